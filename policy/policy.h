@@ -1,0 +1,156 @@
+/*
+ * What a sandbox is granted, as plain data.
+ *
+ * The launcher builds one policy before it forks. The gofers and the sentry each inherit a copy and never change it,
+ * so a subverted sentry cannot alter what a gofer enforces. Every string and array is owned by the policy.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "policy/net.h"
+
+enum policy_mount_kind {
+    POLICY_MOUNT_HOST,    /* the host folder or regular file `host_path`, through the file gofer */
+    POLICY_MOUNT_SOCKET,  /* the host Unix socket `host_path`, through the net gofer */
+    POLICY_MOUNT_TMPFS,   /* empty, with `mode`, `uid`, `gid` and `size` */
+    POLICY_MOUNT_PROC,    /* the sandbox's /proc */
+    POLICY_MOUNT_SYS,     /* the sandbox's /sys */
+    POLICY_MOUNT_DEV,     /* the sandbox's /dev, with pts/ */
+    POLICY_MOUNT_FILE,    /* no mount: a regular file that holds `text`, with `mode`, `uid` and `gid` */
+    POLICY_MOUNT_SYMLINK, /* no mount: a symbolic link to `text` */
+};
+
+/* What becomes of the guest's writes beneath a mount. */
+enum policy_writes {
+    POLICY_WRITES_REFUSED, /* EROFS */
+    POLICY_WRITES_VANISH,  /* kept until the sandbox ends */
+    POLICY_WRITES_HELD,    /* kept on disk in `held_directory`, for review or for a later run */
+    POLICY_WRITES_THROUGH, /* made on the host at once */
+};
+
+/* Why a mount is there. It words messages and steers --learn; nothing is enforced by it. */
+enum policy_origin {
+    POLICY_ORIGIN_SYSTEM,
+    POLICY_ORIGIN_TOOLCHAIN,
+    POLICY_ORIGIN_HOME,
+    POLICY_ORIGIN_WORKSPACE,
+    POLICY_ORIGIN_GIT_DIRECTORY,
+    POLICY_ORIGIN_VOLUME,
+};
+
+/*
+ * One entry of the guest's tree. Entries are in the order of mounting: the first is "/", and a parent precedes what
+ * lies beneath it. A missing mount point, and the folders above it, are invented and belong to the guest's first user.
+ * A FILE or SYMLINK replaces whatever has its name, without touching the host, even beneath a read-only mount.
+ */
+struct policy_mount {
+    enum policy_mount_kind kind;
+    enum policy_writes writes;
+    enum policy_origin origin;
+    char *guest_path;     /* absolute and normalised */
+    char *host_path;      /* HOST and SOCKET: absolute, with no link in it */
+    char *held_directory; /* POLICY_WRITES_HELD: an existing host folder, empty or left by an earlier run */
+    char *text;           /* FILE and SYMLINK */
+    bool is_file;         /* HOST: `host_path` is a regular file */
+    bool live;            /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
+    bool public_only;     /* HOST: leave out what "others" may not read */
+    uint32_t mode, uid, gid;
+    uint64_t size; /* TMPFS: most bytes, or 0 for no bound but the sandbox's memory */
+};
+
+enum policy_hide_reason {
+    POLICY_HIDE_CREDENTIAL, /* a well-known credential file */
+    POLICY_HIDE_OWN_FILE,   /* our state, policy and logs */
+    POLICY_HIDE_FLAG,       /* --hide */
+};
+
+/* Host files that the guest does not see. */
+struct policy_hide {
+    enum policy_hide_reason reason;
+    bool is_glob;  /* `*`, `?` and `[]` stay within a name, and a `**` name stands for any number of names */
+    char *pattern; /* an absolute host path, or a glob over such paths */
+};
+
+/* Who the first command is. None of it has power on the host. */
+struct policy_identity {
+    uint32_t uid, gid;
+    uint32_t *groups;
+    size_t group_count;
+    uint32_t host_uid, host_gid; /* the caller: with -u, its files in the workspace and volumes appear as uid:gid */
+    uint64_t capabilities;       /* the bounding set, and all that uid 0 starts with; bit N is capability N */
+    uint64_t added_capabilities; /* those that --cap-add named */
+    bool no_new_privileges;
+    uint32_t umask;
+    char *hostname;
+};
+
+#define POLICY_ULIMIT_COUNT 16
+
+struct policy_ulimit {
+    bool is_set;
+    uint64_t soft, hard; /* UINT64_MAX is unlimited */
+};
+
+/* Zero means no limit. */
+struct policy_limits {
+    uint64_t memory_bytes;
+    uint64_t millicpus; /* 1000 is one CPU */
+    uint64_t tasks;
+    uint64_t timeout_ns;
+    uint64_t disk_bytes;
+    uint64_t disk_bytes_per_second;
+    uint64_t output_bytes;
+    struct policy_ulimit ulimits[POLICY_ULIMIT_COUNT]; /* by RLIMIT_* */
+};
+
+enum policy_platform {
+    POLICY_PLATFORM_BEST,
+    POLICY_PLATFORM_NOTIFY,
+    POLICY_PLATFORM_PTRACE,
+};
+
+struct policy {
+    struct policy_mount *mounts;
+    size_t mount_count;
+    struct policy_hide *hides;
+    size_t hide_count;
+    char *spill_directory; /* a host folder in which the file gofer may make unnamed files (O_TMPFILE) */
+
+    struct policy_identity identity;
+    struct policy_limits limits;
+    struct net_policy net;
+
+    void *seccomp_program; /* a compiled --security-opt seccomp profile (struct sock_filter[]), or NULL */
+    size_t seccomp_program_size;
+
+    enum policy_platform platform;
+    bool fast_path;
+    bool command_is_init; /* the first command is process 1, as under OCI; otherwise it is the reaper's child */
+    bool audit;           /* report every event, not only refusals */
+};
+
+/* Appends a copy of `mount` and of its strings. Returns 0 or -ENOMEM. */
+int policy_add_mount(struct policy *policy, const struct policy_mount *mount);
+
+/* Puts parents before what lies beneath them, and otherwise keeps the order of addition. */
+void policy_sort_mounts(struct policy *policy);
+
+/* The mount that serves a normalised absolute guest path, judged by its text alone. */
+const struct policy_mount *policy_mount_of(const struct policy *policy, const char *guest_path);
+
+/* Returns 0 or -ENOMEM. */
+int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool is_glob, const char *pattern);
+
+/*
+ * The rule that hides exactly this absolute host path, or NULL. Ask about each name on the way down from a mount's
+ * root, but not about the root: that is how `-v ~/.ssh:/keys` grants what is otherwise hidden.
+ */
+const struct policy_hide *policy_hide_of(const struct policy *policy, const char *host_path);
+
+/* Whether any rule could hide an entry of this host folder. If not, its entries need no policy_hide_of(). */
+bool policy_may_hide_in(const struct policy *policy, const char *host_folder);
+
+void policy_destroy(struct policy *policy);

@@ -1,0 +1,40 @@
+/*
+ * Any subsystem reports here what a guest did and what it was refused. Nothing here parks the fiber or fails.
+ * `task` is the one that asked. See policy/event.h for the meaning of each field.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "policy/event.h"
+
+struct kernel;
+struct task;
+
+int observe_init(struct kernel *kernel);
+void observe_destroy(struct kernel *kernel);
+
+/* Whether anyone listens to observe_event(). Ask before building a path for it. */
+bool observe_is_auditing(const struct task *task);
+
+/* Reports something that has succeeded. Does nothing unless observe_is_auditing(). */
+void observe_event(struct task *task, const struct event *event);
+
+/* Reports a refusal by the policy, not an ordinary error. Always on; repeats are counted cheaply. */
+void observe_denial(struct task *task, enum denial_rule rule, const char *operation, const char *target,
+                    const char *detail);
+
+/*
+ * Call when a look-up of `name`, as the guest gave it and relative to its working directory, ends in ENOENT. Costs a
+ * few comparisons unless the name lies outside every host tree, where it may mean a missing -v.
+ */
+void observe_missing(struct task *task, const char *operation, const char *name);
+
+/*
+ * Reports that a limit was hit. `task` may be NULL. For LIMIT_MEMORY and LIMIT_OUTPUT the launcher then ends the
+ * sandbox, and gives that as the reason.
+ */
+void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit);
+
+/* Reports a syscall, or the `part` of one (may be NULL), that we lack. `name` is NULL for an unknown number. */
+void observe_unimplemented(struct task *task, long number, const char *name, const char *part);

@@ -1,0 +1,94 @@
+/*
+ * What the sentry may ask of the file gofer, over a SOCK_SEQPACKET pair.
+ *
+ * No request holds a path. The gofer keeps a fixed table of slots, each holding one host object, and the sentry says
+ * what goes in which: the root of a mount, or one name in a directory that is already in a slot. The sentry uses the
+ * table as a cache and never has to free anything.
+ *
+ * A message is any number of notices and then one request. Only the request is answered, so filling a slot costs no
+ * round trip. A notice that fails leaves its slot empty, and a request on an empty slot gives -ESTALE.
+ * A reply is an i32 (0 or a negative errno) and, on success, the fields after the arrow.
+ *
+ * A "target" is a u32 slot and a name. The empty name stands for the slot's own object.
+ * An "entry" is a struct file_attributes and then, for a symbolic link, its text.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define FILE_SLOT_COUNT 384
+#define FILE_MESSAGE_MAX (72 * 1024) /* room for the largest extended attribute */
+#define FILE_OPEN_BATCH_MAX 32
+
+enum file_operation {
+    /* Notices */
+    FILE_BIND_ROOT = 1, /* u32 slot, u32 index in the policy's mounts */
+    FILE_BIND,          /* u32 slot, target, u64 the inode number that it must have */
+
+    /* Requests that change nothing */
+    FILE_SYNC_POINT, /* -> nothing; it only carries notices */
+    FILE_LOOKUP,     /* target -> entry */
+    FILE_LIST,       /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 whether done */
+    FILE_OPEN,       /* target, u32 O_RDONLY, O_WRONLY or O_RDWR -> attributes, descriptor; regular files only */
+    FILE_OPEN_BATCH, /* u32 slot, u32 count, name... -> {i32 error, attributes unless failed}..., their descriptors */
+    FILE_STATFS,     /* u32 slot -> struct file_space */
+    FILE_GET_XATTR,  /* target, string name -> bytes */
+    FILE_LIST_XATTR, /* target -> bytes */
+    FILE_WATCH,      /* u32 slot -> i32 watch, and with the first a descriptor that is readable while events wait */
+    FILE_UNWATCH,    /* i32 watch */
+    FILE_EVENTS,     /* -> {i32 watch, u32 inotify mask, u32 cookie, name or ""}... */
+
+    /* Requests for mounts that write through */
+    FILE_CREATE,         /* target, u32 mode, uid, gid, string link text -> entry; a regular file's O_RDWR descriptor */
+    FILE_CREATE_UNNAMED, /* u32 directory slot, u32 new slot, u32 mode, uid, gid -> attributes, O_RDWR descriptor */
+    FILE_LINK,           /* target of the file, target of its new name */
+    FILE_REMOVE,         /* target, u32 whether it is a directory */
+    FILE_RENAME,         /* target, target, u32 RENAME_* flags */
+    FILE_CHANGE,         /* target, struct file_change -> attributes */
+    FILE_SET_XATTR,      /* target, string name, bytes, u32 XATTR_* flags */
+    FILE_REMOVE_XATTR,   /* target, string name */
+    FILE_FLUSH,          /* u32 slot of a directory: makes its entries durable */
+
+    /* Requests for the stores behind overlays */
+    FILE_JOURNAL,     /* u32 mount -> u32 FILE_JOURNAL_* flags, and the journal's descriptor unless there is none */
+    FILE_DATA_OPEN,   /* u32 mount, u64 node, u32 O_RDONLY or O_RDWR, perhaps with O_CREAT -> descriptor */
+    FILE_DATA_REMOVE, /* u32 mount, u64 node */
+    FILE_SPILL,       /* u32 new slot -> the O_RDWR descriptor of a new unnamed file on disk */
+
+    FILE_OPERATION_COUNT,
+};
+
+/* FILE_LOOKUP's answer for a name that the policy hides. The guest is told ENOENT. */
+#define FILE_ERROR_HIDDEN 4096
+
+enum {
+    FILE_JOURNAL_APPEND = 1,    /* record this run's changes in it */
+    FILE_JOURNAL_KEEP_DATA = 2, /* and keep their content in the store; otherwise the store is read-only */
+};
+
+/* Times are nanoseconds since 1970. */
+struct file_attributes {
+    uint64_t device, inode, size, blocks, special_device;
+    int64_t atime, mtime, ctime;
+    uint32_t mode, links, uid, gid;
+};
+
+struct file_space {
+    uint64_t block_size, blocks, free_blocks, available_blocks, files, free_files;
+};
+
+enum {
+    FILE_CHANGE_MODE = 1,
+    FILE_CHANGE_OWNER = 2,
+    FILE_CHANGE_ATIME = 4,
+    FILE_CHANGE_MTIME = 8
+};
+
+/* As a time in struct file_change: the host's clock, which needs only the right to write. */
+#define FILE_TIME_NOW INT64_MIN
+
+struct file_change {
+    int64_t atime, mtime;
+    uint32_t what; /* FILE_CHANGE_* */
+    uint32_t mode, uid, gid;
+};

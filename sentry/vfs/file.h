@@ -1,0 +1,170 @@
+/*
+ * Open file descriptions. A kind of file is a constant table of operations and a structure that embeds `struct file`.
+ */
+#pragma once
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/list.h"
+#include "sentry/core/guest_io.h"
+#include "sentry/core/wait.h"
+#include "sentry/vfs/inode.h"
+#include "sentry/vfs/path.h"
+
+struct buffer;
+struct file_async;
+
+/* As an offset: use and advance the file's own position. */
+#define FILE_POSITION ((int64_t)-1)
+
+/* A lock as a filesystem that shares its locks with the host sees it. */
+struct host_lock {
+    bool whole_file; /* flock, as opposed to a byte range */
+    short type;      /* F_RDLCK, F_WRLCK or F_UNLCK */
+    int64_t start;
+    int64_t end; /* inclusive; INT64_MAX for "to the end" */
+};
+
+/* Every member but `destroy` may be NULL, which gives the error that Linux gives for a file without it. */
+struct file_ops {
+    /*
+     * Move bytes and return how many. They never wait: on -EAGAIN the VFS waits on `queue` and calls again, unless the
+     * file is non-blocking, and it repeats a blocking write until all is written. `offset` matters only to a `seekable`
+     * file. For a regular file the VFS has applied O_APPEND and RLIMIT_FSIZE; the operation keeps size and times true.
+     */
+    long (*read)(struct task *task, struct file *file, struct guest_io *to, int64_t offset);
+    long (*write)(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
+    /* Has a position: pread, pwrite and lseek work. Otherwise they give ESPIPE. */
+    bool seekable;
+    /* `read` and `write` do their own waiting (time-outs, VMIN) and honour O_NONBLOCK: each is called exactly once. */
+    bool waits_itself;
+    /* Replaces the usual lseek, and returns the new position, which the VFS stores. It can fall back on
+     * file_seek_plain. */
+    int64_t (*seek)(struct task *task, struct file *file, int64_t offset, int whence);
+
+    /* The POLL* bits that hold now. Without it a file is always ready, and epoll refuses it. */
+    unsigned (*ready)(struct task *task, struct file *file);
+    /* The queue that is woken whenever `ready` may have changed. It lives as long as the file. */
+    struct wait_queue *(*queue)(struct task *task, struct file *file);
+    /* -ENOTTY for an unknown request. The VFS handles FIONBIO, FIOASYNC, FIOCLEX and FIONCLEX. May wait. */
+    long (*ioctl)(struct task *task, struct file *file, unsigned request, uint64_t argument);
+    /* The fcntl commands that belong to one kind of file (pipe sizes, seals). -EINVAL for any other. */
+    long (*control)(struct task *task, struct file *file, int command, uint64_t argument);
+
+    /*
+     * A host descriptor to map, borrowed from the file, or a negative errno. It is read-only unless `writable`, which
+     * is asked only of a file open for writing, for a shared mapping.
+     */
+    int (*map_source)(struct task *task, struct file *file, bool writable);
+    /* Mapping it gives anonymous memory, as with /dev/zero. */
+    bool maps_as_zero;
+
+    /* fsync and fdatasync. May wait. Without it a regular file has nothing to flush, and any other gives EINVAL. */
+    int (*sync)(struct task *task, struct file *file, bool data_only);
+    int (*allocate)(struct task *task, struct file *file, int mode, int64_t offset, int64_t length);
+    /* Takes, changes or drops the lock on the host too. Never waits: -EAGAIN if a host process holds it. */
+    int (*lock_on_host)(struct file *file, const struct host_lock *lock);
+    /* Appends this kind's own lines to /proc/PID/fdinfo/N. */
+    void (*describe)(struct file *file, struct buffer *text);
+
+    /* Frees the file, once the last reference has gone. Never waits. The inode is still valid. */
+    void (*destroy)(struct file *file);
+};
+
+struct file {
+    const struct file_ops *ops;
+    struct inode *inode; /* never NULL */
+    struct path path;    /* set by the VFS after `open`; empty for a pipe, a socket and the like */
+    int flags;           /* the access mode and the status flags, as F_GETFL shows them */
+    int64_t position;
+
+    /* The rest is the VFS's. */
+    uint32_t references;
+    bool counts_as_writer;
+    const char *label;
+    struct file_async *async;
+    struct list observers;
+};
+
+/* Told when a file's last reference goes, just before `destroy`. It has been unlinked by then. epoll uses this. */
+struct file_observer {
+    struct list_node node; /* in file->observers */
+    void (*closing)(struct file_observer *observer);
+};
+
+/* Sets up a file with one reference. It takes its own on `inode`, and drops O_CLOEXEC and the creation flags. */
+void file_init(struct file *file, const struct file_ops *ops, struct inode *inode, int flags);
+/* The same, for a file with no inode of its own. `label` is a constant such as "anon_inode:[eventfd]". */
+void file_init_anonymous(struct file *file, const struct file_ops *ops, struct kernel *kernel, const char *label,
+                         int flags);
+/*
+ * Names a file that is in no folder, for /proc: "/memfd:x (deleted)". `label` must last as long as the file.
+ * Pipes and sockets need none: they are shown as "pipe:[N]" and "socket:[N]".
+ */
+void file_set_label(struct file *file, const char *label);
+
+enum anonymous_filesystem {
+    ANONYMOUS_PIPES,
+    ANONYMOUS_SOCKETS,
+    ANONYMOUS_MEMORY,
+    ANONYMOUS_OTHER,
+    ANONYMOUS_COUNT
+};
+
+/* The superblock, borrowed, for inodes that are in no folder. */
+struct superblock *anonymous_superblock(struct kernel *kernel, enum anonymous_filesystem which);
+/* A plain inode there that belongs to the task, for a pipe or a socket. NULL when out of memory. */
+struct inode *anonymous_inode_new(struct task *task, enum anonymous_filesystem which, uint32_t mode);
+
+static inline struct file *file_get(struct file *file)
+{
+    file->references++;
+    return file;
+}
+
+/* NULL is allowed. Never waits. */
+void file_put(struct file *file);
+
+static inline void file_put_at_exit(struct file **file)
+{
+    file_put(*file);
+}
+#define AUTO_FILE __attribute__((cleanup(file_put_at_exit)))
+
+static inline bool file_is_readable(const struct file *file)
+{
+    return (file->flags & (O_ACCMODE | O_PATH)) == O_RDONLY || (file->flags & O_ACCMODE) == O_RDWR;
+}
+
+static inline bool file_is_writable(const struct file *file)
+{
+    return (file->flags & O_ACCMODE) == O_WRONLY || (file->flags & O_ACCMODE) == O_RDWR;
+}
+
+static inline bool file_is_nonblocking(const struct file *file)
+{
+    return file->flags & O_NONBLOCK;
+}
+
+/* As read and pread, write and pwrite, with all their checks and events. They wait unless the file is non-blocking. */
+long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset);
+long file_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
+/* The same with the sentry's own memory, for the loader, splice and the like. */
+long file_read_bytes(struct task *task, struct file *file, void *to, size_t size, int64_t offset);
+long file_write_bytes(struct task *task, struct file *file, const void *from, size_t size, int64_t offset);
+
+int64_t file_seek(struct task *task, struct file *file, int64_t offset, int whence);
+/* The position that lseek gives in a file without holes. It stores nothing. */
+int64_t file_seek_plain(struct task *task, struct file *file, int64_t offset, int whence);
+
+/* The POLL* bits that hold now, and the queue to wait on for more, or NULL if they never change. */
+unsigned file_ready(struct task *task, struct file *file);
+struct wait_queue *file_queue(struct task *task, struct file *file);
+
+/* A new reference to where the file is: the target of /proc/PID/fd/N. Works for every file. 0 or -ENOMEM. */
+int file_get_path(struct file *file, struct path *result);
+/* The text of /proc/PID/fd/N, as path_format gives it. */
+long file_format_path(struct task *task, struct file *file, char *buffer, size_t size);

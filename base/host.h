@@ -1,0 +1,31 @@
+/* Thin helpers round host descriptors. Errors are negative errnos. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/macros.h"
+
+/* Closes a descriptor unless it is negative, and sets the variable to -1. */
+void close_variable(int *fd);
+#define AUTO_CLOSE CLEANUP(close_variable)
+
+static inline int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* Turns libc's "-1 and errno" into a negative errno. */
+static inline long host_result(long result)
+{
+    return result < 0 ? -errno : result;
+}
+
+/* The real fstat. glibc's is a path call, which confined processes may not make. */
+int host_fstat(int fd, struct stat *status);
+/* Blocks until everything is written. */
+int host_write_all(int fd, const void *bytes, size_t size);
+void host_random(void *bytes, size_t size);
+/* Closes every descriptor above 2 but those listed. Negative entries are skipped. */
+void host_close_others(const int *keep, size_t count);

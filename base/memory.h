@@ -1,0 +1,28 @@
+/* The counted allocator: it lets a process bound its heap and prove that it ends with no live object.
+ * Never mix it with malloc and free. Every function gives NULL when memory or the limit runs out. */
+#pragma once
+
+#include "base/macros.h"
+
+MUST_USE void *mem_alloc(size_t size); /* zeroed */
+MUST_USE void *mem_alloc_raw(size_t size);
+MUST_USE void *mem_alloc_array(size_t count, size_t size); /* zeroed, and checked for overflow */
+MUST_USE void *mem_resize(void *block, size_t size);       /* on failure `block` is untouched */
+MUST_USE void *mem_copy(const void *bytes, size_t size);
+MUST_USE char *mem_strdup(const char *text);
+MUST_USE char *mem_strndup(const char *text, size_t length);
+MUST_USE char *mem_format(const char *format, ...) PRINTF_LIKE(1);
+void mem_free(void *block);
+
+#define NEW(type) ((type *)mem_alloc(sizeof(type)))
+
+static inline void mem_free_variable(void *variable)
+{
+    mem_free(*(void **)variable);
+}
+#define AUTO_FREE CLEANUP(mem_free_variable)
+
+size_t mem_bytes_in_use(void);
+size_t mem_live_blocks(void);
+/* 0 lifts the limit. */
+void mem_set_limit(size_t bytes);

@@ -1,0 +1,31 @@
+/* Choosing and starting a platform. */
+#pragma once
+
+#include "base/confine.h"
+#include "base/error.h"
+#include "base/loop.h"
+
+enum platform_kind {
+    PLATFORM_BEST,
+    PLATFORM_NOTIFY,
+    PLATFORM_PTRACE,
+};
+
+/* What the host offers. */
+struct platform_features {
+    bool trace_children;   /* nothing runs without this */
+    bool exec_from_memory; /* nor without this */
+    bool notify;           /* a listener with killable waits */
+    bool synchronous_wake; /* Linux 6.6: makes the notify platform several times faster */
+    bool process_vm;       /* process_vm_readv and process_vm_writev */
+};
+
+/* Tries each in a child process. For `doctor`. */
+struct platform_features platform_probe(void);
+
+/* Starts the template that all guests descend from. Call it after entering namespaces and Landlock, and before
+ * loading the caller's own filter or making a thread. It takes over SIGCHLD and every child of the caller. */
+struct platform *platform_new(struct loop *loop, enum platform_kind kind, const struct filters *filters,
+                              struct error *error);
+void platform_free(struct platform *platform);
+enum platform_kind platform_kind(const struct platform *platform);

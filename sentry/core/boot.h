@@ -1,0 +1,31 @@
+/* How the launcher starts a sentry. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/confine.h"
+#include "base/error.h"
+#include "platform/start.h"
+
+/* The sentry is a fork of its caller, so all of this stays readable in it. */
+struct sentry_config {
+    const struct policy *policy;
+    const struct syscall_table *syscalls;
+    const struct filters *filters;
+    enum platform_kind platform;
+    int control_fd;     /* to the launcher, for messages either way */
+    int request_fd;     /* to the launcher, for the sentry's synchronous requests, or -1 */
+    int file_gofer_fd;  /* requests and their replies */
+    int file_events_fd; /* what the file gofer says unasked, or -1 */
+    int net_gofer_fd;   /* -1 without a network */
+};
+
+/* Forks the sentry, in namespaces of its own where the host grants them, and returns its pid. It keeps only the
+ * descriptors above and standard error, which the caller still has to close on its side. It does not wait for the
+ * start-up: a sentry that cannot start says why on standard error, in one line, and exits with 125. */
+pid_t sentry_start(const struct sentry_config *config, struct error *error);
+
+/* Whether sentry_start will get its namespaces on this host. */
+bool sentry_probe_namespaces(void);
+
+extern const struct host_call sentry_host_calls[];

@@ -1,0 +1,65 @@
+/*
+ * Who a task is. A cred is shared and never changes once installed: copy it, edit the copy, and task_set_cred().
+ * None of it has power on the host.
+ */
+#pragma once
+
+#include <linux/capability.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct policy_identity;
+struct task;
+
+#define CRED_MAX_GROUPS 65536
+#define CRED_NO_ID UINT32_MAX
+#define CRED_ALL_CAPABILITIES ((UINT64_C(1) << (CAP_LAST_CAP + 1)) - 1)
+
+struct id_set {
+    uint32_t real, effective, saved, fs;
+};
+
+struct cred {
+    unsigned references;
+    struct id_set uid, gid;
+    uint64_t permitted, effective, inheritable, bounding, ambient; /* bit N is capability N */
+    uint32_t securebits;
+    size_t group_count;
+    uint32_t groups[]; /* sorted */
+};
+
+/* These three return NULL when memory runs out. */
+struct cred *cred_new(const struct policy_identity *identity);
+struct cred *cred_copy(const struct cred *cred);
+struct cred *cred_copy_with_groups(const struct cred *cred, const uint32_t *groups, size_t count);
+
+const struct cred *cred_get(const struct cred *cred);
+/* Accepts NULL. */
+void cred_put(const struct cred *cred);
+
+static inline bool cred_has_capability(const struct cred *cred, int capability)
+{
+    return (cred->effective >> capability & 1) != 0;
+}
+
+/* Whether `gid` is the filesystem group or a supplementary one. */
+bool cred_in_group(const struct cred *cred, uint32_t gid);
+
+/* Whether the cred may act as the owner of a file: its filesystem user is `uid`, or it has CAP_FOWNER. */
+bool cred_owns(const struct cred *cred, uint32_t uid);
+
+/* A copy with the real ids as its filesystem ids and the capabilities that go with them, for access(). Or NULL. */
+struct cred *cred_copy_for_access(const struct cred *cred);
+
+/*
+ * What the task's cred becomes when it executes a file. `set_uid` and `set_gid` are the file's owner and group where
+ * its mode bits and its mount say so, and otherwise CRED_NO_ID; no_new_privs is judged here. Sets `*is_secure` to
+ * AT_SECURE. Returns NULL when memory runs out.
+ */
+struct cred *cred_for_exec(const struct task *task, uint32_t set_uid, uint32_t set_gid, bool *is_secure);
+
+/* Takes over the reference. A change of identity makes the process undumpable and clears the parent-death signal. */
+void task_set_cred(struct task *task, const struct cred *cred);
+
+bool task_has_capability(const struct task *task, int capability);

@@ -1,0 +1,38 @@
+/* What a task has asked of the scheduler. The host schedules; only the affinity is passed on to it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct task;
+
+#define CPU_MASK_BITS 1024
+
+/* In the host's numbering, which the vDSO's getcpu() gives away. */
+struct cpu_mask {
+    uint64_t words[CPU_MASK_BITS / 64];
+};
+
+struct task_sched {
+    struct cpu_mask affinity;
+    int policy;   /* SCHED_* */
+    int priority; /* real-time */
+    int nice;
+    int io_priority;
+    bool reset_on_fork;
+    uint64_t timer_slack_ns;
+};
+
+static inline bool cpu_mask_has(const struct cpu_mask *mask, unsigned cpu)
+{
+    return (mask->words[cpu / 64] >> (cpu % 64) & 1) != 0;
+}
+
+unsigned cpu_mask_count(const struct cpu_mask *mask);
+
+/* `parent` is NULL for a process started from nothing. */
+void task_sched_init(struct task *task, const struct task *parent);
+
+/* Narrows `mask` to the sandbox's CPUs and applies it. Returns 0, or -EINVAL if none is left. */
+int task_set_affinity(struct task *task, const struct cpu_mask *mask);

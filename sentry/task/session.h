@@ -1,0 +1,43 @@
+/* Process groups and sessions. Each keeps its id from being reused for as long as anything refers to it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/list.h"
+
+struct kernel;
+struct process;
+struct task;
+
+struct session {
+    struct kernel *kernel;
+    int id;
+    unsigned references;
+    struct tty *tty; /* the controlling terminal or NULL; sentry/tty/ sets and clears it */
+};
+
+struct process_group {
+    int id;
+    unsigned references;
+    struct session *session;
+    struct list members; /* struct process.group_link; may be empty while a terminal refers to the group */
+};
+
+/* The _put functions accept NULL. */
+struct session *session_get(struct session *session);
+void session_put(struct session *session);
+struct process_group *group_get(struct process_group *group);
+void group_put(struct process_group *group);
+
+struct session *process_session(const struct process *process);
+bool process_leads_session(const struct process *process);
+
+/* Whether no live member has a parent in another group of the same session. */
+bool group_is_orphaned(const struct process_group *group);
+
+/* Sends every member a signal from the kernel. */
+void group_raise(struct process_group *group, int signo);
+
+/* setpgid() and setsid(), with their errors. The second returns the new id. */
+int process_set_group(struct task *caller, int pid, int pgid);
+int process_start_session(struct process *process);

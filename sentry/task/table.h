@@ -1,0 +1,49 @@
+/*
+ * The process table: ids, and what a sandbox has one of (its names, its CPUs). Guests see only these ids.
+ * Look-ups take constant time, return borrowed pointers, and find zombies too.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/list.h"
+#include "sentry/task/sched.h"
+
+struct kernel;
+struct process;
+struct process_group;
+struct session;
+struct task;
+
+#define PID_LIMIT 262144 /* kernel.pid_max */
+#define UTS_NAME_SIZE 65
+
+#define KERNEL_RELEASE "6.8.0-agentsentry"
+#define KERNEL_VERSION "#1 SMP PREEMPT_DYNAMIC"
+
+struct task_table {
+    struct list processes; /* struct process.kernel_link: all that have not been reaped, oldest first */
+    struct process *init;  /* process 1 */
+    unsigned task_count;   /* tasks that hold an id, zombies included */
+    unsigned task_limit;
+    int last_id;
+    uint64_t tasks_created;
+    uint64_t boot_ns;     /* CLOCK_BOOTTIME of the host when the sandbox started */
+    struct cpu_mask cpus; /* that the sandbox may run on */
+    char hostname[UTS_NAME_SIZE];
+    char domain_name[UTS_NAME_SIZE];
+};
+
+/* Sets kernel->tasks, and starts the reaper unless the command is to be process 1. Returns 0 or a negative errno. */
+int task_table_init(struct kernel *kernel);
+/* Every task must have ended: see kernel_end_all_tasks(). */
+void task_table_destroy(struct kernel *kernel);
+
+/* Each returns NULL if there is none. */
+struct task *task_find(const struct kernel *kernel, int tid);
+struct process *process_find(const struct kernel *kernel, int pid);
+struct process_group *group_find(const struct kernel *kernel, int pgid);
+struct session *session_find(const struct kernel *kernel, int sid);
+
+/* The process with the lowest id that is at least `pid`, for listings that resume. */
+struct process *process_find_from(const struct kernel *kernel, int pid);

@@ -1,0 +1,154 @@
+/*
+ * Threads and processes. A task is one guest thread; a process is the tasks that share an id, as Linux's thread group.
+ *
+ * A process outlives its tasks as a zombie until its parent waits for it, and its leader is kept for as long, so
+ * `process->leader` is valid until the process is reaped. Hold a reference to either across a wait. Once a task has
+ * begun to exit, its `fds`, `fs`, `mm` and `thread` become NULL in turn: check them on any task but the current one.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/list.h"
+#include "sentry/core/guest.h"
+#include "sentry/core/task_core.h"
+#include "sentry/core/wait.h"
+#include "sentry/signal/state.h"
+#include "sentry/task/cred.h"
+#include "sentry/task/rlimit.h"
+#include "sentry/task/sched.h"
+#include "sentry/task/usage.h"
+#include "sentry/time/state.h"
+
+#define TASK_COMM_SIZE 16
+
+enum task_state {
+    TASK_ALIVE,
+    TASK_EXITING, /* inside task_exit() */
+    TASK_ZOMBIE,  /* a leader or a tracee that has ended, and still has its id */
+    TASK_DEAD,    /* only references keep it */
+};
+
+struct task {
+    struct kernel *kernel;
+    struct process *process;        /* a reference */
+    struct platform_thread *thread; /* NULL for the reaper, and once the host thread has gone */
+    struct fiber *fiber;
+    struct task_core core;
+    const struct cred *cred; /* never NULL */
+    struct fd_table *fds;
+    struct fs_context *fs;
+    struct mm *mm;
+    struct task_signals signals;
+    struct ptrace_state *ptrace;    /* NULL unless it traces or is traced */
+    struct seccomp_filter *seccomp; /* the newest of the guest's own filters, or NULL */
+
+    int tid;
+    unsigned references;
+    enum task_state state;
+    int exit_status; /* as wait() gives it */
+    char comm[TASK_COMM_SIZE];
+    bool no_new_privileges;
+    int parent_death_signal;
+    uint32_t personality;
+    struct task_sched sched;
+    uint64_t start_ns;  /* CLOCK_BOOTTIME of the host */
+    struct usage usage; /* final, and filled in only once the task has ended */
+
+    guest_addr clear_child_tid;
+    guest_addr robust_list;
+    bool holds_vfork_parent;       /* its parent waits for it to exec or exit */
+    bool has_forked;               /* some process may name it as its `creator` */
+    struct list_node process_link; /* in process->tasks, until it has ended */
+};
+
+struct process {
+    struct kernel *kernel;
+    int pid;
+    unsigned references;
+    struct task *leader; /* the task whose tid is `pid`; NULL once the process is reaped */
+    struct list tasks;   /* struct task.process_link: those that have not ended. Empty for a zombie */
+    unsigned task_count;
+
+    struct process *parent; /* NULL for process 1 and for commands started from outside; see process_parent_id() */
+    struct task *creator;   /* the parent's thread that counts as the parent, or NULL */
+    struct list children;   /* struct process.sibling_link: those still running */
+    struct list zombies;    /* struct process.sibling_link: those that await a wait() */
+    struct list_node sibling_link;
+    struct process_group *group; /* group->session is its session; NULL once the process is reaped */
+    struct list_node group_link;
+    struct list_node kernel_link;
+
+    struct process_signals signals;
+    struct process_timers timers;
+    struct rlimit_pair rlimits[RLIMIT_COUNT];
+
+    int exit_signal;     /* what the parent is sent */
+    int exit_status;     /* as wait() gives it; valid once `is_exiting` */
+    bool is_exiting;     /* every task has been told to end */
+    struct task *execer; /* the task that is ending its siblings in order to exec, or NULL */
+    int unreported_stop; /* the signal of a group stop that no wait() has collected, or 0 */
+    bool unreported_continue;
+    bool has_execed;
+    bool is_subreaper;
+    bool is_dumpable;
+    bool huge_pages_disabled;
+    int oom_score_adjustment;
+
+    struct wait_queue child_events; /* woken when a child or a tracee has something for wait() */
+    struct wait_queue events;       /* woken when a task ends or frees its vfork parent, and on reaping */
+    struct usage ended_usage;       /* of its tasks that have ended */
+    struct usage children_usage;    /* of the children that it has waited for */
+    struct exit_watcher *watcher;   /* see spawn.h */
+};
+
+struct task *task_get(struct task *task);
+/* Accepts NULL, as does process_put(). */
+void task_put(struct task *task);
+struct process *process_get(struct process *process);
+void process_put(struct process *process);
+
+static inline void task_put_at(struct task **task)
+{
+    task_put(*task);
+}
+
+static inline void process_put_at(struct process **process)
+{
+    process_put(*process);
+}
+
+#define AUTO_TASK __attribute__((cleanup(task_put_at)))
+#define AUTO_PROCESS __attribute__((cleanup(process_put_at)))
+
+static inline bool task_is_leader(const struct task *task)
+{
+    return task->process->leader == task;
+}
+
+static inline bool process_is_zombie(const struct process *process)
+{
+    return process->task_count == 0;
+}
+
+static inline int process_parent_id(const struct process *process)
+{
+    return process->parent ? process->parent->pid : 0;
+}
+
+/* A task of the process that has not begun to exit, the leader if possible; or NULL. Borrowed. */
+struct task *process_live_task(const struct process *process);
+
+/* Truncates `name` to fit. */
+void task_set_comm(struct task *task, const char *name);
+
+/*
+ * Linux's ptrace_may_access(), which also guards /proc/PID, process_vm_readv() and pidfd_getfd(). /proc compares the
+ * viewer's filesystem ids, and the syscalls its real ones.
+ */
+enum inspect_mode {
+    INSPECT_BY_FS_IDS,
+    INSPECT_BY_REAL_IDS
+};
+bool task_may_inspect(const struct task *viewer, const struct task *target, enum inspect_mode mode);

@@ -1,0 +1,27 @@
+/* CPU time and memory that guests have used, as the host counts them for their host threads. Nothing here parks. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/resource.h>
+
+struct kernel;
+struct process;
+struct task;
+
+struct usage {
+    uint64_t user_ns, system_ns;
+    uint64_t peak_resident_kib;
+    uint64_t minor_faults, major_faults;
+    uint64_t voluntary_switches, involuntary_switches;
+};
+
+/* Sums the counts, and keeps the larger peak. */
+void usage_add(struct usage *total, const struct usage *part);
+struct rusage usage_to_rusage(const struct usage *usage);
+
+/* So far, or in all if it has ended. While it lives these ask the launcher, so keep them off hot paths. */
+struct usage task_usage(struct task *task);
+struct usage process_usage(struct process *process);
+
+/* CPU time alone, of every process that the sandbox has had. */
+struct usage sandbox_cpu_usage(struct kernel *kernel);

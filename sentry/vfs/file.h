@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "base/list.h"
-#include "sentry/core/guest_io.h"
+#include "sentry/core/guest.h"
 #include "sentry/core/wait.h"
 #include "sentry/vfs/inode.h"
 #include "sentry/vfs/path.h"
@@ -91,7 +91,7 @@ struct file {
 
 /* Told when a file's last reference goes, just before `destroy`. It has been unlinked by then. epoll uses this. */
 struct file_observer {
-    struct list_node node; /* in file->observers */
+    struct list node; /* in file->observers */
     void (*closing)(struct file_observer *observer);
 };
 

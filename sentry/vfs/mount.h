@@ -24,8 +24,8 @@ struct mount {
     uint32_t children;
     bool attached;
     unsigned long locked_flags;
-    struct list_node in_tree;
-    struct list_node on_dentry;
+    struct list in_tree;
+    struct list on_dentry;
 };
 
 /*

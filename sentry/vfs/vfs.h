@@ -7,6 +7,13 @@
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/path.h"
 
+struct error;
+
+int vfs_init(struct kernel *kernel, struct error *error);
+void vfs_destroy(struct kernel *kernel);
+/* Unmounts everything and drops every cached name, so that the filesystems can be freed. Safe to call twice. */
+void vfs_unmount_all(struct kernel *kernel);
+
 struct open_request {
     int flags;
     uint32_t mode;

@@ -1,0 +1,87 @@
+/*
+ * Signals, as the rest of the kernel sees them. Dispositions, masks and queues live here and never on the host; a
+ * task acts on its signals in signal_deliver(), on its way back to the guest. Only that function waits.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "sentry/signal/state.h"
+
+struct process;
+struct task;
+
+/* Sending. None of these checks permission, and a target that has exited is no error. */
+
+/* A cleared siginfo with these two fields set. */
+siginfo_t signal_info(int signo, int code);
+/* The same, naming `sender` in si_pid and si_uid. */
+siginfo_t signal_info_from(const struct task *sender, int signo, int code);
+
+/* To any one thread of the process, or to this thread. Returns 0, or -EAGAIN when a real-time queue is full. */
+int signal_send_process(struct process *process, const siginfo_t *info);
+int signal_send_task(struct task *task, const siginfo_t *info);
+
+/* From the kernel (SI_KERNEL): a terminal's SIGINT or SIGHUP, a limit, the launcher. Reaches process 1 too. */
+void signal_raise_process(struct process *process, int signo);
+/* From a task to itself, as SIGPIPE and SIGXFSZ are. */
+void signal_raise_task(struct task *task, int signo);
+
+/* A fault or a seccomp trap. If the task blocks or ignores it, the default action is taken instead. */
+void signal_force(struct task *task, const siginfo_t *info);
+/* What the host sent the task's host process: a user's kill, or its death as SIGKILL. */
+void signal_from_host(struct task *task, const siginfo_t *info);
+/* Ends the task's process by `signo`, whatever its disposition. */
+void signal_force_fatal(struct task *task, int signo);
+
+/* kill()'s rule. Returns 0 or -EPERM. */
+int signal_check_permission(const struct task *sender, const struct task *target, int signo);
+
+/* Asking. */
+
+/* Whether signal_deliver() has something to do, so that an interruptible wait must end. */
+bool signal_pending(const struct task *task);
+/* Whether the task is being killed (task_must_exit), so that every wait must end. */
+bool signal_fatal_pending(const struct task *task);
+/* What a terminal asks before it sends SIGTTIN or SIGTTOU. */
+bool signal_blocked_or_ignored(const struct task *task, int signo);
+/* SigIgn and SigCgt of /proc/PID/status. */
+signal_set signal_ignored_set(const struct process *process);
+signal_set signal_caught_set(const struct process *process);
+
+/* Masks. SIGKILL and SIGSTOP are dropped from every mask. */
+
+void signal_set_mask(struct task *task, signal_set mask);
+/*
+ * For ppoll, pselect6 and epoll_pwait: blocks `mask` until the call returns. Pass the call's result through
+ * signal_end_temporary_mask(), which is harmless if no mask was set. After -EINTR or -ERESTARTNOHAND the old mask
+ * comes back only once the signal has been delivered.
+ */
+void signal_begin_temporary_mask(struct task *task, signal_set mask);
+long signal_end_temporary_mask(struct task *task, long result);
+
+/* A task's life. */
+
+/* Embedded state. `parent` is NULL for a process started from nothing. Returns 0 or -ENOMEM. */
+int process_signals_init(struct process *process, const struct process *parent, uint64_t clone_flags);
+void task_signals_init(struct task *task, const struct task *parent, uint64_t clone_flags);
+/* Safe to call twice, and after a failed init. */
+void process_signals_destroy(struct process *process);
+/* Call as the task starts to exit: drops its own signals, and leaves shared ones and a group stop to its siblings. */
+void signal_task_exit(struct task *task);
+/* Call once the siblings are gone: resets handlers and the alternate stack. Returns 0 or -ENOMEM. */
+int signal_exec(struct task *task);
+
+/*
+ * Sends the parent `signo` (0 for none) about a child's exit. `code` is CLD_EXITED, CLD_KILLED or CLD_DUMPED.
+ * Returns true if the parent has asked for its children to be reaped at once (SIG_IGN or SA_NOCLDWAIT).
+ */
+bool signal_notify_exit(struct process *parent, const struct process *child, int signo, int code, int status);
+
+/*
+ * Runs on the task's own fiber before it returns to the guest, and is cheap when there is nothing to do. Acts on
+ * pending signals (builds frames, stays stopped until continued, or starts its process's exit), and turns a
+ * syscall's -ERESTART* result into a restart or EINTR.
+ */
+void signal_deliver(struct task *task);

@@ -1,0 +1,74 @@
+/* The signal state that tasks and processes embed. Others may read it; only sentry/signal/ changes it, but for the two
+ * reports, which wait() consumes. */
+#pragma once
+
+#include "base/list.h"
+#include "sentry/core/wait.h"
+
+#define SIGNAL_MAX 64
+#define SIGNAL_FIRST_REALTIME 32
+
+/* Linux's sigset_t: bit N - 1 is signal N. */
+typedef uint64_t signal_set;
+
+#define SIGNAL_BIT(signo) ((signal_set)1 << ((signo)-1))
+
+static inline bool signal_is_valid(int64_t signo)
+{
+    return signo >= 1 && signo <= SIGNAL_MAX;
+}
+
+/* Laid out as rt_sigaction takes it. */
+struct signal_action {
+    uint64_t handler;
+    uint64_t flags;
+    uint64_t restorer;
+    signal_set mask;
+};
+
+/* Shared by CLONE_SIGHAND. */
+struct signal_handlers {
+    unsigned references;
+    struct signal_action actions[SIGNAL_MAX];
+};
+
+struct signal_queue {
+    signal_set pending;
+    struct list entries; /* struct queued_signal, oldest first. A pending signal lacks one if memory ran out. */
+};
+
+/* Laid out as sigaltstack takes it. */
+struct signal_stack {
+    uint64_t base;
+    uint32_t flags;
+    uint32_t padding;
+    uint64_t size;
+};
+
+struct task_signals {
+    signal_set blocked;
+    signal_set saved_mask; /* comes back when the call ends, if `mask_is_temporary` */
+    signal_set awaited;    /* what it waits for in sigtimedwait */
+    struct signal_queue queue;
+    struct signal_stack stack;
+    struct {
+        uint64_t trap, error, address;
+    } last_fault;
+    bool mask_is_temporary;
+    bool interrupted; /* signal_deliver has something to look at */
+    bool must_stop;   /* it has yet to join a group stop */
+    bool stopped;     /* parked in a group stop */
+    bool exiting;     /* it takes no more signals */
+};
+
+struct process_signals {
+    struct signal_handlers *handlers;
+    struct signal_queue queue;
+    struct wait_queue arrivals; /* woken with POLLIN by each signal for the process or one of its threads */
+    unsigned queued;            /* entries in all its queues, for RLIMIT_SIGPENDING */
+    unsigned stopping;          /* threads that have yet to join the group stop */
+    int stop_signal;            /* not 0 from the start of a group stop until SIGCONT */
+    bool stopped;               /* every thread has joined it */
+    int stop_report;            /* the signal that WUNTRACED has yet to report, or 0 */
+    bool continue_report;       /* the same for WCONTINUED */
+};

@@ -1,0 +1,30 @@
+/* Time, as the rest of the kernel sees it. The clocks are the host's; timers are the sentry's. Nothing here parks. */
+#pragma once
+
+#include "base/clock.h"
+#include "platform/platform.h"
+#include "sentry/time/state.h"
+
+struct process;
+struct task;
+
+/* Reads a guest's timespec as nanoseconds, saturating. Returns 0, -EFAULT, or -EINVAL if it is negative or
+ * malformed. */
+MUST_USE int copy_duration_from_guest(struct task *task, int64_t *ns, guest_addr from);
+MUST_USE int copy_duration_to_guest(struct task *task, guest_addr to, int64_t ns);
+
+struct cpu_time {
+    int64_t user, system;
+};
+
+/* What all the threads of a process have used, dead ones too. Zero once the last has been through platform_exit. */
+struct cpu_time process_cpu_time(const struct process *process);
+
+/* Call when a process starts and whenever its RLIMIT_CPU changes. Returns 0 or -ENOMEM. */
+int timers_apply_cpu_limit(struct process *process);
+/* Call before a thread's platform_exit: timers on its clock, or aimed at it, stop. */
+void timers_task_exit(struct task *task);
+/* Deletes the POSIX timers. Interval timers survive an exec. */
+void timers_exec(struct process *process);
+/* Call when the last thread exits. Safe to call twice. */
+void timers_destroy(struct process *process);

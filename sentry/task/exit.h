@@ -10,18 +10,15 @@ struct task;
 #define EXIT_STATUS_DUMPED 0x80
 
 /*
- * Ends the current task, on its own fiber; so unwind to where no reference is held first. If the process is exiting,
- * its status wins. The host thread may have died already.
+ * These three only mark tasks and interrupt them, and return. They never park, and may be called from anywhere. Each
+ * task is torn down by its own fiber once task_run() returns. The first status given stands.
  */
-_Noreturn void task_exit(struct task *task, int status);
 
-/* exit_group(), and death by a signal: tells the siblings to end, then does as task_exit(). */
-_Noreturn void task_exit_group(struct task *task, int status);
-
-/* Tells every task of the process to end, unless they have been told already. From any fiber; never parks. */
+/* exit(): one thread. */
+void task_begin_exit(struct task *task, int status);
+/* exit_group(), and death by a signal. Does nothing to the reaper. */
 void process_begin_exit(struct process *process, int status);
-
-/* The same for every process, with SIGKILL, and refuses new ones. The end of process 1 does this. */
+/* Kills every process and refuses new ones, as the end of process 1 does. Calls kernel_stop() once none is left. */
 void kernel_end_all_tasks(struct kernel *kernel);
 
 /* Record a completed group stop or a continuation for wait(), and wake the parent. The caller sends SIGCHLD. */

@@ -1,4 +1,5 @@
-/* What a task has asked of the scheduler. The host schedules; only the affinity is passed on to it. */
+/* What a task has asked of the scheduler. The host schedules; the affinity and a raised nice value are passed on to it.
+ */
 #pragma once
 
 #include <stdbool.h>

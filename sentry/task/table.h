@@ -21,23 +21,17 @@ struct task;
 #define KERNEL_RELEASE "6.8.0-agentsentry"
 #define KERNEL_VERSION "#1 SMP PREEMPT_DYNAMIC"
 
-struct task_table {
+struct tasks {
     struct list processes; /* struct process.kernel_link: all that have not been reaped, oldest first */
     struct process *init;  /* process 1 */
     unsigned task_count;   /* tasks that hold an id, zombies included */
     unsigned task_limit;
     int last_id;
     uint64_t tasks_created;
-    uint64_t boot_ns;     /* CLOCK_BOOTTIME of the host when the sandbox started */
     struct cpu_mask cpus; /* that the sandbox may run on */
     char hostname[UTS_NAME_SIZE];
     char domain_name[UTS_NAME_SIZE];
 };
-
-/* Sets kernel->tasks, and starts the reaper unless the command is to be process 1. Returns 0 or a negative errno. */
-int task_table_init(struct kernel *kernel);
-/* Every task must have ended: see kernel_end_all_tasks(). */
-void task_table_destroy(struct kernel *kernel);
 
 /* Each returns NULL if there is none. */
 struct task *task_find(const struct kernel *kernel, int tid);

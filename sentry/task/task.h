@@ -10,9 +10,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "base/list.h"
 #include "sentry/core/guest.h"
-#include "sentry/core/task_core.h"
+#include "sentry/core/run.h"
 #include "sentry/core/wait.h"
 #include "sentry/signal/state.h"
 #include "sentry/task/cred.h"
@@ -25,7 +26,7 @@
 
 enum task_state {
     TASK_ALIVE,
-    TASK_EXITING, /* inside task_exit() */
+    TASK_EXITING, /* its fiber is tearing it down */
     TASK_ZOMBIE,  /* a leader or a tracee that has ended, and still has its id */
     TASK_DEAD,    /* only references keep it */
 };
@@ -47,20 +48,20 @@ struct task {
     int tid;
     unsigned references;
     enum task_state state;
+    bool must_exit;  /* told to end: every wait ends, and the guest never runs again */
     int exit_status; /* as wait() gives it */
     char comm[TASK_COMM_SIZE];
     bool no_new_privileges;
     int parent_death_signal;
     uint32_t personality;
     struct task_sched sched;
-    uint64_t start_ns;  /* CLOCK_BOOTTIME of the host */
-    struct usage usage; /* final, and filled in only once the task has ended */
+    int64_t start_ns; /* on CLOCK_MONOTONIC */
 
     guest_addr clear_child_tid;
     guest_addr robust_list;
-    bool holds_vfork_parent;       /* its parent waits for it to exec or exit */
-    bool has_forked;               /* some process may name it as its `creator` */
-    struct list_node process_link; /* in process->tasks, until it has ended */
+    bool holds_vfork_parent;  /* its parent waits for it to exec or exit */
+    bool has_forked;          /* some process may name it as its `creator` */
+    struct list process_link; /* in process->tasks, until it has ended */
 };
 
 struct process {
@@ -75,10 +76,10 @@ struct process {
     struct task *creator;   /* the parent's thread that counts as the parent, or NULL */
     struct list children;   /* struct process.sibling_link: those still running */
     struct list zombies;    /* struct process.sibling_link: those that await a wait() */
-    struct list_node sibling_link;
+    struct list sibling_link;
     struct process_group *group; /* group->session is its session; NULL once the process is reaped */
-    struct list_node group_link;
-    struct list_node kernel_link;
+    struct list group_link;
+    struct list kernel_link;
 
     struct process_signals signals;
     struct process_timers timers;
@@ -98,10 +99,14 @@ struct process {
 
     struct wait_queue child_events; /* woken when a child or a tracee has something for wait() */
     struct wait_queue events;       /* woken when a task ends or frees its vfork parent, and on reaping */
-    struct usage ended_usage;       /* of its tasks that have ended */
+    struct usage final_usage;       /* of a zombie */
     struct usage children_usage;    /* of the children that it has waited for */
     struct exit_watcher *watcher;   /* see spawn.h */
 };
+
+/* Sets kernel->tasks (see table.h), and starts the reaper unless the command is to be process 1. */
+int tasks_init(struct kernel *kernel, struct error *error);
+void tasks_destroy(struct kernel *kernel);
 
 struct task *task_get(struct task *task);
 /* Accepts NULL, as does process_put(). */
@@ -121,6 +126,11 @@ static inline void process_put_at(struct process **process)
 
 #define AUTO_TASK __attribute__((cleanup(task_put_at)))
 #define AUTO_PROCESS __attribute__((cleanup(process_put_at)))
+
+static inline bool task_must_exit(const struct task *task)
+{
+    return task->must_exit;
+}
 
 static inline bool task_is_leader(const struct task *task)
 {

@@ -19,9 +19,8 @@ struct usage {
 void usage_add(struct usage *total, const struct usage *part);
 struct rusage usage_to_rusage(const struct usage *usage);
 
-/* So far, or in all if it has ended. While it lives these ask the launcher, so keep them off hot paths. */
-struct usage task_usage(struct task *task);
-struct usage process_usage(struct process *process);
+/* CPU time alone while the process lives, and everything once it is a zombie. Costs up to three host calls. */
+struct usage process_usage(const struct process *process);
 
 /* CPU time alone, of every process that the sandbox has had. */
 struct usage sandbox_cpu_usage(struct kernel *kernel);

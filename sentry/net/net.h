@@ -1,0 +1,35 @@
+/*
+ * What the rest of the sentry needs of the network. The socket calls themselves are in sentry/net/socket.h.
+ */
+#pragma once
+
+#include <stddef.h>
+
+struct buffer;
+struct inode;
+struct kernel;
+
+/* Makes kernel->net, from the kernel's policy and its channel to the net gofer, if there is one. Returns 0 or -errno.
+ */
+int net_init(struct kernel *kernel);
+void net_destroy(struct kernel *kernel);
+
+/*
+ * Makes `inode`, a socket inode, lead to the host Unix socket that policy->mounts[mount_index] grants. Takes a
+ * reference of its own. Call after net_init(). Returns 0 or -ENOMEM.
+ */
+int net_attach_host_socket(struct kernel *kernel, struct inode *inode, size_t mount_index);
+
+/* A file of /proc/net. `write` appends its whole text. */
+struct net_proc_file {
+    const char *name;
+    void (*write)(struct kernel *kernel, struct buffer *text);
+};
+
+extern const struct net_proc_file net_proc_files[];
+extern const size_t net_proc_file_count;
+
+/* The value of /proc/sys/net/core/somaxconn, and the two of /proc/sys/net/ipv4/ip_local_port_range. */
+#define NET_BACKLOG_MAX 4096
+#define NET_EPHEMERAL_FIRST 32768
+#define NET_EPHEMERAL_LAST 60999

@@ -67,12 +67,18 @@ const char *net_policy_add_host(struct net_policy *policy, const char *text);   
 const char *net_policy_add_name_server(struct net_policy *policy, const char *text); /* --dns */
 const char *net_policy_add_publication(struct net_policy *policy, const char *text); /* -p */
 
+/* Reads HOST[:PORT] as --allow-net does. */
+const char *net_grant_parse(const char *text, struct net_grant *grant);
+
 void net_policy_destroy(struct net_policy *policy);
 
 /* Whether a guest may connect to anything outside. */
 bool net_policy_has_way_out(const struct net_policy *policy);
 
 /* In these questions a name is normalised, and port 0 asks about any port at all. */
+bool net_grant_covers_name(const struct net_grant *grant, const char *name, uint16_t port);
+bool net_grant_covers_address(const struct net_grant *grant, const struct net_endpoint *endpoint);
+
 bool net_policy_allows_name(const struct net_policy *policy, const char *name, uint16_t port);
 
 /*

@@ -1,0 +1,40 @@
+#include "gofer/net/confine.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#define SOCKET_OF(family, type)                                                        \
+    {                                                                                  \
+        ARG_INT_IS(0, family), ARG_INT_IS(1, (type) | SOCK_NONBLOCK), ARG_INT_IS(2, 0) \
+    }
+
+const struct host_call net_gofer_host_calls[] = {
+    { SCMP_SYS(socket), .why = "TCP over IPv4", .only = SOCKET_OF(AF_INET, SOCK_STREAM) },
+    { SCMP_SYS(socket), .why = "TCP over IPv6", .only = SOCKET_OF(AF_INET6, SOCK_STREAM) },
+    { SCMP_SYS(socket), .why = "UDP and DNS over IPv4", .only = SOCKET_OF(AF_INET, SOCK_DGRAM) },
+    { SCMP_SYS(socket), .why = "UDP and DNS over IPv6", .only = SOCKET_OF(AF_INET6, SOCK_DGRAM) },
+    { SCMP_SYS(socket), .why = "reach a Unix socket that -v grants", .only = SOCKET_OF(AF_UNIX, SOCK_STREAM) },
+    { SCMP_SYS(socketpair), .why = "relay datagrams to the sentry", .only = SOCKET_OF(AF_UNIX, SOCK_SEQPACKET) },
+    { SCMP_SYS(socketpair), .why = "relay a Unix socket's bytes", .only = SOCKET_OF(AF_UNIX, SOCK_STREAM) },
+    { SCMP_SYS(connect), .why = "reach what is granted" },
+    { SCMP_SYS(bind), .why = "publish a guest's port under --network host" },
+    { SCMP_SYS(listen), .why = "publish a guest's port under --network host" },
+    { SCMP_SYS(accept4), .why = "take a connection to a published port" },
+    { SCMP_SYS(getsockopt), .why = "learn how a connection attempt ended",
+      .only = { ARG_INT_IS(1, SOL_SOCKET), ARG_INT_IS(2, SO_ERROR) } },
+    { SCMP_SYS(setsockopt), .why = "publish a port that was in use a moment ago",
+      .only = { ARG_INT_IS(1, SOL_SOCKET), ARG_INT_IS(2, SO_REUSEADDR) } },
+    { SCMP_SYS(setsockopt), .why = "publish a port for IPv6 alone",
+      .only = { ARG_INT_IS(1, IPPROTO_IPV6), ARG_INT_IS(2, IPV6_V6ONLY) } },
+    { SCMP_SYS(sendto), .why = "ask name servers and proxies, and relay" },
+    { SCMP_SYS(recvfrom), .why = "hear name servers and proxies, and relay" },
+    { SCMP_SYS(shutdown), .why = "relay the end of a stream" },
+    { SCMP_SYS(sendmsg), .why = "hand sockets to the sentry" },
+    { SCMP_SYS(recvmsg), .why = "take the sentry's requests" },
+    { SCMP_SYS(close), .why = "drop a socket" },
+    { SCMP_SYS(epoll_ctl), .why = "watch sockets" },
+    { SCMP_SYS(epoll_wait), .why = "wait for sockets" },
+    { SCMP_SYS(ppoll), .why = "wait for sockets and time-outs" },
+    { SCMP_SYS(getrandom), .why = "make DNS queries hard to forge answers to" },
+    { 0 },
+};

@@ -1,0 +1,6 @@
+/* What the net gofer may ask of the host. */
+#pragma once
+
+#include "base/confine.h"
+
+extern const struct host_call net_gofer_host_calls[];

@@ -1,0 +1,83 @@
+/*
+ * What the sentry and the net gofer say to each other, in base/wire.h's encoding over a SOCK_SEQPACKET pair.
+ *
+ * A request starts with u8 enum net_request and a u64 id of the sentry's choosing. Requests run side by side, and
+ * each but CANCEL gets one reply, in any order. An endpoint is 16 bytes of address and a u32 port.
+ */
+#pragma once
+
+#include "base/wire.h"
+#include "policy/net_address.h"
+
+enum net_request {
+    /*
+     * u8 enum net_transport, string name, endpoint. With a name, the endpoint's address is ignored. The reply brings
+     * a connected, non-blocking socket: for TCP the host's own, for UDP a flow (see below). -EACCES with a payload
+     * means that the name led only inward, and gives the 16 bytes of one such address.
+     */
+    NET_CONNECT,
+    /* u32 index of a POLICY_MOUNT_SOCKET. The reply brings a stream whose bytes the gofer relays. */
+    NET_CONNECT_UNIX,
+    /*
+     * string name, u32 DNS type. For A and AAAA the reply says only whether the name has any address (0 or -ENOENT);
+     * for other types its payload is the name server's whole response. -ENODATA: no record of that type.
+     */
+    NET_RESOLVE,
+    /* u8 enum net_transport, endpoint, u8 IPv6 only. For `--network host`: publishes a port until it is cancelled. */
+    NET_LISTEN,
+    /* Ends the request with this id, if it still runs. A reply may already be on its way. */
+    NET_CANCEL,
+};
+
+enum net_transport {
+    NET_TCP,
+    NET_UDP,
+};
+
+/* The gofer's messages start with one of these, as a u8. */
+enum net_notice {
+    /* u64 id, u32 errno or 0, bytes payload; perhaps a descriptor. */
+    NET_REPLY,
+    /* u8 enum net_transport, the guest's endpoint (its address may be "any"), the peer's; a socket or a flow. */
+    NET_INBOUND,
+};
+
+#define NET_PAYLOAD_MAX 8192
+#define NET_MESSAGE_MAX (NET_PAYLOAD_MAX + 64)
+#define NET_REQUEST_MAX (NET_NAME_SIZE + 64)
+
+/*
+ * A flow is a SOCK_SEQPACKET pair that carries the datagrams exchanged with one peer, since a real UDP socket could be
+ * aimed elsewhere. Each message is one of these bytes, and then the datagram.
+ */
+enum net_flow_tag {
+    NET_FLOW_DATA,
+    NET_FLOW_REFUSED, /* the peer's port is closed */
+};
+
+#define NET_FLOW_MESSAGE_MAX (1 + UINT16_MAX)
+
+static inline void write_endpoint(struct wire_writer *writer, const struct net_endpoint *endpoint)
+{
+    write_fixed(writer, endpoint->address.bytes, sizeof(endpoint->address.bytes));
+    write_u32(writer, endpoint->port);
+}
+
+static inline struct net_endpoint read_endpoint(struct wire_reader *reader)
+{
+    struct net_endpoint endpoint;
+
+    read_fixed(reader, endpoint.address.bytes, sizeof(endpoint.address.bytes));
+    uint32_t port = read_u32(reader);
+    reader->failed |= port > UINT16_MAX;
+    endpoint.port = port;
+    return endpoint;
+}
+
+static inline enum net_transport read_transport(struct wire_reader *reader)
+{
+    uint8_t transport = read_u8(reader);
+
+    reader->failed |= transport > NET_UDP;
+    return transport == NET_UDP ? NET_UDP : NET_TCP;
+}

@@ -1,5 +1,6 @@
 /* The event loop of one thread: host descriptors, timers and fibers. Callbacks run outside any fiber, so they must
- * not park. They may start or stop any watch or timer, their own too. */
+ * not park. They may start or stop any watch or timer, their own too. Once made, a loop needs the host calls
+ * ppoll, epoll_wait, epoll_ctl and timerfd_settime. */
 #pragma once
 
 #include <sys/epoll.h>

@@ -16,6 +16,8 @@ struct offload_job {
 MUST_USE struct offload *offload_new(struct loop *loop);
 /* Abandons work that is still running: call it only on the way to exit. */
 void offload_free(struct offload *offload);
+/* Once it has, offload_free leaves its one block allocated. */
+bool offload_has_threads(const struct offload *offload);
 
 /* Never parks. Gives -EAGAIN if there is no thread to run it. */
 MUST_USE int offload_submit(struct offload *offload, struct offload_job *job);

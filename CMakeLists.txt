@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(agentsentry VERSION 0.1.0 LANGUAGES C ASM)
+
+option(AGENTSENTRY_WERROR "Treat warnings as errors" OFF)
+option(AGENTSENTRY_SANITIZE "Build under ASan and UBSan, and check that the sentry ends with no live object" OFF)
+option(BUILD_TESTING "Offer the tests, as the target `tests`" ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+include(cmake/flags.cmake)
+include(cmake/libraries.cmake)
+
+# One library for each layer. .ci/check-layers makes sure that includes point only this way.
+function(add_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c ${name}/*.S)
+    list(FILTER sources EXCLUDE REGEX "/(main\\.c|stub/.*)$")
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN} PRIVATE our_flags)
+endfunction()
+
+add_layer(base unwind xxhash Threads::Threads)
+add_layer(policy base jansson)
+add_layer(platform base)
+add_layer(gofer base policy)
+add_layer(sentry base policy platform gofer)
+add_layer(syscalls base sentry)
+add_layer(cli syscalls gofer jansson seccomp)
+
+include(cmake/generated.cmake)
+
+add_executable(agentsentry cli/main.c)
+target_link_libraries(agentsentry PRIVATE cli built_filters our_flags)
+# So that a backtrace can name functions without opening a file.
+set_target_properties(agentsentry PROPERTIES ENABLE_EXPORTS ON)
+
+include(GNUInstallDirs)
+install(TARGETS agentsentry)
+
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,17 @@
+# What is made at build time so that start-up need not: the stub's image, and the compiled seccomp filters.
+file(GLOB stub_sources CONFIGURE_DEPENDS platform/x86_64/stub/*.S platform/x86_64/stub/*.c)
+set(stub_script ${PROJECT_SOURCE_DIR}/platform/x86_64/stub/stub.ld)
+add_executable(stub ${stub_sources})
+target_link_libraries(stub PRIVATE warnings)
+target_link_options(stub PRIVATE -nostdlib -static-pie -s -T ${stub_script} LINKER:--build-id=none)
+set_target_properties(stub PROPERTIES LINK_DEPENDS ${stub_script})
+
+add_dependencies(platform stub)
+set_source_files_properties(platform/x86_64/stub_image.S PROPERTIES
+    COMPILE_DEFINITIONS STUB_FILE="${PROJECT_BINARY_DIR}/stub" OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/stub)
+
+add_executable(export-filters cmake/export_filters.c)
+target_link_libraries(export-filters PRIVATE syscalls gofer seccomp our_flags)
+add_custom_command(OUTPUT built_filters.c COMMAND export-filters built_filters.c DEPENDS export-filters)
+add_library(built_filters STATIC ${PROJECT_BINARY_DIR}/built_filters.c)
+target_link_libraries(built_filters PRIVATE our_flags)

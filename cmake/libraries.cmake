@@ -1,0 +1,17 @@
+# Finds a library as the target `name`, or says which package has it.
+function(need_library name header package)
+    find_path(${name}_headers ${header})
+    find_library(${name}_library ${name})
+    if(NOT ${name}_headers OR NOT ${name}_library)
+        message(FATAL_ERROR "lib${name} is missing: install ${package}, or let ./dev build do it")
+    endif()
+    add_library(${name} INTERFACE)
+    target_include_directories(${name} SYSTEM INTERFACE ${${name}_headers})
+    target_link_libraries(${name} INTERFACE ${${name}_library})
+endfunction()
+
+find_package(Threads REQUIRED)
+need_library(jansson jansson.h libjansson-dev)
+need_library(seccomp seccomp.h libseccomp-dev)
+need_library(unwind libunwind.h libunwind-dev)
+need_library(xxhash xxhash.h libxxhash-dev)

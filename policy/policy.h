@@ -21,6 +21,7 @@ enum policy_mount_kind {
     POLICY_MOUNT_DEV,     /* the sandbox's /dev, with pts/ */
     POLICY_MOUNT_FILE,    /* no mount: a regular file that holds `text`, with `mode`, `uid` and `gid` */
     POLICY_MOUNT_SYMLINK, /* no mount: a symbolic link to `text` */
+    POLICY_MOUNT_FOLDER,  /* no mount: a folder with `mode`, `uid` and `gid`, unless one is there */
 };
 
 /* What becomes of the guest's writes beneath a mount. */
@@ -52,7 +53,7 @@ struct policy_mount {
     enum policy_origin origin;
     char *guest_path;     /* absolute and normalised */
     char *host_path;      /* HOST and SOCKET: absolute, with no link in it */
-    char *held_directory; /* POLICY_WRITES_HELD: an existing host folder, empty or left by an earlier run */
+    char *held_directory; /* POLICY_WRITES_HELD: the store's host folder, or NULL if nothing is kept */
     char *text;           /* FILE and SYMLINK */
     bool is_file;         /* HOST: `host_path` is a regular file */
     bool live;            /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
@@ -135,10 +136,12 @@ struct policy {
 /* Appends a copy of `mount` and of its strings. Returns 0 or -ENOMEM. */
 int policy_add_mount(struct policy *policy, const struct policy_mount *mount);
 
-/* Puts parents before what lies beneath them, and otherwise keeps the order of addition. */
+void policy_remove_mount(struct policy *policy, size_t index);
+
+/* Puts parents before what lies beneath them. Of several entries with one path, it keeps the one added last. */
 void policy_sort_mounts(struct policy *policy);
 
-/* The mount that serves a normalised absolute guest path, judged by its text alone. */
+/* The mount that serves a normalised absolute guest path, judged by its text alone. Never a FOLDER. */
 const struct policy_mount *policy_mount_of(const struct policy *policy, const char *guest_path);
 
 /* Returns 0 or -ENOMEM. */
@@ -149,6 +152,9 @@ int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool 
  * root, but not about the root: that is how `-v ~/.ssh:/keys` grants what is otherwise hidden.
  */
 const struct policy_hide *policy_hide_of(const struct policy *policy, const char *host_path);
+
+/* The rule that hides this absolute host path or a folder above it, or NULL. */
+const struct policy_hide *policy_hide_above(const struct policy *policy, const char *host_path);
 
 /* Whether any rule could hide an entry of this host folder. If not, its entries need no policy_hide_of(). */
 bool policy_may_hide_in(const struct policy *policy, const char *host_folder);

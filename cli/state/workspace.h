@@ -1,0 +1,19 @@
+/* Finding the workspace, and the git directory that belongs to it. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/error.h"
+
+/* Host paths with no link in them. Each is "" where there is none. */
+struct workspace {
+    char path[PATH_MAX];
+    char repository[PATH_MAX];    /* the top of the git repository that contains it */
+    char git_directory[PATH_MAX]; /* of a linked worktree or a submodule: outside the workspace */
+};
+
+/*
+ * Takes `named`, or if that is NULL the current directory, or the git repository that contains it unless that is $HOME
+ * or "/". A current directory that cannot be a workspace, such as "/", gives none. Returns 0, or -1 with `error`.
+ */
+int workspace_find(struct workspace *workspace, const char *named, struct error *error);

@@ -1,0 +1,31 @@
+/* The launcher's own dealings with host files. Errors are negative errnos. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Appends all that a file or a pipe holds. Gives -EFBIG, without reading a regular file, past `most` bytes. */
+MUST_USE int read_whole_file(const char *path, size_t most, struct buffer *content);
+
+/* As read_whole_file(), but gives UTF-8 with no byte order mark, whether the file is that or marked UTF-16. */
+MUST_USE int read_text_file(const char *path, size_t most, struct buffer *content);
+
+/* Cuts the next line out of `*text`, without its LF or CRLF. NULL at the end. */
+char *next_line(char **text);
+
+/* Readers see the old content or the new, never a part. */
+MUST_USE int replace_file(const char *path, const char *content, size_t size);
+
+/* Like mkdir -p. */
+MUST_USE int make_folders(const char *path, mode_t mode);
+
+/* Like rm -rf. Follows no link. */
+MUST_USE int remove_tree(int parent, const char *name);
+
+/* Whether `folder` has an entry at this relative path. */
+bool folder_has(const char *folder, const char *name);
+
+/* Like realpath(), but the last name need not exist. */
+MUST_USE int resolve_future_path(const char *path, char resolved[static PATH_MAX]);

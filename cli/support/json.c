@@ -1,0 +1,93 @@
+#include "cli/support/json.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "cli/support/say.h"
+
+size_t utf8_character_size(const char *bytes, size_t size)
+{
+    static const uint32_t least_point[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    uint8_t first = (uint8_t)bytes[0];
+
+    if (first < 0x80)
+        return 1;
+
+    size_t length = (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0) + 1;
+    if (length == 1 || length > size || first > 0xf4)
+        return 0;
+
+    uint32_t point = first & (0x7fU >> length);
+    for (size_t index = 1; index < length; index++) {
+        if ((bytes[index] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (bytes[index] & 0x3f);
+    }
+    bool is_surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point < least_point[length] || point > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+json_t *json_from_bytes(const char *bytes, size_t size)
+{
+    json_t *valid = json_stringn(bytes, size);
+    if (valid)
+        return valid;
+
+    AUTO_BUFFER struct buffer text = { 0 };
+    for (size_t at = 0; at < size;) {
+        size_t length = utf8_character_size(bytes + at, size - at);
+
+        if (length)
+            buffer_append(&text, bytes + at, length);
+        else
+            buffer_format(&text, "\\x%02x", (uint8_t)bytes[at]);
+        at += MAX(length, 1);
+    }
+    return text.failed ? NULL : json_stringn(buffer_text(&text), text.size);
+}
+
+json_t *json_from_text(const char *text)
+{
+    return text ? json_from_bytes(text, strlen(text)) : json_null();
+}
+
+const char *json_text_at(const json_t *object, const char *key, const char *fallback)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : fallback;
+}
+
+static int append_piece(const char *piece, size_t size, void *buffer)
+{
+    buffer_append(buffer, piece, size);
+    return 0;
+}
+
+void json_append_line(struct buffer *buffer, const json_t *value, size_t flags)
+{
+    if (json_dump_callback(value, append_piece, buffer, flags | JSON_REAL_PRECISION(9)) < 0)
+        buffer->failed = true;
+    buffer_append_char(buffer, '\n');
+}
+
+int json_write_line(int fd, const json_t *value, size_t flags)
+{
+    AUTO_BUFFER struct buffer line = { 0 };
+
+    json_append_line(&line, value, flags);
+    return line.failed ? -ENOMEM : host_write_all(fd, line.data, line.size);
+}
+
+int json_print(json_t *value)
+{
+    struct error error;
+    int result = json_write_line(STDOUT_FILENO, value, JSON_INDENT(2));
+
+    json_decref(value);
+    if (result == 0)
+        return 0;
+    error_set_errno(&error, result, "cannot write to standard output");
+    return say_failure(&error);
+}

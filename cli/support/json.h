@@ -1,0 +1,30 @@
+/* What we add to jansson. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+static inline void json_decref_variable(json_t **value)
+{
+    json_decref(*value);
+}
+#define AUTO_JSON CLEANUP(json_decref_variable)
+
+/* A string from any bytes: those that are not UTF-8 are spelt \xNN. NULL gives null. */
+json_t *json_from_bytes(const char *bytes, size_t size);
+json_t *json_from_text(const char *text);
+
+/* The string under a key, or `fallback`. */
+const char *json_text_at(const json_t *object, const char *key, const char *fallback);
+
+/* Writes the value and a newline, with jansson's JSON_* flags. A NULL value is -ENOMEM. Returns 0 or a negative errno.
+ */
+MUST_USE int json_write_line(int fd, const json_t *value, size_t flags);
+/* The same, to a buffer. */
+void json_append_line(struct buffer *buffer, const json_t *value, size_t flags);
+/* Prints the value, indented, drops the reference, and returns a command's exit status. */
+int json_print(json_t *value);
+
+/* How many bytes make the valid UTF-8 character at `bytes`, or 0. */
+size_t utf8_character_size(const char *bytes, size_t size);

@@ -1,0 +1,77 @@
+#include "cli/support/strings.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+static bool make_room(struct strings *strings)
+{
+    if (strings->count + 1 < strings->capacity)
+        return true;
+
+    size_t capacity = MAX(strings->capacity * 2, 8);
+    char **items = mem_resize(strings->items, capacity * sizeof(*items));
+    if (!items)
+        return false;
+    strings->items = items;
+    strings->capacity = capacity;
+    return true;
+}
+
+void strings_adopt(struct strings *strings, char *text)
+{
+    if (!text || !make_room(strings)) {
+        mem_free(text);
+        strings->failed = true;
+        return;
+    }
+    strings->items[strings->count++] = text;
+    strings->items[strings->count] = NULL;
+}
+
+void strings_add(struct strings *strings, const char *text)
+{
+    strings_adopt(strings, mem_strdup(text));
+}
+
+bool strings_contain(const struct strings *strings, const char *text)
+{
+    return strings->count && is_one_of(text, (const char *const *)strings->items);
+}
+
+void strings_set_variable(struct strings *strings, const char *name, size_t name_length, const char *value)
+{
+    char *entry = mem_format("%.*s=%s", (int)name_length, name, value);
+
+    for (size_t index = 0; entry && index < strings->count; index++) {
+        if (strncmp(strings->items[index], entry, name_length + 1) == 0) {
+            mem_free(strings->items[index]);
+            strings->items[index] = entry;
+            return;
+        }
+    }
+    strings_adopt(strings, entry);
+}
+
+void strings_free(struct strings *strings)
+{
+    for (size_t index = 0; index < strings->count; index++)
+        mem_free(strings->items[index]);
+    mem_free(strings->items);
+    *strings = (struct strings){ 0 };
+}
+
+bool is_one_of(const char *text, const char *const *choices)
+{
+    for (; *choices; choices++)
+        if (strcmp(text, *choices) == 0)
+            return true;
+    return false;
+}
+
+const char *after_prefix(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}

@@ -1,0 +1,25 @@
+/* A growing list of owned strings. A zeroed list is empty. Failure sticks: add freely, then check `failed` once. */
+#pragma once
+
+#include "base/macros.h"
+
+struct strings {
+    char **items; /* NULL-terminated once anything is added */
+    size_t count, capacity;
+    bool failed;
+};
+
+void strings_add(struct strings *strings, const char *text);
+/* Takes over `text`, from base/memory.h. NULL is a failure. */
+void strings_adopt(struct strings *strings, char *text);
+bool strings_contain(const struct strings *strings, const char *text);
+/* Adds NAME=VALUE, in place of any entry with that name. */
+void strings_set_variable(struct strings *strings, const char *name, size_t name_length, const char *value);
+void strings_free(struct strings *strings);
+
+#define AUTO_STRINGS CLEANUP(strings_free)
+
+/* Whether `text` is in a NULL-terminated list. */
+bool is_one_of(const char *text, const char *const *choices);
+/* What follows `prefix` in `text`, or NULL. */
+const char *after_prefix(const char *text, const char *prefix);

@@ -27,7 +27,7 @@ struct held_change {
     enum held_kind kind;
     struct journal_version base; /* MODIFIED, DELETED: the host's file as the guest first saw it */
     struct journal_node node;    /* all but DELETED. Hard links share `node.id` */
-    char *link_text;             /* of a symbolic link */
+    const char *link_text;       /* of a symbolic link */
     bool forget;                 /* set it to have held_save() drop this change */
     struct held_xattr *xattrs;   /* borrowed from the store */
 };
@@ -73,6 +73,13 @@ int held_compare_paths(const char *left, const char *right);
 
 /* Whether the host's file is still the version that the guest saw. Directories are compared by type alone. */
 bool held_version_matches(const struct journal_version *version, const struct stat *host);
+
+/* The name of a node's content in the store's data folder. */
+struct held_data_name {
+    char text[24];
+};
+
+struct held_data_name held_data_name(uint64_t id);
 
 /* Words for an error of this header's functions. */
 const char *held_strerror(int error);

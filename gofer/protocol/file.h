@@ -15,6 +15,9 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
 
 #define FILE_SLOT_COUNT 384
 #define FILE_MESSAGE_MAX (72 * 1024) /* room for the largest extended attribute */
@@ -28,7 +31,7 @@ enum file_operation {
     /* Requests that change nothing */
     FILE_SYNC_POINT, /* -> nothing; it only carries notices */
     FILE_LOOKUP,     /* target -> entry */
-    FILE_LIST,       /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 whether done */
+    FILE_LIST,       /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 FILE_LIST_* */
     FILE_OPEN,       /* target, u32 O_RDONLY, O_WRONLY or O_RDWR -> attributes, descriptor; regular files only */
     FILE_OPEN_BATCH, /* u32 slot, u32 count, name... -> {i32 error, attributes unless failed}..., their descriptors */
     FILE_STATFS,     /* u32 slot -> struct file_space */
@@ -53,13 +56,19 @@ enum file_operation {
     FILE_JOURNAL,     /* u32 mount -> u32 FILE_JOURNAL_* flags, and the journal's descriptor unless there is none */
     FILE_DATA_OPEN,   /* u32 mount, u64 node, u32 O_RDONLY or O_RDWR, perhaps with O_CREAT -> descriptor */
     FILE_DATA_REMOVE, /* u32 mount, u64 node */
-    FILE_SPILL,       /* u32 new slot -> the O_RDWR descriptor of a new unnamed file on disk */
+    FILE_SPILL,       /* -> an O_RDWR and an O_RDONLY descriptor of a new unnamed file on disk */
 
     FILE_OPERATION_COUNT,
 };
 
-/* FILE_LOOKUP's answer for a name that the policy hides. The guest is told ENOENT. */
+/* FILE_LOOKUP's answers for a file that the policy hides, or that only root or a group may read. */
 #define FILE_ERROR_HIDDEN 4096
+#define FILE_ERROR_PRIVATE 4097
+
+enum {
+    FILE_LIST_DONE = 1,
+    FILE_LIST_FILTERED = 2, /* something was left out, for which FILE_LOOKUP gives the reason */
+};
 
 enum {
     FILE_JOURNAL_APPEND = 1,    /* record this run's changes in it */
@@ -92,3 +101,21 @@ struct file_change {
     uint32_t what; /* FILE_CHANGE_* */
     uint32_t mode, uid, gid;
 };
+
+static inline struct file_attributes file_attributes_from(const struct stat *status)
+{
+    return (struct file_attributes){
+        .device = status->st_dev,
+        .inode = status->st_ino,
+        .size = (uint64_t)status->st_size,
+        .blocks = (uint64_t)status->st_blocks,
+        .special_device = status->st_rdev,
+        .atime = timespec_to_ns(status->st_atim),
+        .mtime = timespec_to_ns(status->st_mtim),
+        .ctime = timespec_to_ns(status->st_ctim),
+        .mode = status->st_mode,
+        .links = (uint32_t)status->st_nlink,
+        .uid = status->st_uid,
+        .gid = status->st_gid,
+    };
+}

@@ -1,0 +1,196 @@
+/* The file gofer's life: it opens the granted trees, gives up every other right, and answers until the sentry goes. */
+#include "gofer/file/file_gofer.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/confine.h"
+#include "base/error.h"
+#include "base/host.h"
+#include "base/memory.h"
+#include "gofer/file/server.h"
+
+#define FAILURE_STATUS 125
+#define HEAP_LIMIT (64 * MIB)
+
+static int complain(const char *action, const char *subject, int code)
+{
+    AUTO_BUFFER struct buffer shown = { 0 };
+    char cause[64];
+
+    buffer_append_printable(&shown, subject, strlen(subject));
+    fprintf(stderr, "agentsentry: cannot %s %s: %s\n", action, buffer_text(&shown), errno_text(code, cause));
+    return -1;
+}
+
+static int open_root(const struct policy_mount *mount)
+{
+    AUTO_CLOSE int fd = open(mount->host_path, O_PATH | O_NOFOLLOW | O_CLOEXEC | (mount->is_file ? 0 : O_DIRECTORY));
+    struct statfs filesystem;
+
+    if (fd < 0 || fstatfs(fd, &filesystem) < 0)
+        return complain("mount", mount->host_path, errno);
+    if (filesystem.f_type == PROC_SUPER_MAGIC)
+        return complain("mount the host's processes, at", mount->host_path, EPERM);
+    return take_fd(&fd);
+}
+
+static int open_trees(struct server *server)
+{
+    const struct policy *policy = server->policy;
+
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        if (policy->mounts[i].kind == POLICY_MOUNT_HOST && (server->roots[i] = open_root(&policy->mounts[i])) < 0)
+            return -1;
+    }
+    /* Without it, large files stay in memory. */
+    if (policy->spill_directory)
+        server->spill = open(policy->spill_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (chdir("/proc/self/fd") < 0)
+        return complain("work without", "/proc", errno);
+    return 0;
+}
+
+struct server *server_new(const struct file_gofer_config *config)
+{
+    struct server *server = NEW(struct server);
+    int *roots = mem_alloc_array(config->policy->mount_count, sizeof *roots);
+    uint8_t *buffers = mem_alloc_raw(3UL * FILE_MESSAGE_MAX);
+
+    if (!server || !roots || !buffers) {
+        mem_free(server);
+        mem_free(roots);
+        mem_free(buffers);
+        complain("start", "the file gofer", ENOMEM);
+        return NULL;
+    }
+    server->config = config;
+    server->policy = config->policy;
+    server->roots = roots;
+    server->request = buffers;
+    server->reply = buffers + FILE_MESSAGE_MAX;
+    server->scratch = server->reply + FILE_MESSAGE_MAX;
+    server->spill = server->inotify = -1;
+    for (size_t i = 0; i < config->policy->mount_count; i++)
+        roots[i] = -1;
+    for (size_t i = 0; i < FILE_SLOT_COUNT; i++)
+        server->slots[i].fd = -ESTALE;
+    if (open_trees(server) == 0)
+        return server;
+    server_free(server);
+    return NULL;
+}
+
+void server_free(struct server *server)
+{
+    for (size_t i = 0; i < FILE_SLOT_COUNT; i++)
+        slot_clear(&server->slots[i], -ESTALE);
+    for (size_t i = 0; i < server->policy->mount_count; i++)
+        close_variable(&server->roots[i]);
+    close_variable(&server->spill);
+    forget_moves(server);
+    forget_watches(server);
+    mem_free(server->request);
+    mem_free(server->roots);
+    mem_free(server);
+}
+
+static int close_inherited(const struct file_gofer_config *config)
+{
+    AUTO_FREE int *kept = mem_alloc_array(2 * config->policy->mount_count + 1, sizeof *kept);
+    size_t count = 0;
+
+    if (!kept)
+        return complain("start", "the file gofer", ENOMEM);
+    kept[count++] = config->socket;
+    for (size_t i = 0; i < config->policy->mount_count; i++) {
+        if (config->policy->mounts[i].writes == POLICY_WRITES_HELD) {
+            kept[count++] = config->held[i].journal;
+            kept[count++] = config->held[i].data;
+        }
+    }
+    host_close_others(kept, count);
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    return 0;
+}
+
+static int enter_landlock(const struct server *server)
+{
+    const struct policy *policy = server->policy;
+    AUTO_FREE struct landlock_grant *grants = mem_alloc_array(2 * policy->mount_count + 1, sizeof *grants);
+    size_t count = 0;
+
+    if (!grants)
+        return -ENOMEM;
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        enum policy_writes writes = policy->mounts[i].writes;
+        if (server->roots[i] >= 0)
+            grants[count++] = (struct landlock_grant){ server->roots[i], writes == POLICY_WRITES_THROUGH };
+        const struct held_run *store = writes == POLICY_WRITES_HELD ? &server->config->held[i] : NULL;
+        if (store && store->data >= 0)
+            grants[count++] = (struct landlock_grant){ store->data, store->mode == HELD_RUN_KEEP };
+    }
+    if (server->spill >= 0)
+        grants[count++] = (struct landlock_grant){ server->spill, true };
+    int result = confine_landlock(grants, count, false);
+    return result == -ENOSYS ? 0 : result;
+}
+
+static int confine(const struct server *server)
+{
+    /* A caller who is root can use the files that it grants, whoever owns them. */
+    uint64_t capabilities = 1UL << CAP_DAC_OVERRIDE | 1UL << CAP_FOWNER;
+    if (server->config->sets_owners)
+        capabilities |= 1UL << CAP_CHOWN | 1UL << CAP_FSETID;
+
+    umask(0);
+    signal(SIGXFSZ, SIG_IGN);
+    mem_set_limit(mem_bytes_in_use() + HEAP_LIMIT);
+    int result = enter_landlock(server);
+    if (result == 0)
+        result = confine_capabilities(capabilities);
+    if (result == 0)
+        result = confine_syscalls(server->config->filter);
+    return result < 0 ? complain("confine", "the file gofer", result) : 0;
+}
+
+static void serve(struct server *server)
+{
+    int socket = server->config->socket;
+    struct exchange exchange;
+
+    for (;;) {
+        long size = channel_receive(socket, server->request, FILE_MESSAGE_MAX, NULL, 0);
+        if (size <= 0 && size != -EMSGSIZE)
+            return;
+        exchange.request = wire_reader_on(server->request, (size_t)MAX(size, 0));
+        server_answer(server, &exchange);
+        int result =
+            channel_send(socket, exchange.reply.data, exchange.reply.size, exchange.fds.fds, exchange.fds.count, 0);
+        channel_fds_close(&exchange.fds);
+        if (result < 0)
+            return;
+    }
+}
+
+int file_gofer_main(const struct file_gofer_config *config)
+{
+    if (close_inherited(config) < 0)
+        return FAILURE_STATUS;
+    struct server *server = server_new(config);
+    if (!server)
+        return FAILURE_STATUS;
+    int status = confine(server) < 0 ? FAILURE_STATUS : 0;
+    if (status == 0)
+        serve(server);
+    server_free(server);
+    return status;
+}

@@ -1,0 +1,190 @@
+/* Requests that look names up, list directories and open files. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "gofer/file/server.h"
+
+#define LISTING_BATCH_BYTES (16 * KIB)
+/* The longest entry of a listing, and what ends the reply. */
+#define LISTING_RESERVE (NAME_MAX + sizeof(struct file_attributes) + PATH_MAX + 64)
+
+struct listing {
+    struct slot *slot;
+    uint64_t cookie;
+    uint32_t flags; /* FILE_LIST_* */
+};
+
+int serve_lookup(struct server *server, struct exchange *exchange)
+{
+    struct target target = read_target(server, &exchange->request);
+
+    if (!read_finished(&exchange->request))
+        return -EPROTO;
+    struct stat status;
+    int result = target_stat(server, target, &status);
+    return result < 0 ? result : reply_with_entry(exchange, target, &status);
+}
+
+static void list_entry(const struct server *server, struct exchange *exchange, struct listing *listing,
+                       const char *name)
+{
+    struct target target = { listing->slot, name };
+    size_t start = exchange->reply.size;
+    struct stat status;
+
+    if (!strcmp(name, ".") || !strcmp(name, ".."))
+        return;
+    int result = target_stat(server, target, &status);
+    if (result == 0) {
+        write_string(&exchange->reply, name);
+        result = reply_with_entry(exchange, target, &status);
+    }
+    if (result < 0)
+        exchange->reply.size = start;
+    if (result < 0 && result != -ENOENT)
+        listing->flags |= FILE_LIST_FILTERED;
+}
+
+/* Appends entries until the directory ends or the reply is full. */
+static int list_entries(struct server *server, struct exchange *exchange, struct listing *listing, int directory)
+{
+    for (;;) {
+        ssize_t size = getdents64(directory, server->scratch, LISTING_BATCH_BYTES);
+        if (size < 0)
+            return -errno;
+        if (size == 0) {
+            listing->flags |= FILE_LIST_DONE;
+            return 0;
+        }
+        for (ssize_t position = 0; position < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(server->scratch + position);
+            if (exchange->reply.capacity - exchange->reply.size < LISTING_RESERVE)
+                return 0;
+            list_entry(server, exchange, listing, entry->d_name);
+            listing->cookie = (uint64_t)entry->d_off;
+            position += entry->d_reclen;
+        }
+    }
+}
+
+int serve_list(struct server *server, struct exchange *exchange)
+{
+    struct listing listing = { .slot = read_slot(server, &exchange->request) };
+
+    listing.cookie = read_u64(&exchange->request);
+    if (!read_finished(&exchange->request))
+        return -EPROTO;
+    if (listing.slot->fd < 0)
+        return listing.slot->fd;
+
+    AUTO_CLOSE int directory = open_beneath(listing.slot->fd, ".", O_RDONLY | O_DIRECTORY, 0);
+    if (directory < 0)
+        return directory;
+    struct stat status;
+    if (listing.slot->mount->public_only && (host_fstat(directory, &status) < 0 || !(status.st_mode & S_IROTH)))
+        return -EACCES;
+    if (listing.cookie && lseek(directory, (off_t)listing.cookie, SEEK_SET) < 0)
+        return -errno;
+
+    int result = list_entries(server, exchange, &listing, directory);
+    write_string(&exchange->reply, "");
+    write_u64(&exchange->reply, listing.cookie);
+    write_u32(&exchange->reply, listing.flags);
+    return result;
+}
+
+/* The host clears these bits on a write, but not on a store through a mapping. */
+static int drop_setuid(const struct server *server, int fd, struct stat *status)
+{
+    if (server->config->sets_owners || !(status->st_mode & (S_ISUID | S_ISGID)))
+        return 0;
+    status->st_mode &= ~(mode_t)(S_ISUID | S_ISGID);
+    return fchmodat(AT_FDCWD, fd_name_of(fd).text, status->st_mode & ALLPERMS, 0) < 0 ? -EACCES : 0;
+}
+
+static int open_regular(const struct server *server, struct target target, int access, struct stat *status)
+{
+    /* Look first: merely opening a device can have an effect. */
+    int result = target_stat(server, target, status);
+    if (result < 0)
+        return result;
+    if (!S_ISREG(status->st_mode))
+        return -ESTALE;
+    if (access != O_RDONLY && (result = check_writable(server, target)) < 0)
+        return result;
+
+    AUTO_CLOSE int fd = target_open(server, target, access, status);
+    if (fd < 0)
+        return fd;
+    if (!S_ISREG(status->st_mode))
+        return -ESTALE;
+    if (access != O_RDONLY && (result = drop_setuid(server, fd, status)) < 0)
+        return result;
+    return take_fd(&fd);
+}
+
+int serve_open(struct server *server, struct exchange *exchange)
+{
+    struct target target = read_target(server, &exchange->request);
+    uint32_t access = read_u32(&exchange->request);
+
+    if (!read_finished(&exchange->request) || access > O_RDWR)
+        return -EPROTO;
+    struct stat status;
+    int result = reply_with_fd(exchange, open_regular(server, target, (int)access, &status));
+    if (result == 0)
+        reply_with_attributes(exchange, &status);
+    return result;
+}
+
+int serve_open_batch(struct server *server, struct exchange *exchange)
+{
+    struct slot *slot = read_slot(server, &exchange->request);
+    uint32_t count = read_u32(&exchange->request);
+    const char *names[FILE_OPEN_BATCH_MAX];
+
+    if (count > FILE_OPEN_BATCH_MAX)
+        return -EPROTO;
+    for (uint32_t i = 0; i < count; i++)
+        names[i] = read_name(&exchange->request);
+    if (!read_finished(&exchange->request))
+        return -EPROTO;
+
+    for (uint32_t i = 0; i < count; i++) {
+        struct stat status;
+        int result =
+            reply_with_fd(exchange, open_regular(server, (struct target){ slot, names[i] }, O_RDONLY, &status));
+        write_u32(&exchange->reply, (uint32_t)result);
+        if (result == 0)
+            reply_with_attributes(exchange, &status);
+    }
+    return 0;
+}
+
+int serve_statfs(struct server *server, struct exchange *exchange)
+{
+    const struct slot *slot = read_slot(server, &exchange->request);
+
+    if (!read_finished(&exchange->request))
+        return -EPROTO;
+    if (slot->fd < 0)
+        return slot->fd;
+    struct statfs host;
+    if (fstatfs(slot->fd, &host) < 0)
+        return -errno;
+    struct file_space space = {
+        .block_size = (uint64_t)host.f_frsize,
+        .blocks = host.f_blocks,
+        .free_blocks = host.f_bfree,
+        .available_blocks = host.f_bavail,
+        .files = host.f_files,
+        .free_files = host.f_ffree,
+    };
+    write_fixed(&exchange->reply, &space, sizeof space);
+    return 0;
+}

@@ -1,0 +1,100 @@
+/* Takes one message apart and hands each part to its handler. */
+#include "gofer/file/server.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+static int serve_sync_point(struct server *server, struct exchange *exchange)
+{
+    (void)server;
+    return read_finished(&exchange->request) ? 0 : -EPROTO;
+}
+
+static request_handler *const handlers[FILE_OPERATION_COUNT] = {
+    [FILE_BIND_ROOT] = serve_bind_root,
+    [FILE_BIND] = serve_bind,
+    [FILE_SYNC_POINT] = serve_sync_point,
+    [FILE_LOOKUP] = serve_lookup,
+    [FILE_LIST] = serve_list,
+    [FILE_OPEN] = serve_open,
+    [FILE_OPEN_BATCH] = serve_open_batch,
+    [FILE_STATFS] = serve_statfs,
+    [FILE_GET_XATTR] = serve_get_xattr,
+    [FILE_LIST_XATTR] = serve_list_xattr,
+    [FILE_WATCH] = serve_watch,
+    [FILE_UNWATCH] = serve_unwatch,
+    [FILE_EVENTS] = serve_events,
+    [FILE_CREATE] = serve_create,
+    [FILE_CREATE_UNNAMED] = serve_create_unnamed,
+    [FILE_LINK] = serve_link,
+    [FILE_REMOVE] = serve_remove,
+    [FILE_RENAME] = serve_rename,
+    [FILE_CHANGE] = serve_change,
+    [FILE_SET_XATTR] = serve_set_xattr,
+    [FILE_REMOVE_XATTR] = serve_remove_xattr,
+    [FILE_FLUSH] = serve_flush,
+    [FILE_JOURNAL] = serve_journal,
+    [FILE_DATA_OPEN] = serve_data_open,
+    [FILE_DATA_REMOVE] = serve_data_remove,
+    [FILE_SPILL] = serve_spill,
+};
+
+static int dispatch(struct server *server, struct exchange *exchange)
+{
+    for (;;) {
+        uint32_t operation = read_u32(&exchange->request);
+        if (operation >= FILE_OPERATION_COUNT || !handlers[operation])
+            return -EPROTO;
+        int result = handlers[operation](server, exchange);
+        if (operation >= FILE_SYNC_POINT || result == -EPROTO)
+            return result;
+    }
+}
+
+void server_answer(struct server *server, struct exchange *exchange)
+{
+    exchange->fds.count = 0;
+    exchange->reply = wire_writer_on(server->reply, FILE_MESSAGE_MAX);
+    write_u32(&exchange->reply, 0);
+
+    int result = dispatch(server, exchange);
+    if (result == 0 && exchange->reply.failed)
+        result = -EMSGSIZE;
+    if (result == 0)
+        return;
+    channel_fds_close(&exchange->fds);
+    exchange->fds.count = 0;
+    exchange->reply = wire_writer_on(server->reply, FILE_MESSAGE_MAX);
+    write_u32(&exchange->reply, (uint32_t)result);
+}
+
+int reply_with_fd(struct exchange *exchange, int fd)
+{
+    if (fd < 0)
+        return fd;
+    INVARIANT(exchange->fds.count < CHANNEL_MAX_FDS);
+    exchange->fds.fds[exchange->fds.count++] = fd;
+    return 0;
+}
+
+void reply_with_attributes(struct exchange *exchange, const struct stat *status)
+{
+    struct file_attributes attributes = file_attributes_from(status);
+    write_fixed(&exchange->reply, &attributes, sizeof attributes);
+}
+
+int reply_with_entry(struct exchange *exchange, struct target target, const struct stat *status)
+{
+    reply_with_attributes(exchange, status);
+    if (!S_ISLNK(status->st_mode))
+        return 0;
+
+    char text[PATH_MAX];
+    ssize_t length = readlinkat(target.slot->fd, target.name, text, sizeof text - 1);
+    if (length < 0)
+        return -errno;
+    text[length] = '\0';
+    write_string(&exchange->reply, text);
+    return 0;
+}

@@ -1,0 +1,121 @@
+/*
+ * The file gofer's own state, and what its files share.
+ *
+ * Every object is held as an O_PATH descriptor. Calls that take no such descriptor reach it by its number, since the
+ * gofer's working directory is its own /proc/self/fd. Errors are negative errnos.
+ */
+#pragma once
+
+#include "base/channel.h"
+#include "base/hash.h"
+#include "base/wire.h"
+#include "gofer/file/file_gofer.h"
+#include "gofer/protocol/file.h"
+
+#define USER_XATTR_PREFIX "user."
+
+struct slot {
+    int fd; /* negative while the slot is empty: the error that requests on it get */
+    const struct policy_mount *mount;
+    char *place; /* where the object was on the host when the run began: hiding goes by this */
+    uint64_t device;
+    bool may_hide; /* some rule may hide one of its entries */
+    bool writable;
+};
+
+struct server {
+    const struct file_gofer_config *config;
+    const struct policy *policy;
+    int *roots; /* by mount; negative unless it is a host tree */
+    int spill;
+    struct slot slots[FILE_SLOT_COUNT];
+    struct hash_table moved_directories;
+    int inotify;
+    struct hash_table watches;
+    uint8_t *request, *reply, *scratch; /* of FILE_MESSAGE_MAX bytes each */
+};
+
+struct exchange {
+    struct wire_reader request;
+    struct wire_writer reply;
+    struct channel_fds fds; /* sent with a successful reply, and closed either way */
+};
+
+/* A slot's own object if `name` is empty, or else that entry of it. */
+struct target {
+    struct slot *slot;
+    const char *name;
+};
+
+/* The name of a descriptor in the gofer's working directory. */
+struct fd_name {
+    char text[12];
+};
+
+/* Parses the whole request before it acts. Gives -EPROTO for one that no honest sentry would send. */
+typedef int request_handler(struct server *server, struct exchange *exchange);
+
+/* server.c */
+
+/* Carries out one message, of which exchange->request is the reader, and fills in the reply. */
+void server_answer(struct server *server, struct exchange *exchange);
+/* Adds a descriptor to the reply, or passes on the error that came in its place. */
+int reply_with_fd(struct exchange *exchange, int fd);
+void reply_with_attributes(struct exchange *exchange, const struct stat *status);
+/* Appends the entry that `status` describes, reading the link if it is one. */
+int reply_with_entry(struct exchange *exchange, struct target target, const struct stat *status);
+
+/* slots.c */
+
+struct slot *read_slot(struct server *server, struct wire_reader *request);
+struct target read_target(struct server *server, struct wire_reader *request);
+/* Takes over `fd`, even on failure. The new object is reached through `from`. */
+int slot_fill(struct server *server, struct slot *slot, struct target from, int fd, const struct stat *status);
+void slot_clear(struct slot *slot, int error);
+request_handler serve_bind_root, serve_bind;
+
+/* access.c: what the policy allows */
+
+/* 0, or the FILE_ERROR_* (negated) that keeps the guest from an entry with this status. */
+int check_visible(const struct server *server, struct target target, const struct stat *status);
+bool is_hidden_entry(const struct server *server, const char *place, const char *name);
+/* 0 if the target may be changed, made or removed. */
+int check_writable(const struct server *server, struct target target);
+bool is_kernel_filesystem(int fd);
+/* The first place of an object reached through `target`, for mem_free. */
+char *first_place(const struct server *server, struct target target, const struct stat *status);
+/* Call before a rename. Refuses to move a directory from over a credential, and notes the first place of others. */
+int prepare_move(struct server *server, struct target target);
+void forget_move(struct server *server, const struct stat *status);
+void forget_moves(struct server *server);
+
+/* resolve.c: reaching host objects without following a link */
+
+struct fd_name fd_name_of(int fd);
+int open_beneath(int directory, const char *name, int flags, mode_t mode);
+int open_again(int fd, int flags);
+/* These apply check_visible(). */
+int target_stat(const struct server *server, struct target target, struct stat *status);
+int target_open(const struct server *server, struct target target, int flags, struct stat *status);
+
+/* inspect.c */
+request_handler serve_lookup, serve_list, serve_open, serve_open_batch, serve_statfs;
+
+/* modify.c */
+request_handler serve_create, serve_create_unnamed, serve_link, serve_remove, serve_rename, serve_change, serve_flush;
+
+/* xattr.c */
+request_handler serve_get_xattr, serve_list_xattr, serve_set_xattr, serve_remove_xattr;
+
+/* stores.c */
+request_handler serve_journal, serve_data_open, serve_data_remove, serve_spill;
+
+/* watch.c */
+request_handler serve_watch, serve_unwatch, serve_events;
+void forget_watches(struct server *server);
+
+/* file_gofer.c: also for tests, which drive an unconfined server */
+
+/* Opens the granted trees. Gives NULL after one line on standard error. */
+struct server *server_new(const struct file_gofer_config *config);
+void server_free(struct server *server);

@@ -4,8 +4,14 @@
  */
 #pragma once
 
+#include <fcntl.h>
+
 #include "base/list.h"
 #include "sentry/core/guest.h"
+
+#ifndef F_SEAL_EXEC
+#define F_SEAL_EXEC 0x20
+#endif
 
 struct kernel;
 
@@ -44,3 +50,6 @@ int memory_file_map_source(struct memory_file *file, bool writable);
 uint64_t memory_file_allocated_bytes(const struct memory_file *file);
 /* The same over every file that is in a memfd, at a host call each. The others are in mem_bytes_in_use(). */
 uint64_t memory_files_host_bytes(struct kernel *kernel);
+
+/* A bare, empty host memfd, which the caller closes, or a negative errno. */
+int memory_descriptor_new(void);

@@ -30,7 +30,6 @@ struct mm {
     struct mm_layout layout;
     uint64_t auxv[MM_AUXV_WORDS]; /* pairs, up to and including AT_NULL */
     size_t auxv_words;
-    int dumpable; /* PR_GET_DUMPABLE; exec sets it */
     struct list shm_attachments;
 };
 

@@ -1,0 +1,212 @@
+/*
+ * Maps ELF files. A visit to the guest costs far more than the mappings do, so they are first written down as a plan,
+ * in which each file's segments are relative to a reservation, and the guest then makes them all in one visit.
+ */
+#include "sentry/loader/image.h"
+
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/syscall.h>
+
+#include "base/buffer.h"
+#include "base/host.h"
+#include "sentry/loader/x86_64/abi.h"
+#include "sentry/mm/mapping_names.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/file.h"
+
+#define STACK_SLACK (128 * KIB)
+#define LARGEST_STACK GIB
+#define NO_BASE 0
+#define PRIVATE_ZEROS (MAP_PRIVATE | MAP_ANONYMOUS)
+
+struct plan {
+    struct buffer ops; /* struct platform_op */
+};
+
+static size_t plan_length(const struct plan *plan)
+{
+    return plan->ops.size / sizeof(struct platform_op);
+}
+
+static struct platform_op *plan_op(const struct plan *plan, size_t index)
+{
+    return (struct platform_op *)plan->ops.data + index;
+}
+
+/* Returns the number by which later steps name this one's result as their base. */
+static int plan_add(struct plan *plan, struct platform_op op)
+{
+    buffer_append(&plan->ops, &op, sizeof(op));
+    return (int)plan_length(plan);
+}
+
+static uint64_t plan_result(const struct plan *plan, int step)
+{
+    return plan_op(plan, step - 1)->result;
+}
+
+static int plan_zeros(struct plan *plan, int base, uint64_t address, uint64_t size, int protection, int flags)
+{
+    flags |= PRIVATE_ZEROS;
+    return plan_add(plan, (struct platform_op){ SYS_mmap, { address, size, protection, flags, -1, 0 }, .base = base });
+}
+
+/* Makes the steps from `first` on fit to be a batch of their own. */
+static void rebase_steps(struct plan *plan, size_t first, size_t count)
+{
+    for (struct platform_op *op = plan_op(plan, first); count > 0; op++, count--) {
+        if (op->base > (int)first) {
+            op->base -= (int)first;
+        } else if (op->base != NO_BASE) {
+            op->args[0] += plan_result(plan, op->base);
+            op->base = NO_BASE;
+        }
+    }
+}
+
+static int plan_run(struct plan *plan, struct task *task)
+{
+    if (plan->ops.failed)
+        return -ENOMEM;
+    for (size_t first = 0; first < plan_length(plan); first += PLATFORM_BATCH_MAX) {
+        size_t count = MIN(plan_length(plan) - first, PLATFORM_BATCH_MAX);
+        rebase_steps(plan, first, count);
+        int error = platform_batch(task->thread, plan_op(plan, first), count);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+static void plan_free(struct plan *plan)
+{
+    buffer_free(&plan->ops);
+}
+
+static int segment_protection(const Elf64_Phdr *segment)
+{
+    return (segment->p_flags & PF_R ? PROT_READ : 0) | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
+static void plan_segment(struct plan *plan, int base, const Elf64_Phdr *segment, uint64_t address, int host_fd)
+{
+    uint64_t start = ALIGN_DOWN(address, PAGE_BYTES);
+    uint64_t file_end = segment->p_filesz > 0 ? ALIGN_UP(address + segment->p_filesz, PAGE_BYTES) : start;
+    uint64_t end = ALIGN_UP(address + segment->p_memsz, PAGE_BYTES);
+    int protection = segment_protection(segment);
+
+    if (file_end > start) {
+        uint64_t offset = ALIGN_DOWN(segment->p_offset, PAGE_BYTES);
+        struct platform_op op = { SYS_mmap,
+                                  { start, file_end - start, protection, MAP_PRIVATE | MAP_FIXED, host_fd, offset },
+                                  .base = base };
+        plan_add(plan, op);
+    }
+    if (end > file_end)
+        plan_zeros(plan, base, file_end, end - file_end, protection, MAP_FIXED);
+}
+
+/* `hint` is where a position-independent file should go, or 0 for anywhere. Returns the reservation's step. */
+static int plan_file(struct plan *plan, struct task *task, const struct elf_image *image, uint64_t hint)
+{
+    struct file *file = image->file;
+    int host_fd = file->ops->map_source ? file->ops->map_source(task, file, false) : -ENOEXEC;
+    if (host_fd < 0)
+        return host_fd;
+    mapping_name_record_file(task, file, host_fd);
+
+    bool is_fixed = image->header.e_type == ET_EXEC;
+    int base = plan_zeros(plan, NO_BASE, is_fixed ? image->first_page : hint, image->end_page - image->first_page,
+                          PROT_NONE, MAP_NORESERVE | (is_fixed ? MAP_FIXED_NOREPLACE : 0));
+    uint64_t covered = 0;
+    for (size_t i = 0; i < image->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (!elf_segment_is_loaded(segment))
+            continue;
+        uint64_t address = segment->p_vaddr - image->first_page;
+        uint64_t start = ALIGN_DOWN(address, PAGE_BYTES);
+        if (start > covered)
+            plan_add(plan, (struct platform_op){ SYS_munmap, { covered, start - covered }, .base = base });
+        plan_segment(plan, base, segment, address, host_fd);
+        covered = MAX(covered, ALIGN_UP(address + segment->p_memsz, PAGE_BYTES));
+    }
+    return base;
+}
+
+/* The page on which a segment's file part ends shows the file's next bytes where its zeroed part should begin. */
+static int zero_page_tails(struct task *task, const struct elf_image *image, uint64_t bias)
+{
+    for (size_t i = 0; i < image->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (!elf_segment_is_loaded(segment) || !(segment->p_flags & PF_W) || segment->p_filesz == 0 ||
+            segment->p_filesz == segment->p_memsz)
+            continue;
+        uint64_t tail = bias + segment->p_vaddr + segment->p_filesz;
+        int error = zero_guest(task, GUEST_ADDR(tail), ALIGN_UP(tail, PAGE_BYTES) - tail);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+static void describe_program(const struct elf_image *image, uint64_t bias, struct mm_layout *layout)
+{
+    layout->code_start = UINT64_MAX;
+    for (size_t i = 0; i < image->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (!elf_segment_is_loaded(segment))
+            continue;
+        uint64_t start = bias + segment->p_vaddr;
+        if (segment->p_flags & PF_X) {
+            layout->code_start = MIN(layout->code_start, start);
+            layout->code_end = MAX(layout->code_end, start + segment->p_filesz);
+        }
+        layout->data_start = MAX(layout->data_start, start);
+        layout->data_end = MAX(layout->data_end, start + segment->p_filesz);
+    }
+}
+
+/* The stack is mapped whole, since the sentry's writes to a guest do not make one grow. Untouched pages are free. */
+static uint64_t stack_size(const struct task *task, size_t content)
+{
+    uint64_t size = MIN(task_rlimit(task, RLIMIT_STACK), LARGEST_STACK);
+    size = MIN(size, task_rlimit(task, RLIMIT_AS) / 8);
+    return ALIGN_UP(MAX(size, content + STACK_SLACK), PAGE_BYTES);
+}
+
+int image_map(struct task *task, const struct elf_image *program, const struct elf_image *interpreter,
+              size_t stack_content, struct image_biases *biases, struct mm_layout *layout)
+{
+    CLEANUP(plan_free) struct plan plan = { 0 };
+    uint64_t chance[2] = { 0 };
+
+    if (!(task->personality & ADDR_NO_RANDOMIZE))
+        host_random(chance, sizeof(chance));
+    uint64_t hint = ALIGN_DOWN(ABI_PROGRAM_BASE + chance[0] % ABI_PROGRAM_RANGE, program->alignment);
+    int program_step = plan_file(&plan, task, program, hint + program->first_page % program->alignment);
+    if (program_step < 0)
+        return program_step;
+    int interpreter_step = interpreter ? plan_file(&plan, task, interpreter, 0) : 0;
+    if (interpreter_step < 0)
+        return interpreter_step;
+
+    uint64_t size = stack_size(task, stack_content);
+    uint64_t top = ALIGN_DOWN(ABI_STACK_TOP - chance[1] % ABI_STACK_RANGE, PAGE_BYTES);
+    int protection = PROT_READ | PROT_WRITE | (program->wants_executable_stack ? PROT_EXEC : 0);
+    int stack_step =
+        plan_zeros(&plan, NO_BASE, top - size, size, protection, MAP_GROWSDOWN | MAP_STACK | MAP_NORESERVE);
+
+    int error = plan_run(&plan, task);
+    if (error)
+        return error;
+    layout->stack_start = plan_result(&plan, stack_step);
+    layout->stack_end = layout->stack_start + size;
+    biases->program = plan_result(&plan, program_step) - program->first_page;
+    biases->interpreter = interpreter ? plan_result(&plan, interpreter_step) - interpreter->first_page : 0;
+    describe_program(program, biases->program, layout);
+
+    error = zero_page_tails(task, program, biases->program);
+    return error || !interpreter ? error : zero_page_tails(task, interpreter, biases->interpreter);
+}

@@ -1,0 +1,270 @@
+/*
+ * A memory file starts on the heap, where reading and writing it cost no host call, and moves to a memfd for good when
+ * it needs what only the host can do: mappings, holes in the middle, seals, or pages that can be swapped.
+ */
+#include "sentry/mm/memory_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "policy/policy.h"
+#include "sentry/control/host.h"
+#include "sentry/core/kernel.h"
+#include "sentry/mm/memfd.h"
+#include "sentry/mm/state.h"
+
+#define HEAP_LIMIT ((int64_t)(128 * KIB))
+#define ANY_WRITE_SEAL (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
+#define KNOWN_SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | ANY_WRITE_SEAL | F_SEAL_EXEC)
+
+static bool is_on_host(const struct memory_file *file)
+{
+    return file->memfd >= 0;
+}
+
+void memory_file_init(struct memory_file *file, struct kernel *kernel)
+{
+    *file = (struct memory_file){ .kernel = kernel, .seals = F_SEAL_SEAL, .memfd = -1, .read_only_memfd = -1 };
+}
+
+static void free_heap(struct memory_file *file)
+{
+    mem_free(TAKE(file->bytes));
+    file->stored = file->capacity = 0;
+}
+
+void memory_file_destroy(struct memory_file *file)
+{
+    free_heap(file);
+    close_variable(&file->memfd);
+    close_variable(&file->read_only_memfd);
+    list_remove(&file->link);
+}
+
+int memory_descriptor_new(void)
+{
+    const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+
+    /* Hosts since 6.3 may make a memfd unexecutable unless told, and older ones do not know the flag. */
+    int memfd = memfd_create("guest", flags | MFD_EXEC);
+    return (int)host_result(memfd < 0 && errno == EINVAL ? memfd_create("guest", flags) : memfd);
+}
+
+static int move_to_host(struct memory_file *file)
+{
+    if (is_on_host(file))
+        return 0;
+    AUTO_CLOSE int memfd = memory_descriptor_new();
+    if (memfd < 0)
+        return -ENOSPC;
+    if (file->stored > 0 && pwrite(memfd, file->bytes, file->stored, 0) != (ssize_t)file->stored)
+        return -ENOSPC;
+    if (file->size > file->stored && ftruncate(memfd, file->size) < 0)
+        return -errno;
+    free_heap(file);
+    file->memfd = take_fd(&memfd);
+    list_append(&file->kernel->mm->host_files, &file->link);
+    return 0;
+}
+
+static char *bounce_buffer(struct memory_file *file)
+{
+    struct mm_state *state = file->kernel->mm;
+    if (!state->bounce)
+        state->bounce = mem_alloc_raw(MM_BOUNCE_BYTES);
+    return state->bounce;
+}
+
+/* Each of the four movers below moves some of `size` bytes, and returns how many. */
+
+static long read_heap(struct memory_file *file, struct guest_io *to, int64_t offset, size_t size)
+{
+    if (offset >= file->stored)
+        return guest_io_put_zeros(to, size);
+    return guest_io_put(to, file->bytes + offset, MIN(size, (size_t)(file->stored - offset)));
+}
+
+static long read_host(struct memory_file *file, struct guest_io *to, int64_t offset, size_t size)
+{
+    char *bounce = bounce_buffer(file);
+    if (!bounce)
+        return -ENOMEM;
+    long count = host_result(pread(file->memfd, bounce, MIN(size, MM_BOUNCE_BYTES), offset));
+    return count <= 0 ? count : guest_io_put(to, bounce, count);
+}
+
+static long write_heap(struct memory_file *file, struct guest_io *from, int64_t offset, size_t size)
+{
+    size_t end = offset + size;
+    if (end > file->capacity) {
+        size_t capacity = MAX(end, MIN(2 * (size_t)file->capacity, (size_t)HEAP_LIMIT));
+        char *bytes = mem_resize(file->bytes, capacity);
+        if (!bytes)
+            return -ENOSPC;
+        file->bytes = bytes;
+        file->capacity = capacity;
+    }
+    if (offset > file->stored)
+        memset(file->bytes + file->stored, 0, offset - file->stored);
+    long count = guest_io_get(from, file->bytes + offset, size);
+    if (count > 0)
+        file->stored = MAX(file->stored, offset + count);
+    return count;
+}
+
+static long write_host(struct memory_file *file, struct guest_io *from, int64_t offset, size_t size)
+{
+    char *bounce = bounce_buffer(file);
+    if (!bounce)
+        return -ENOMEM;
+    long taken = guest_io_get(from, bounce, MIN(size, MM_BOUNCE_BYTES));
+    if (taken <= 0)
+        return taken;
+    long written = host_result(pwrite(file->memfd, bounce, taken, offset));
+    guest_io_rewind(from, taken - MAX(written, 0));
+    return written;
+}
+
+typedef long mover(struct memory_file *file, struct guest_io *io, int64_t offset, size_t size);
+
+static long move_all(mover *move, struct memory_file *file, struct guest_io *io, int64_t offset, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        long count = move(file, io, offset + done, size - done);
+        if (count <= 0)
+            return done > 0 ? (long)done : count;
+        done += count;
+    }
+    return done;
+}
+
+long memory_file_read(struct memory_file *file, struct guest_io *to, int64_t offset)
+{
+    if (offset >= file->size)
+        return 0;
+    size_t size = MIN(guest_io_left(to), (size_t)(file->size - offset));
+    return move_all(is_on_host(file) ? read_host : read_heap, file, to, offset, size);
+}
+
+/* Whether data from `offset` to `end` keeps the file small, and leaves no whole page unwritten before it. */
+static bool suits_heap(const struct memory_file *file, int64_t offset, int64_t end)
+{
+    return end <= HEAP_LIMIT && ALIGN_DOWN(offset, PAGE_BYTES) <= ALIGN_UP(file->stored, PAGE_BYTES);
+}
+
+long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t offset)
+{
+    size_t size = guest_io_left(from);
+    int64_t end;
+
+    if (size == 0)
+        return 0;
+    if (__builtin_add_overflow(offset, size, &end))
+        return -EFBIG;
+    if ((file->seals & ANY_WRITE_SEAL) || ((file->seals & F_SEAL_GROW) && end > file->size))
+        return -EPERM;
+    int error = suits_heap(file, offset, end) ? 0 : move_to_host(file);
+    if (error)
+        return error;
+    long written = move_all(is_on_host(file) ? write_host : write_heap, file, from, offset, size);
+    if (written > 0)
+        file->size = MAX(file->size, offset + written);
+    return written;
+}
+
+int memory_file_truncate(struct memory_file *file, int64_t size)
+{
+    if ((size < file->size && (file->seals & F_SEAL_SHRINK)) || (size > file->size && (file->seals & F_SEAL_GROW)))
+        return -EPERM;
+    if (is_on_host(file) && ftruncate(file->memfd, size) < 0)
+        return -errno;
+    if (size == 0)
+        free_heap(file);
+    file->stored = MIN(file->stored, size);
+    file->size = size;
+    return 0;
+}
+
+int memory_file_allocate(struct memory_file *file, int mode, int64_t offset, int64_t length)
+{
+    bool punches = mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
+    int64_t end;
+
+    if (mode != 0 && mode != FALLOC_FL_KEEP_SIZE && !punches)
+        return -EOPNOTSUPP;
+    if (__builtin_add_overflow(offset, length, &end))
+        return -EFBIG;
+    /* The host commits the pages in one call, before any sampling of the memory limit could see them. */
+    uint64_t limit = file->kernel->policy->limits.memory_bytes;
+    if (!punches && limit != 0 && (uint64_t)length > limit - MIN(limit, memory_files_host_bytes(file->kernel)))
+        return -ENOSPC;
+    int error = move_to_host(file);
+    if (error)
+        return error;
+    if (fallocate(file->memfd, mode, offset, length) < 0)
+        return -errno;
+    if (mode == 0)
+        file->size = MAX(file->size, end);
+    return 0;
+}
+
+int64_t memory_file_seek(struct memory_file *file, int64_t offset, int whence)
+{
+    if (offset < 0 || offset >= file->size)
+        return -ENXIO;
+    if (is_on_host(file))
+        return host_result(lseek(file->memfd, offset, whence));
+    int64_t hole = MIN((int64_t)ALIGN_UP(file->stored, PAGE_BYTES), file->size);
+    if (whence == SEEK_HOLE)
+        return MAX(offset, hole);
+    return offset < hole ? offset : -ENXIO;
+}
+
+int memory_file_add_seals(struct memory_file *file, unsigned seals)
+{
+    if (seals & ~KNOWN_SEALS)
+        return -EINVAL;
+    if (file->seals & F_SEAL_SEAL)
+        return -EPERM;
+    int error = move_to_host(file);
+    if (error)
+        return error;
+    /* Only the host knows of writable mappings, and only it can refuse later ones. */
+    if (fcntl(file->memfd, F_ADD_SEALS, seals & ~F_SEAL_EXEC) < 0)
+        return -errno;
+    file->seals |= seals;
+    return 0;
+}
+
+int memory_file_map_source(struct memory_file *file, bool writable)
+{
+    if (move_to_host(file) < 0)
+        return -ENOMEM;
+    if (writable)
+        return file->memfd;
+    if (file->read_only_memfd < 0)
+        file->read_only_memfd = host_reopen_read_only(file->kernel, file->memfd);
+    return file->read_only_memfd;
+}
+
+uint64_t memory_file_allocated_bytes(const struct memory_file *file)
+{
+    struct stat status;
+
+    if (!is_on_host(file))
+        return ALIGN_UP(file->stored, PAGE_BYTES);
+    return host_fstat(file->memfd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
+}
+
+uint64_t memory_files_host_bytes(struct kernel *kernel)
+{
+    uint64_t total = 0;
+    list_for_each(file, &kernel->mm->host_files, struct memory_file, link)
+        total += memory_file_allocated_bytes(file);
+    return total;
+}

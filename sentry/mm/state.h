@@ -1,0 +1,15 @@
+/* What sentry/mm/ keeps for a whole sandbox. Private to this folder. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/list.h"
+
+#define MM_BOUNCE_BYTES (256 * KIB)
+
+struct mm_state {
+    struct list host_files; /* struct memory_file.link: those that are in a memfd */
+    char *bounce;           /* MM_BOUNCE_BYTES, made on first use; nothing parks while it holds data */
+
+    struct hash_table names; /* struct mapping_name.node, by host inode number */
+    struct list names_by_age;
+};

@@ -23,7 +23,8 @@ siginfo_t signal_info_from(const struct task *sender, int signo, int code);
 int signal_send_process(struct process *process, const siginfo_t *info);
 int signal_send_task(struct task *task, const siginfo_t *info);
 
-/* From the kernel (SI_KERNEL): a terminal's SIGINT or SIGHUP, a limit, the launcher. Reaches process 1 too. */
+/* From the kernel (SI_KERNEL): a terminal's SIGINT or SIGHUP, a limit, the launcher. As for the init of a PID
+ * namespace, process 1 gets only SIGKILL, SIGSTOP and what it handles. */
 void signal_raise_process(struct process *process, int signo);
 /* From a task to itself, as SIGPIPE and SIGXFSZ are. */
 void signal_raise_task(struct task *task, int signo);

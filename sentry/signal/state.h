@@ -1,5 +1,4 @@
-/* The signal state that tasks and processes embed. Others may read it; only sentry/signal/ changes it, but for the two
- * reports, which wait() consumes. */
+/* The signal state that tasks and processes embed. Others may read it; only sentry/signal/ changes it. */
 #pragma once
 
 #include "base/list.h"
@@ -45,15 +44,18 @@ struct signal_stack {
     uint64_t size;
 };
 
+/* What the processor said of a fault, for the signal frame. */
+struct signal_fault {
+    uint64_t trap, error, address;
+};
+
 struct task_signals {
     signal_set blocked;
     signal_set saved_mask; /* comes back when the call ends, if `mask_is_temporary` */
-    signal_set awaited;    /* what it waits for in sigtimedwait */
+    signal_set awaited;    /* blocked by the guest, and let through only for sigtimedwait */
     struct signal_queue queue;
     struct signal_stack stack;
-    struct {
-        uint64_t trap, error, address;
-    } last_fault;
+    struct signal_fault last_fault;
     bool mask_is_temporary;
     bool interrupted; /* signal_deliver has something to look at */
     bool must_stop;   /* it has yet to join a group stop */
@@ -66,9 +68,6 @@ struct process_signals {
     struct signal_queue queue;
     struct wait_queue arrivals; /* woken with POLLIN by each signal for the process or one of its threads */
     unsigned queued;            /* entries in all its queues, for RLIMIT_SIGPENDING */
-    unsigned stopping;          /* threads that have yet to join the group stop */
     int stop_signal;            /* not 0 from the start of a group stop until SIGCONT */
     bool stopped;               /* every thread has joined it */
-    int stop_report;            /* the signal that WUNTRACED has yet to report, or 0 */
-    bool continue_report;       /* the same for WCONTINUED */
 };

@@ -6,8 +6,8 @@
 #define INTERVAL_TIMER_COUNT 3
 
 struct process_timers {
-    struct interval_timer *interval[INTERVAL_TIMER_COUNT]; /* by ITIMER_*, made on first use */
-    struct cpu_limit *cpu_limit;                           /* while RLIMIT_CPU is finite */
+    struct process_timer *interval[INTERVAL_TIMER_COUNT]; /* by ITIMER_*, made on first use */
+    struct process_timer *cpu_limit;                      /* while RLIMIT_CPU is finite */
     struct list posix;
     unsigned posix_count;
     int next_posix_id;

@@ -22,8 +22,6 @@ struct cpu_time process_cpu_time(const struct process *process);
 
 /* Call when a process starts and whenever its RLIMIT_CPU changes. Returns 0 or -ENOMEM. */
 int timers_apply_cpu_limit(struct process *process);
-/* Call before a thread's platform_exit: timers on its clock, or aimed at it, stop. */
-void timers_task_exit(struct task *task);
 /* Deletes the POSIX timers. Interval timers survive an exec. */
 void timers_exec(struct process *process);
 /* Call when the last thread exits. Safe to call twice. */

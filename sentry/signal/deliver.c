@@ -1,0 +1,96 @@
+/* Acting on pending signals, on the way back to the guest, and coming back from a handler. */
+#include "sentry/signal/calls.h"
+#include "sentry/signal/internal.h"
+#include "sentry/signal/stack.h"
+#include "sentry/signal/x86_64/frame.h"
+#include "sentry/task/exit.h"
+#include "sentry/task/session.h"
+
+/* A frame that cannot be written or read is a fault of its own. */
+static void frame_failed(struct task *task, int signo)
+{
+    siginfo_t info = signal_info(SIGSEGV, SI_KERNEL);
+
+    if (signo == SIGSEGV)
+        action_of(task->process, SIGSEGV)->handler = HANDLER_DEFAULT;
+    signal_force(task, &info);
+}
+
+static void run_handler(struct task *task, const siginfo_t *info)
+{
+    struct task_signals *signals = &task->signals;
+    int signo = info->si_signo;
+    /* A copy, since building the frame parks and a sibling may change the disposition meanwhile. */
+    struct signal_action action = *action_of(task->process, signo);
+
+    if (action.flags & SA_RESETHAND)
+        action_of(task->process, signo)->handler = HANDLER_DEFAULT;
+    task->core.restart.valid = false;
+    if (frame_push(task, &action, info, signals->mask_is_temporary ? signals->saved_mask : signals->blocked) < 0) {
+        frame_failed(task, signo);
+        return;
+    }
+    if (signals->stack.flags & SIGNAL_STACK_AUTO_DISARM)
+        signals->stack = SIGNAL_STACK_DISABLED;
+    signals->mask_is_temporary = false;
+    signal_set_mask(task, signals->blocked | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(signo)));
+}
+
+static void act_on(struct task *task, const siginfo_t *info)
+{
+    struct process *process = task->process;
+
+    switch (signal_effect(process, info)) {
+    case EFFECT_NONE:
+        break;
+    case EFFECT_HANDLER:
+        run_handler(task, info);
+        break;
+    case EFFECT_STOP:
+        /* Nobody is left to continue an orphaned group, so the terminal's signals do not stop it. */
+        if (info->si_signo == SIGSTOP || !group_is_orphaned(process->group))
+            group_stop_begin(process, info->si_signo);
+        break;
+    case EFFECT_TERMINATE:
+        signal_force_fatal(task, info->si_signo);
+        break;
+    }
+}
+
+/* Returns false once there is nothing left to do. */
+static bool deliver_one(struct task *task)
+{
+    siginfo_t info;
+
+    if (task->signals.must_stop) {
+        group_stop_join(task);
+    } else if (signal_take(task, ~task->signals.blocked, &info)) {
+        act_on(task, &info);
+    } else if (task->signals.mask_is_temporary) {
+        signal_end_temporary_mask(task, 0);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void signal_deliver(struct task *task)
+{
+    if (!task->signals.interrupted && !task->signals.mask_is_temporary)
+        return;
+    while (!task_must_exit(task) && deliver_one(task))
+        continue;
+}
+
+long signal_return(struct task *task)
+{
+    signal_set mask;
+
+    task->core.restart.valid = false;
+    if (frame_pop(task, &mask) < 0) {
+        frame_failed(task, 0);
+        return 0;
+    }
+    signal_set_mask(task, mask);
+    return frame_result(task);
+}

@@ -1,0 +1,107 @@
+/* Job control's side of signals: stopping every thread of a process, continuing them, and telling the parent. */
+#include "sentry/signal/internal.h"
+#include "sentry/task/exit.h"
+#include "sentry/time/time.h"
+
+#define NS_PER_CLOCK_TICK (NS_PER_SECOND / 100)
+
+static siginfo_t child_info(int signo, int code, int status, struct cpu_time used)
+{
+    siginfo_t info = signal_info(signo, code);
+
+    info.si_status = status;
+    info.si_utime = used.user / NS_PER_CLOCK_TICK;
+    info.si_stime = used.system / NS_PER_CLOCK_TICK;
+    return info;
+}
+
+bool signal_notify_exit(struct process *parent, const struct process *child, int signo, int code, int status)
+{
+    if (!signal_is_valid(signo) || !parent->signals.handlers)
+        return false;
+    const struct signal_action *action = action_of(parent, SIGCHLD);
+    if (signo == SIGCHLD && action->handler == HANDLER_IGNORE)
+        return true;
+
+    struct cpu_time used = { child->final_usage.user_ns, child->final_usage.system_ns };
+    siginfo_t info = child_info(signo, code, status, used);
+    info.si_pid = child->pid;
+    info.si_uid = child->leader->cred->uid.real;
+    signal_send_process(parent, &info);
+    return signo == SIGCHLD && (action->flags & SA_NOCLDWAIT);
+}
+
+void signal_notify_stop(struct process *receiver, const struct task *child, int code, int status)
+{
+    if (!receiver || !receiver->signals.handlers)
+        return;
+    const struct signal_action *action = action_of(receiver, SIGCHLD);
+    if (action->handler == HANDLER_IGNORE || (action->flags & SA_NOCLDSTOP))
+        return;
+
+    siginfo_t info = child_info(SIGCHLD, code, status, process_cpu_time(child->process));
+    info.si_pid = child->tid;
+    info.si_uid = child->cred->uid.real;
+    signal_send_process(receiver, &info);
+}
+
+void group_stop_begin(struct process *process, int signo)
+{
+    if (!process->signals.stop_signal)
+        process->signals.stop_signal = signo;
+    list_for_each(task, &process->tasks, struct task, process_link) {
+        if (!task->signals.exiting && !task->signals.stopped) {
+            task->signals.must_stop = true;
+            signal_interrupt(task);
+        }
+    }
+}
+
+static bool every_thread_has_stopped(const struct process *process)
+{
+    list_for_each(task, &process->tasks, struct task, process_link) {
+        if (task->signals.must_stop)
+            return false;
+    }
+    return true;
+}
+
+void group_stop_leave_queue(struct task *task)
+{
+    struct process *process = task->process;
+
+    if (!task->signals.must_stop)
+        return;
+    task->signals.must_stop = false;
+    if (process->signals.stopped || !process->signals.stop_signal || !every_thread_has_stopped(process))
+        return;
+    process->signals.stopped = true;
+    process_report_stop(process, process->signals.stop_signal);
+    signal_notify_stop(process->parent, process->leader, CLD_STOPPED, process->signals.stop_signal);
+}
+
+void group_stop_join(struct task *task)
+{
+    /* A thread that was still being made when the stop ended has missed the news. */
+    task->signals.stopped = task->process->signals.stop_signal != 0;
+    group_stop_leave_queue(task);
+    while (task->signals.stopped && task_wait_as(task, WAIT_KILLABLE, NULL, 0, NO_DEADLINE) == 0)
+        continue;
+    task->signals.stopped = false;
+}
+
+void group_stop_end(struct process *process)
+{
+    if (!process->signals.stop_signal)
+        return;
+    process->signals.stop_signal = 0;
+    process->signals.stopped = false;
+    list_for_each(task, &process->tasks, struct task, process_link) {
+        bool was_stopped = task->signals.stopped;
+        task->signals.must_stop = task->signals.stopped = false;
+        if (was_stopped)
+            task_wake(task);
+    }
+    process_report_continue(process);
+    signal_notify_stop(process->parent, process->leader, CLD_CONTINUED, SIGCONT);
+}

@@ -1,0 +1,181 @@
+#include "sentry/time/clock.h"
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "sentry/control/host.h"
+#include "sentry/task/table.h"
+#include "sentry/task/task.h"
+#include "sentry/time/time.h"
+
+/* A negative clock id is the complement of a process or thread id, above these three bits. */
+#define CPU_CLOCK_ID_SHIFT 3
+#define CPU_CLOCK_OF_THREAD 4
+#define CPU_CLOCK_MEASURE_MASK 3
+
+static clockid_t cpu_clock_id(pid_t id, int kind)
+{
+    return (clockid_t)(~(uint32_t)id << CPU_CLOCK_ID_SHIFT | kind);
+}
+
+struct guest_clock guest_clock_of_process(struct process *process, enum cpu_measure measure)
+{
+    return (struct guest_clock){ .process = process_get(process), .measure = measure };
+}
+
+static int find_cpu_clock(struct task *task, clockid_t id, struct guest_clock *clock)
+{
+    int owner_id = ~(id >> CPU_CLOCK_ID_SHIFT);
+    int measure = id & CPU_CLOCK_MEASURE_MASK;
+    bool of_thread = id & CPU_CLOCK_OF_THREAD;
+    struct task *owner = owner_id ? task_find(task->kernel, owner_id) : task;
+
+    if (!owner || measure > CPU_PRECISE)
+        return -EINVAL;
+    if (of_thread ? owner->process != task->process : owner != task && !task_is_leader(owner))
+        return -EINVAL;
+    *clock = guest_clock_of_process(owner->process, measure);
+    clock->task = of_thread ? task_get(owner) : NULL;
+    return 0;
+}
+
+int guest_clock_find(struct task *task, clockid_t id, struct guest_clock *clock)
+{
+    *clock = (struct guest_clock){ 0 };
+    switch (id) {
+    case CLOCK_PROCESS_CPUTIME_ID:
+        return find_cpu_clock(task, cpu_clock_id(0, CPU_PRECISE), clock);
+    case CLOCK_THREAD_CPUTIME_ID:
+        return find_cpu_clock(task, cpu_clock_id(0, CPU_PRECISE | CPU_CLOCK_OF_THREAD), clock);
+    case CLOCK_REALTIME_ALARM:
+    case CLOCK_BOOTTIME_ALARM:
+        clock->wall = id == CLOCK_REALTIME_ALARM ? CLOCK_REALTIME : CLOCK_BOOTTIME;
+        clock->wakes_machine = true;
+        return 0;
+    case CLOCK_REALTIME:
+    case CLOCK_MONOTONIC:
+    case CLOCK_MONOTONIC_RAW:
+    case CLOCK_REALTIME_COARSE:
+    case CLOCK_MONOTONIC_COARSE:
+    case CLOCK_BOOTTIME:
+    case CLOCK_TAI:
+        clock->wall = id;
+        return 0;
+    default:
+        return id < 0 ? find_cpu_clock(task, id, clock) : -EINVAL;
+    }
+}
+
+void guest_clock_release(struct guest_clock *clock)
+{
+    task_put(TAKE(clock->task));
+    process_put(TAKE(clock->process));
+}
+
+int guest_clock_check_timers(const struct task *task, const struct guest_clock *clock)
+{
+    if (clock->wall == CLOCK_MONOTONIC_RAW || clock->wall == CLOCK_REALTIME_COARSE ||
+        clock->wall == CLOCK_MONOTONIC_COARSE)
+        return -EOPNOTSUPP;
+    return clock->wakes_machine && !task_has_capability(task, CAP_WAKE_ALARM) ? -EPERM : 0;
+}
+
+/* A thread by which to name the host process, or NULL if it has none. */
+static const struct platform_thread *any_host_thread(const struct process *process)
+{
+    list_for_each(task, &process->tasks, struct task, process_link) {
+        if (task->thread)
+            return task->thread;
+    }
+    return NULL;
+}
+
+static int64_t host_process_time(const struct platform_thread *thread, enum cpu_measure measure)
+{
+    return clock_now(cpu_clock_id(platform_host_pid(thread), measure));
+}
+
+/* The host samples user and system time at ticks. Like getrusage, share out the precise total in their proportion. */
+struct cpu_time process_cpu_time(const struct process *process)
+{
+    const struct platform_thread *thread = any_host_thread(process);
+
+    if (!thread)
+        return (struct cpu_time){ 0 };
+    int64_t total = host_process_time(thread, CPU_PRECISE);
+    int64_t user_sampled = host_process_time(thread, CPU_USER);
+    int64_t all_sampled = host_process_time(thread, CPU_USER_AND_SYSTEM);
+    int64_t user = all_sampled > user_sampled ? (int64_t)((__int128)total * user_sampled / all_sampled) : total;
+    return (struct cpu_time){ .user = user, .system = total - user };
+}
+
+static int64_t process_time(const struct process *process, enum cpu_measure measure)
+{
+    const struct platform_thread *thread = any_host_thread(process);
+
+    if (thread)
+        return host_process_time(thread, measure);
+    return (int64_t)(process->final_usage.user_ns + (measure == CPU_USER ? 0 : process->final_usage.system_ns));
+}
+
+/* The host lets only its own process read a thread's clock, so ask the scheduler's statistics. */
+static int64_t thread_time(const struct task *task)
+{
+    char text[64] = "";
+
+    if (!task->thread)
+        return -ESRCH;
+    AUTO_CLOSE int fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_SCHEDSTAT);
+    if (fd < 0 || pread(fd, text, sizeof(text) - 1, 0) <= 0)
+        return -ESRCH;
+    return strtoll(text, NULL, 10);
+}
+
+int64_t guest_clock_now(const struct guest_clock *clock)
+{
+    if (clock->task)
+        return thread_time(clock->task);
+    return clock->process ? process_time(clock->process, clock->measure) : clock_now(clock->wall);
+}
+
+int64_t guest_clock_read(struct task *task, const struct guest_clock *clock)
+{
+    struct timespec time = { 0 };
+
+    if (!clock->task)
+        return guest_clock_now(clock);
+    if (!clock->task->thread)
+        return -ESRCH;
+    clockid_t id = cpu_clock_id(platform_host_tid(clock->task->thread), clock->measure | CPU_CLOCK_OF_THREAD);
+    long error = platform_call_with(task->thread, SYS_clock_gettime, (uint64_t[6]){ id }, 1, &time, sizeof(time));
+    return error ? error : timespec_to_ns(time);
+}
+
+int64_t guest_clock_resolution(const struct guest_clock *clock)
+{
+    struct timespec resolution = { 0 };
+
+    if (clock->process && clock->measure == CPU_PRECISE)
+        return 1;
+    clock_getres(clock->process ? CLOCK_MONOTONIC_COARSE : clock->wall, &resolution); /* a coarse clock's is a tick */
+    return timespec_to_ns(resolution);
+}
+
+int copy_duration_from_guest(struct task *task, int64_t *ns, guest_addr from)
+{
+    struct timespec time;
+
+    if (copy_from_guest(task, &time, from, sizeof(time)))
+        return -EFAULT;
+    *ns = timespec_to_ns(time);
+    return timespec_is_valid(time) ? 0 : -EINVAL;
+}
+
+int copy_duration_to_guest(struct task *task, guest_addr to, int64_t ns)
+{
+    struct timespec time = ns_to_timespec(ns);
+
+    return copy_to_guest(task, to, &time, sizeof(time));
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "syscalls/table.h"
+
+#include "syscalls/time/rows.def"

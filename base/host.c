@@ -1,7 +1,9 @@
 #include "base/host.h"
 
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void close_variable(int *fd)
@@ -58,4 +60,24 @@ void host_close_others(const int *keep, size_t count)
             return;
         first = next_kept + 1;
     }
+}
+
+int host_memfd(const char *name)
+{
+    enum {
+        ASK_EXECUTABLE = 0x10
+    }; /* MFD_EXEC, which hosts before Linux 6.3 neither know nor need */
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | ASK_EXECUTABLE);
+
+    return (int)host_result(fd < 0 && errno == EINVAL ? memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING) : fd);
+}
+
+bool host_try_in_child(bool (*attempt)(void))
+{
+    pid_t child = fork();
+    int status;
+
+    if (child == 0)
+        _exit(!attempt());
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 }

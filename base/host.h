@@ -29,3 +29,7 @@ int host_write_all(int fd, const void *bytes, size_t size);
 void host_random(void *bytes, size_t size);
 /* Closes every descriptor above 2 but those listed. Negative entries are skipped. */
 void host_close_others(const int *keep, size_t count);
+/* A memfd that may be sealed and executed, and is closed on exec. */
+int host_memfd(const char *name);
+/* Runs `attempt` in a child, and gives its answer. */
+bool host_try_in_child(bool (*attempt)(void));

@@ -55,7 +55,7 @@ struct platform_trap {
 
 enum run_mode {
     RUN_FREELY,
-    RUN_ONE_STEP,    /* then TRAP_FAULT with SIGTRAP */
+    RUN_ONE_STEP,    /* then TRAP_FAULT with SIGTRAP; if the instruction is a syscall, only that traps */
     RUN_TRAP_NATIVE, /* native calls trap too, for a tracer or a filter; platform_call then runs them. Slow. */
 };
 

@@ -1,0 +1,69 @@
+/* Asks the host what it offers, in children, so that nothing sticks to the caller. */
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "platform/notify/flags.h"
+#include "platform/start.h"
+
+static int new_listener(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, LISTENER_FILTER_FLAGS, &(struct sock_fprog){ 1, &allow });
+}
+
+static bool has_listener(void)
+{
+    return new_listener() >= 0;
+}
+
+static bool has_synchronous_wake(void)
+{
+    return ioctl(new_listener(), SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP) == 0;
+}
+
+static bool can_trace_child(void)
+{
+    pid_t child = fork();
+
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+        _exit(0);
+    }
+    if (child < 0)
+        return false;
+    bool seized = ptrace(PTRACE_SEIZE, child, 0, 0) == 0;
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return seized;
+}
+
+static bool can_read_memory(void)
+{
+    char from = 1, to = 0;
+    return process_vm_readv(getpid(), &(struct iovec){ &to, 1 }, 1, &(struct iovec){ &from, 1 }, 1, 0) == 1;
+}
+
+static bool can_make_executable_memfd(void)
+{
+    return host_memfd("probe") >= 0;
+}
+
+struct platform_features platform_probe(void)
+{
+    return (struct platform_features){
+        .trace_children = host_try_in_child(can_trace_child),
+        .exec_from_memory = host_try_in_child(can_make_executable_memfd),
+        .notify = host_try_in_child(has_listener),
+        .synchronous_wake = host_try_in_child(has_synchronous_wake),
+        .process_vm = host_try_in_child(can_read_memory),
+    };
+}

@@ -1,0 +1,133 @@
+/* Collects the stops and deaths of host threads, and wakes whoever waits for them. */
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "platform/internal.h"
+
+/* Asking for any child is linear in their number, so with many it is put off, and done once for several signals. */
+#define MANY_THREADS 128
+#define LATE_SWEEP_DELAY (200 * NS_PER_US)
+
+static enum stop_kind kind_of_stop(int status)
+{
+    switch (status >> 16) {
+    case 0:
+        return WSTOPSIG(status) == (SIGTRAP | 0x80) ? STOP_SYSCALL : STOP_SIGNAL;
+    case PTRACE_EVENT_SECCOMP:
+        return STOP_SECCOMP;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_CLONE:
+        return STOP_CHILD;
+    case PTRACE_EVENT_EXEC:
+        return STOP_EXEC;
+    default:
+        return STOP_INTERRUPT;
+    }
+}
+
+/* The leader is reported last, and speaks for a thread that died halfway through an exec. */
+static void note_death(struct platform_thread *thread, const struct rusage *usage)
+{
+    struct host_process *process = thread->process;
+
+    if (process && process->pid == thread->tid) {
+        process->gone = true;
+        process->usage = *usage;
+        if (process->mourner)
+            fiber_wake(process->mourner);
+        list_for_each_safe(sibling, &process->threads, struct platform_thread, link) {
+            if (sibling != thread)
+                thread_mark_dead(sibling);
+        }
+    }
+    thread_mark_dead(thread);
+}
+
+/* An exec is reported under the leader's id, whichever thread made it. */
+static struct platform_thread *who_execed(struct platform_thread *leader)
+{
+    unsigned long former_tid = 0;
+
+    if (!leader->abandoned || host_ptrace(PTRACE_GETEVENTMSG, leader, 0, (uintptr_t)&former_tid) < 0)
+        return leader;
+    struct platform_thread *thread = thread_find(leader->platform, (pid_t)former_tid);
+    if (!thread || thread == leader)
+        return leader;
+    thread_take_over_leader(thread, leader);
+    return thread;
+}
+
+static void note_stop(struct platform_thread *thread, enum stop_kind kind)
+{
+    if (kind == STOP_EXEC)
+        thread = who_execed(thread);
+    listener_forget(thread);
+    thread->state = THREAD_STOPPED;
+    thread->stop = kind;
+    thread->interrupt_sent = false;
+    if (thread->waiter)
+        fiber_wake(thread->waiter);
+    else if (thread->abandoned)
+        thread_resume(thread, PTRACE_CONT, NULL);
+}
+
+static bool collect(struct platform *platform, pid_t which, int options)
+{
+    struct rusage usage;
+    int status;
+    pid_t tid = wait4(which, &status, options | __WALL, &usage);
+
+    if (tid <= 0)
+        return false;
+    struct platform_thread *thread = thread_born(platform, tid);
+    if (thread && WIFSTOPPED(status))
+        note_stop(thread, kind_of_stop(status));
+    else if (thread)
+        note_death(thread, &usage);
+    return true;
+}
+
+static void sweep(struct loop_timer *timer)
+{
+    while (collect(container_of(timer, struct platform, late_sweep), -1, WNOHANG))
+        continue;
+}
+
+static void child_signalled(struct loop_watch *watch, uint32_t events)
+{
+    struct platform *platform = container_of(watch, struct platform, child_signals);
+    struct signalfd_siginfo signal;
+
+    if (read(watch->fd, &signal, sizeof signal) != sizeof signal)
+        return;
+    /* One signal can stand for several children. */
+    if (platform->threads.count < MANY_THREADS || !collect(platform, (pid_t)signal.ssi_pid, WNOHANG))
+        sweep(&platform->late_sweep);
+    else if (!platform->late_sweep.armed)
+        loop_timer_set(platform->loop, &platform->late_sweep, deadline_after(LATE_SWEEP_DELAY));
+}
+
+int reaper_start(struct platform *platform)
+{
+    sigset_t child;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    int fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        return -errno;
+    platform->late_sweep.expired = sweep;
+    platform->child_signals.ready = child_signalled;
+    loop_watch_hot(platform->loop, &platform->child_signals, fd);
+    return 0;
+}
+
+void reaper_wait(struct platform *platform)
+{
+    bool reported = collect(platform, -1, 0);
+    INVARIANT(reported || errno == EINTR);
+}

@@ -63,3 +63,6 @@ struct cred *cred_for_exec(const struct task *task, uint32_t set_uid, uint32_t s
 void task_set_cred(struct task *task, const struct cred *cred);
 
 bool task_has_capability(const struct task *task, int capability);
+
+/* Whether the real, effective and saved ids all equal `id`. */
+bool id_set_is_only(const struct id_set *ids, uint32_t id);

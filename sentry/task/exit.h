@@ -9,6 +9,16 @@ struct task;
 
 #define EXIT_STATUS_DUMPED 0x80
 
+static inline int exit_code_status(int code)
+{
+    return (code & 0xff) << 8;
+}
+
+static inline int stop_status(int signo)
+{
+    return signo << 8 | 0x7f;
+}
+
 /*
  * These three only mark tasks and interrupt them, and return. They never park, and may be called from anywhere. Each
  * task is torn down by its own fiber once task_run() returns. The first status given stands.
@@ -24,3 +34,12 @@ void kernel_end_all_tasks(struct kernel *kernel);
 /* Record a completed group stop or a continuation for wait(), and wake the parent. The caller sends SIGCHLD. */
 void process_report_stop(struct process *process, int signo);
 void process_report_continue(struct process *process);
+
+/* Hands a zombie to its parent, or reaps it if nobody will wait for it. */
+void process_notify_parent(struct process *process);
+/* Removes a zombie from the table. The process may be freed. */
+void process_reap(struct process *process);
+
+/* The CLD_* code for an exit status, and the exit code or signal that goes with it. */
+int exit_status_code(int status);
+int exit_status_value(int status);

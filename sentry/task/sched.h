@@ -9,6 +9,10 @@
 struct task;
 
 #define CPU_MASK_BITS 1024
+#define NICE_MIN (-20)
+#define NICE_MAX 19
+#define REALTIME_PRIORITY_MAX 99
+#define DEFAULT_TIMER_SLACK_NS 50000
 
 /* In the host's numbering, which the vDSO's getcpu() gives away. */
 struct cpu_mask {
@@ -37,3 +41,22 @@ void task_sched_init(struct task *task, const struct task *parent);
 
 /* Narrows `mask` to the sandbox's CPUs and applies it. Returns 0, or -EINVAL if none is left. */
 int task_set_affinity(struct task *task, const struct cpu_mask *mask);
+
+/* Whether `caller` may change how `target` is scheduled. */
+bool task_may_schedule(const struct task *caller, const struct task *target);
+
+/* setpriority() for one task. Returns 0, -EPERM or -EACCES. */
+int task_set_nice(const struct task *caller, struct task *target, int nice);
+
+struct sched_request {
+    int policy;
+    int priority;
+    int nice; /* within NICE_MIN and NICE_MAX */
+    bool reset_on_fork;
+};
+
+bool sched_policy_is_known(int policy);
+bool sched_policy_is_realtime(int policy);
+
+/* sched_setscheduler() and its kin. Returns 0, -EINVAL or -EPERM. */
+int task_set_scheduler(const struct task *caller, struct task *target, const struct sched_request *request);

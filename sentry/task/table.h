@@ -7,7 +7,9 @@
 #include <stdint.h>
 
 #include "base/list.h"
+#include "sentry/task/machine.h"
 #include "sentry/task/sched.h"
+#include "sentry/task/usage.h"
 
 struct kernel;
 struct process;
@@ -16,6 +18,7 @@ struct session;
 struct task;
 
 #define PID_LIMIT 262144 /* kernel.pid_max */
+#define IDS_PER_PAGE 256
 #define UTS_NAME_SIZE 65
 
 #define KERNEL_RELEASE "6.8.0-agentsentry"
@@ -28,9 +31,15 @@ struct tasks {
     unsigned task_limit;
     int last_id;
     uint64_t tasks_created;
-    struct cpu_mask cpus; /* that the sandbox may run on */
+    struct cpu_mask cpus;     /* that the sandbox may run on */
+    struct usage ended_usage; /* CPU time of the processes that have ended */
+    struct machine_state machine;
     char hostname[UTS_NAME_SIZE];
     char domain_name[UTS_NAME_SIZE];
+    struct seccomp_filter *profile; /* the policy's, or NULL */
+    unsigned fiber_count;
+    bool is_ending; /* since kernel_end_all_tasks() */
+    struct id_page *id_pages[PID_LIMIT / IDS_PER_PAGE];
 };
 
 /* Each returns NULL if there is none. */

@@ -34,7 +34,7 @@ enum task_state {
 struct task {
     struct kernel *kernel;
     struct process *process;        /* a reference */
-    struct platform_thread *thread; /* NULL for the reaper, and once the host thread has gone */
+    struct platform_thread *thread; /* NULL for the reaper, and before and after the life of the host thread */
     struct fiber *fiber;
     struct task_core core;
     const struct cred *cred; /* never NULL */
@@ -55,6 +55,8 @@ struct task {
     int parent_death_signal;
     uint32_t personality;
     struct task_sched sched;
+    struct task_work host_work; /* passes settings on to the host thread */
+    unsigned stale_on_host;
     int64_t start_ns; /* on CLOCK_MONOTONIC */
 
     guest_addr clear_child_tid;
@@ -76,6 +78,7 @@ struct process {
     struct task *creator;   /* the parent's thread that counts as the parent, or NULL */
     struct list children;   /* struct process.sibling_link: those still running */
     struct list zombies;    /* struct process.sibling_link: those that await a wait() */
+    struct list tracees;    /* sentry/ptrace/'s */
     struct list sibling_link;
     struct process_group *group; /* group->session is its session; NULL once the process is reaped */
     struct list group_link;
@@ -88,12 +91,13 @@ struct process {
     int exit_signal;     /* what the parent is sent */
     int exit_status;     /* as wait() gives it; valid once `is_exiting` */
     bool is_exiting;     /* every task has been told to end */
-    struct task *execer; /* the task that is ending its siblings in order to exec, or NULL */
     int unreported_stop; /* the signal of a group stop that no wait() has collected, or 0 */
     bool unreported_continue;
     bool has_execed;
     bool is_subreaper;
     bool is_dumpable;
+    bool borrows_memory; /* made by CLONE_VM, and has not execed since */
+    bool is_stillborn;   /* the host would not make it, so its parent hears nothing */
     bool huge_pages_disabled;
     int oom_score_adjustment;
 
@@ -147,8 +151,14 @@ static inline int process_parent_id(const struct process *process)
     return process->parent ? process->parent->pid : 0;
 }
 
-/* A task of the process that has not begun to exit, the leader if possible; or NULL. Borrowed. */
+/* A task of the process that has a host thread and has not begun to exit, the leader if possible; or NULL. Borrowed. */
 struct task *process_live_task(const struct process *process);
+
+/* Whether it is the process 1 that only collects orphans. Its leader has no thread, fiber, fds, fs or mm. */
+bool process_is_reaper(const struct process *process);
+
+/* The state as /proc shows it: R, S, T or Z. A task in a native sleep counts as running: only the host knows better. */
+char task_state_letter(const struct task *task);
 
 /* Truncates `name` to fit. */
 void task_set_comm(struct task *task, const char *name);

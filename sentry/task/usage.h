@@ -18,9 +18,13 @@ struct usage {
 /* Sums the counts, and keeps the larger peak. */
 void usage_add(struct usage *total, const struct usage *part);
 struct rusage usage_to_rusage(const struct usage *usage);
+struct usage usage_from_rusage(const struct rusage *rusage);
 
 /* CPU time alone while the process lives, and everything once it is a zombie. Costs up to three host calls. */
 struct usage process_usage(const struct process *process);
+
+/* A live thread's CPU time, all counted as user time. It asks the launcher, so keep it off hot paths. */
+struct usage task_usage(const struct task *task);
 
 /* CPU time alone, of every process that the sandbox has had. */
 struct usage sandbox_cpu_usage(struct kernel *kernel);

@@ -1,0 +1,71 @@
+/* The process table's own life, and that of the reaper. */
+#include "sentry/task/table.h"
+
+#include <sched.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "policy/policy.h"
+#include "sentry/core/kernel.h"
+#include "sentry/seccomp/filter.h"
+#include "sentry/task/exit.h"
+#include "sentry/task/internal.h"
+#include "sentry/task/task.h"
+
+static int load_profile(struct tasks *tasks, const struct policy *policy, struct error *error)
+{
+    if (!policy->seccomp_program)
+        return 0;
+    int result = seccomp_profile_new(policy->seccomp_program, policy->seccomp_program_size, &tasks->profile);
+    return result < 0 ? error_set_errno(error, result, "cannot load the seccomp profile") : 0;
+}
+
+int tasks_init(struct kernel *kernel, struct error *error)
+{
+    const struct policy *policy = kernel->policy;
+    struct tasks *tasks = kernel->tasks = NEW(struct tasks);
+    if (!tasks)
+        return error_set_errno(error, ENOMEM, "cannot make the process table");
+
+    /* The reaper is ours, and does not count against --pids-limit. */
+    tasks->task_limit = PID_LIMIT;
+    if (policy->limits.tasks)
+        tasks->task_limit = (unsigned)MIN(policy->limits.tasks, PID_LIMIT) + !policy->command_is_init;
+    snprintf(tasks->hostname, UTS_NAME_SIZE, "%s", policy->identity.hostname ? policy->identity.hostname : "sandbox");
+    snprintf(tasks->domain_name, UTS_NAME_SIZE, "(none)");
+    if (sched_getaffinity(0, sizeof tasks->cpus, (cpu_set_t *)&tasks->cpus) < 0)
+        return error_set_errno(error, errno, "cannot tell which CPUs the sandbox may use");
+    if (load_profile(tasks, policy, error) < 0)
+        return -1;
+
+    struct task *reaper;
+    int result = policy->command_is_init ? 0 : process_create(kernel, NULL, NULL, 0, &reaper);
+    return result < 0 ? error_set_errno(error, result, "cannot start process 1") : 0;
+}
+
+void tasks_destroy(struct kernel *kernel)
+{
+    struct tasks *tasks = kernel->tasks;
+
+    /* Fibers that are still parked own their tasks, and go with the sentry. */
+    if (!tasks || tasks->fiber_count > 0)
+        return;
+    list_for_each_safe(process, &tasks->processes, struct process, kernel_link)
+        process_reap(process);
+    seccomp_filter_put(tasks->profile);
+    mem_free(TAKE(kernel->tasks));
+}
+
+void kernel_stop_if_empty(struct kernel *kernel)
+{
+    if (kernel->tasks->is_ending && kernel->tasks->fiber_count == 0)
+        kernel_stop(kernel);
+}
+
+void kernel_end_all_tasks(struct kernel *kernel)
+{
+    kernel->tasks->is_ending = true;
+    list_for_each(process, &kernel->tasks->processes, struct process, kernel_link)
+        process_begin_exit(process, SIGKILL);
+    kernel_stop_if_empty(kernel);
+}

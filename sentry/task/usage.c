@@ -1,0 +1,95 @@
+#include "sentry/task/usage.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "sentry/control/host.h"
+#include "sentry/core/kernel.h"
+#include "sentry/task/table.h"
+#include "sentry/task/task.h"
+#include "sentry/time/time.h"
+
+void usage_add(struct usage *total, const struct usage *part)
+{
+    total->user_ns += part->user_ns;
+    total->system_ns += part->system_ns;
+    total->peak_resident_kib = MAX(total->peak_resident_kib, part->peak_resident_kib);
+    total->minor_faults += part->minor_faults;
+    total->major_faults += part->major_faults;
+    total->voluntary_switches += part->voluntary_switches;
+    total->involuntary_switches += part->involuntary_switches;
+}
+
+static struct timeval to_timeval(uint64_t ns)
+{
+    return (struct timeval){ (time_t)(ns / NS_PER_SECOND), (suseconds_t)(ns % NS_PER_SECOND / NS_PER_US) };
+}
+
+static uint64_t from_timeval(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+struct rusage usage_to_rusage(const struct usage *usage)
+{
+    return (struct rusage){
+        .ru_utime = to_timeval(usage->user_ns),
+        .ru_stime = to_timeval(usage->system_ns),
+        .ru_maxrss = (long)usage->peak_resident_kib,
+        .ru_minflt = (long)usage->minor_faults,
+        .ru_majflt = (long)usage->major_faults,
+        .ru_nvcsw = (long)usage->voluntary_switches,
+        .ru_nivcsw = (long)usage->involuntary_switches,
+    };
+}
+
+struct usage usage_from_rusage(const struct rusage *rusage)
+{
+    return (struct usage){
+        .user_ns = from_timeval(rusage->ru_utime),
+        .system_ns = from_timeval(rusage->ru_stime),
+        .peak_resident_kib = (uint64_t)rusage->ru_maxrss,
+        .minor_faults = (uint64_t)rusage->ru_minflt,
+        .major_faults = (uint64_t)rusage->ru_majflt,
+        .voluntary_switches = (uint64_t)rusage->ru_nvcsw,
+        .involuntary_switches = (uint64_t)rusage->ru_nivcsw,
+    };
+}
+
+struct usage process_usage(const struct process *process)
+{
+    if (process_is_zombie(process) || process_is_reaper(process))
+        return process->final_usage;
+    struct cpu_time time = process_cpu_time(process);
+    return (struct usage){ .user_ns = (uint64_t)time.user, .system_ns = (uint64_t)time.system };
+}
+
+struct usage task_usage(const struct task *task)
+{
+    char text[64] = "";
+
+    if (!task->thread)
+        return (struct usage){ 0 };
+    AUTO_CLOSE int fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_SCHEDSTAT);
+    if (fd < 0 || pread(fd, text, sizeof text - 1, 0) < 0)
+        return (struct usage){ 0 };
+    return (struct usage){ .user_ns = strtoull(text, NULL, 10) };
+}
+
+struct usage sandbox_cpu_usage(struct kernel *kernel)
+{
+    struct usage total = kernel->tasks->ended_usage;
+    struct usage *shown = &kernel->tasks->machine.cpu_shown;
+
+    list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
+        if (!process_is_zombie(process)) {
+            struct usage usage = process_usage(process);
+            usage_add(&total, &usage);
+        }
+    }
+    /* A process is in neither sum while the host tears it down, and these must never fall. */
+    shown->user_ns = MAX(shown->user_ns, total.user_ns);
+    shown->system_ns = MAX(shown->system_ns, total.system_ns);
+    return *shown;
+}

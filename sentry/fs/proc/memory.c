@@ -1,0 +1,131 @@
+/* The files of /proc/PID that read a task's memory: cmdline, environ, auxv and mem. */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "sentry/control/host.h"
+#include "sentry/fs/proc/internal.h"
+#include "sentry/mm/mm.h"
+
+/* More than exec allows. PR_SET_MM can name any range. */
+#define MAX_RANGE_BYTES (8 * MIB)
+#define MEMORY_CHUNK (64 * KIB)
+
+/* Appends as much of a range as is mapped. */
+static void append_range(struct buffer *text, struct task *task, uint64_t start, uint64_t end)
+{
+    size_t size = end > start ? MIN(end - start, MAX_RANGE_BYTES) : 0;
+    struct iovec local = { size > 0 ? buffer_extend(text, size) : NULL, size }, remote = { (void *)start, size };
+
+    if (!local.iov_base)
+        return;
+    long count = platform_read(task->thread, &local, 1, &remote, 1);
+    buffer_truncate(text, text->size - size + MAX(count, 0));
+}
+
+int proc_show_arguments(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    struct task *task = proc_live_subject(node);
+    const struct task *subject = proc_subject(node);
+
+    if (!subject)
+        return -ESRCH;
+    if (process_is_reaper(subject->process))
+        buffer_append(text, subject->comm, strlen(subject->comm) + 1);
+    if (!task || !task->mm)
+        return 0;
+
+    const struct mm_layout *layout = &task->mm->layout;
+    append_range(text, task, layout->arguments_start, layout->arguments_end);
+    if (text->size == 0 || text->data[text->size - 1] == '\0')
+        return 0;
+    /* A program has written a title over its arguments. That may run on into the environment. */
+    if (layout->environment_start == layout->arguments_end)
+        append_range(text, task, layout->environment_start, layout->environment_end);
+    buffer_truncate(text, MIN(strlen(text->data) + 1, text->size));
+    return 0;
+}
+
+int proc_show_environment(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    struct task *task = proc_live_subject(node);
+
+    int error = proc_check_guard(viewer, node);
+    if (!error && task && task->mm)
+        append_range(text, task, task->mm->layout.environment_start, task->mm->layout.environment_end);
+    return error;
+}
+
+int proc_show_auxv(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    const struct task *task = proc_live_subject(node);
+
+    int error = proc_check_guard(viewer, node);
+    if (!error && task && task->mm)
+        buffer_append(text, task->mm->auxv, task->mm->auxv_words * sizeof(task->mm->auxv[0]));
+    return error;
+}
+
+/* Each moves one chunk, and returns its size. */
+typedef long chunk_mover(int host_fd, char *chunk, struct guest_io *io, int64_t address);
+
+static long read_chunk(int host_fd, char *chunk, struct guest_io *to, int64_t address)
+{
+    long count = host_result(pread(host_fd, chunk, MIN(guest_io_left(to), MEMORY_CHUNK), address));
+    return count <= 0 ? count : guest_io_put(to, chunk, count);
+}
+
+static long write_chunk(int host_fd, char *chunk, struct guest_io *from, int64_t address)
+{
+    long taken = guest_io_get(from, chunk, MEMORY_CHUNK);
+    if (taken <= 0)
+        return taken;
+    long written = host_result(pwrite(host_fd, chunk, taken, address));
+    guest_io_rewind(from, taken - MAX(written, 0));
+    return written;
+}
+
+/* Only the host's own file writes through a page's protection, which is how a debugger sets a breakpoint. */
+static long transfer(struct task *viewer, struct file *file, chunk_mover *move, struct guest_io *io, int64_t address)
+{
+    const struct synthetic_node *node = synthetic_node_of(file->inode);
+    const struct task *task = proc_live_subject(node);
+    long done = 0;
+
+    if (!task)
+        return 0;
+    int error = proc_check_guard(viewer, node);
+    if (error)
+        return error;
+    AUTO_FREE char *chunk = mem_alloc_raw(MIN(guest_io_left(io), MEMORY_CHUNK) + 1);
+    if (!chunk)
+        return -ENOMEM;
+    AUTO_CLOSE int host_fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_MEM);
+    if (host_fd < 0)
+        return -EIO;
+    while (guest_io_left(io) > 0) {
+        long count = move(host_fd, chunk, io, address + done);
+        if (count <= 0)
+            return done > 0 ? done : count;
+        done += count;
+    }
+    return done;
+}
+
+static long memory_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
+{
+    return transfer(task, file, read_chunk, to, offset);
+}
+
+static long memory_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
+{
+    return transfer(task, file, write_chunk, from, offset);
+}
+
+const struct file_ops proc_memory_ops = {
+    .read = memory_read,
+    .write = memory_write,
+    .seekable = true,
+    .destroy = synthetic_close,
+};

@@ -1,0 +1,79 @@
+/* Processor sets in the two forms that Linux prints, and the few host files that are shown as they are. */
+#include "sentry/fs/synthetic/facts.h"
+
+#include <unistd.h>
+
+#include "base/host.h"
+#include "sentry/control/host.h"
+#include "sentry/core/kernel.h"
+#include "sentry/task/table.h"
+
+#define READ_CHUNK (8 * KIB)
+#define MAP_WORD_BITS 32
+
+unsigned facts_cpu_count(const struct kernel *kernel)
+{
+    unsigned count = CPU_MASK_BITS;
+    while (count > 1 && !cpu_mask_has(&kernel->tasks->cpus, count - 1))
+        count--;
+    return count;
+}
+
+struct cpu_mask facts_all_cpus(const struct kernel *kernel)
+{
+    struct cpu_mask mask = { 0 };
+    for (unsigned cpu = facts_cpu_count(kernel); cpu-- > 0;)
+        mask.words[cpu / 64] |= UINT64_C(1) << (cpu % 64);
+    return mask;
+}
+
+void facts_append_cpu_list(struct buffer *text, const struct cpu_mask *mask)
+{
+    const char *separator = "";
+
+    for (unsigned cpu = 0; cpu < CPU_MASK_BITS; cpu++) {
+        if (!cpu_mask_has(mask, cpu))
+            continue;
+        unsigned first = cpu;
+        while (cpu + 1 < CPU_MASK_BITS && cpu_mask_has(mask, cpu + 1))
+            cpu++;
+        buffer_format(text, "%s%u", separator, first);
+        if (cpu > first)
+            buffer_format(text, "-%u", cpu);
+        separator = ",";
+    }
+    buffer_append_char(text, '\n');
+}
+
+void facts_append_cpu_map(struct buffer *text, const struct cpu_mask *mask, unsigned cpu_count)
+{
+    int digits = (int)((cpu_count - 1) % MAP_WORD_BITS / 4 + 1);
+
+    for (unsigned word = (cpu_count - 1) / MAP_WORD_BITS + 1; word-- > 0; digits = MAP_WORD_BITS / 4) {
+        uint32_t bits = mask->words[word / 2] >> (word % 2 * MAP_WORD_BITS);
+        buffer_format(text, "%0*x%c", digits, bits, word > 0 ? ',' : '\n');
+    }
+}
+
+int facts_read_and_close(int host_fd, struct buffer *text)
+{
+    AUTO_CLOSE int fd = host_fd;
+
+    if (fd < 0)
+        return host_fd;
+    for (off_t offset = 0;;) {
+        char *room = buffer_extend(text, READ_CHUNK);
+        if (!room)
+            return -ENOMEM;
+        long count = host_result(pread(fd, room, READ_CHUNK, offset));
+        buffer_truncate(text, text->size - READ_CHUNK + MAX(count, 0));
+        if (count <= 0)
+            return (int)count;
+        offset += count;
+    }
+}
+
+int facts_show_host_fact(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    return facts_read_and_close(host_open_fact(node->kernel, node->entry->argument), text);
+}

@@ -20,5 +20,6 @@ struct terminal;
 int terminal_attach(struct loop *loop, int streams[3], bool force, unsigned *mask, struct terminal **result,
                     struct error *error);
 
-/* Writes the output that is still on its way, restores the mode and frees the relay. NULL is allowed. */
+/* Writes the output that is still on its way, restores the mode and frees the relay. Call it before the sentry is told
+ * to shut down. NULL is allowed. */
 void terminal_detach(struct terminal *terminal);

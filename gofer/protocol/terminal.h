@@ -15,8 +15,8 @@
 
 /* From the user's side. */
 enum terminal_report {
-    TERMINAL_HELLO,  /* struct terminal_hello; queued before the socket is handed over */
-    TERMINAL_INPUT,  /* bytes; none means the end of input */
+    TERMINAL_KEYS,   /* bytes as they were typed; none means that a pipe or a file has ended */
+    TERMINAL_EDITED, /* what one read of the shared terminal gave, which may be nothing */
     TERMINAL_RESIZE, /* struct terminal_size */
     TERMINAL_STOP,   /* the run is being suspended */
     TERMINAL_CONTINUE,
@@ -25,7 +25,7 @@ enum terminal_report {
 /* From the sentry. */
 enum terminal_request {
     TERMINAL_OUTPUT,     /* bytes */
-    TERMINAL_WANT_INPUT, /* send one TERMINAL_INPUT, when there is some */
+    TERMINAL_WANT_INPUT, /* send input, once; one byte: whether a guest is reading, not merely polling */
     TERMINAL_TAKE,       /* one byte: whether the host is still to turn newlines into CR LF */
     TERMINAL_SUSPEND,    /* the suspend key was pressed, and no guest shell is there to handle it */
 };
@@ -42,8 +42,10 @@ struct terminal_mode {
     uint8_t keys[TERMINAL_CONTROL_COUNT];
 };
 
+/* The first message, with no type. It is queued before the socket, which is non-blocking, is handed over. */
 struct terminal_hello {
     struct terminal_mode mode;
     struct terminal_size size;
-    uint32_t is_terminal; /* 0 for -t on pipes or files: the sentry does all the work, in the default mode */
+    uint16_t has_mode;    /* 0 in the background, where the mode is some other program's */
+    uint16_t is_terminal; /* 0 for -t on pipes or files: the sentry does all the work from the start */
 };

@@ -1,4 +1,4 @@
-/* Pipes and FIFOs. Capacity is counted in pages, as Linux counts it. */
+/* Pipes and FIFOs. Capacity is counted in bytes where Linux counts pages, so a write may fit here a little sooner. */
 #pragma once
 
 #include "sentry/vfs/file.h"
@@ -17,7 +17,12 @@ bool file_is_pipe(const struct file *file);
 /* The bytes that one write can add now, without waiting. */
 size_t pipe_room(const struct file *file);
 
-/* Copies from the front of the pipe without consuming. Never waits: the count, 0 at the end, or -EAGAIN. */
-long pipe_peek(struct file *file, struct guest_io *to);
-/* Drops up to `size` bytes from the front. */
+/* Writes as much as fits, with no promise of atomicity. Never waits: the count, -EAGAIN, or -EPIPE with SIGPIPE. */
+long pipe_push(struct task *task, struct file *file, struct guest_io *from);
+
+/*
+ * Copies from the front of the pipe without consuming. Never waits: the count, 0 at the end, or -EAGAIN. After a
+ * positive count the pipe has no data for anyone else, until pipe_consume() says how much was used, which may be none.
+ */
+long pipe_borrow(struct file *file, struct guest_io *to);
 void pipe_consume(struct file *file, size_t size);

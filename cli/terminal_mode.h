@@ -1,0 +1,20 @@
+/* Raw mode on the user's terminal, and the promise to undo it. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <termios.h>
+
+/* Zero it and set `fd`. */
+struct raw_mode {
+    int fd;
+    bool is_on;
+    struct termios saved;
+    pid_t guard; /* restores the mode if this process is killed */
+    int guard_pipe;
+};
+
+/* Turns raw mode on, or adjusts it. In the background, SIGTTOU first stops this process until it is brought forward. */
+void raw_mode_enter(struct raw_mode *mode, bool translate_newlines);
+/* Does nothing unless it is on. */
+void raw_mode_leave(struct raw_mode *mode);

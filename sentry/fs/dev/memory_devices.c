@@ -1,0 +1,119 @@
+#include "sentry/fs/dev/memory_devices.h"
+
+#include <linux/random.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "sentry/core/kernel.h"
+
+/* A huge read lets other tasks run after each piece of this size. */
+#define PIECE_BYTES (256 * KIB)
+#define ENTROPY_BITS 256
+
+static long put_random(struct guest_io *to, size_t size)
+{
+    AUTO_FREE void *bytes = mem_alloc_raw(size);
+    if (!bytes)
+        return -ENOMEM;
+    host_random(bytes, size);
+    return guest_io_put(to, bytes, size);
+}
+
+static long fill(struct task *task, struct guest_io *to, long (*put)(struct guest_io *, size_t))
+{
+    long total = 0;
+
+    while (guest_io_left(to)) {
+        long count = put(to, MIN(guest_io_left(to), PIECE_BYTES));
+        if (count < 0)
+            return total ? total : count;
+        total += count;
+        if (total % (16 * PIECE_BYTES) == 0 && task_wait(task, NULL, 0, deadline_after(10 * NS_PER_US)) == -ERESTARTSYS)
+            break;
+    }
+    return total;
+}
+
+static long read_nothing(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
+{
+    return 0;
+}
+
+static long read_zeros(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
+{
+    return fill(task, to, guest_io_put_zeros);
+}
+
+static long read_random(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
+{
+    return fill(task, to, put_random);
+}
+
+static long discard(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
+{
+    size_t size = guest_io_left(from);
+
+    guest_io_skip(from, size);
+    return (long)size;
+}
+
+static long refuse_as_full(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
+{
+    return -ENOSPC;
+}
+
+static int64_t seek_nowhere(struct task *task, struct file *file, int64_t offset, int whence)
+{
+    return 0;
+}
+
+static long random_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
+{
+    const int entropy = ENTROPY_BITS;
+
+    if (request == RNDGETENTCNT)
+        return copy_to_guest(task, GUEST_ADDR(argument), &entropy, sizeof(entropy));
+    return _IOC_TYPE(request) == _IOC_TYPE(RNDGETENTCNT) ? -EPERM : -EINVAL;
+}
+
+static void destroy(struct file *file)
+{
+    mem_free(file);
+}
+
+#define STATELESS .seekable = true, .seek = seek_nowhere, .destroy = destroy
+
+static const struct file_ops null_ops = { STATELESS, .read = read_nothing, .write = discard };
+static const struct file_ops zero_ops = { STATELESS, .read = read_zeros, .write = discard, .maps_as_zero = true };
+static const struct file_ops full_ops = { STATELESS, .read = read_zeros, .write = refuse_as_full };
+/* A guest has no say in the host's randomness. */
+static const struct file_ops random_ops = { STATELESS, .read = read_random, .write = discard, .ioctl = random_ioctl };
+
+static int open_with(const struct file_ops *ops, struct inode *node, int flags, struct file **result)
+{
+    *result = NEW(struct file);
+    if (!*result)
+        return -ENOMEM;
+    file_init(*result, ops, node, flags);
+    return 0;
+}
+
+int null_open(struct task *task, struct inode *node, int flags, struct file **result)
+{
+    return open_with(&null_ops, node, flags, result);
+}
+
+int zero_open(struct task *task, struct inode *node, int flags, struct file **result)
+{
+    return open_with(&zero_ops, node, flags, result);
+}
+
+int full_open(struct task *task, struct inode *node, int flags, struct file **result)
+{
+    return open_with(&full_ops, node, flags, result);
+}
+
+int random_open(struct task *task, struct inode *node, int flags, struct file **result)
+{
+    return open_with(&random_ops, node, flags, result);
+}

@@ -1,0 +1,65 @@
+#include "sentry/fs/stream/stream.h"
+
+#include <unistd.h>
+
+#include "policy/policy.h"
+#include "sentry/core/kernel.h"
+#include "sentry/fs/stream/host_stream.h"
+#include "sentry/ipc/ipc.h"
+#include "sentry/observe/observe.h"
+#include "sentry/tty/relay.h"
+#include "sentry/tty/tty.h"
+
+size_t stream_output_allowance(const struct kernel *kernel, size_t size)
+{
+    uint64_t limit = kernel->policy->limits.output_bytes;
+    return limit ? MIN(size, limit - MIN(kernel->ipc->output_bytes, limit)) : size;
+}
+
+size_t stream_charge_output(struct kernel *kernel, size_t size)
+{
+    size_t allowed = stream_output_allowance(kernel, size);
+
+    if (allowed < size && kernel->ipc->output_bytes <= kernel->policy->limits.output_bytes)
+        observe_limit(kernel, NULL, LIMIT_OUTPUT);
+    kernel->ipc->output_bytes += size;
+    return allowed;
+}
+
+/* The streams that are the terminal share one description, `*slave`, which the first of them opens. */
+static int install_terminal(struct kernel *kernel, struct fd_table *table, int fd, int socket, struct tty **terminal,
+                            struct file **slave)
+{
+    int result = *slave ? close(socket) : relay_open(kernel, socket, terminal, slave);
+    return result < 0 ? result : fd_table_replace(table, fd, *slave, false);
+}
+
+static int install_stream(struct kernel *kernel, struct fd_table *table, int fd, int host_fd)
+{
+    AUTO_FILE struct file *file = NULL;
+
+    int result = host_stream_open(kernel, host_fd, &file);
+    return result < 0 ? result : fd_table_replace(table, fd, file, false);
+}
+
+int streams_install(struct kernel *kernel, struct fd_table *table, const int host_fds[3], unsigned terminal_mask,
+                    struct tty **terminal)
+{
+    AUTO_FILE struct file *slave = NULL;
+    int result = 0;
+
+    *terminal = NULL;
+    for (int fd = 0; fd < 3; fd++) {
+        if (host_fds[fd] < 0)
+            continue;
+        if (result < 0)
+            close(host_fds[fd]);
+        else if (terminal_mask & (1U << fd))
+            result = install_terminal(kernel, table, fd, host_fds[fd], terminal, &slave);
+        else
+            result = install_stream(kernel, table, fd, host_fds[fd]);
+    }
+    if (result < 0)
+        tty_put(TAKE(*terminal));
+    return result;
+}

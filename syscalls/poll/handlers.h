@@ -1,0 +1,6 @@
+/* Declares this family's handlers. */
+#pragma once
+
+#include "syscalls/table.h"
+
+#include "syscalls/poll/rows.def"

@@ -90,22 +90,60 @@ static int segment_protection(const Elf64_Phdr *segment)
            (segment->p_flags & PF_X ? PROT_EXEC : 0);
 }
 
-static void plan_segment(struct plan *plan, int base, const Elf64_Phdr *segment, uint64_t address, int host_fd)
+static uint64_t file_part_end(const Elf64_Phdr *segment)
 {
-    uint64_t start = ALIGN_DOWN(address, PAGE_BYTES);
-    uint64_t file_end = segment->p_filesz > 0 ? ALIGN_UP(address + segment->p_filesz, PAGE_BYTES) : start;
-    uint64_t end = ALIGN_UP(address + segment->p_memsz, PAGE_BYTES);
-    int protection = segment_protection(segment);
+    return ALIGN_UP(segment->p_vaddr + segment->p_filesz, PAGE_BYTES);
+}
 
-    if (file_end > start) {
-        uint64_t offset = ALIGN_DOWN(segment->p_offset, PAGE_BYTES);
-        struct platform_op op = { SYS_mmap,
-                                  { start, file_end - start, protection, MAP_PRIVATE | MAP_FIXED, host_fd, offset },
-                                  .base = base };
-        plan_add(plan, op);
+/* Whether `next` lies in memory as it does in the file, seen from the segment before it. */
+static bool continues(const Elf64_Phdr *segment, const Elf64_Phdr *next)
+{
+    return elf_segment_is_loaded(segment) && elf_segment_is_loaded(next) && segment->p_filesz == segment->p_memsz &&
+           next->p_filesz > 0 && next->p_vaddr >= segment->p_vaddr + segment->p_memsz &&
+           next->p_vaddr - next->p_offset == segment->p_vaddr - segment->p_offset;
+}
+
+/* Each mapping of a file has to be let through by the sentry, so one serves a whole run of segments. */
+static void plan_file_part(struct plan *plan, int base, const struct elf_image *image, size_t index, int host_fd)
+{
+    const Elf64_Phdr *segment = &image->segments[index], *last = segment;
+    uint64_t start = ALIGN_DOWN(segment->p_vaddr, PAGE_BYTES);
+    struct platform_op op = { SYS_mprotect,
+                              { start - image->first_page, 0, segment_protection(segment) },
+                              .base = base };
+
+    if (index == 0 || !continues(segment - 1, segment)) {
+        while (last + 1 < image->segments + image->header.e_phnum && continues(last, last + 1))
+            last++;
+        op.number = SYS_mmap;
+        op.args[3] = MAP_PRIVATE | MAP_FIXED;
+        op.args[4] = host_fd;
+        op.args[5] = ALIGN_DOWN(segment->p_offset, PAGE_BYTES);
     }
-    if (end > file_end)
-        plan_zeros(plan, base, file_end, end - file_end, protection, MAP_FIXED);
+    op.args[1] = file_part_end(last) - start;
+    plan_add(plan, op);
+}
+
+static void plan_segments(struct plan *plan, int base, const struct elf_image *image, int host_fd)
+{
+    uint64_t origin = image->first_page, covered = origin;
+
+    for (size_t i = 0; i < image->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (!elf_segment_is_loaded(segment))
+            continue;
+        uint64_t start = ALIGN_DOWN(segment->p_vaddr, PAGE_BYTES);
+        uint64_t zeros = segment->p_filesz > 0 ? file_part_end(segment) : start;
+        uint64_t end = ALIGN_UP(segment->p_vaddr + segment->p_memsz, PAGE_BYTES);
+
+        if (start > covered)
+            plan_add(plan, (struct platform_op){ SYS_munmap, { covered - origin, start - covered }, .base = base });
+        if (zeros > start)
+            plan_file_part(plan, base, image, i, host_fd);
+        if (end > zeros)
+            plan_zeros(plan, base, zeros - origin, end - zeros, segment_protection(segment), MAP_FIXED);
+        covered = MAX(covered, end);
+    }
 }
 
 /* `hint` is where a position-independent file should go, or 0 for anywhere. Returns the reservation's step. */
@@ -120,18 +158,7 @@ static int plan_file(struct plan *plan, struct task *task, const struct elf_imag
     bool is_fixed = image->header.e_type == ET_EXEC;
     int base = plan_zeros(plan, NO_BASE, is_fixed ? image->first_page : hint, image->end_page - image->first_page,
                           PROT_NONE, MAP_NORESERVE | (is_fixed ? MAP_FIXED_NOREPLACE : 0));
-    uint64_t covered = 0;
-    for (size_t i = 0; i < image->header.e_phnum; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
-        if (!elf_segment_is_loaded(segment))
-            continue;
-        uint64_t address = segment->p_vaddr - image->first_page;
-        uint64_t start = ALIGN_DOWN(address, PAGE_BYTES);
-        if (start > covered)
-            plan_add(plan, (struct platform_op){ SYS_munmap, { covered, start - covered }, .base = base });
-        plan_segment(plan, base, segment, address, host_fd);
-        covered = MAX(covered, ALIGN_UP(address + segment->p_memsz, PAGE_BYTES));
-    }
+    plan_segments(plan, base, image, host_fd);
     return base;
 }
 

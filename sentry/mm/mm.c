@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mapping_names.h"
+#include "sentry/mm/shm.h"
 #include "sentry/mm/state.h"
 #include "sentry/vfs/file.h"
 
@@ -17,6 +18,7 @@ void mm_destroy(struct kernel *kernel)
 {
     if (!kernel->mm)
         return;
+    shm_destroy_all(kernel);
     mapping_names_clear(kernel);
     mem_free(kernel->mm->bounce);
     mem_free(TAKE(kernel->mm));
@@ -38,7 +40,7 @@ struct mm *mm_copy(const struct mm *mm)
     copy->references = 1;
     copy->executable = NULL;
     list_init(&copy->shm_attachments);
-    if (mm->executable && mm_set_executable(copy, mm->executable) < 0) {
+    if ((mm->executable && mm_set_executable(copy, mm->executable) < 0) || shm_copy_attachments(copy, mm) < 0) {
         mm_put(copy);
         return NULL;
     }
@@ -63,6 +65,7 @@ void mm_put(struct mm *mm)
 {
     if (!mm || --mm->references > 0)
         return;
+    shm_drop_attachments(mm);
     release_executable(mm);
     mem_free(mm);
 }

@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/list.h"
+#include "sentry/ipc/sysv.h"
 
 #define MM_BOUNCE_BYTES (256 * KIB)
 
@@ -12,4 +13,6 @@ struct mm_state {
 
     struct hash_table names; /* struct mapping_name.node, by host inode number */
     struct list names_by_age;
+
+    struct sysv_table segments;
 };

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/list.h"
-#include "sentry/ipc/sysv.h"
+#include "sentry/mm/sysv.h"
 
 #define MM_BOUNCE_BYTES (256 * KIB)
 

@@ -39,6 +39,15 @@ const struct host_call runtime_host_calls[] = {
     { 0 },
 };
 
+bool host_calls_name(const struct host_call *calls, long number)
+{
+    for (; calls->why; calls++) {
+        if (calls->number == number)
+            return true;
+    }
+    return false;
+}
+
 int confine_syscalls(const struct sock_fprog *filter)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)

@@ -28,6 +28,8 @@ struct host_call {
 #define ARG_INT_IS(index, value) ARG_MASKED_IS(index, 0xffffffff, (uint32_t)(value))
 #define ARG_ONLY_BITS(index, bits) ARG_MASKED_IS(index, ~(uint64_t)(bits), 0)
 
+bool host_calls_name(const struct host_call *calls, long number);
+
 /* What every confined process needs to allocate, to exit and to report its own crash. It is added to each list. */
 extern const struct host_call runtime_host_calls[];
 

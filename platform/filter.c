@@ -87,6 +87,7 @@ const struct host_call guest_traced_calls[] = {
     { SCMP_SYS(exit_group), .why = "becomes an exit" },
     OWN_LIMIT(RLIMIT_AS),
     OWN_LIMIT(RLIMIT_DATA),
+    OWN_LIMIT(RLIMIT_STACK),
     { SCMP_SYS(getrusage), .why = "measure itself" },
     { SCMP_SYS(sched_setaffinity), .why = "choose its own processors", .only = { ARG_INT_IS(0, 0) } },
     { SCMP_SYS(setpriority), .why = "lower its own priority",
@@ -105,18 +106,9 @@ const struct host_call guest_notified_calls[] = {
     { 0 },
 };
 
-static bool is_listed(const struct host_call *calls, long number)
-{
-    for (; calls->why; calls++) {
-        if (calls->number == number)
-            return true;
-    }
-    return false;
-}
-
 bool call_is_traced(long number)
 {
-    return is_listed(guest_traced_calls, number) && !is_listed(guest_native_calls, number);
+    return host_calls_name(guest_traced_calls, number) && !host_calls_name(guest_native_calls, number);
 }
 
 bool call_may_sleep(long number)

@@ -81,7 +81,7 @@ MUST_USE int platform_peek(struct platform_thread *thread, guest_addr address, u
 MUST_USE int platform_poke(struct platform_thread *thread, guest_addr address, uint64_t word);
 
 /* Host calls made by a guest thread. All of these park, and leave the thread's registers as they were.
- * Beside the native class, only what platform/filter.c lists may be made: mmap of a file, setrlimit (AS, DATA),
+ * Beside the native class, only what platform/filter.c lists may be made: mmap of a file, setrlimit (AS, DATA, STACK),
  * getrusage, sched_setaffinity and setpriority of the thread itself, msync, mincore and clock_gettime. */
 
 /* Returns what the host returned: a restart code if platform_interrupt broke a native sleep. */

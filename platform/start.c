@@ -181,6 +181,11 @@ void platform_free(struct platform *platform)
     mem_free(platform);
 }
 
+bool platform_has_guests(const struct platform *platform)
+{
+    return platform->threads.count > 1;
+}
+
 enum platform_kind platform_kind(const struct platform *platform)
 {
     return platform->kind;

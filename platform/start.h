@@ -28,4 +28,6 @@ struct platform_features platform_probe(void);
 struct platform *platform_new(struct loop *loop, enum platform_kind kind, const struct filters *filters,
                               struct error *error);
 void platform_free(struct platform *platform);
+/* Whether any guest thread has yet to go through platform_exit. */
+bool platform_has_guests(const struct platform *platform);
 enum platform_kind platform_kind(const struct platform *platform);

@@ -15,9 +15,11 @@ struct task_work {
 /* Embedded in struct task as `core`. Starts zeroed. */
 struct task_core {
     struct list work;
-    bool waiting;   /* parked in task_wait */
-    bool host_died; /* the host killed its process */
-    long call;      /* the number of the call that it is in, or -1 */
+    bool waiting;     /* parked in task_wait */
+    bool woken;       /* since it last was */
+    bool interrupted; /* since it last looked at its signals and work */
+    bool host_died;   /* the host killed its process */
+    long call;        /* the number of the call that it is in, or -1 */
     uint64_t call_count, wait_count;
     struct {
         long call;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/list.h"
@@ -22,6 +23,7 @@ struct waiter {
     struct task *task; /* for waiter_for_task */
 };
 
+#undef WAIT_ANY /* <sys/wait.h> has one for waitpid */
 #define WAIT_ANY UINT32_MAX
 
 void wait_queue_add(struct wait_queue *queue, struct waiter *waiter);

@@ -1,0 +1,71 @@
+#include "sentry/core/run.h"
+
+#include "sentry/core/dispatch.h"
+#include "sentry/signal/signal.h"
+#include "sentry/task/task.h"
+
+void task_add_work(struct task *task, struct task_work *work)
+{
+    if (!list_is_linked(&work->link))
+        list_append(&task->core.work, &work->link);
+    task_interrupt(task);
+}
+
+void task_run_work(struct task *task)
+{
+    struct task_work *work;
+
+    while ((work = list_first(&task->core.work, struct task_work, link))) {
+        list_remove(&work->link);
+        work->run(task, work);
+    }
+}
+
+static void host_killed(void *owner)
+{
+    struct task *task = owner;
+    siginfo_t info = signal_info(SIGKILL, SI_KERNEL);
+
+    task->core.host_died = true;
+    signal_from_host(task, &info);
+}
+
+/* Either step may park, and more may come meanwhile. */
+static void prepare_return(struct task *task)
+{
+    do {
+        task->core.interrupted = false;
+        task_run_work(task);
+        signal_deliver(task);
+    } while (task->core.interrupted && !task_must_exit(task));
+}
+
+void task_run(struct task *task)
+{
+    struct platform_trap trap;
+
+    task->core.call = -1;
+    platform_set_owner(task->thread, host_killed, task);
+    for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
+        enum run_mode mode = dispatch_run_mode(task);
+
+        platform_run(task->thread, mode, &trap);
+        switch (trap.kind) {
+        case TRAP_SYSCALL:
+        case TRAP_FOREIGN:
+            dispatch_call(task, mode, &trap);
+            break;
+        case TRAP_FAULT:
+            signal_force(task, &trap.info);
+            break;
+        case TRAP_SIGNAL:
+            signal_from_host(task, &trap.info);
+            break;
+        case TRAP_DEATH:
+            host_killed(task);
+            break;
+        case TRAP_INTERRUPT:
+            break;
+        }
+    }
+}

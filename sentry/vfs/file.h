@@ -20,6 +20,9 @@ struct file_async;
 /* As an offset: use and advance the file's own position. */
 #define FILE_POSITION ((int64_t)-1)
 
+/* O_LARGEFILE, which glibc defines as 0 although F_GETFL shows it. */
+#define OPEN_LARGE_FILE 0100000
+
 /* A lock as a filesystem that shares its locks with the host sees it. */
 struct host_lock {
     bool whole_file; /* flock, as opposed to a byte range */
@@ -39,6 +42,8 @@ struct file_ops {
     long (*write)(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
     /* Has a position: pread, pwrite and lseek work. Otherwise they give ESPIPE. */
     bool seekable;
+    /* With `seekable`: the position is the host's. FILE_POSITION is passed on, and O_APPEND is left to the file. */
+    bool owns_position;
     /* `read` and `write` do their own waiting (time-outs, VMIN) and honour O_NONBLOCK: each is called exactly once. */
     bool waits_itself;
     /* Replaces the usual lseek, and returns the new position, which the VFS stores. It can fall back on
@@ -65,7 +70,10 @@ struct file_ops {
     /* fsync and fdatasync. May wait. Without it a regular file has nothing to flush, and any other gives EINVAL. */
     int (*sync)(struct task *task, struct file *file, bool data_only);
     int (*allocate)(struct task *task, struct file *file, int mode, int64_t offset, int64_t length);
-    /* Takes, changes or drops the lock on the host too. Never waits: -EAGAIN if a host process holds it. */
+    /*
+     * Takes, changes or drops a lock on the host, where the whole sandbox is one owner per inode: the VFS settles
+     * conflicts between guests, and unlocks only what none of them holds. Never waits: -EAGAIN if the host holds it.
+     */
     int (*lock_on_host)(struct file *file, const struct host_lock *lock);
     /* Appends this kind's own lines to /proc/PID/fdinfo/N. */
     void (*describe)(struct file *file, struct buffer *text);
@@ -152,6 +160,9 @@ static inline bool file_is_nonblocking(const struct file *file)
 /* As read and pread, write and pwrite, with all their checks and events. They wait unless the file is non-blocking. */
 long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset);
 long file_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
+/* The same with the RWF_* flags of preadv2 and pwritev2. */
+long file_read_as(struct task *task, struct file *file, struct guest_io *to, int64_t offset, unsigned flags);
+long file_write_as(struct task *task, struct file *file, struct guest_io *from, int64_t offset, unsigned flags);
 /* The same with the sentry's own memory, for the loader, splice and the like. */
 long file_read_bytes(struct task *task, struct file *file, void *to, size_t size, int64_t offset);
 long file_write_bytes(struct task *task, struct file *file, const void *from, size_t size, int64_t offset);
@@ -159,6 +170,11 @@ long file_write_bytes(struct task *task, struct file *file, const void *from, si
 int64_t file_seek(struct task *task, struct file *file, int64_t offset, int whence);
 /* The position that lseek gives in a file without holes. It stores nothing. */
 int64_t file_seek_plain(struct task *task, struct file *file, int64_t offset, int whence);
+
+/* fsync and fdatasync. May wait. */
+int file_sync(struct task *task, struct file *file, bool data_only);
+/* F_SETFL. `fd` is what a SIGIO will name. */
+int file_set_flags(struct task *task, struct file *file, int fd, int flags);
 
 /* The POLL* bits that hold now, and the queue to wait on for more, or NULL if they never change. */
 unsigned file_ready(struct task *task, struct file *file);

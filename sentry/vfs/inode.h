@@ -190,6 +190,8 @@ struct superblock {
 void superblock_init(struct superblock *superblock, const struct superblock_ops *ops, struct kernel *kernel,
                      const char *type, uint64_t magic);
 void superblock_put(struct superblock *superblock);
+/* syncfs. May wait. */
+int superblock_sync(struct task *task, struct superblock *superblock);
 /* A device number that nothing else in the sandbox has, for a filesystem that needs more than one. */
 uint64_t vfs_new_device_number(struct kernel *kernel);
 

@@ -21,7 +21,7 @@ struct mount {
     char *source;
 
     uint32_t references;
-    uint32_t children;
+    uint32_t writers; /* files open for writing */
     bool attached;
     unsigned long locked_flags;
     struct list in_tree;
@@ -41,6 +41,9 @@ int mount_bind(const struct path *from, const struct path *where, unsigned long 
 int mount_change_flags(const struct path *path, unsigned long flags);
 /* umount2, after the capability check. */
 int mount_remove(const struct path *path, bool lazily);
+
+/* Flushes every mounted filesystem. May wait. */
+void mount_sync_all(struct task *task);
 
 /* The mount after `previous`, or the first if that is NULL, in the order they were made; NULL at the end. Borrowed. */
 struct mount *mount_next(struct kernel *kernel, const struct mount *previous);

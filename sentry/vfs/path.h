@@ -75,3 +75,5 @@ void fs_context_put(struct fs_context *context);
 /* chdir and chroot, with their checks. */
 int fs_change_directory(struct task *task, const struct path *path);
 int fs_change_root(struct task *task, const struct path *path);
+/* The text that getcwd gives, as path_format. -ENOENT once the folder has been removed. */
+long fs_format_cwd(struct task *task, char *buffer, size_t size);

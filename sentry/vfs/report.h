@@ -1,0 +1,12 @@
+/*
+ * Tells the audit log what guests do to files, and the user what a read-only mount refused. Private to sentry/vfs/.
+ */
+#pragma once
+
+#include "policy/event.h"
+#include "sentry/vfs/path.h"
+
+/* Reports an event about `path`, and about `second` unless that is NULL. Costs one test when nobody listens. */
+void report_path(struct task *task, enum event_kind kind, const struct path *path, const struct path *second);
+/* 0, or -EROFS with the refusal reported. The kernel itself may write anywhere. */
+int check_writable_mount(struct task *task, const struct path *path);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
@@ -18,7 +17,7 @@
 /* After two hours nothing is left of the old averages. */
 #define LOAD_MAX_PERIODS 1440
 
-static uint64_t meminfo_bytes(const char *text, const char *label)
+uint64_t report_bytes(const char *text, const char *label)
 {
     const char *line = strstr(text, label);
     return line ? strtoull(line + strlen(label), NULL, 10) * KIB : 0;
@@ -34,12 +33,12 @@ static void measure_memory(struct kernel *kernel, struct machine_memory *memory)
         memory->total = MAX(memory->total, limit);
         return;
     }
-    memory->total = meminfo_bytes(text, "MemTotal:");
+    memory->total = report_bytes(text, "MemTotal:");
     if (limit)
         memory->total = MIN(memory->total, ALIGN_DOWN(limit, PAGE_BYTES));
-    uint64_t used = MIN(ALIGN_UP(mem_bytes_in_use(), PAGE_BYTES), memory->total);
-    uint64_t on_host = meminfo_bytes(text, "MemAvailable:");
-    memory->available = MIN(memory->total - used, on_host);
+    uint64_t used = ALIGN_UP(limits_memory_in_use(kernel), PAGE_BYTES);
+    uint64_t on_host = report_bytes(text, "MemAvailable:");
+    memory->available = MIN(memory->total - MIN(used, memory->total), on_host);
 }
 
 struct machine_memory machine_memory(struct kernel *kernel)

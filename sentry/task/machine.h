@@ -25,6 +25,9 @@ struct machine_state {
 
 struct machine_memory machine_memory(struct kernel *kernel);
 
+/* The figure after `label` in a host /proc file that counts in kB, or 0. */
+uint64_t report_bytes(const char *text, const char *label);
+
 /* In nanoseconds since the sandbox started. */
 int64_t machine_uptime(const struct kernel *kernel);
 

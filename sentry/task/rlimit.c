@@ -1,4 +1,4 @@
-/* Resource limits: their first values, who may change them, and the two that the host has to enforce. */
+/* Resource limits: their first values, who may change them, and the three that the host has to enforce. */
 #include "sentry/task/rlimit.h"
 
 #include <sys/syscall.h>
@@ -55,6 +55,7 @@ void rlimits_apply_on_host(struct task *task)
 {
     mirror(task, RLIMIT_AS);
     mirror(task, RLIMIT_DATA);
+    mirror(task, RLIMIT_STACK);
 }
 
 int process_set_rlimit(struct task *caller, struct process *process, int resource, struct rlimit_pair limit)
@@ -72,7 +73,7 @@ int process_set_rlimit(struct task *caller, struct process *process, int resourc
     struct task *agent = process == caller->process ? caller : process_live_task(process);
     if (!agent || limit.soft == old.soft)
         return 0;
-    if (resource == RLIMIT_AS || resource == RLIMIT_DATA)
+    if (resource == RLIMIT_AS || resource == RLIMIT_DATA || resource == RLIMIT_STACK)
         task_update_host(agent, HOST_RLIMITS);
     if (resource == RLIMIT_CPU && timers_apply_cpu_limit(process) < 0) {
         process->rlimits[resource] = old;

@@ -163,5 +163,8 @@ int process_start_session(struct process *process)
     ids_set(process->kernel->tasks, session->id, ID_SESSION, session);
     int error = lead_group(process, session);
     session_put(session);
-    return error ? error : process->pid;
+    if (error)
+        return error;
+    process->has_dropped_terminal = false;
+    return process->pid;
 }

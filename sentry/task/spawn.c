@@ -25,8 +25,7 @@ static int prepare(const struct start *start)
 
     if (platform_spawn(task->kernel->platform, &task->thread) < 0 || timers_apply_cpu_limit(task->process) < 0)
         return EXIT_CODE_OUR_FAILURE;
-    if (task_rlimit(task, RLIMIT_AS) != RLIMIT_UNLIMITED || task_rlimit(task, RLIMIT_DATA) != RLIMIT_UNLIMITED)
-        rlimits_apply_on_host(task);
+    rlimits_apply_on_host(task);
     return start->run(task, start->argument);
 }
 

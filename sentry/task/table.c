@@ -38,6 +38,9 @@ int tasks_init(struct kernel *kernel, struct error *error)
     if (load_profile(tasks, policy, error) < 0)
         return -1;
 
+    memory_watch_start(&tasks->memory_watch, kernel);
+    cpu_throttle_start(&tasks->cpu_throttle, kernel);
+
     struct task *reaper;
     int result = policy->command_is_init ? 0 : process_create(kernel, NULL, NULL, 0, &reaper);
     return result < 0 ? error_set_errno(error, result, "cannot start process 1") : 0;
@@ -52,6 +55,8 @@ void tasks_destroy(struct kernel *kernel)
         return;
     list_for_each_safe(process, &tasks->processes, struct process, kernel_link)
         process_reap(process);
+    loop_timer_cancel(kernel->loop, &tasks->memory_watch.timer);
+    loop_timer_cancel(kernel->loop, &tasks->cpu_throttle.timer);
     seccomp_filter_put(tasks->profile);
     mem_free(TAKE(kernel->tasks));
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/list.h"
+#include "sentry/limits/limits.h"
 #include "sentry/task/machine.h"
 #include "sentry/task/sched.h"
 #include "sentry/task/usage.h"
@@ -32,8 +33,10 @@ struct tasks {
     int last_id;
     uint64_t tasks_created;
     struct cpu_mask cpus;     /* that the sandbox may run on */
-    struct usage ended_usage; /* CPU time of the processes that have ended */
+    struct usage ended_usage; /* of the processes that have ended */
     struct machine_state machine;
+    struct memory_watch memory_watch;
+    struct cpu_throttle cpu_throttle;
     char hostname[UTS_NAME_SIZE];
     char domain_name[UTS_NAME_SIZE];
     struct seccomp_filter *profile; /* the policy's, or NULL */

@@ -178,6 +178,7 @@ static int place_process(struct process *process, const struct process *model)
         return MIN(result, 0);
     }
     memcpy(process->rlimits, model->rlimits, sizeof process->rlimits);
+    process->has_dropped_terminal = model->has_dropped_terminal;
     process->huge_pages_disabled = model->huge_pages_disabled;
     process->oom_score_adjustment = model->oom_score_adjustment;
     process_join_group(process, model->group);

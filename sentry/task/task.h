@@ -57,7 +57,8 @@ struct task {
     struct task_sched sched;
     struct task_work host_work; /* passes settings on to the host thread */
     unsigned stale_on_host;
-    int64_t start_ns; /* on CLOCK_MONOTONIC */
+    struct task_work throttle_work; /* holds it still for --cpus */
+    int64_t start_ns;               /* on CLOCK_MONOTONIC */
 
     guest_addr clear_child_tid;
     guest_addr robust_list;
@@ -94,6 +95,7 @@ struct process {
     int unreported_stop; /* the signal of a group stop that no wait() has collected, or 0 */
     bool unreported_continue;
     bool has_execed;
+    bool has_dropped_terminal; /* by TIOCNOTTY, though its session keeps one */
     bool is_subreaper;
     bool is_dumpable;
     bool borrows_memory; /* made by CLONE_VM, and has not execed since */

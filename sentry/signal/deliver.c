@@ -1,9 +1,9 @@
 /* Acting on pending signals, on the way back to the guest, and coming back from a handler. */
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/calls.h"
 #include "sentry/signal/internal.h"
 #include "sentry/signal/stack.h"
 #include "sentry/signal/x86_64/frame.h"
-#include "sentry/task/exit.h"
 #include "sentry/task/session.h"
 
 /* A frame that cannot be written or read is a fault of its own. */
@@ -34,12 +34,17 @@ static void run_handler(struct task *task, const siginfo_t *info)
         signals->stack = SIGNAL_STACK_DISABLED;
     signals->mask_is_temporary = false;
     signal_set_mask(task, signals->blocked | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(signo)));
+    if (task->ptrace)
+        ptrace_handler_entered(task);
 }
 
-static void act_on(struct task *task, const siginfo_t *info)
+static void act_on(struct task *task, siginfo_t *info)
 {
     struct process *process = task->process;
+    unsigned continuations = process->signals.continuations;
 
+    if (task->ptrace && !ptrace_offer_signal(task, info))
+        return;
     switch (signal_effect(process, info)) {
     case EFFECT_NONE:
         break;
@@ -47,6 +52,8 @@ static void act_on(struct task *task, const siginfo_t *info)
         run_handler(task, info);
         break;
     case EFFECT_STOP:
+        if (process->signals.continuations != continuations)
+            break; /* SIGCONT came while the tracer was thinking */
         /* Nobody is left to continue an orphaned group, so the terminal's signals do not stop it. */
         if (info->si_signo == SIGSTOP || !group_is_orphaned(process->group))
             group_stop_begin(process, info->si_signo);
@@ -64,6 +71,8 @@ static bool deliver_one(struct task *task)
 
     if (task->signals.must_stop) {
         group_stop_join(task);
+    } else if (ptrace_trap_is_due(task)) {
+        ptrace_take_trap(task);
     } else if (signal_take(task, ~task->signals.blocked, &info)) {
         act_on(task, &info);
     } else if (task->signals.mask_is_temporary) {

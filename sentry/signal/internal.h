@@ -49,5 +49,5 @@ void group_stop_join(struct task *task);
 void group_stop_leave_queue(struct task *task);
 /* What sending SIGCONT does at once, whatever its disposition. */
 void group_stop_end(struct process *process);
-/* SIGCHLD for a stop, a continuation or a trap of `child`, unless the receiver has set SA_NOCLDSTOP. */
-void signal_notify_stop(struct process *receiver, const struct task *child, int code, int status);
+/* Sends SIGCHLD with a CLD_* code about one thread, unless the receiver has asked not to hear of such things. */
+void signal_notify_change(struct process *receiver, const struct task *child, int code, int status);

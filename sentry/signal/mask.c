@@ -2,9 +2,9 @@
  * Masks, and which thread looks at a pending signal. A signal for the whole process interrupts only one thread, so a
  * thread that blocks it or exits before taking it must pass the duty on.
  */
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/calls.h"
 #include "sentry/signal/internal.h"
-#include "sentry/task/exit.h"
 
 bool signal_fatal_pending(const struct task *task)
 {
@@ -29,7 +29,8 @@ void signal_interrupt(struct task *task)
 
 void signal_recalculate(struct task *task)
 {
-    task->signals.interrupted = task->signals.must_stop || (signal_pending_set(task) & ~task->signals.blocked);
+    task->signals.interrupted =
+        task->signals.must_stop || ptrace_trap_is_due(task) || (signal_pending_set(task) & ~task->signals.blocked);
 }
 
 void signal_hand_over(struct task *task, signal_set signals)

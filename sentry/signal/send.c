@@ -1,6 +1,7 @@
 /* Sending a signal: its effects on a stop, whether it is worth queueing, and which thread is to take it. */
 #include <string.h>
 
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/internal.h"
 #include "sentry/signal/send.h"
 #include "sentry/signal/x86_64/frame.h"
@@ -30,13 +31,22 @@ static bool blocks(const struct task *task, int signo)
     return ((task->signals.blocked | task->signals.awaited) & SIGNAL_BIT(signo)) != 0;
 }
 
+static const struct task *first_receiver(const struct process *process)
+{
+    list_for_each(task, &process->tasks, struct task, process_link) {
+        if (!task->signals.exiting)
+            return task;
+    }
+    return NULL;
+}
+
 /* Does what sending does at once. Returns whether the signal is to be queued. `task` is NULL for any thread. */
 static bool prepare(struct process *process, struct task *task, const siginfo_t *info)
 {
     int signo = info->si_signo;
-    const struct task *judge = task ? task : process_live_task(process);
+    const struct task *judge = task ? task : first_receiver(process);
 
-    if (process->is_exiting || !judge || judge->signals.exiting)
+    if (process->is_exiting || process_is_reaper(process) || !judge || judge->signals.exiting)
         return false;
     if (SIGNAL_BIT(signo) & STOP_SIGNALS) {
         signal_discard_everywhere(process, SIGNAL_BIT(SIGCONT));
@@ -44,8 +54,8 @@ static bool prepare(struct process *process, struct task *task, const siginfo_t 
         signal_discard_everywhere(process, STOP_SIGNALS);
         group_stop_end(process);
     }
-    /* The disposition of a blocked signal may change before it is let through. */
-    return blocks(judge, signo) || signal_effect(process, info) != EFFECT_NONE;
+    /* The disposition of a blocked signal may change before it is let through, and a tracer sees every signal. */
+    return blocks(judge, signo) || judge->ptrace || signal_effect(process, info) != EFFECT_NONE;
 }
 
 static bool can_take_now(const struct task *task, int signo)
@@ -61,7 +71,7 @@ static struct task *choose_thread(struct process *process, int signo)
     list_for_each(task, &process->tasks, struct task, process_link) {
         if (!can_take_now(task, signo))
             continue;
-        if (!task->signals.interrupted)
+        if (!task->signals.interrupted && !ptrace_is_stopped(task))
             return task;
         busy = busy ? busy : task;
     }
@@ -78,7 +88,7 @@ static void announce(struct process *process, struct task *task, const siginfo_t
     if (!task || !can_take_now(task, signo))
         return;
     /* Death need not wait for the thread to come by: it may be in a wait that only death ends. */
-    if (signal_effect(process, info) == EFFECT_TERMINATE && !blocks(task, signo))
+    if (signal_effect(process, info) == EFFECT_TERMINATE && !blocks(task, signo) && !task->ptrace)
         process_begin_exit(process, signo);
     else
         signal_interrupt(task);
@@ -164,7 +174,7 @@ void signal_force(struct task *task, const siginfo_t *info)
         action->handler = HANDLER_DEFAULT;
         task->signals.blocked &= ~SIGNAL_BIT(signo);
     }
-    if (action->handler == HANDLER_DEFAULT) {
+    if (action->handler == HANDLER_DEFAULT && !task->ptrace) {
         signal_force_fatal(task, signo);
         return;
     }

@@ -68,6 +68,7 @@ struct process_signals {
     struct signal_queue queue;
     struct wait_queue arrivals; /* woken with POLLIN by each signal for the process or one of its threads */
     unsigned queued;            /* entries in all its queues, for RLIMIT_SIGPENDING */
+    unsigned continuations;     /* counts each SIGCONT sent */
     int stop_signal;            /* not 0 from the start of a group stop until SIGCONT */
     bool stopped;               /* every thread has joined it */
 };

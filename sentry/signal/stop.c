@@ -1,4 +1,5 @@
 /* Job control's side of signals: stopping every thread of a process, continuing them, and telling the parent. */
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/internal.h"
 #include "sentry/task/exit.h"
 #include "sentry/time/time.h"
@@ -31,18 +32,31 @@ bool signal_notify_exit(struct process *parent, const struct process *child, int
     return signo == SIGCHLD && (action->flags & SA_NOCLDWAIT);
 }
 
-void signal_notify_stop(struct process *receiver, const struct task *child, int code, int status)
+void signal_notify_change(struct process *receiver, const struct task *child, int code, int status)
 {
     if (!receiver || !receiver->signals.handlers)
         return;
     const struct signal_action *action = action_of(receiver, SIGCHLD);
-    if (action->handler == HANDLER_IGNORE || (action->flags & SA_NOCLDSTOP))
+    bool is_stop = code == CLD_STOPPED || code == CLD_CONTINUED || code == CLD_TRAPPED;
+    if (action->handler == HANDLER_IGNORE || (is_stop && (action->flags & SA_NOCLDSTOP)))
         return;
 
-    siginfo_t info = child_info(SIGCHLD, code, status, process_cpu_time(child->process));
+    if (receiver->signals.queue.pending & SIGNAL_BIT(SIGCHLD))
+        return;
+    /* A tracer hears of every syscall, and reading the CPU time costs three host calls. */
+    struct cpu_time used = code == CLD_TRAPPED ? (struct cpu_time){ 0 } : process_cpu_time(child->process);
+    siginfo_t info = child_info(SIGCHLD, code, status, used);
     info.si_pid = child->tid;
     info.si_uid = child->cred->uid.real;
     signal_send_process(receiver, &info);
+}
+
+/* A parent that is also the tracer hears of a stop in that role. */
+static bool parent_traces(const struct process *process)
+{
+    const struct task *tracer = ptrace_tracer(process->leader);
+
+    return tracer && tracer->process == process->parent;
 }
 
 void group_stop_begin(struct process *process, int signo)
@@ -76,15 +90,20 @@ void group_stop_leave_queue(struct task *task)
     if (process->signals.stopped || !process->signals.stop_signal || !every_thread_has_stopped(process))
         return;
     process->signals.stopped = true;
+    if (parent_traces(process))
+        return;
     process_report_stop(process, process->signals.stop_signal);
-    signal_notify_stop(process->parent, process->leader, CLD_STOPPED, process->signals.stop_signal);
+    signal_notify_change(process->parent, process->leader, CLD_STOPPED, process->signals.stop_signal);
 }
 
 void group_stop_join(struct task *task)
 {
-    /* A thread that was still being made when the stop ended has missed the news. */
-    task->signals.stopped = task->process->signals.stop_signal != 0;
     group_stop_leave_queue(task);
+    if (task->ptrace) {
+        ptrace_group_stop(task, task->process->signals.stop_signal);
+        return;
+    }
+    task->signals.stopped = true;
     while (task->signals.stopped && task_wait_as(task, WAIT_KILLABLE, NULL, 0, NO_DEADLINE) == 0)
         continue;
     task->signals.stopped = false;
@@ -92,6 +111,7 @@ void group_stop_join(struct task *task)
 
 void group_stop_end(struct process *process)
 {
+    process->signals.continuations++;
     if (!process->signals.stop_signal)
         return;
     process->signals.stop_signal = 0;
@@ -101,7 +121,9 @@ void group_stop_end(struct process *process)
         task->signals.must_stop = task->signals.stopped = false;
         if (was_stopped)
             task_wake(task);
+        if (task->ptrace)
+            ptrace_group_continued(task);
     }
     process_report_continue(process);
-    signal_notify_stop(process->parent, process->leader, CLD_CONTINUED, SIGCONT);
+    signal_notify_change(process->parent, process->leader, CLD_CONTINUED, SIGCONT);
 }

@@ -1,7 +1,9 @@
 /* The calls that send a signal. */
 #include "sentry/signal/kill.h"
+#include "sentry/task/pidfd.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/fd_table.h"
 #include "syscalls/signal/handlers.h"
 
 #define ANY_PROCESS 0
@@ -64,4 +66,27 @@ long sys_rt_tgsigqueueinfo(struct task *task, const struct syscall_args *args)
         return -EPERM;
     info.si_signo = arg_int(args, 2);
     return kill_thread(task, pid, tid, &info);
+}
+
+long sys_pidfd_send_signal(struct task *task, const struct syscall_args *args)
+{
+    int signo = arg_int(args, 1);
+    guest_addr info_address = arg_addr(args, 2);
+    siginfo_t info = signal_info_from(task, signo, SI_USER);
+
+    if (arg_u32(args, 3))
+        return -EINVAL;
+    AUTO_FILE struct file *file = fd_table_get(task->fds, arg_int(args, 0));
+    struct process *target = file ? pidfd_process(file) : NULL;
+    if (!target)
+        return -EBADF;
+    if (info_address.value) {
+        if (signal_info_from_guest(task, &info, info_address))
+            return -EFAULT;
+        if (info.si_signo != signo)
+            return -EINVAL;
+        if (signal_info_is_reserved(&info) && target->leader != task)
+            return -EPERM;
+    }
+    return target->leader ? signal_kill_process(task, target, &info) : -ESRCH;
 }

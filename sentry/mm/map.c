@@ -8,7 +8,6 @@
 #include "base/host.h"
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mapping_names.h"
-#include "sentry/mm/memory_file.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/mount.h"
@@ -58,7 +57,7 @@ static long map_shared_zeros(struct task *task, const struct map_request *reques
 
     if (request->flags & MAP_GROWSDOWN)
         return -EINVAL;
-    AUTO_CLOSE int memfd = memory_descriptor_new();
+    AUTO_CLOSE int memfd = host_memfd("shared");
     if (memfd < 0 || ftruncate(memfd, ALIGN_UP(request->length, PAGE_BYTES)) < 0)
         return -ENOMEM;
     mapping_name_record(task->kernel, memfd, "/dev/zero (deleted)", kernel_unique_id(task->kernel));

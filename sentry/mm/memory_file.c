@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -14,7 +13,6 @@
 #include "policy/policy.h"
 #include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
-#include "sentry/mm/memfd.h"
 #include "sentry/mm/state.h"
 
 #define HEAP_LIMIT ((int64_t)(128 * KIB))
@@ -45,20 +43,11 @@ void memory_file_destroy(struct memory_file *file)
     list_remove(&file->link);
 }
 
-int memory_descriptor_new(void)
-{
-    const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
-
-    /* Hosts since 6.3 may make a memfd unexecutable unless told, and older ones do not know the flag. */
-    int memfd = memfd_create("guest", flags | MFD_EXEC);
-    return (int)host_result(memfd < 0 && errno == EINVAL ? memfd_create("guest", flags) : memfd);
-}
-
 static int move_to_host(struct memory_file *file)
 {
     if (is_on_host(file))
         return 0;
-    AUTO_CLOSE int memfd = memory_descriptor_new();
+    AUTO_CLOSE int memfd = host_memfd("file");
     if (memfd < 0)
         return -ENOSPC;
     if (file->stored > 0 && pwrite(memfd, file->bytes, file->stored, 0) != (ssize_t)file->stored)

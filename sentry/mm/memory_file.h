@@ -50,6 +50,3 @@ int memory_file_map_source(struct memory_file *file, bool writable);
 uint64_t memory_file_allocated_bytes(const struct memory_file *file);
 /* The same over every file that is in a memfd, at a host call each. The others are in mem_bytes_in_use(). */
 uint64_t memory_files_host_bytes(struct kernel *kernel);
-
-/* A bare, empty host memfd, which the caller closes, or a negative errno. */
-int memory_descriptor_new(void);

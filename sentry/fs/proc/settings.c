@@ -5,8 +5,11 @@
 #include "base/host.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
+#include "sentry/ipc/pipe.h"
+#include "sentry/mm/shm.h"
 #include "sentry/net/net.h"
 #include "sentry/vfs/fd_table.h"
+#include "sentry/vfs/inotify.h"
 
 #define OVERFLOW_ID 65534
 #define UUID_BYTES 16
@@ -93,16 +96,28 @@ static const struct synthetic_entry kernel_settings[] = {
     NUMBER("pid_max", PID_LIMIT),
     SYNTHETIC_FOLDER("random", .children = random_settings),
     NUMBER("randomize_va_space", 2),
+    NUMBER("shmall", SHM_MAX_BYTES),
+    NUMBER("shmmax", SHM_MAX_BYTES),
+    NUMBER("shmmni", SHM_MAX_SEGMENTS),
     SYNTHETIC_FILE("threads-max", .show = show_task_limit),
     SYNTHETIC_FILE("version", .text = KERNEL_VERSION "\n"),
     SYNTHETIC_END,
 };
 
+static const struct synthetic_entry inotify_settings[] = {
+    NUMBER("max_queued_events", INOTIFY_MAX_QUEUED_EVENTS),
+    NUMBER("max_user_instances", INOTIFY_MAX_INSTANCES),
+    NUMBER("max_user_watches", INOTIFY_MAX_WATCHES),
+    SYNTHETIC_END,
+};
+
 static const struct synthetic_entry file_settings[] = {
     NUMBER("file-max", INT64_MAX),
+    SYNTHETIC_FOLDER("inotify", .children = inotify_settings),
     NUMBER("nr_open", FD_TABLE_LIMIT),
     NUMBER("overflowgid", OVERFLOW_ID),
     NUMBER("overflowuid", OVERFLOW_ID),
+    NUMBER("pipe-max-size", PIPE_MAX_BYTES),
     SYNTHETIC_END,
 };
 

@@ -8,6 +8,7 @@
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
 #include "sentry/mm/mm.h"
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/session.h"
@@ -178,9 +179,10 @@ static void append_identity(struct buffer *text, const struct task *task)
 {
     const struct process *process = task->process;
     const struct cred *cred = task->cred;
+    const struct task *tracer = ptrace_tracer(task);
 
     buffer_format(text, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n", process->pid, task->tid,
-                  process_parent_id(process), 0);
+                  process_parent_id(process), tracer ? tracer->tid : 0);
     buffer_format(text, "Uid:\t%u\t%u\t%u\t%u\n", cred->uid.real, cred->uid.effective, cred->uid.saved, cred->uid.fs);
     buffer_format(text, "Gid:\t%u\t%u\t%u\t%u\n", cred->gid.real, cred->gid.effective, cred->gid.saved, cred->gid.fs);
     buffer_format(text, "FDSize:\t%d\nGroups:\t", task->fds ? fd_table_capacity(task->fds) : 0);

@@ -12,8 +12,6 @@
 #include "gofer/file/file_gofer.h"
 #include "gofer/protocol/file.h"
 
-#define USER_XATTR_PREFIX "user."
-
 struct slot {
     int fd; /* negative while the slot is empty: the error that requests on it get */
     const struct policy_mount *mount;

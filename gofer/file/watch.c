@@ -99,7 +99,7 @@ int serve_unwatch(struct server *server, struct exchange *exchange)
 {
     struct watch *watch = find_watch(server, (int)read_u32(&exchange->request));
 
-    if (!read_finished(&exchange->request))
+    if (exchange->request.failed)
         return -EPROTO;
     if (!watch)
         return -EINVAL;

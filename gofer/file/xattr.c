@@ -9,7 +9,7 @@
 
 static bool is_user_attribute(const char *name)
 {
-    return !strncmp(name, USER_XATTR_PREFIX, strlen(USER_XATTR_PREFIX));
+    return !strncmp(name, FILE_XATTR_PREFIX, strlen(FILE_XATTR_PREFIX));
 }
 
 static int open_for_change(const struct server *server, struct target target, const char *name)

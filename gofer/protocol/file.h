@@ -22,11 +22,13 @@
 #define FILE_SLOT_COUNT 384
 #define FILE_MESSAGE_MAX (72 * 1024) /* room for the largest extended attribute */
 #define FILE_OPEN_BATCH_MAX 32
+#define FILE_XATTR_PREFIX "user." /* the only extended attributes that pass */
 
 enum file_operation {
     /* Notices */
     FILE_BIND_ROOT = 1, /* u32 slot, u32 index in the policy's mounts */
     FILE_BIND,          /* u32 slot, target, u64 the inode number that it must have */
+    FILE_UNWATCH,       /* i32 watch */
 
     /* Requests that change nothing */
     FILE_SYNC_POINT, /* -> nothing; it only carries notices */
@@ -38,7 +40,6 @@ enum file_operation {
     FILE_GET_XATTR,  /* target, string name -> bytes */
     FILE_LIST_XATTR, /* target -> bytes */
     FILE_WATCH,      /* u32 slot -> i32 watch, and with the first a descriptor that is readable while events wait */
-    FILE_UNWATCH,    /* i32 watch */
     FILE_EVENTS,     /* -> {i32 watch, u32 inotify mask, u32 cookie, name or ""}... */
 
     /* Requests for mounts that write through */

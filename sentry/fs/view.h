@@ -4,13 +4,10 @@
 struct error;
 struct kernel;
 
-/*
- * Mounts every entry of kernel->policy->mounts, reaching the host through `gofer_socket`, which it takes over.
- * Sets kernel->view and the VFS's root. Returns 0, or a negative errno with `error` filled in.
- */
-int view_build(struct kernel *kernel, int gofer_socket, struct error *error);
+/* Mounts every entry of kernel->policy->mounts, reaching the host through kernel->config->file_gofer_fd. */
+int view_init(struct kernel *kernel, struct error *error);
 
-/* Records what is still unrecorded of the held changes, and frees the view. Call once every task has gone. */
+/* Unmounts everything. Held changes need no flush: each reached the disk as it was made. */
 void view_destroy(struct kernel *kernel);
 
 /* Makes every edit that the host has made so far visible, as it must be before a later `exec`. Cheap. */

@@ -1,0 +1,204 @@
+/*
+ * What the sentry knows of the host's trees: names, attributes, listings and open descriptors. It exists to save round
+ * trips to the file gofer. Overlays and volumes are both built on it. Nothing here parks.
+ *
+ * A system tree is believed for the whole run. What is known of a live tree expires within 100 ms, unless the host
+ * reports the edits in that directory.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/loop.h"
+#include "policy/policy.h"
+#include "sentry/fs/host/client.h"
+#include "sentry/fs/host/disk.h"
+#include "sentry/vfs/inode.h"
+
+#define NO_SLOT (-1)
+
+struct buffer;
+
+/* One name on the host, or the knowledge that it is missing. A node holds a reference on its parent. */
+struct host_node {
+    struct host_tree *tree;
+    struct host_node *parent; /* NULL for the root, and for a file that was made with no name */
+    char *name;
+    char *link_text;
+    struct file_attributes attributes; /* with the guest's ids */
+    struct inode *inode;               /* borrowed: the filesystem's inode for it, if it has one */
+    int error;                         /* why the name is missing, or 0 */
+    uint32_t references;
+    uint32_t revision; /* counts changes of `attributes` */
+    bool is_attached;  /* its parent's entry of that name is still this node */
+    bool is_outdated;  /* we changed it ourselves: good enough to walk through, but not for stat */
+    bool was_opened;
+    int64_t checked_at;  /* when the host last confirmed it, or 0 */
+    uint64_t echo_round; /* the round of events in which our own change to it comes back */
+
+    int slot;
+    int fd;                           /* read-only, or -1 */
+    uint32_t opens;                   /* while there are any, `fd` stays open */
+    struct host_directory *directory; /* NULL until it is first looked into */
+
+    struct hash_node in_cache;
+    struct list sibling, unused, idle_descriptor;
+    char first_name[];
+};
+
+struct host_directory {
+    struct list children; /* in the host's order, once it has been listed */
+    int64_t listed_at;    /* when `children` was last complete, or 0 */
+    bool is_filtered;     /* the listing left something out */
+    uint32_t child_count, lookups, opened_children;
+
+    struct host_node *node;
+    int watch; /* the host's, or 0 */
+    int64_t watched_since;
+    struct hash_node in_watches;
+};
+
+/* One host mount. Embed it in the filesystem. */
+struct host_tree {
+    struct host_cache *cache;
+    const struct policy_mount *mount;
+    uint32_t mount_index;
+    struct host_node *root;
+    struct superblock *superblock;
+    /* Whether an edit to this entry on the host is hidden from the guest. May be NULL. */
+    bool (*is_shadowed)(struct inode *directory, const char *name);
+    struct host_device *devices; /* those beside the root's */
+    size_t device_count;
+};
+
+struct host_slot {
+    struct host_node *node;
+    struct list by_use; /* not on the list while it is pinned */
+};
+
+struct host_cache {
+    struct kernel *kernel;
+    struct gofer_client gofer;
+    struct disk disk;
+    int64_t stale_before;
+
+    struct hash_table nodes;
+    struct list unused_nodes;
+    size_t unused_count;
+
+    struct host_slot slots[FILE_SLOT_COUNT];
+    struct list slots_by_use;
+    size_t slots_made, pinned_count;
+
+    struct list idle_descriptors;
+    size_t idle_count;
+    uint32_t open_ahead; /* how many files the next open asks for */
+
+    struct hash_table watches;
+    struct loop_watch doorbell;
+    bool watches_ran_out;
+    uint64_t event_round;
+    uint32_t host_cookie, guest_cookie;
+};
+
+/* cache.c */
+
+/* Takes over the socket. */
+int host_cache_init(struct host_cache *cache, struct kernel *kernel, int gofer_socket);
+void host_cache_destroy(struct host_cache *cache);
+/* Asks nothing of the gofer: the root's attributes come with the first host_node_refresh(). */
+int host_tree_init(struct host_tree *tree, struct host_cache *cache, uint32_t mount_index,
+                   struct superblock *superblock);
+void host_tree_destroy(struct host_tree *tree);
+
+struct host_node *host_node_get(struct host_node *node);
+/* NULL is allowed. */
+void host_node_put(struct host_node *node);
+
+static inline void host_node_put_variable(struct host_node **node)
+{
+    host_node_put(*node);
+}
+#define AUTO_HOST_NODE CLEANUP(host_node_put_variable)
+
+/* What is cached under that name, however old, or NULL. Borrowed. */
+struct host_node *host_node_find(const struct host_node *directory, const char *name);
+/* Records what the host has under a name: a file, or with NULL `attributes` the error. Borrowed; NULL for -ENOMEM. */
+struct host_node *host_node_record(struct host_node *directory, const char *name,
+                                   const struct file_attributes *attributes, const char *link_text, int error);
+/* A node with no name, and one reference. */
+struct host_node *host_node_new_unnamed(struct host_tree *tree);
+void host_node_set_attributes(struct host_node *node, const struct file_attributes *attributes);
+/* The host no longer has it under its name. Frees it unless it is in use. */
+void host_node_detach(struct host_node *node);
+/* Gives a node that is in use the place to which the host has moved it. Takes over `name`. */
+void host_node_move(struct host_node *node, struct host_node *directory, char *name);
+/* The state of a directory, made on first use. NULL for -ENOMEM. */
+struct host_directory *host_node_directory(struct host_node *node);
+/* Frees the least used nodes beyond the cache's bound. It invalidates borrowed nodes. */
+void host_cache_trim(struct host_cache *cache);
+
+/* lookup.c. Nodes that these lend stay valid until the next of these calls. */
+
+bool host_node_is_fresh(const struct host_node *node);
+/* 0 or -ENOENT, among others. With a task, a name that the policy hides is reported as a denial. */
+int host_lookup(struct task *task, struct host_node *directory, const char *name, struct host_node **result);
+/* Makes directory->directory->children complete. Those with an `error` are missing. */
+int host_list(struct host_node *directory);
+/* Brings the attributes up to date, as far as the file can still be reached. */
+int host_node_refresh(struct host_node *node);
+/* The same from a descriptor of the file, or from a reply that holds attributes. */
+int host_node_refresh_from(struct host_node *node, int fd);
+void host_node_read_attributes(struct host_node *node, struct wire_reader *reply);
+/* Reads an entry of a reply, as gofer/protocol/file.h has it, and records it. Borrowed; NULL for -ENOMEM. */
+struct host_node *host_node_record_reply(struct host_node *directory, const char *name, struct wire_reader *reply);
+
+/* slots.c */
+
+/* A request about the node itself, or about an entry of it, written as far as its target. NULL sets `error`. */
+struct wire_writer *host_request(struct host_node *node, const char *entry, enum file_operation operation, int *error);
+/* The same for a request that takes a bare slot. */
+struct wire_writer *host_slot_request(struct host_node *node, enum file_operation operation, int *error);
+/* The same for a request with two targets. An `entry` of NULL stands for the node itself. */
+struct wire_writer *host_pair_request(struct host_node *from, const char *from_entry, struct host_node *to,
+                                      const char *to_entry, enum file_operation operation, int *error);
+/* Sends a request about `node`. If the host has moved it away, forgets what led there and gives -ENOENT. */
+int host_call(struct host_node *node, struct gofer_reply *reply);
+/* Keeps a node reachable once it has lost its name. Returns its slot, or a negative errno. */
+int host_node_pin(struct host_node *node);
+/* Pins a slot for a node that a request is about to make. */
+int host_node_reserve_slot(struct host_node *node);
+void host_node_release_slot(struct host_node *node);
+
+/* descriptors.c */
+
+/* Makes node->fd valid until host_node_close(). */
+int host_node_open(struct host_node *node);
+void host_node_close(struct host_node *node);
+/* A descriptor of its own, with O_RDONLY, O_WRONLY or O_RDWR, or a negative errno. */
+int host_node_open_private(struct host_node *node, int access);
+void host_node_drop_descriptor(struct host_node *node);
+
+/* present.c: a node as the guest sees it */
+
+/* Between the caller's ids on the host and the guest's first user. Other ids are the same on both sides. */
+void host_ids_to_guest(const struct host_tree *tree, uint32_t *uid, uint32_t *gid);
+void host_ids_to_host(const struct host_tree *tree, uint32_t *uid, uint32_t *gid);
+void host_node_present(const struct host_node *node, struct attributes *attributes);
+/* Appends the path from the top of the tree, with no leading slash. */
+void host_node_format_path(const struct host_node *node, struct buffer *path);
+long host_copy_link(const char *text, char *buffer, size_t size);
+long host_node_get_xattr(struct host_node *node, const char *name, void *value, size_t size);
+long host_node_list_xattrs(struct host_node *node, char *names, size_t size);
+int host_tree_usage(struct host_tree *tree, struct filesystem_usage *usage);
+
+/* events.c */
+
+/* Has the host report edits in this directory, if it will. */
+void host_watch_directory(struct host_node *directory);
+/* The same for wherever edits to this node are reported, as an inotify watch on it needs. */
+void host_watch_node(struct host_node *node);
+void host_unwatch_directory(struct host_directory *directory);
+/* Call after changing a file on the host, so that the guest is not told of that twice. */
+void host_expect_echo(struct host_node *node);
+void host_events_stop(struct host_cache *cache);

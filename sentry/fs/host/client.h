@@ -1,0 +1,42 @@
+/*
+ * The sentry's end of the file gofer's socket. A call blocks the kernel thread until its reply comes, so that a
+ * filesystem operation is atomic. Errors are negative errnos, and -EIO once the gofer has gone.
+ */
+#pragma once
+
+#include "base/channel.h"
+#include "base/wire.h"
+#include "gofer/protocol/file.h"
+
+struct gofer_client {
+    int socket;
+    struct wire_writer message; /* the notices that wait, and then the request being written */
+    uint8_t *reply_storage;
+};
+
+/* Valid until the next call. */
+struct gofer_reply {
+    struct wire_reader fields;
+    struct channel_fds fds;
+};
+
+static inline void gofer_reply_close(struct gofer_reply *reply)
+{
+    channel_fds_close(&reply->fds);
+}
+/* Closes the descriptors that were not taken. Initialise such a variable with { 0 }. */
+#define AUTO_REPLY CLEANUP(gofer_reply_close)
+
+int gofer_client_init(struct gofer_client *client, int socket);
+void gofer_client_destroy(struct gofer_client *client);
+
+/* Each starts a notice or a request, and returns the writer for its fields. Only a request needs gofer_call(). */
+struct wire_writer *gofer_notice(struct gofer_client *client, enum file_operation operation);
+struct wire_writer *gofer_request(struct gofer_client *client, enum file_operation operation);
+
+/* `reply` may be NULL where only success matters. */
+int gofer_call(struct gofer_client *client, struct gofer_reply *reply);
+/* For a request whose reply is one descriptor, which it returns. */
+int gofer_call_for_fd(struct gofer_client *client);
+/* The descriptor at `index`, which becomes the caller's, or -EIO. */
+int gofer_reply_take_fd(struct gofer_reply *reply, size_t index);

@@ -1,0 +1,237 @@
+/* Answers questions about names from the cache, and asks the gofer when what it knows is missing or too old. */
+#include <limits.h>
+
+#include "base/buffer.h"
+#include "base/host.h"
+#include "sentry/core/kernel.h"
+#include "sentry/fs/host/cache.h"
+#include "sentry/observe/observe.h"
+
+#define UNWATCHED_LIFETIME (80 * NS_PER_MS)
+/* The host reports no store through a mapping, and no edit through another link or from another machine. */
+#define WATCHED_LIFETIME (2 * NS_PER_SECOND)
+/* Tearing watches down costs the host some milliseconds, which a short run would notice. */
+#define AGE_FOR_WATCHING NS_PER_SECOND
+/* A listing of a directory this large costs about as much as one look-up's round trip. */
+#define DIRECTORY_BYTES_PER_LOOKUP 1024
+
+/* Whether something that was learnt of `directory` or its entries at that time still counts. */
+static bool is_recent(const struct host_tree *tree, const struct host_directory *directory, int64_t learnt_at)
+{
+    if (!learnt_at || !tree->mount->live)
+        return learnt_at != 0;
+    bool is_watched = directory && directory->watch && learnt_at >= directory->watched_since;
+    return learnt_at > tree->cache->stale_before &&
+           monotonic_now() - learnt_at < (is_watched ? WATCHED_LIFETIME : UNWATCHED_LIFETIME);
+}
+
+bool host_node_is_fresh(const struct host_node *node)
+{
+    if (node == node->tree->root)
+        return is_recent(node->tree, node->directory, node->checked_at);
+    return node->is_attached && is_recent(node->tree, node->parent->directory, node->checked_at);
+}
+
+static bool is_listed(const struct host_node *directory)
+{
+    return is_recent(directory->tree, directory->directory, directory->directory->listed_at);
+}
+
+/* A directory whose entries are asked for a second time is worth a watch. */
+static void consider_watching(struct host_node *directory)
+{
+    if (monotonic_now() - directory->tree->cache->kernel->boot_time > AGE_FOR_WATCHING)
+        host_watch_directory(directory);
+}
+
+struct host_node *host_node_record_reply(struct host_node *directory, const char *name, struct wire_reader *reply)
+{
+    struct file_attributes attributes;
+
+    read_fixed(reply, &attributes, sizeof attributes);
+    const char *link_text = S_ISLNK(attributes.mode) ? read_string(reply, PATH_MAX - 1) : NULL;
+    return reply->failed ? NULL : host_node_record(directory, name, &attributes, link_text, 0);
+}
+
+/* Records one reply's entries. Returns its FILE_LIST_* flags. */
+static int list_batch(struct host_node *directory, uint64_t *cookie)
+{
+    AUTO_REPLY struct gofer_reply reply = { 0 };
+    int result;
+    struct wire_writer *request = host_slot_request(directory, FILE_LIST, &result);
+
+    if (!request)
+        return result;
+    write_u64(request, *cookie);
+    if ((result = host_call(directory, &reply)) < 0)
+        return result;
+    for (const char *name; *(name = read_string(&reply.fields, NAME_MAX));) {
+        struct host_node *child = host_node_record_reply(directory, name, &reply.fields);
+        if (!child)
+            return -ENOMEM;
+        list_remove(&child->sibling);
+        list_append(&directory->directory->children, &child->sibling);
+    }
+    *cookie = read_u64(&reply.fields);
+    uint32_t flags = read_u32(&reply.fields);
+    return read_finished(&reply.fields) ? (int)(flags & (FILE_LIST_DONE | FILE_LIST_FILTERED)) : -EIO;
+}
+
+static int fetch_listing(struct host_node *directory)
+{
+    struct host_directory *state = directory->directory;
+    uint64_t cookie = 0;
+    int flags = 0;
+
+    if (state->listed_at)
+        consider_watching(directory);
+    int64_t started_at = monotonic_now();
+    state->lookups = 0;
+    while (!(flags & FILE_LIST_DONE)) {
+        int result = list_batch(directory, &cookie);
+        if (result < 0)
+            return result;
+        flags |= result;
+    }
+    list_for_each_safe(child, &state->children, struct host_node, sibling) {
+        if (child->checked_at < started_at)
+            host_node_detach(child);
+    }
+    state->listed_at = started_at;
+    state->is_filtered = flags & FILE_LIST_FILTERED;
+    return 0;
+}
+
+int host_list(struct host_node *directory)
+{
+    host_cache_trim(directory->tree->cache);
+    if (!host_node_directory(directory))
+        return -ENOMEM;
+    return is_listed(directory) ? 0 : fetch_listing(directory);
+}
+
+static int fetch_entry(struct host_node *directory, const char *name, struct host_node **node)
+{
+    AUTO_REPLY struct gofer_reply reply = { 0 };
+    int result;
+
+    if (!host_request(directory, name, FILE_LOOKUP, &result))
+        return result;
+    result = host_call(directory, &reply);
+    if (result == 0)
+        *node = host_node_record_reply(directory, name, &reply.fields);
+    else if (result == -ENOENT || result == -FILE_ERROR_HIDDEN || result == -FILE_ERROR_PRIVATE)
+        *node = host_node_record(directory, name, NULL, NULL, result);
+    else
+        return result;
+    return *node ? 0 : -ENOMEM;
+}
+
+/* Lists a directory once its look-ups have cost about half as much as that will. */
+static bool is_worth_listing(struct host_node *directory)
+{
+    uint64_t bytes = MAX(directory->attributes.size, PAGE_BYTES);
+    return !is_listed(directory) && ++directory->directory->lookups * 2UL * DIRECTORY_BYTES_PER_LOOKUP >= bytes;
+}
+
+/* Sets `node` to what the host has under the name now: perhaps a missing node, or NULL. */
+static int find_current(struct host_node *directory, const char *name, struct host_node **node)
+{
+    *node = host_node_find(directory, name);
+    if (*node && host_node_is_fresh(*node))
+        return 0;
+    if (!host_node_directory(directory))
+        return -ENOMEM;
+    if (*node)
+        consider_watching(directory);
+    if (is_worth_listing(directory)) {
+        int result = fetch_listing(directory);
+        *node = host_node_find(directory, name);
+        if (result == 0 && *node)
+            return 0;
+    }
+    if (!*node && is_listed(directory) && !directory->directory->is_filtered)
+        return 0;
+    return fetch_entry(directory, name, node);
+}
+
+static void report_denial(struct task *task, const struct host_node *node)
+{
+    const char *top = node->tree->mount->guest_path;
+    AUTO_BUFFER struct buffer path = { 0 };
+
+    buffer_format(&path, "%s/", top[1] ? top : "");
+    host_node_format_path(node, &path);
+    observe_denial(task, node->error == -FILE_ERROR_HIDDEN ? DENIAL_HIDDEN : DENIAL_PRIVATE, "open", buffer_text(&path),
+                   NULL);
+}
+
+int host_lookup(struct task *task, struct host_node *directory, const char *name, struct host_node **result)
+{
+    struct host_node *node;
+
+    host_cache_trim(directory->tree->cache);
+    int status = find_current(directory, name, &node);
+    if (status < 0)
+        return status;
+    if (task && node && node->error && node->error != -ENOENT)
+        report_denial(task, node);
+    if (!node || node->error)
+        return -ENOENT;
+    *result = node;
+    return 0;
+}
+
+int host_node_refresh_from(struct host_node *node, int fd)
+{
+    struct stat status;
+    int result = host_fstat(fd, &status);
+
+    if (result == 0) {
+        struct file_attributes attributes = file_attributes_from(&status);
+        host_node_set_attributes(node, &attributes);
+    }
+    return result;
+}
+
+void host_node_read_attributes(struct host_node *node, struct wire_reader *reply)
+{
+    struct file_attributes attributes;
+
+    read_fixed(reply, &attributes, sizeof attributes);
+    host_node_set_attributes(node, &attributes);
+}
+
+static int refresh_from_slot(struct host_node *node)
+{
+    AUTO_REPLY struct gofer_reply reply = { 0 };
+    int result;
+
+    if (!host_request(node, NULL, FILE_LOOKUP, &result) || (result = host_call(node, &reply)) < 0)
+        return result;
+    host_node_read_attributes(node, &reply.fields);
+    node->checked_at = monotonic_now();
+    return 0;
+}
+
+int host_node_refresh(struct host_node *node)
+{
+    struct host_node *current;
+
+    if (!node->is_outdated && host_node_is_fresh(node))
+        return 0;
+    if (node->fd >= 0)
+        return host_node_refresh_from(node, node->fd);
+    if (node == node->tree->root)
+        return refresh_from_slot(node);
+
+    /* What has gone from the host keeps the attributes that it last had. */
+    int result = 0;
+    if (node->is_attached) {
+        node->checked_at = 0;
+        result = find_current(node->parent, node->name, &current);
+    } else if (node->slot != NO_SLOT) {
+        result = refresh_from_slot(node);
+    }
+    return result == -ENOENT ? 0 : result;
+}

@@ -1,0 +1,238 @@
+/* Where a regular file's bytes are, and how they move from one place to another. Open files see the move at once. */
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "sentry/fs/overlay/node.h"
+
+#define IN_MEMORY_MAX_BYTES ((int64_t)(8 * MIB))
+
+struct content *content_new(struct kernel *kernel, enum content_place place)
+{
+    struct content *content = NEW(struct content);
+
+    if (!content)
+        return NULL;
+    content->place = place;
+    content->fd = content->read_only_fd = -1;
+    memory_file_init(&content->memory, kernel);
+    return content;
+}
+
+static struct wire_writer *data_request(const struct overlay_node *node, enum file_operation operation)
+{
+    struct host_tree *tree = &overlay_of(node)->tree;
+    struct wire_writer *request = gofer_request(&tree->cache->gofer, operation);
+
+    write_u32(request, tree->mount_index);
+    write_u64(request, node->id);
+    return request;
+}
+
+static int open_in_store(const struct overlay_node *node, int flags)
+{
+    write_u32(data_request(node, FILE_DATA_OPEN), (uint32_t)flags);
+    int fd = gofer_call_for_fd(&overlay_of(node)->tree.cache->gofer);
+    return fd == -ENOENT ? -EIO : fd;
+}
+
+static void remove_from_store(const struct overlay_node *node)
+{
+    data_request(node, FILE_DATA_REMOVE);
+    gofer_call(&overlay_of(node)->tree.cache->gofer, NULL);
+}
+
+static void close_descriptors(struct content *content)
+{
+    close_variable(&content->fd);
+    close_variable(&content->read_only_fd);
+}
+
+void content_destroy(struct overlay_node *node)
+{
+    struct content *content = node->content;
+    const struct overlay_journal *journal = &overlay_of(node)->journal;
+
+    /* While the removal is unwritten, the journal on disk still names this content. */
+    if (content->place == CONTENT_IN_STORE && journal->keeps_data && !node->inode.attributes.nlink &&
+        !journal->unwritten.size)
+        remove_from_store(node);
+    disk_refund(disk_of(node), &content->charged, content->charged);
+    close_descriptors(content);
+    memory_file_destroy(&content->memory);
+    mem_free(content);
+}
+
+int content_open(struct overlay_node *node)
+{
+    struct content *content = node->content;
+    int result = content->place == CONTENT_ON_HOST && !content->opens ? host_node_open(node->host) : 0;
+
+    content->opens += result == 0;
+    return result;
+}
+
+void content_close(struct overlay_node *node)
+{
+    struct content *content = node->content;
+
+    if (--content->opens)
+        return;
+    if (content->place == CONTENT_ON_HOST)
+        host_node_close(node->host);
+    if (content->place == CONTENT_IN_STORE)
+        close_descriptors(content);
+}
+
+static int cached_fd(const struct overlay_node *node, int *fd, int flags)
+{
+    int opened = *fd < 0 ? open_in_store(node, flags) : *fd;
+
+    *fd = MAX(opened, -1);
+    return opened;
+}
+
+int content_readable_fd(struct overlay_node *node, bool exactly_read_only)
+{
+    struct content *content = node->content;
+
+    if (content->place == CONTENT_ON_HOST)
+        return node->host->fd;
+    return content->fd >= 0 && !exactly_read_only ? content->fd : cached_fd(node, &content->read_only_fd, O_RDONLY);
+}
+
+int content_writable_fd(struct overlay_node *node)
+{
+    return cached_fd(node, &node->content->fd, O_RDWR);
+}
+
+static int source_fd(struct overlay_node *node)
+{
+    if (node->content->place == CONTENT_IN_MEMORY)
+        return memory_file_map_source(&node->content->memory, true);
+    return content_readable_fd(node, false);
+}
+
+static int copy_to_fd(struct overlay_node *node, int to, int64_t size)
+{
+    int from = size ? source_fd(node) : 0;
+    return from < 0 || !size ? from : disk_copy(disk_of(node), from, to, size);
+}
+
+static void settle(struct overlay_node *node, enum content_place place, int fd, int read_only_fd)
+{
+    struct content *content = node->content;
+
+    if (content->place == CONTENT_ON_HOST && content->opens)
+        host_node_close(node->host);
+    if (content->place == CONTENT_IN_MEMORY) {
+        memory_file_destroy(&content->memory);
+        memory_file_init(&content->memory, node->inode.superblock->kernel);
+    }
+    close_descriptors(content);
+    content->place = place;
+    content->fd = fd;
+    content->read_only_fd = read_only_fd;
+}
+
+static int move_to_store(struct overlay_node *node, int64_t size)
+{
+    AUTO_CLOSE int fd = open_in_store(node, O_RDWR | O_CREAT);
+
+    if (fd < 0)
+        return fd;
+    int result = copy_to_fd(node, fd, size);
+    if (result < 0)
+        remove_from_store(node);
+    else
+        settle(node, CONTENT_IN_STORE, take_fd(&fd), -1);
+    return result;
+}
+
+static int spill(struct overlay_node *node, int64_t size)
+{
+    struct gofer_client *gofer = &overlay_of(node)->tree.cache->gofer;
+    AUTO_REPLY struct gofer_reply reply = { 0 };
+
+    gofer_request(gofer, FILE_SPILL);
+    int result = gofer_call(gofer, &reply);
+    if (result < 0 || reply.fds.count != 2)
+        return result < 0 ? result : -EIO;
+    if ((result = copy_to_fd(node, reply.fds.fds[0], size)) == 0)
+        settle(node, CONTENT_SPILLED, gofer_reply_take_fd(&reply, 0), gofer_reply_take_fd(&reply, 1));
+    return result;
+}
+
+static int move_to_memory(struct overlay_node *node, int64_t size)
+{
+    struct memory_file *memory = &node->content->memory;
+    int from = size ? source_fd(node) : 0;
+    long count = from < 0 ? from : 1;
+
+    for (int64_t done = 0; count > 0 && done < size; done += count) {
+        struct guest_io bytes;
+        char *buffer = disk_of(node)->buffer;
+        count = host_result(pread(from, buffer, MIN((size_t)(size - done), DISK_BUFFER_BYTES), done));
+        guest_io_init_local(&bytes, buffer, (size_t)MAX(count, 0));
+        if (count > 0)
+            count = memory_file_write(memory, &bytes, done);
+    }
+    int result = memory_file_truncate(memory, count < 0 ? 0 : size);
+    if (count < 0 || result < 0)
+        return count < 0 ? (int)count : result;
+    settle(node, CONTENT_IN_MEMORY, -1, -1);
+    return 0;
+}
+
+static int move_to_writable_place(struct task *task, struct overlay_node *node, int64_t size)
+{
+    uint64_t *account = &node->content->charged;
+    int result = disk_charge(disk_of(node), task, account, (uint64_t)size);
+
+    if (result < 0)
+        return result;
+    if (overlay_of(node)->journal.keeps_data)
+        result = move_to_store(node, size);
+    else if (size <= IN_MEMORY_MAX_BYTES || spill(node, size) < 0)
+        result = move_to_memory(node, size);
+    if (result < 0)
+        disk_refund(disk_of(node), account, (uint64_t)size);
+    else
+        node->inode.attributes.size = size;
+    return result;
+}
+
+/* The size of the host's file as it is now, whatever the cache last heard. */
+static int64_t current_size(const struct overlay_node *node)
+{
+    struct stat status;
+
+    if (node->content->place == CONTENT_ON_HOST && host_fstat(node->host->fd, &status) == 0)
+        return status.st_size;
+    return node->inode.attributes.size;
+}
+
+int content_make_writable(struct task *task, struct overlay_node *node, int64_t kept_size)
+{
+    enum content_place place = node->content->place;
+
+    if (place != CONTENT_ON_HOST && (place == CONTENT_IN_STORE) == overlay_of(node)->journal.keeps_data)
+        return 0;
+    if (!kept_size)
+        return move_to_writable_place(task, node, 0);
+    int result = content_open(node);
+    if (result < 0)
+        return result;
+    int64_t size = current_size(node);
+    result = move_to_writable_place(task, node, MIN(size, kept_size));
+    content_close(node);
+    return result;
+}
+
+void content_expect_size(struct overlay_node *node, int64_t size)
+{
+    struct content *content = node->content;
+
+    if (content->place == CONTENT_IN_MEMORY && !content->stays_in_memory && size > IN_MEMORY_MAX_BYTES)
+        content->stays_in_memory = spill(node, content->memory.size) < 0;
+}

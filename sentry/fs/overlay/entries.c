@@ -1,0 +1,204 @@
+/* The entries of the tree of changes, and how look-ups and listings merge them with the host's. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "sentry/core/kernel.h"
+#include "sentry/fs/overlay/node.h"
+
+/* Bounds the walks from a host file up to its mount, and the path that the journal records for it. */
+#define HOST_PATH_MAX (JOURNAL_PATH_MAX / 4)
+
+static uint64_t hash_name(const struct overlay_node *directory, const char *name)
+{
+    return hash_bytes(name, strlen(name), directory->inode.superblock->kernel->hash_seed ^ (uintptr_t)directory);
+}
+
+struct overlay_entry *overlay_find_entry(const struct overlay_node *directory, const char *name)
+{
+    if (list_is_empty(&directory->entries))
+        return NULL;
+    hash_for_each_match(entry, &overlay_of(directory)->entries, hash_name(directory, name), struct overlay_entry,
+                        in_overlay) {
+        if (entry->directory == directory && !strcmp(entry->name, name))
+            return entry;
+    }
+    return NULL;
+}
+
+struct overlay_entry *overlay_reserve_entry(struct overlay_node *directory, const char *name)
+{
+    struct overlay_entry *entry = overlay_find_entry(directory, name);
+    size_t size = strlen(name) + 1;
+
+    if (entry || !(entry = mem_alloc(sizeof *entry + size)))
+        return entry;
+    entry->directory = directory;
+    memcpy(entry->name, name, size);
+    list_append(&directory->entries, &entry->in_directory);
+    hash_insert(&overlay_of(directory)->entries, &entry->in_overlay, hash_name(directory, name));
+    return entry;
+}
+
+void overlay_fill_entry(struct overlay_entry *entry, struct overlay_node *node)
+{
+    INVARIANT(!entry->node);
+    entry->node = node_of(inode_get(&node->inode));
+    entry->directory->entry_count++;
+}
+
+struct overlay_node *overlay_empty_entry(struct overlay_entry *entry)
+{
+    if (!entry->node)
+        return NULL;
+    entry->directory->entry_count--;
+    if (entry->node->home == entry)
+        entry->node->home = NULL;
+    return TAKE(entry->node);
+}
+
+static void free_entry(struct overlay *overlay, struct overlay_entry *entry)
+{
+    hash_remove(&overlay->entries, &entry->in_overlay);
+    list_remove(&entry->in_directory);
+    mem_free(entry);
+}
+
+void overlay_vacate_entry(struct overlay_entry *entry)
+{
+    if (!entry->node && !entry->hides_host)
+        free_entry(overlay_of(entry->directory), entry);
+}
+
+void overlay_free_entries(struct overlay_node *directory)
+{
+    struct overlay *overlay = overlay_of(directory);
+
+    /* What lies deeper joins this list, so that a deep tree needs no deep stack. */
+    for (struct overlay_entry *entry; (entry = list_first(&directory->entries, struct overlay_entry, in_directory));) {
+        struct overlay_node *node = entry->node;
+        free_entry(overlay, entry);
+        if (node) {
+            node->home = NULL;
+            list_splice(&directory->entries, &node->entries);
+            inode_put(&node->inode);
+        }
+    }
+}
+
+static int look_up_on_host(struct task *task, const struct overlay_node *directory, const char *name,
+                           struct host_node **host)
+{
+    if (!directory->host)
+        return -ENOENT;
+    int result = host_lookup(task, directory->host, name, host);
+    if (result == 0 && directory->host_path_length + 1 + strlen(name) >= HOST_PATH_MAX)
+        return -ENAMETOOLONG;
+    return result;
+}
+
+static int merge_with_host(struct overlay_node *directory, const char *name, struct overlay_node *node)
+{
+    struct host_node *host = NULL;
+    int result = look_up_on_host(NULL, directory, name, &host);
+
+    if (result < 0 && result != -ENOENT)
+        return result;
+    overlay_set_host(node, result == 0 && S_ISDIR(host->attributes.mode) ? host : NULL);
+    node->host_path_length = directory->host_path_length + 1 + (uint32_t)strlen(name);
+    return 0;
+}
+
+int overlay_lookup(struct task *task, struct inode *inode, const char *name, const char *rest, struct inode **result)
+{
+    struct overlay_node *directory = node_of(inode);
+    const struct overlay_entry *entry = overlay_find_entry(directory, name);
+    struct host_node *host;
+    int status;
+
+    (void)rest;
+    if (entry && !entry->node)
+        return -ENOENT;
+    if (entry) {
+        if (entry->node->merges_by_name && (status = merge_with_host(directory, name, entry->node)) < 0)
+            return status;
+        *result = inode_get(&entry->node->inode);
+        return 0;
+    }
+
+    if ((status = look_up_on_host(task, directory, name, &host)) < 0)
+        return status;
+    if (host->inode) {
+        *result = inode_get(host->inode);
+        return 0;
+    }
+    struct overlay_node *node = overlay_node_from_host(directory, host);
+    if (!node)
+        return -ENOMEM;
+    node->host_path_length = directory->host_path_length + 1 + (uint32_t)strlen(name);
+    *result = &node->inode;
+    return 0;
+}
+
+bool overlay_still_valid(struct task *task, struct inode *inode, const char *name, struct inode *child)
+{
+    const struct overlay_node *directory = node_of(inode);
+    const struct overlay_node *node = child ? node_of(child) : NULL;
+
+    (void)task;
+    (void)name;
+    if (node && node->is_raised && !node->merges_by_name)
+        return true;
+    if (node && node->host)
+        return node->host->parent == directory->host && host_node_is_fresh(node->host);
+    return !directory->host || !directory->host->tree->mount->live;
+}
+
+static bool shows_through(const struct overlay_node *directory, const struct host_node *child)
+{
+    return !child->error && !overlay_find_entry(directory, child->name);
+}
+
+/* Gives NULL if there are none, or sets `error`. */
+static const struct list *host_entries(struct overlay_node *directory, int *error)
+{
+    int result = directory->host ? host_list(directory->host) : -ENOENT;
+
+    *error = result == -ENOENT ? 0 : result;
+    return result < 0 ? NULL : &directory->host->directory->children;
+}
+
+int overlay_list(struct task *task, struct inode *inode, struct listing *listing)
+{
+    struct overlay_node *directory = node_of(inode);
+    int result;
+    const struct list *children = host_entries(directory, &result);
+
+    (void)task;
+    if (children) {
+        list_for_each(child, children, struct host_node, sibling) {
+            if (result == 0 && shows_through(directory, child))
+                result = listing_add(listing, child->name, child->attributes.inode, child->attributes.mode);
+        }
+    }
+    list_for_each(entry, &directory->entries, struct overlay_entry, in_directory) {
+        const struct attributes *attributes = entry->node ? &entry->node->inode.attributes : NULL;
+        if (result == 0 && attributes)
+            result = listing_add(listing, entry->name, attributes->ino, attributes->mode);
+    }
+    return result;
+}
+
+int overlay_check_empty(struct overlay_node *directory)
+{
+    if (directory->entry_count)
+        return -ENOTEMPTY;
+    int result;
+    const struct list *children = host_entries(directory, &result);
+    if (!children)
+        return result;
+    list_for_each(child, children, struct host_node, sibling) {
+        if (shows_through(directory, child))
+            return -ENOTEMPTY;
+    }
+    return 0;
+}

@@ -1,0 +1,212 @@
+/* Open regular files of an overlay. A host file is copied at its first write, not when it is opened for writing. */
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "sentry/fs/overlay/node.h"
+
+static bool is_in_memory(const struct overlay_node *node)
+{
+    return node->content->place == CONTENT_IN_MEMORY;
+}
+
+static int begin_writing(struct task *task, struct overlay_node *node)
+{
+    /* The kernel fills the files that it invents. */
+    if (!task || node->is_writing)
+        return 0;
+    int result = overlay_take_over(task, node, INT64_MAX);
+    if (result < 0 || (result = content_make_writable(task, node, INT64_MAX)) < 0)
+        return result;
+    overlay_set_host(node, NULL);
+    node->is_writing = true;
+    record_attributes(node);
+    record_commit(overlay_of(node));
+    return 0;
+}
+
+static long overlay_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
+{
+    struct overlay_node *node = node_of(file->inode);
+
+    (void)task;
+    if (is_in_memory(node))
+        return memory_file_read(&node->content->memory, to, offset);
+    int fd = content_readable_fd(node, false);
+    return fd < 0 ? fd : disk_read(disk_of(node), fd, to, offset);
+}
+
+static void set_size(struct overlay_node *node, int64_t size)
+{
+    disk_note_resize(disk_of(node), &node->content->charged, node->inode.attributes.size, size);
+    node->inode.attributes.size = size;
+}
+
+static long write_content(struct overlay_node *node, struct guest_io *from, int64_t offset)
+{
+    content_expect_size(node, offset + (int64_t)guest_io_left(from));
+    if (is_in_memory(node))
+        return memory_file_write(&node->content->memory, from, offset);
+    int fd = content_writable_fd(node);
+    return fd < 0 ? fd : disk_write(disk_of(node), fd, from, offset, false);
+}
+
+static long overlay_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
+{
+    struct overlay_node *node = node_of(file->inode);
+    struct attributes *attributes = &node->inode.attributes;
+    long result = begin_writing(task, node);
+
+    if (file->flags & O_APPEND)
+        offset = attributes->size;
+    if (result < 0 || (result = disk_fit_write(disk_of(node), task, from, offset, attributes->size)) < 0)
+        return result;
+    if ((result = write_content(node, from, offset)) <= 0)
+        return result;
+    set_size(node, MAX(attributes->size, offset + result));
+    inode_touch(&node->inode);
+    disk_pace(disk_of(node), task, (uint64_t)result);
+    return result;
+}
+
+static int resize_content(struct overlay_node *node, int64_t size)
+{
+    content_expect_size(node, size);
+    if (is_in_memory(node))
+        return memory_file_truncate(&node->content->memory, size);
+    int fd = content_writable_fd(node);
+    return fd < 0 ? fd : (int)host_result(ftruncate(fd, size));
+}
+
+int overlay_truncate(struct task *task, struct overlay_node *node, int64_t size)
+{
+    int result = content_make_writable(task, node, size);
+
+    if (result < 0 || (result = disk_check_resize(disk_of(node), task, node->inode.attributes.size, size)) < 0)
+        return result;
+    overlay_set_host(node, NULL);
+    if ((result = content_open(node)) < 0)
+        return result;
+    if ((result = resize_content(node, size)) == 0)
+        set_size(node, size);
+    overlay_count_blocks(node);
+    content_close(node);
+    return result;
+}
+
+static int overlay_allocate(struct task *task, struct file *file, int mode, int64_t offset, int64_t length)
+{
+    struct overlay_node *node = node_of(file->inode);
+    int result = begin_writing(task, node);
+
+    if (result < 0)
+        return result;
+    content_expect_size(node, offset + length);
+    int64_t size = node->inode.attributes.size;
+    int fd = is_in_memory(node) ? 0 : content_writable_fd(node);
+    if (fd < 0 || (result = disk_check_allocation(disk_of(node), task, size, mode, offset, length)) < 0)
+        return fd < 0 ? fd : result;
+
+    if (is_in_memory(node))
+        result = memory_file_allocate(&node->content->memory, mode, offset, length);
+    else
+        result = (int)host_result(fallocate(fd, mode, offset, length));
+    if (result < 0)
+        return result;
+    node->inode.attributes.size =
+        disk_note_allocation(disk_of(node), &node->content->charged, size, mode, offset, length);
+    inode_touch(&node->inode);
+    return 0;
+}
+
+static int64_t overlay_seek(struct task *task, struct file *file, int64_t offset, int whence)
+{
+    struct overlay_node *node = node_of(file->inode);
+
+    if (whence != SEEK_DATA && whence != SEEK_HOLE)
+        return file_seek_plain(task, file, offset, whence);
+    if (is_in_memory(node))
+        return memory_file_seek(&node->content->memory, offset, whence);
+    int fd = content_readable_fd(node, false);
+    return fd < 0 ? fd : host_result(lseek(fd, offset, whence));
+}
+
+static int overlay_map_source(struct task *task, struct file *file, bool writable)
+{
+    struct overlay_node *node = node_of(file->inode);
+    int result = writable ? begin_writing(task, node) : 0;
+
+    if (result < 0)
+        return result;
+    if (writable)
+        inode_touch(&node->inode);
+    if (!is_in_memory(node))
+        return writable ? content_writable_fd(node) : content_readable_fd(node, true);
+    node->content->stays_in_memory = true;
+    return memory_file_map_source(&node->content->memory, writable);
+}
+
+static int overlay_sync(struct task *task, struct file *file, bool data_only)
+{
+    struct overlay_node *node = node_of(file->inode);
+
+    if (node->content->place != CONTENT_IN_STORE || !overlay_of(node)->journal.keeps_data)
+        return 0;
+    int fd = content_readable_fd(node, false);
+    int result = fd < 0 ? fd : disk_sync(disk_of(node), fd, data_only);
+    return result < 0 ? result : record_sync(task, overlay_of(node));
+}
+
+void overlay_count_blocks(struct overlay_node *node)
+{
+    const struct content *content = node->content;
+    int fd = MAX(content->fd, content->read_only_fd);
+    struct stat status;
+
+    if (is_in_memory(node))
+        node->inode.attributes.blocks = memory_file_allocated_bytes(&content->memory) / S_BLKSIZE;
+    else if (fd >= 0 && host_fstat(fd, &status) == 0)
+        node->inode.attributes.blocks = (uint64_t)status.st_blocks;
+}
+
+static void overlay_close(struct file *file)
+{
+    struct overlay_node *node = node_of(file->inode);
+
+    if (node->is_writing && node->content->opens == 1) {
+        node->is_writing = false;
+        overlay_count_blocks(node);
+        record_attributes(node);
+        record_commit(overlay_of(node));
+    }
+    content_close(node);
+    mem_free(file);
+}
+
+static const struct file_ops overlay_file_ops = {
+    .read = overlay_read,
+    .write = overlay_write,
+    .seekable = true,
+    .seek = overlay_seek,
+    .map_source = overlay_map_source,
+    .sync = overlay_sync,
+    .allocate = overlay_allocate,
+    .destroy = overlay_close,
+};
+
+int overlay_open(struct task *task, struct inode *inode, int flags, struct file **result)
+{
+    struct overlay_node *node = node_of(inode);
+    AUTO_FREE struct file *file = NEW(struct file);
+    int status = file ? content_open(node) : -ENOMEM;
+
+    if (status < 0)
+        return status;
+    if (node->follows_host && ((status = overlay_refresh(task, inode)) < 0 || (status = record_first_read(node)) < 0)) {
+        content_close(node);
+        return status;
+    }
+    file_init(file, &overlay_file_ops, inode, flags);
+    *result = TAKE(file);
+    return 0;
+}

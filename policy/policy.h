@@ -58,6 +58,7 @@ struct policy_mount {
     bool is_file;         /* HOST: `host_path` is a regular file */
     bool live;            /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
     bool public_only;     /* HOST: leave out what "others" may not read */
+    bool no_exec;         /* TMPFS: no file in it can be executed or mapped for execution */
     uint32_t mode, uid, gid;
     uint64_t size; /* TMPFS: most bytes, or 0 for no bound but the sandbox's memory */
 };

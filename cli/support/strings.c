@@ -36,7 +36,7 @@ void strings_add(struct strings *strings, const char *text)
 
 bool strings_contain(const struct strings *strings, const char *text)
 {
-    return strings->count && is_one_of(text, (const char *const *)strings->items);
+    return is_one_of(text, strings_list(strings));
 }
 
 void strings_set_variable(struct strings *strings, const char *name, size_t name_length, const char *value)
@@ -51,6 +51,23 @@ void strings_set_variable(struct strings *strings, const char *name, size_t name
         }
     }
     strings_adopt(strings, entry);
+}
+
+void strings_set_variables(struct strings *strings, const char *const *variables)
+{
+    for (; *variables; variables++) {
+        const char *equals = strchr(*variables, '=');
+
+        if (equals)
+            strings_set_variable(strings, *variables, equals - *variables, equals + 1);
+    }
+}
+
+const char **strings_list(const struct strings *strings)
+{
+    static const char *const none[] = { NULL };
+
+    return strings->items ? (const char **)strings->items : (const char **)none;
 }
 
 void strings_free(struct strings *strings)

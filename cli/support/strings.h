@@ -15,6 +15,10 @@ void strings_adopt(struct strings *strings, char *text);
 bool strings_contain(const struct strings *strings, const char *text);
 /* Adds NAME=VALUE, in place of any entry with that name. */
 void strings_set_variable(struct strings *strings, const char *name, size_t name_length, const char *value);
+/* The same for each NAME=VALUE of a NULL-terminated list. */
+void strings_set_variables(struct strings *strings, const char *const *variables);
+/* The items, NULL-terminated even if there are none. */
+const char **strings_list(const struct strings *strings);
 void strings_free(struct strings *strings);
 
 #define AUTO_STRINGS CLEANUP(strings_free)

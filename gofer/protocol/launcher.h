@@ -4,19 +4,29 @@
  */
 #pragma once
 
+#include "base/wire.h"
+#include "policy/event.h"
+
 /* The command socket, from the launcher. Ids are the launcher's. */
 enum launcher_command {
-    LAUNCHER_SPAWN,    /* u32 id; descriptors: an encoded struct command, then standard input, output and error */
-    LAUNCHER_SIGNAL,   /* u32 id, u32 signal, u32 whether for the command's whole process group */
-    LAUNCHER_RESIZE,   /* u32 id, u32 rows, u32 columns */
+    LAUNCHER_SPAWN,    /* u32 id; descriptors: from command_store(), then standard input, output and error */
+    LAUNCHER_SIGNAL,   /* u32 id, u32 signal, u32 enum signal_scope */
     LAUNCHER_SHUTDOWN, /* kill every guest, write out held changes, and exit */
 };
+
+enum signal_scope {
+    SIGNAL_SCOPE_PROCESS,
+    SIGNAL_SCOPE_GROUP,
+    SIGNAL_SCOPE_SESSION,
+};
+
+#define SPAWN_FD_COUNT 4
 
 /* The command socket, from the sentry. */
 enum sentry_notice {
     SENTRY_SPAWN_FAILED, /* u32 id, u32 enum spawn_step, u32 errno */
     SENTRY_EXITED,       /* u32 id, u32 wait status */
-    SENTRY_EVENT,        /* an encoded struct event */
+    SENTRY_EVENTS,       /* one or more, from event_write() */
 };
 
 enum spawn_step {
@@ -27,7 +37,7 @@ enum spawn_step {
 
 /* The service socket: the sentry asks and waits. The reply is a u32 errno, with one descriptor if that is 0. */
 enum launcher_service {
-    SERVICE_GUEST_FILE, /* u32 host thread id, u32 enum guest_proc_file */
+    SERVICE_GUEST_FILE, /* u32 thread id in the sentry's namespace, u32 enum guest_proc_file; its pidfd, if any */
     SERVICE_HOST_FACT,  /* u32 enum host_fact */
     SERVICE_READ_ONLY,  /* descriptor: a memfd */
 };
@@ -56,3 +66,34 @@ enum host_fact {
     HOST_FACT_HUGEPAGE_ENABLED, /* /sys/kernel/mm/transparent_hugepage/enabled */
     HOST_FACT_COUNT,
 };
+
+/* A program to start. It travels in a memfd, since its arguments may be larger than a message. */
+struct command {
+    const char **arguments;   /* NULL-terminated; the first is looked up in the PATH of `environment` */
+    const char **environment; /* NULL-terminated */
+    const char *directory;
+    uint32_t terminal_mask; /* as terminal_attach() gives it */
+    void *storage;          /* command_load()'s */
+};
+
+/* Returns a memfd, or a negative errno. */
+int command_store(const struct command *command);
+/* Returns 0 or a negative errno. Call command_unload() either way. */
+int command_load(struct command *command, int memfd);
+void command_unload(struct command *command);
+
+#define EVENT_LONGEST_TEXT 8192
+#define EVENT_MOST_ARGUMENTS 1024
+#define EVENT_LARGEST (96 * KIB)
+
+struct reported_event {
+    struct event event;
+    uint32_t pid;        /* 0 if no task caused it */
+    const char *process; /* its name */
+};
+
+/* Cuts texts and arguments short, with "..." in place of the rest, so that it writes at most EVENT_LARGEST bytes. */
+void event_write(struct wire_writer *writer, const struct reported_event *reported);
+/* Checks every field. Texts lead into the message, and are "" for NULL. `arguments` is room for the event's list. */
+MUST_USE bool event_read(struct wire_reader *reader, struct reported_event *reported,
+                         const char *arguments[static EVENT_MOST_ARGUMENTS + 1]);

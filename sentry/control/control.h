@@ -1,11 +1,17 @@
 /*
  * The sentry's side of the launcher's commands (gofer/protocol/launcher.h): it starts the first command and those of
- * `exec`, passes on signals and window sizes, and reports each command's end.
+ * `exec`, passes on signals, and reports each command's end.
  */
 #pragma once
 
+#include "base/error.h"
+#include "base/wire.h"
+
 struct kernel;
 
-/* Takes both of the launcher's sockets, and watches the first on the kernel's loop. Returns 0 or a negative errno. */
-int control_init(struct kernel *kernel, int command_socket, int service_socket);
+/* Watches the launcher's socket on the kernel's loop. The sandbox ends when that socket closes. */
+int control_init(struct kernel *kernel, struct error *error);
 void control_destroy(struct kernel *kernel);
+
+/* Sends an enum sentry_notice. It blocks the thread while the launcher is behind, so that no event is lost. */
+void control_notify(struct kernel *kernel, const struct wire_writer *notice);

@@ -8,10 +8,11 @@
 
 #include "policy/event.h"
 
+struct error;
 struct kernel;
 struct task;
 
-int observe_init(struct kernel *kernel);
+int observe_init(struct kernel *kernel, struct error *error);
 void observe_destroy(struct kernel *kernel);
 
 /* Whether anyone listens to observe_event(). Ask before building a path for it. */
@@ -20,7 +21,7 @@ bool observe_is_auditing(const struct task *task);
 /* Reports something that has succeeded. Does nothing unless observe_is_auditing(). */
 void observe_event(struct task *task, const struct event *event);
 
-/* Reports a refusal by the policy, not an ordinary error. Always on; repeats are counted cheaply. */
+/* Reports a refusal by the policy, not an ordinary error. Always on. */
 void observe_denial(struct task *task, enum denial_rule rule, const char *operation, const char *target,
                     const char *detail);
 
@@ -38,3 +39,6 @@ void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind lim
 
 /* Reports a syscall, or the `part` of one (may be NULL), that we lack. `name` is NULL for an unknown number. */
 void observe_unimplemented(struct task *task, long number, const char *name, const char *part);
+
+/* Sends what observe_missing() has put by. */
+void observe_flush(struct kernel *kernel);

@@ -1,0 +1,51 @@
+/* Setters for --cap-add, --cap-drop and --security-opt. */
+#include <string.h>
+
+#include "cli/options/setters.h"
+#include "cli/support/spelling.h"
+#include "policy/capability.h"
+
+static int read_capabilities(const char *name, uint64_t *set, struct error *error)
+{
+    if (strcasecmp(name, "ALL") == 0) {
+        *set |= CAPABILITIES_ALL;
+        return 0;
+    }
+
+    struct spelling spelling = { .word = strncasecmp(name, "CAP_", 4) == 0 ? name + 4 : name };
+    for (int capability = 0; capability < CAPABILITY_COUNT; capability++) {
+        const char *known = capability_name(capability) + 4;
+
+        if (strcasecmp(spelling.word, known) == 0) {
+            *set |= UINT64_C(1) << capability;
+            return 0;
+        }
+        spelling_consider(&spelling, known);
+    }
+    if (spelling.best)
+        return error_set(error, "no such capability; did you mean %s?", spelling.best);
+    return error_set(error, "no such capability; write one from capabilities(7), such as CHOWN, or ALL");
+}
+
+int add_capability(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return read_capabilities(value, &settings->policy.identity.added_capabilities, error);
+}
+
+int drop_capability(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return read_capabilities(value, &settings->dropped_capabilities, error);
+}
+
+int add_security_option(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    size_t length = strcspn(value, "=:");
+    const char *argument = value[length] ? value + length + 1 : NULL;
+
+    if (after_prefix(value, "no-new-privileges") == value + length &&
+        (!argument || strcmp(argument, "true") == 0 || strcmp(argument, "false") == 0)) {
+        settings->policy.identity.no_new_privileges = !argument || strcmp(argument, "true") == 0;
+        return 0;
+    }
+    return error_set(error, "the only option is no-new-privileges");
+}

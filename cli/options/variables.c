@@ -1,0 +1,54 @@
+/* Setters for -e and --env-file. No message quotes a value, since it may be a secret. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/options/setters.h"
+#include "cli/support/files.h"
+
+#define LARGEST_VARIABLE_FILE (4 * MIB)
+
+/* NAME alone takes the caller's value, if there is one. */
+static int add_to(struct strings *variables, const char *entry, struct error *error)
+{
+    size_t name_length = strcspn(entry, "=");
+    const char *value = entry[name_length] ? entry + name_length + 1 : getenv(entry);
+
+    if (name_length == 0)
+        return error_set(error, "a variable has no name; write NAME or NAME=VALUE");
+    if (strcspn(entry, " \t") < name_length)
+        return error_set(error, "a variable's name has a space in it; write NAME=VALUE%s",
+                         after_prefix(entry, "export ") ? ", without `export`" : "");
+    if (value)
+        strings_set_variable(variables, entry, name_length, value);
+    return variables->failed ? error_set(error, "out of memory") : 0;
+}
+
+int add_variable(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return add_to(&settings->variables, value, error);
+}
+
+/* As in Docker, quotes and trailing spaces are part of the value, and only a whole line can be a comment. */
+int add_variable_file(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    AUTO_BUFFER struct buffer content = { 0 };
+    char path[PATH_MAX];
+
+    if (settings_host_path(settings, value, path, error) < 0)
+        return -1;
+
+    int result = read_text_file(path, LARGEST_VARIABLE_FILE, &content);
+    if (result < 0)
+        return error_set_errno(error, result, "cannot read it");
+    if (strlen(buffer_text(&content)) != content.size)
+        return error_set(error, "it holds a NUL byte, so it is not a text file");
+
+    char *text = content.data;
+    size_t number = 1;
+    for (const char *line; (line = next_line(&text)); number++) {
+        line += strspn(line, " \t");
+        if (*line && *line != '#' && add_to(&settings->file_variables, line, error) < 0)
+            return error_prefix(error, "line %zu", number);
+    }
+    return 0;
+}

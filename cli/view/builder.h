@@ -1,0 +1,47 @@
+/* What the files of this folder share while they build a plan. Running out of memory sticks in `failed`. */
+#pragma once
+
+#include "base/buffer.h"
+#include "cli/view/plan.h"
+
+struct view_builder {
+    struct plan *plan;
+    const struct settings *settings;
+    struct policy *policy;
+    const struct workspace *workspace;
+    const struct sandbox_state *state;
+    char host_home[PATH_MAX]; /* the caller's, with no link in it, or "" */
+    char user_name[256];      /* the guest's, or "" */
+    bool user_is_listed;      /* in its /etc/passwd */
+    bool failed;
+};
+
+/* mounts.c. Of several entries with one path, the last one added stands. */
+void view_add(struct view_builder *builder, struct policy_mount mount);
+void view_add_tmpfs(struct view_builder *builder, const char *path, uint32_t mode, bool is_users);
+void view_add_file(struct view_builder *builder, const char *path, const char *text, bool is_users);
+void view_add_link(struct view_builder *builder, const char *path, const char *target, enum policy_origin origin);
+/* Adds a host tree, at its own path, whose writes vanish or under --read-only are refused. */
+void view_add_vanishing(struct view_builder *builder, const char *path, enum policy_origin origin, bool is_file);
+/* The host tree, among those added so far, that shows this host path at the same path. */
+const struct policy_mount *view_find_showing(const struct view_builder *builder, const char *path);
+
+/* identity.c */
+int view_choose_identity(struct view_builder *builder, struct error *error);
+void view_add_account(struct view_builder *builder);
+
+/* system.c */
+int view_add_system(struct view_builder *builder, struct error *error);
+
+/* home.c */
+int view_add_home(struct view_builder *builder, struct error *error);
+
+/* toolchains.c. Call it once the system, the workspace and the hides are in place. */
+void view_add_toolchains(struct view_builder *builder);
+
+/* hides.c */
+void view_hide_secrets(struct view_builder *builder);
+void view_hide_globs(struct view_builder *builder);
+
+/* environment.c */
+void view_set_environment(struct view_builder *builder);

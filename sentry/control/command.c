@@ -1,0 +1,214 @@
+#include "sentry/control/command.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "policy/policy.h"
+#include "sentry/control/control.h"
+#include "sentry/core/kernel.h"
+#include "sentry/fs/stream/stream.h"
+#include "sentry/fs/view.h"
+#include "sentry/loader/exec.h"
+#include "sentry/observe/observe.h"
+#include "sentry/signal/signal.h"
+#include "sentry/task/session.h"
+#include "sentry/task/spawn.h"
+#include "sentry/task/table.h"
+#include "sentry/task/task.h"
+#include "sentry/tty/tty.h"
+#include "sentry/vfs/path.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define FAILED_START_CODE 125
+#define HIGHEST_SIGNAL 64
+
+struct running_command {
+    struct kernel *kernel;
+    struct list link;
+    struct exit_watcher watcher;
+    struct command command; /* until it has been executed */
+    struct tty *terminal;   /* likewise */
+    uint32_t id;
+    int pid;
+    int error; /* why it did not start, or 0 */
+    enum spawn_step failed_step;
+};
+
+static void report_end(struct kernel *kernel, const struct running_command *running, int status)
+{
+    uint8_t storage[16];
+    struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
+
+    observe_flush(kernel);
+    write_u32(&notice, running->error ? SENTRY_SPAWN_FAILED : SENTRY_EXITED);
+    write_u32(&notice, running->id);
+    if (running->error)
+        write_u32(&notice, running->failed_step);
+    write_u32(&notice, running->error ? -running->error : status);
+    control_notify(kernel, &notice);
+}
+
+static void finish(struct running_command *running, int status)
+{
+    report_end(running->kernel, running, status);
+    list_remove(&running->link);
+    command_unload(&running->command);
+    tty_put(running->terminal);
+    mem_free(running);
+}
+
+static void on_exited(struct exit_watcher *watcher, struct process *process)
+{
+    finish(container_of(watcher, struct running_command, watcher), process->exit_status);
+}
+
+static int enter_directory(struct task *task, const char *directory)
+{
+    AUTO_PATH struct path path = { 0 };
+    int result = path_resolve(task, AT_FDCWD, directory, WALK_FOLLOW | WALK_DIRECTORY, &path);
+
+    return result < 0 ? result : fs_change_directory(task, &path);
+}
+
+/* As execvp() does, it gives a file that is in no known format to the shell. */
+static int exec_file(struct task *task, const char *path, const struct command *command)
+{
+    int result = exec_first(task, path, command->arguments, command->environment);
+    if (result != -ENOEXEC)
+        return result;
+
+    size_t count = 0;
+    while (command->arguments[count])
+        count++;
+
+    AUTO_FREE const char **arguments = mem_alloc_array(count + 2, sizeof(*arguments));
+    if (!arguments)
+        return -ENOMEM;
+    arguments[0] = "/bin/sh";
+    arguments[1] = path;
+    memcpy(arguments + 2, command->arguments + 1, (count - 1) * sizeof(*arguments));
+    return exec_first(task, arguments[0], arguments, command->environment) == 0 ? 0 : -ENOEXEC;
+}
+
+static const char *search_path_of(const struct command *command)
+{
+    for (const char *const *variable = command->environment; *variable; variable++)
+        if (strncmp(*variable, "PATH=", 5) == 0)
+            return *variable + 5;
+    return DEFAULT_PATH;
+}
+
+static int exec_searching(struct task *task, const struct command *command)
+{
+    const char *name = command->arguments[0];
+    int failure = -ENOENT;
+
+    if (!*name || strchr(name, '/'))
+        return exec_file(task, name, command);
+    for (const char *folder = search_path_of(command);; folder++) {
+        int length = (int)strcspn(folder, ":");
+        char path[PATH_MAX];
+        bool fits = snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "", name) < PATH_MAX;
+        int result = fits ? exec_file(task, path, command) : -ENOENT;
+
+        if (result == -EACCES)
+            failure = result;
+        else if (result != -ENOENT && result != -ENOTDIR)
+            return result;
+        folder += length;
+        if (!*folder)
+            return failure;
+    }
+}
+
+static int become_command(struct task *task, void *argument)
+{
+    struct running_command *running = argument;
+
+    if (running->terminal)
+        tty_make_controlling(running->terminal, task->process);
+    tty_put(TAKE(running->terminal));
+
+    running->failed_step = SPAWN_STEP_DIRECTORY;
+    running->error = enter_directory(task, running->command.directory);
+    if (!running->error) {
+        running->failed_step = SPAWN_STEP_EXEC;
+        running->error = exec_searching(task, &running->command);
+    }
+    command_unload(&running->command);
+    if (task_must_exit(task))
+        running->error = 0;
+    return running->error || task_must_exit(task) ? FAILED_START_CODE : 0;
+}
+
+static int spawn(struct running_command *running, int fds[static SPAWN_FD_COUNT])
+{
+    struct kernel *kernel = running->kernel;
+    int result = command_load(&running->command, fds[0]);
+    if (result < 0)
+        return result;
+
+    struct spawn_request request = {
+        .fds = fd_table_new(),
+        .fs = fs_context_new(kernel),
+        .start = become_command,
+        .argument = running,
+        .watcher = &running->watcher,
+    };
+    result = -ENOMEM;
+    if (request.fds && request.fs) {
+        int streams[] = { take_fd(&fds[1]), take_fd(&fds[2]), take_fd(&fds[3]) };
+
+        request.fs->umask = kernel->policy->identity.umask;
+        result = streams_install(kernel, request.fds, streams, running->command.terminal_mask, &running->terminal);
+    }
+    if (result == 0)
+        return process_spawn(kernel, &request);
+    if (request.fds)
+        fd_table_put(request.fds);
+    fs_context_put(request.fs);
+    return result;
+}
+
+void command_start(struct kernel *kernel, struct list *commands, uint32_t id, int fds[static SPAWN_FD_COUNT])
+{
+    struct running_command *running = NEW(struct running_command);
+
+    if (!running) {
+        report_end(kernel, &(struct running_command){ .id = id, .error = -ENOMEM }, 0);
+        return;
+    }
+    *running = (struct running_command){ .kernel = kernel, .id = id, .watcher.exited = on_exited };
+    list_append(commands, &running->link);
+    view_refresh(kernel);
+    running->pid = spawn(running, fds);
+    if (running->pid < 0) {
+        running->error = running->pid;
+        finish(running, 0);
+    }
+}
+
+static bool is_in_scope(const struct process *process, const struct process *leader, enum signal_scope scope)
+{
+    if (scope == SIGNAL_SCOPE_PROCESS || !process->group)
+        return process == leader;
+    return scope == SIGNAL_SCOPE_GROUP ? process->group == leader->group
+                                       : process->group->session == leader->group->session;
+}
+
+void command_signal(struct list *commands, uint32_t id, uint32_t signo, enum signal_scope scope)
+{
+    list_for_each(running, commands, struct running_command, link) {
+        const struct process *leader = process_find(running->kernel, running->pid);
+
+        if (running->id != id || !leader || signo == 0 || signo > HIGHEST_SIGNAL)
+            continue;
+        list_for_each(process, &running->kernel->tasks->processes, struct process, kernel_link)
+            if (is_in_scope(process, leader, scope))
+                signal_raise_process(process, (int)signo);
+    }
+}

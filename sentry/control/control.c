@@ -1,0 +1,87 @@
+#include "sentry/control/control.h"
+
+#include <sys/socket.h>
+
+#include "base/channel.h"
+#include "base/memory.h"
+#include "sentry/control/command.h"
+#include "sentry/core/boot.h"
+#include "sentry/core/kernel.h"
+#include "sentry/task/exit.h"
+
+struct control {
+    struct kernel *kernel;
+    struct loop_watch watch;
+    struct list commands;
+};
+
+static void shut_down(struct control *control)
+{
+    loop_unwatch(control->kernel->loop, &control->watch);
+    kernel_end_all_tasks(control->kernel);
+}
+
+static void obey(struct control *control, struct wire_reader *message, struct channel_fds *fds)
+{
+    uint32_t type = read_u32(message);
+    uint32_t id = read_u32(message);
+
+    if (type == LAUNCHER_SPAWN && read_finished(message) && fds->count == SPAWN_FD_COUNT) {
+        command_start(control->kernel, &control->commands, id, fds->fds);
+    } else if (type == LAUNCHER_SIGNAL) {
+        uint32_t signo = read_u32(message);
+        uint32_t scope = read_u32(message);
+
+        if (read_finished(message))
+            command_signal(&control->commands, id, signo, scope);
+    } else {
+        shut_down(control);
+    }
+}
+
+static void on_message(struct loop_watch *watch, uint32_t events)
+{
+    struct control *control = container_of(watch, struct control, watch);
+    struct channel_fds fds = { 0 };
+    uint8_t storage[64];
+    long size = channel_receive(watch->fd, storage, sizeof(storage), &fds, MSG_DONTWAIT);
+
+    if (size == -EAGAIN)
+        return;
+
+    struct wire_reader message = wire_reader_on(storage, MAX(size, 0));
+    obey(control, &message, &fds);
+    channel_fds_close(&fds);
+}
+
+int control_init(struct kernel *kernel, struct error *error)
+{
+    struct control *control = NEW(struct control);
+    if (!control)
+        return error_set(error, "out of memory");
+
+    *control = (struct control){ .kernel = kernel, .watch.ready = on_message };
+    int result = loop_watch(kernel->loop, &control->watch, kernel->config->control_fd, EPOLLIN);
+    if (result < 0) {
+        mem_free(control);
+        return error_set_errno(error, result, "cannot watch the launcher's socket");
+    }
+    kernel->control = control;
+    return 0;
+}
+
+void control_destroy(struct kernel *kernel)
+{
+    if (!kernel->control)
+        return;
+    loop_unwatch(kernel->loop, &kernel->control->watch);
+    mem_free(TAKE(kernel->control));
+}
+
+void control_notify(struct kernel *kernel, const struct wire_writer *notice)
+{
+    INVARIANT(!notice->failed);
+    /* A launcher that has gone is noticed by on_message(). */
+    if (channel_send(kernel->config->control_fd, notice->data, notice->size, NULL, 0, 0) < 0)
+        return;
+}

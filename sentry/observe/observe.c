@@ -1,0 +1,143 @@
+#include "sentry/observe/observe.h"
+
+#include <string.h>
+
+#include "base/channel.h"
+#include "base/memory.h"
+#include "gofer/protocol/launcher.h"
+#include "policy/path_text.h"
+#include "policy/policy.h"
+#include "sentry/control/control.h"
+#include "sentry/core/kernel.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/path.h"
+
+/* Failed look-ups are many and mostly mean nothing, so they wait for company rather than wake the launcher. */
+#define BATCH_DELAY (50 * NS_PER_MS)
+
+struct observe {
+    struct kernel *kernel;
+    struct loop_timer flush_timer;
+    struct wire_writer batch; /* a SENTRY_EVENTS notice, or empty */
+    uint8_t storage[CHANNEL_MAX_MESSAGE];
+};
+
+void observe_flush(struct kernel *kernel)
+{
+    struct observe *observe = kernel->observe;
+
+    if (!observe->batch.size)
+        return;
+    loop_timer_cancel(kernel->loop, &observe->flush_timer);
+    control_notify(kernel, &observe->batch);
+    observe->batch.size = 0;
+}
+
+static void on_flush_timer(struct loop_timer *timer)
+{
+    observe_flush(container_of(timer, struct observe, flush_timer)->kernel);
+}
+
+int observe_init(struct kernel *kernel, struct error *error)
+{
+    struct observe *observe = mem_alloc_raw(sizeof(*observe));
+    if (!observe)
+        return error_set(error, "out of memory");
+
+    observe->kernel = kernel;
+    observe->flush_timer = (struct loop_timer){ .expired = on_flush_timer };
+    observe->batch = wire_writer_on(observe->storage, sizeof(observe->storage));
+    kernel->observe = observe;
+    return 0;
+}
+
+void observe_destroy(struct kernel *kernel)
+{
+    if (!kernel->observe)
+        return;
+    observe_flush(kernel);
+    mem_free(TAKE(kernel->observe));
+}
+
+static void queue_event(struct kernel *kernel, const struct task *task, const struct event *event)
+{
+    struct wire_writer *batch = &kernel->observe->batch;
+    struct reported_event reported = { .event = *event };
+
+    if (task) {
+        reported.pid = task->process->pid;
+        reported.process = task->process->leader ? task->process->leader->comm : task->comm;
+    }
+    if (batch->capacity - batch->size < EVENT_LARGEST)
+        observe_flush(kernel);
+    if (!batch->size)
+        write_u32(batch, SENTRY_EVENTS);
+    event_write(batch, &reported);
+}
+
+static void send_event(struct kernel *kernel, const struct task *task, const struct event *event)
+{
+    queue_event(kernel, task, event);
+    observe_flush(kernel);
+}
+
+bool observe_is_auditing(const struct task *task)
+{
+    return task->kernel->policy->audit;
+}
+
+void observe_event(struct task *task, const struct event *event)
+{
+    if (observe_is_auditing(task))
+        send_event(task->kernel, task, event);
+}
+
+void observe_denial(struct task *task, enum denial_rule rule, const char *operation, const char *target,
+                    const char *detail)
+{
+    const struct event event = {
+        .kind = EVENT_DENIED, .number = rule, .operation = operation, .target = target, .detail = detail
+    };
+
+    send_event(task->kernel, task, &event);
+}
+
+/* A relative name can leave the tree that it starts in only by going up. */
+static bool absolute_name(struct task *task, const char *name, char path[static PATH_MAX])
+{
+    if (name[0] != '/' && (strncmp(name, "../", 3) != 0 || path_format(NULL, &task->fs->cwd, path, PATH_MAX) < 0))
+        return false;
+    return path_text_join(path, path, name);
+}
+
+void observe_missing(struct task *task, const char *operation, const char *name)
+{
+    struct kernel *kernel = task->kernel;
+    char path[PATH_MAX];
+
+    if (!absolute_name(task, name, path))
+        return;
+
+    const struct policy_mount *mount = policy_mount_of(kernel->policy, path);
+    if (!mount || (mount->kind != POLICY_MOUNT_TMPFS && mount->origin != POLICY_ORIGIN_HOME))
+        return;
+
+    const struct event event = {
+        .kind = EVENT_DENIED, .number = DENIAL_NOT_MOUNTED, .operation = operation, .target = path
+    };
+    queue_event(kernel, task, &event);
+    if (!kernel->observe->flush_timer.armed)
+        loop_timer_set(kernel->loop, &kernel->observe->flush_timer, deadline_after(BATCH_DELAY));
+}
+
+void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit)
+{
+    send_event(kernel, task, &(struct event){ .kind = EVENT_LIMIT, .number = limit });
+}
+
+void observe_unimplemented(struct task *task, long number, const char *name, const char *part)
+{
+    const struct event event = { .kind = EVENT_UNIMPLEMENTED, .number = number, .target = name, .detail = part };
+
+    send_event(task->kernel, task, &event);
+}

@@ -46,7 +46,7 @@ static int apply(struct flag_parser *parser, const struct option *option, const 
     }
 
     if (parser->policy_pass != (option->set == add_policy_file) ||
-        option->set(parser->settings, option, value, parser->error) == 0)
+        option_apply(parser->settings, option, value, parser->error) == 0)
         return 0;
     if (parser->policy_pass)
         return -1;

@@ -40,6 +40,9 @@ const struct option *option_find(const char *name, size_t length);
 /* The option that a mistyped name was meant for, or NULL. */
 const struct option *option_suggest(const char *name);
 
+/* Calls the setter, and notes the setting in settings->given. */
+option_setter option_apply;
+
 enum option_scope {
     OPTIONS_OF_RUN,
     OPTIONS_OF_EXEC,

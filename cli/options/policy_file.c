@@ -8,7 +8,6 @@
 #include "policy/path_text.h"
 
 #define LARGEST_POLICY (4 * MIB)
-#define LONGEST_KEY 64
 
 /* Keys that say something about the file and set nothing. `refused` is where --learn lists what it left out. */
 static const char *const remark_keys[] = { "$schema", "comment", "refused", NULL };
@@ -46,7 +45,7 @@ static int line_of_next_key(struct key_cursor *cursor)
     return cursor->line;
 }
 
-static const char *key_of(const struct option *option, char key[static LONGEST_KEY])
+const char *policy_file_key(const struct option *option, char key[static LONGEST_POLICY_KEY])
 {
     size_t length = 0;
 
@@ -72,7 +71,7 @@ static int apply_text(struct settings *settings, const struct option *option, co
 
     if (!text)
         return refuse_type(option, error);
-    if (option->set(settings, option, text, error) == 0)
+    if (option_apply(settings, option, text, error) == 0)
         return 0;
     return option->is_secret ? -1 : error_prefix(error, "\"%.200s\"", text);
 }
@@ -82,11 +81,11 @@ static int apply_value(struct settings *settings, const struct option *option, c
     char number[64];
 
     if (option->type == OPTION_SWITCH)
-        return json_is_boolean(value) ? option->set(settings, option, json_is_true(value) ? "true" : "false", error)
+        return json_is_boolean(value) ? option_apply(settings, option, json_is_true(value) ? "true" : "false", error)
                                       : refuse_type(option, error);
     if (option->type == OPTION_AMOUNT && json_is_number(value)) {
         snprintf(number, sizeof(number), json_is_integer(value) ? "%.0f" : "%.6f", json_number_value(value));
-        return option->set(settings, option, number, error);
+        return option_apply(settings, option, number, error);
     }
     if (option->type != OPTION_LIST)
         return apply_text(settings, option, value, error);
@@ -110,10 +109,10 @@ static int check_version(const json_t *version, struct error *error)
 static int refuse_unknown(const char *key, struct error *error)
 {
     const struct option *meant = option_suggest(key);
-    char meant_key[LONGEST_KEY];
+    char meant_key[LONGEST_POLICY_KEY];
 
     if (meant && !meant->flag_only)
-        return error_set(error, "unknown key \"%.100s\"; did you mean \"%s\"?", key, key_of(meant, meant_key));
+        return error_set(error, "unknown key \"%.100s\"; did you mean \"%s\"?", key, policy_file_key(meant, meant_key));
     return error_set(error, "unknown key \"%.100s\"; keys are the flags' names, as `agentsentry schema` lists", key);
 }
 
@@ -221,11 +220,11 @@ json_t *policy_file_schema(void)
     json_t *properties = json_pack("{s{ss} s{si} s{ss} s{ss ss}}", "$schema", "type", "string", "version", "const",
                                    POLICY_FILE_VERSION, "comment", "description", "anything; it is not read", "refused",
                                    "description", "what --learn saw refused; it grants nothing", "type", "array");
-    char key[LONGEST_KEY];
+    char key[LONGEST_POLICY_KEY];
 
     for (const struct option *option = option_table; option->name; option++)
         if (!option->flag_only)
-            json_object_set_new(properties, key_of(option, key), schema_of(option));
+            json_object_set_new(properties, policy_file_key(option, key), schema_of(option));
     return json_pack("{ss ss ss sb so}", "$schema", "https://json-schema.org/draft/2020-12/schema", "title",
                      "agentsentry policy", "type", "object", "additionalProperties", false, "properties", properties);
 }

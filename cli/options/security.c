@@ -1,6 +1,7 @@
 /* Setters for --cap-add, --cap-drop and --security-opt. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "cli/options/setters.h"
 #include "cli/support/spelling.h"
 #include "policy/capability.h"
@@ -37,15 +38,30 @@ int drop_capability(struct settings *settings, const struct option *option, cons
     return read_capabilities(value, &settings->dropped_capabilities, error);
 }
 
+const char *seccomp_profile_of(const char *security_option)
+{
+    const char *rest = after_prefix(security_option, "seccomp");
+
+    return rest && (*rest == '=' || *rest == ':') ? rest + 1 : NULL;
+}
+
 int add_security_option(struct settings *settings, const struct option *option, const char *value, struct error *error)
 {
     size_t length = strcspn(value, "=:");
     const char *argument = value[length] ? value + length + 1 : NULL;
+    const char *profile = seccomp_profile_of(value);
+    char path[PATH_MAX];
 
     if (after_prefix(value, "no-new-privileges") == value + length &&
         (!argument || strcmp(argument, "true") == 0 || strcmp(argument, "false") == 0)) {
         settings->policy.identity.no_new_privileges = !argument || strcmp(argument, "true") == 0;
         return 0;
     }
-    return error_set(error, "the only option is no-new-privileges");
+    if (!profile)
+        return error_set(error, "the options are no-new-privileges and seccomp=FILE");
+    mem_free(TAKE(settings->seccomp_profile));
+    if (strcmp(profile, "unconfined") == 0)
+        return 0;
+    return settings_host_path(settings, profile, path, error) < 0 ? -1
+                                                                  : store_text(&settings->seccomp_profile, path, error);
 }

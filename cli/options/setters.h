@@ -17,6 +17,8 @@ option_setter add_variable, add_variable_file;
 
 /* security.c */
 option_setter add_capability, drop_capability, add_security_option;
+/* The FILE of seccomp=FILE, or NULL for another option. */
+const char *seccomp_profile_of(const char *security_option);
 
 /* policy_file.c */
 option_setter add_policy_file;

@@ -27,6 +27,9 @@ void settings_free(struct settings *settings)
 
     for (size_t index = 0; index < ARRAY_SIZE(texts); index++)
         mem_free(texts[index]);
+    for (size_t index = 0; index < settings->given_count; index++)
+        mem_free(settings->given[index].value);
+    mem_free(settings->given);
     strings_free(&settings->hides);
     strings_free(&settings->file_variables);
     strings_free(&settings->variables);

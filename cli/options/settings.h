@@ -14,6 +14,14 @@ enum workspace_mode {
     WORKSPACE_NONE,
 };
 
+struct option;
+
+/* One setting as it was given, but with an absolute path for a relative one. */
+struct given_option {
+    const struct option *option;
+    char *value;
+};
+
 /* Strings are owned, and NULL unless they were given. Host paths are absolute. */
 struct settings {
     /* Limits, the network, capabilities and the platform are final here. So far its mounts are -v and --tmpfs alone. */
@@ -39,6 +47,9 @@ struct settings {
     struct strings policy_files;
     char *result_file, *audit_file, *learn_file;
     bool quiet;
+
+    struct given_option *given; /* in order, for --learn */
+    size_t given_count;
 
     char *base_folder; /* while a policy file is read: where its relative paths start */
 };

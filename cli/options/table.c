@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/memory.h"
 #include "cli/options/setters.h"
 #include "cli/support/spelling.h"
 
@@ -102,4 +103,30 @@ const struct option *option_suggest(const char *name)
     for (const struct option *option = option_table; option->name; option++)
         spelling_consider(&spelling, option->name);
     return spelling.best ? option_find(spelling.best, strlen(spelling.best)) : NULL;
+}
+
+static char *portable_value(const struct settings *settings, const struct option *option, const char *value)
+{
+    const char *profile = option->set == add_security_option ? seccomp_profile_of(value) : NULL;
+    const char *named = option->set == set_host_path || option->set == add_variable_file ? value : profile;
+    char path[PATH_MAX];
+    struct error ignored;
+
+    if (!named || strcmp(named, "unconfined") == 0 || settings_host_path(settings, named, path, &ignored) < 0)
+        return mem_strdup(value);
+    return mem_format("%.*s%s", (int)(named - value), value, path);
+}
+
+int option_apply(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    if (option->set(settings, option, value, error) < 0)
+        return -1;
+
+    struct given_option *given = mem_resize(settings->given, (settings->given_count + 1) * sizeof(*given));
+    if (!given)
+        return error_set(error, "out of memory");
+    settings->given = given;
+    given += settings->given_count++;
+    *given = (struct given_option){ option, portable_value(settings, option, value) };
+    return given->value ? 0 : error_set(error, "out of memory");
 }

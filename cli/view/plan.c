@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "cli/limits/profile.h"
 #include "cli/view/builder.h"
 #include "policy/path_text.h"
 
@@ -104,6 +105,9 @@ static int build(struct view_builder *builder, const struct policy *volumes, str
     view_hide_secrets(builder);
     if (view_choose_identity(builder, error) < 0 || view_add_system(builder, error) < 0 ||
         view_add_home(builder, error) < 0)
+        return -1;
+    if (builder->settings->seccomp_profile &&
+        seccomp_profile_compile(builder->policy, builder->settings->seccomp_profile, error) < 0)
         return -1;
 
     /* The workspace is shown as it is, even where the default view would have put something of its own. */

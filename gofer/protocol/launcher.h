@@ -27,6 +27,7 @@ enum sentry_notice {
     SENTRY_SPAWN_FAILED, /* u32 id, u32 enum spawn_step, u32 errno */
     SENTRY_EXITED,       /* u32 id, u32 wait status */
     SENTRY_EVENTS,       /* one or more, from event_write() */
+    SENTRY_USAGE,        /* u64 CPU nanoseconds, u64 peak bytes: of the whole sandbox, before each command's end */
 };
 
 enum spawn_step {

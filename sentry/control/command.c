@@ -12,6 +12,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/fs/stream/stream.h"
 #include "sentry/fs/view.h"
+#include "sentry/limits/limits.h"
 #include "sentry/loader/exec.h"
 #include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
@@ -38,12 +39,25 @@ struct running_command {
     enum spawn_step failed_step;
 };
 
+static void report_usage(struct kernel *kernel)
+{
+    uint8_t storage[32];
+    struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
+    struct usage usage = sandbox_cpu_usage(kernel);
+
+    write_u32(&notice, SENTRY_USAGE);
+    write_u64(&notice, usage.user_ns + usage.system_ns);
+    write_u64(&notice, limits_peak_memory(kernel));
+    control_notify(kernel, &notice);
+}
+
 static void report_end(struct kernel *kernel, const struct running_command *running, int status)
 {
     uint8_t storage[16];
     struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
 
     observe_flush(kernel);
+    report_usage(kernel);
     write_u32(&notice, running->error ? SENTRY_SPAWN_FAILED : SENTRY_EXITED);
     write_u32(&notice, running->id);
     if (running->error)

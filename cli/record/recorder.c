@@ -1,0 +1,203 @@
+#include "cli/record/recorder.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/host.h"
+#include "cli/record/audit.h"
+#include "cli/record/secrets.h"
+#include "cli/support/say.h"
+#include "cli/support/units.h"
+
+static const char *const reason_names[] = {
+    [END_EXITED] = "exited", [END_SIGNALED] = "signaled", [END_TIMEOUT] = "timeout",
+    [END_MEMORY] = "memory", [END_OUTPUT] = "output",     [END_ERROR] = "error",
+};
+
+static int open_output(int *fd, const char *flag, const char *path, int flags, struct error *error)
+{
+    if (!path)
+        return 0;
+    *fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | flags, 0666);
+    return *fd < 0 ? error_set_errno(error, errno, "cannot write %s %s", flag, path) : 0;
+}
+
+int recorder_open(struct recorder *recorder, const struct settings *settings, struct error *error)
+{
+    *recorder = (struct recorder){ .settings = settings, .audit_fd = -1, .result_fd = -1, .learn_fd = -1 };
+    secrets_add(&recorder->secrets, strings_list(&settings->variables));
+    secrets_add(&recorder->secrets, strings_list(&settings->file_variables));
+    if (recorder->secrets.failed)
+        return error_set(error, "out of memory");
+    /* The file of --learn may be the --policy too, so it keeps its content until there is a new one. */
+    if (open_output(&recorder->result_fd, "--result", settings->result_file, O_TRUNC | O_APPEND, error) < 0 ||
+        open_output(&recorder->learn_fd, "--learn", settings->learn_file, O_APPEND, error) < 0)
+        return -1;
+    return open_output(&recorder->audit_fd, "--audit", settings->audit_file, O_TRUNC | O_APPEND, error);
+}
+
+/* Takes over `entry` and `more`, which is NULL or further fields. After one failure the log is left alone. */
+static int write_audit(struct recorder *recorder, json_t *entry, json_t *more, struct error *error)
+{
+    int result = more && json_object_update_new(entry, more) < 0 ? -ENOMEM : 0;
+
+    if (result == 0)
+        result = json_write_line(recorder->audit_fd, entry, JSON_COMPACT | JSON_ENSURE_ASCII);
+    json_decref(entry);
+    if (result == 0)
+        return 0;
+    close_variable(&recorder->audit_fd);
+    return error_set_errno(error, result, "the run stops, since --audit %s cannot be written",
+                           recorder->settings->audit_file);
+}
+
+int recorder_begin(struct recorder *recorder, const char *name, const char *workspace, struct error *error)
+{
+    if (recorder->audit_fd < 0)
+        return 0;
+    return write_audit(recorder, audit_entry("start", 0, json_string("agentsentry")),
+                       json_pack("{si so so}", "version", AUDIT_VERSION, "name", json_from_text(name), "workspace",
+                                 json_from_text(workspace)),
+                       error);
+}
+
+void recorder_describe_limit(const struct recorder *recorder, enum limit_kind limit, struct buffer *line)
+{
+    const struct policy_limits *limits = &recorder->settings->policy.limits;
+
+    switch (limit) {
+    case LIMIT_MEMORY:
+        buffer_format(line, "out of memory: the limit of %s was hit; raise it with --memory",
+                      format_size(limits->memory_bytes).text);
+        break;
+    case LIMIT_TASKS:
+        buffer_format(line, "the limit of %" PRIu64 " processes and threads was hit; raise it with --pids-limit",
+                      limits->tasks);
+        break;
+    case LIMIT_TIME:
+        buffer_format(line, "timed out after %s; allow longer with --timeout",
+                      format_duration(limits->timeout_ns).text);
+        break;
+    case LIMIT_DISK:
+        buffer_format(line, "the disk limit of %s was hit; raise it with --disk-limit",
+                      format_size(limits->disk_bytes).text);
+        break;
+    case LIMIT_TMPFS:
+        buffer_append_text(line, "a tmpfs is full; enlarge it with --tmpfs PATH:size=SIZE");
+        break;
+    default:
+        buffer_format(line, "the output limit of %s was hit; raise it with --output-limit",
+                      format_size(limits->output_bytes).text);
+    }
+}
+
+void recorder_explain(struct recorder *recorder, bool run_failed)
+{
+    if (recorder->settings->quiet)
+        return;
+    denials_explain(&recorder->denials, run_failed, true);
+    for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++) {
+        AUTO_BUFFER struct buffer line = { 0 };
+
+        if (!(recorder->limits_hit & (1U << limit)))
+            continue;
+        recorder_describe_limit(recorder, limit, &line);
+        say("%s", buffer_text(&line));
+    }
+}
+
+int recorder_take(struct recorder *recorder, const struct reported_event *reported, struct error *error)
+{
+    const struct event *event = &reported->event;
+    bool is_refusal = event->kind == EVENT_DENIED || event->kind == EVENT_UNIMPLEMENTED;
+    CLEANUP(refusal_free) struct refusal refusal = { 0 };
+
+    if (is_refusal) {
+        refusal_judge(&refusal, reported, recorder->settings, recorder->home);
+        if (refusal.weight == REFUSAL_NONE)
+            return 0;
+        denials_add(&recorder->denials, &refusal, reported->process, &recorder->secrets);
+        if (refusal.weight == REFUSAL_ALWAYS && !recorder->says_at_end && !recorder->settings->quiet)
+            denials_explain(&recorder->denials, false, false);
+    }
+    if (event->kind == EVENT_LIMIT)
+        recorder->limits_hit |= 1U << event->number;
+    if (recorder->learn_fd >= 0)
+        learner_take(&recorder->learner, recorder->settings, event);
+    if (recorder->audit_fd < 0)
+        return 0;
+    return write_audit(recorder, audit_entry_of(reported, &refusal, &recorder->secrets), NULL, error);
+}
+
+static double to_seconds(uint64_t nanoseconds)
+{
+    uint64_t microseconds = nanoseconds / NS_PER_US;
+
+    return (double)microseconds / 1e6;
+}
+
+static json_t *describe_outcome(const struct outcome *outcome)
+{
+    return json_pack("{si ss sf sf sI}", "exit_code", outcome->exit_code, "reason", reason_names[outcome->reason],
+                     "wall_seconds", to_seconds(outcome->wall_ns), "cpu_seconds", to_seconds(outcome->cpu_ns),
+                     "peak_memory_bytes", (json_int_t)MIN(outcome->peak_memory_bytes, INT64_MAX));
+}
+
+static int write_result(const struct recorder *recorder, const struct outcome *outcome, struct error *error)
+{
+    AUTO_JSON json_t *result = json_pack("{si so}", "version", RESULT_VERSION, "name", json_from_text(outcome->name));
+    json_t *limits = json_array();
+
+    for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++)
+        if (recorder->limits_hit & (1U << limit))
+            json_array_append_new(limits, json_string(limit_name(limit)));
+
+    json_t *lists =
+        json_pack("{so so so s[] so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(),
+                  "denials", denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits, "findings",
+                  "error", json_from_text(outcome->error));
+    int status = json_object_update_new(result, describe_outcome(outcome)) | json_object_update_new(result, lists);
+
+    status = status < 0 ? -ENOMEM : json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    return status < 0 ? error_set_errno(error, status, "cannot write --result %s", recorder->settings->result_file) : 0;
+}
+
+static int write_learned(const struct recorder *recorder, bool run_failed, struct error *error)
+{
+    AUTO_JSON json_t *policy =
+        learner_policy(&recorder->learner, recorder->settings, denials_to_json(&recorder->denials, run_failed));
+    int result = policy ? 0 : -ENOMEM;
+
+    if (result == 0 && ftruncate(recorder->learn_fd, 0) < 0 && errno != EINVAL)
+        result = -errno;
+    if (result == 0)
+        result = json_write_line(recorder->learn_fd, policy, JSON_INDENT(2));
+    return result < 0 ? error_set_errno(error, result, "cannot write --learn %s", recorder->settings->learn_file) : 0;
+}
+
+int recorder_finish(struct recorder *recorder, const struct outcome *outcome, struct error *error)
+{
+    bool run_failed = outcome->exit_code != 0;
+    int result = 0;
+
+    if (recorder->audit_fd >= 0)
+        result |=
+            write_audit(recorder, audit_entry("end", 0, json_string("agentsentry")), describe_outcome(outcome), error);
+    if (recorder->learn_fd >= 0 && outcome->reason != END_ERROR)
+        result |= write_learned(recorder, run_failed, error);
+    if (recorder->result_fd >= 0)
+        result |= write_result(recorder, outcome, error);
+    return result;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    close_variable(&recorder->audit_fd);
+    close_variable(&recorder->result_fd);
+    close_variable(&recorder->learn_fd);
+    strings_free(&recorder->secrets);
+    denials_free(&recorder->denials);
+    learner_free(&recorder->learner);
+}

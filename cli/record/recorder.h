@@ -1,0 +1,55 @@
+/* All that is said and kept about one run: explanations on standard error, --audit, --result and --learn. */
+#pragma once
+
+#include "cli/record/denials.h"
+#include "cli/record/learn.h"
+
+#define RESULT_VERSION 1
+
+enum end_reason {
+    END_EXITED,
+    END_SIGNALED,
+    END_TIMEOUT,
+    END_MEMORY,
+    END_OUTPUT,
+    END_ERROR,
+};
+
+struct outcome {
+    const char *name; /* the sandbox's, or NULL */
+    int exit_code;
+    enum end_reason reason;
+    const char *error; /* what went wrong on our side, or NULL */
+    int64_t wall_ns;
+    uint64_t cpu_ns, peak_memory_bytes;
+    json_t *changes; /* borrowed; NULL for none */
+};
+
+struct recorder {
+    const struct settings *settings;
+    const char *home; /* the guest's; set it before the first event */
+    bool says_at_end; /* explanations wait, since a guest has the terminal or a client hears them */
+    int audit_fd, result_fd, learn_fd;
+    struct strings secrets;
+    struct denials denials;
+    struct learner learner;
+    unsigned limits_hit; /* bits by enum limit_kind */
+};
+
+/* Opens the files now, so that nothing runs if one cannot be written. Call recorder_close() either way. */
+int recorder_open(struct recorder *recorder, const struct settings *settings, struct error *error);
+
+/* Each of these fails only if the audit log cannot be written, and then the run must stop. */
+int recorder_begin(struct recorder *recorder, const char *name, const char *workspace, struct error *error);
+int recorder_take(struct recorder *recorder, const struct reported_event *reported, struct error *error);
+
+/* Says which limit was hit, and how to raise it. */
+void recorder_describe_limit(const struct recorder *recorder, enum limit_kind limit, struct buffer *line);
+
+/* Says what is left to say of refusals and limits, unless --quiet. */
+void recorder_explain(struct recorder *recorder, bool run_failed);
+
+/* Writes the files. */
+int recorder_finish(struct recorder *recorder, const struct outcome *outcome, struct error *error);
+
+void recorder_close(struct recorder *recorder);

@@ -1,0 +1,317 @@
+#include "cli/record/refusal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/support/files.h"
+#include "cli/support/say.h"
+#include "cli/view/credentials.h"
+#include "policy/path_text.h"
+
+#define LARGEST_SOCKET_TABLE (16 * MIB)
+
+/* Syscalls that libraries try and do without. */
+static const char *const probed_syscalls[] = {
+    "rseq",       "clone3",        "membarrier",        "io_uring_setup",
+    "pkey_alloc", "get_mempolicy", "set_mempolicy",     "mbind",
+    "statmount",  "listmount",     "cachestat",         "map_shadow_stack",
+    "mseal",      "fchmodat2",     "name_to_handle_at", NULL,
+};
+
+/* Where the C library and daemons' clients look for things that a sandbox never has. */
+static const char *const probed_folders[] = { "/run",    "/var/run", "/var/cache", "/var/log",
+                                              "/var/db", "/dev",     "/proc",      "/sys" };
+
+/* What shells, editors and git read in $HOME at every start. */
+static const char *const start_up_prefixes[] = {
+    ".bash",           ".profile", ".zsh",       ".zprofile",   ".zlogin", ".inputrc",
+    ".terminfo",       ".vim",     ".git",       ".config/git", ".cache",  ".local",
+    ".python_history", ".less",    ".hushlogin", ".curlrc",     ".wget",   ".editorconfig",
+};
+
+/* What tools look for in each folder from the workspace up to the root. */
+static const char *const searched_upwards[] = {
+    "package.json", "node_modules", "tsconfig.json",  "pyproject.toml",
+    "setup.cfg",    "setup.py",     "tox.ini",        "pytest.ini",
+    "conftest.py",  "Cargo.toml",   "rust-toolchain", "rust-toolchain.toml",
+    "go.mod",       "go.work",      "HEAD",           "pyvenv.cfg",
+    NULL,
+};
+
+struct judgement {
+    struct refusal *refusal;
+    const struct event *event;
+    const char *process;
+    const struct settings *settings;
+    const char *home;
+};
+
+static void conclude(struct judgement *judgement, enum refusal_weight weight, const char *rule, const char *reason)
+{
+    judgement->refusal->weight = weight;
+    judgement->refusal->rule = rule;
+    judgement->refusal->reason = reason;
+}
+
+static void hint_flag(struct judgement *judgement, const char *flag, const char *value)
+{
+    buffer_format(&judgement->refusal->hint, "%s ", flag);
+    append_shell_word(&judgement->refusal->hint, value);
+}
+
+static bool is_a_write(const struct judgement *judgement)
+{
+    return strcmp(judgement->event->operation, "write") == 0;
+}
+
+static bool is_a_glance(const struct judgement *judgement)
+{
+    return strcmp(judgement->event->operation, "stat") == 0;
+}
+
+static void hint_volume(struct judgement *judgement, const char *host_path, const char *guest_path, bool writable)
+{
+    AUTO_BUFFER struct buffer value = { 0 };
+
+    buffer_format(&value, "%s:%s%s", host_path, guest_path, writable ? "" : ":ro");
+    hint_flag(judgement, "-v", buffer_text(&value));
+}
+
+static bool is_usual_reader(const struct judgement *judgement, const char *host_path)
+{
+    char word[32];
+
+    /* "python3.12" and "npm install" are python3 and npm. */
+    snprintf(word, sizeof(word), " %.*s ", (int)MIN(strcspn(judgement->process, ". "), 20), judgement->process);
+    for (const struct credential_file *file = credential_files; file->path; file++) {
+        size_t length = strlen(file->path), path_length = strlen(host_path);
+
+        if (path_length > length && strcmp(host_path + path_length - length, file->path) == 0)
+            return file->readers && strstr(file->readers, word);
+    }
+    return false;
+}
+
+static void judge_hidden(struct judgement *judgement, const struct policy_hide *hide, const char *host_path)
+{
+    bool is_probe = is_a_glance(judgement) || is_usual_reader(judgement, host_path);
+    enum refusal_weight weight = is_probe ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
+
+    if (!hide || hide->reason == POLICY_HIDE_FLAG)
+        conclude(judgement, weight, "hide", "--hide covers it");
+    else if (hide->reason == POLICY_HIDE_OWN_FILE)
+        conclude(judgement, is_probe ? REFUSAL_ROUTINE : weight, "own-file", "our state, policies and logs are hidden");
+    else
+        conclude(judgement, weight, "credential", "credential files are hidden");
+    hint_volume(judgement, host_path, judgement->event->target, is_a_write(judgement));
+}
+
+static bool lies_above_a_mount(const struct policy *policy, const char *folder)
+{
+    for (size_t index = 0; index < policy->mount_count; index++)
+        if (policy->mounts[index].origin == POLICY_ORIGIN_WORKSPACE &&
+            path_text_beneath(policy->mounts[index].guest_path, folder))
+            return true;
+    return false;
+}
+
+static enum refusal_weight weigh_missing(const struct judgement *judgement, const char *path)
+{
+    const char *in_home = path_text_beneath(path, judgement->home);
+    const char *name = path_text_last_name(path);
+    char folder[PATH_MAX];
+
+    if (strstr(name, ".sock"))
+        return REFUSAL_IF_FAILED;
+    for (size_t index = 0; index < ARRAY_SIZE(probed_folders); index++)
+        if (path_text_beneath(path, probed_folders[index]))
+            return REFUSAL_ROUTINE;
+    if (in_home && in_home[0] == '.') {
+        for (size_t index = 0; index < ARRAY_SIZE(start_up_prefixes); index++)
+            if (after_prefix(in_home, start_up_prefixes[index]))
+                return REFUSAL_ROUTINE;
+        return is_a_glance(judgement) ? REFUSAL_ROUTINE : REFUSAL_IF_FAILED;
+    }
+    if (strstr(path, "/.git/") || strstr(path, "/node_modules/"))
+        return is_a_glance(judgement) ? REFUSAL_ROUTINE : REFUSAL_IF_FAILED;
+    if ((name[0] == '.' || is_one_of(name, searched_upwards)) && path_text_join(folder, path, "..") &&
+        lies_above_a_mount(&judgement->settings->policy, folder))
+        return is_a_glance(judgement) ? REFUSAL_ROUTINE : REFUSAL_IF_FAILED;
+    return is_a_glance(judgement) ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
+}
+
+static void judge_missing(struct judgement *judgement)
+{
+    const struct policy *policy = &judgement->settings->policy;
+    char path[PATH_MAX];
+
+    if (judgement->event->target[0] != '/' || !path_text_join(path, "/", judgement->event->target))
+        return;
+
+    /* To write a new file, the guest needs the folder, which the host must have and the sandbox must lack. */
+    bool exists = access(path, F_OK) == 0;
+    if (!exists && !(is_a_write(judgement) && path_text_go_up(path) && access(path, W_OK) == 0))
+        return;
+
+    const struct policy_hide *hide = policy_hide_above(policy, path);
+    if (hide && exists) {
+        judge_hidden(judgement, hide, path);
+    } else if (!hide) {
+        conclude(judgement, weigh_missing(judgement, path), "not-mounted", "it is outside the sandbox");
+        hint_volume(judgement, path, path, is_a_write(judgement));
+    }
+}
+
+static bool find_host_path(const struct judgement *judgement, char host_path[static PATH_MAX])
+{
+    const char *target = judgement->event->target;
+    const struct policy_mount *mount = policy_mount_of(&judgement->settings->policy, target);
+
+    return mount && mount->kind == POLICY_MOUNT_HOST &&
+           path_text_join(host_path, mount->host_path, path_text_beneath(target, mount->guest_path));
+}
+
+static void judge_unseen(struct judgement *judgement)
+{
+    char host_path[PATH_MAX];
+
+    if (!find_host_path(judgement, host_path))
+        return;
+    if (judgement->event->number == DENIAL_HIDDEN && (is_a_write(judgement) || access(host_path, F_OK) == 0)) {
+        judge_hidden(judgement, policy_hide_above(&judgement->settings->policy, host_path), host_path);
+    } else if (judgement->event->number == DENIAL_PRIVATE && access(host_path, R_OK) == 0) {
+        conclude(judgement, REFUSAL_IF_FAILED, "private", "system files that not everyone may read are hidden");
+        hint_volume(judgement, host_path, judgement->event->target, false);
+    }
+}
+
+static void judge_read_only(struct judgement *judgement)
+{
+    const char *target = judgement->event->target;
+    const struct policy_mount *mount = policy_mount_of(&judgement->settings->policy, target);
+    enum refusal_weight weight = strstr(target, "/__pycache__") ? REFUSAL_ROUTINE : REFUSAL_ALWAYS;
+    char folder[PATH_MAX];
+
+    if (!mount || mount->writes != POLICY_WRITES_REFUSED)
+        return;
+    if (mount->origin == POLICY_ORIGIN_WORKSPACE || mount->origin == POLICY_ORIGIN_GIT_DIRECTORY) {
+        bool is_refresh = strstr(target, ".git/") && strcmp(path_text_last_name(target), "index.lock") == 0;
+
+        conclude(judgement, is_refresh ? REFUSAL_IF_FAILED : weight, "read-only", "the workspace is read-only");
+        hint_flag(judgement, "--workspace-mode", "hold");
+    } else if (mount->kind == POLICY_MOUNT_HOST && (mount->origin == POLICY_ORIGIN_VOLUME || mount->is_file)) {
+        conclude(judgement, weight, "read-only", "the volume is read-only");
+        hint_volume(judgement, mount->host_path, mount->guest_path, true);
+        buffer_append_text(&judgement->refusal->hint, ":rw");
+    } else {
+        conclude(judgement, weight, "read-only", "the root is --read-only");
+        if (path_text_join(folder, target, "..") && strcmp(folder, "/") != 0)
+            hint_flag(judgement, "--tmpfs", folder);
+        else
+            buffer_append_text(&judgement->refusal->hint, "--read-only=false");
+    }
+}
+
+static bool host_listens_on(unsigned long port)
+{
+    static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
+    char local_port[8];
+
+    snprintf(local_port, sizeof(local_port), ":%04lX ", port & 0xffff);
+    for (size_t index = 0; index < ARRAY_SIZE(tables); index++) {
+        AUTO_BUFFER struct buffer table = { 0 };
+        char *text = read_whole_file(tables[index], LARGEST_SOCKET_TABLE, &table) == 0 ? table.data : NULL;
+
+        for (const char *line; (line = next_line(&text));)
+            if (strstr(line, local_port) && strstr(line, ":0000 0A "))
+                return true;
+    }
+    return false;
+}
+
+static void judge_network(struct judgement *judgement)
+{
+    const struct event *event = judgement->event;
+    const char *port = strrchr(event->target, ':');
+    AUTO_BUFFER struct buffer grant = { 0 };
+
+    buffer_append_text(&grant, event->target);
+    if (event->number == DENIAL_NETWORK) {
+        conclude(judgement, REFUSAL_ALWAYS, "network", "no network grant covers it");
+    } else if (event->number == DENIAL_PRIVATE_ADDRESS) {
+        bool needs_brackets = port && strchr(event->detail, ':') && event->detail[0] != '[';
+
+        conclude(judgement, REFUSAL_ALWAYS, "private-address", "the name resolves to a private address");
+        buffer_truncate(&grant, 0);
+        buffer_format(&grant, needs_brackets ? "[%s]%s" : "%s%s", event->detail, port ? port : "");
+    } else if (port && host_listens_on(strtoul(port + 1, NULL, 10))) {
+        conclude(judgement, REFUSAL_IF_FAILED, "host-loopback", "the sandbox has a loopback of its own");
+    }
+    hint_flag(judgement, "--allow-net", buffer_text(&grant));
+}
+
+static void judge_unimplemented(struct judgement *judgement)
+{
+    const struct event *event = judgement->event;
+    struct buffer *target = &judgement->refusal->target;
+
+    judgement->refusal->operation = "syscall";
+    if (!*event->target)
+        buffer_format(target, "number %" PRId64, event->number);
+    if (*event->detail)
+        buffer_format(target, " (%s)", event->detail);
+    conclude(judgement, is_one_of(event->target, probed_syscalls) ? REFUSAL_ROUTINE : REFUSAL_IF_FAILED,
+             "unimplemented", "the sandbox's kernel does not support it; see `agentsentry syscalls`");
+}
+
+static void judge_denial(struct judgement *judgement)
+{
+    const char *target = judgement->event->target;
+
+    switch (judgement->event->number) {
+    case DENIAL_NOT_MOUNTED:
+        judge_missing(judgement);
+        break;
+    case DENIAL_HIDDEN:
+    case DENIAL_PRIVATE:
+        judge_unseen(judgement);
+        break;
+    case DENIAL_READ_ONLY:
+        judge_read_only(judgement);
+        break;
+    case DENIAL_CAPABILITY:
+        conclude(judgement, REFUSAL_IF_FAILED, "capability", "the sandbox lacks this capability");
+        hint_flag(judgement, "--cap-add", after_prefix(target, "CAP_") ? after_prefix(target, "CAP_") : target);
+        break;
+    case DENIAL_SECCOMP:
+        conclude(judgement, is_one_of(target, probed_syscalls) ? REFUSAL_ROUTINE : REFUSAL_ALWAYS, "seccomp",
+                 "the seccomp profile refuses it");
+        hint_flag(judgement, "--security-opt", "seccomp=unconfined");
+        break;
+    default:
+        judge_network(judgement);
+    }
+}
+
+void refusal_judge(struct refusal *refusal, const struct reported_event *reported, const struct settings *settings,
+                   const char *home)
+{
+    struct judgement judgement = { refusal, &reported->event, reported->process, settings, home };
+
+    *refusal = (struct refusal){ .operation = reported->event.operation };
+    buffer_append_text(&refusal->target, reported->event.target);
+    if (reported->event.kind == EVENT_UNIMPLEMENTED)
+        judge_unimplemented(&judgement);
+    else
+        judge_denial(&judgement);
+}
+
+void refusal_free(struct refusal *refusal)
+{
+    buffer_free(&refusal->target);
+    buffer_free(&refusal->hint);
+}

@@ -1,0 +1,27 @@
+/* Turns the sentry's bare report of a refusal into words, and judges whether it is worth a person's attention. */
+#pragma once
+
+#include "base/buffer.h"
+#include "cli/options/settings.h"
+#include "gofer/protocol/launcher.h"
+
+enum refusal_weight {
+    REFUSAL_NONE,      /* the host would have said no as well */
+    REFUSAL_ROUTINE,   /* probing that programs do all the time: for the audit log alone */
+    REFUSAL_IF_FAILED, /* mostly probing: explained only if the run fails */
+    REFUSAL_ALWAYS,
+};
+
+struct refusal {
+    enum refusal_weight weight;
+    const char *operation; /* borrowed from the event, or constant */
+    const char *rule;      /* a constant name, which scripts may rely on */
+    const char *reason;    /* a constant phrase */
+    struct buffer target;
+    struct buffer hint; /* the flag that would allow it, or empty */
+};
+
+/* For EVENT_DENIED and EVENT_UNIMPLEMENTED. `home` is the guest's. Call refusal_free() afterwards. */
+void refusal_judge(struct refusal *refusal, const struct reported_event *reported, const struct settings *settings,
+                   const char *home);
+void refusal_free(struct refusal *refusal);

@@ -1,0 +1,101 @@
+#include "cli/run/notices.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "base/channel.h"
+#include "cli/support/say.h"
+
+void notices_record(struct sandbox *sandbox, const struct reported_event *reported)
+{
+    const struct event *event = &reported->event;
+    struct error error;
+
+    if (recorder_take(&sandbox->recorder, reported, &error) < 0) {
+        /* A log with a hole in it matters more than how the command ended. */
+        sandbox->is_stopping = false;
+        sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
+    }
+    if (event->kind != EVENT_LIMIT)
+        return;
+    if (event->number == LIMIT_TIME)
+        sandbox_stop(sandbox, END_TIMEOUT, EXIT_TIMED_OUT);
+    else if (event->number == LIMIT_MEMORY)
+        sandbox_stop(sandbox, END_MEMORY, EXIT_SIGNAL_BASE + SIGKILL);
+    else if (event->number == LIMIT_OUTPUT)
+        sandbox_stop(sandbox, END_OUTPUT, EXIT_SIGNAL_BASE + SIGKILL);
+}
+
+static bool take_events(struct sandbox *sandbox, struct wire_reader *notice)
+{
+    const char *arguments[EVENT_MOST_ARGUMENTS + 1];
+    struct reported_event reported;
+
+    while (read_has_more(notice)) {
+        if (!event_read(notice, &reported, arguments))
+            return false;
+        notices_record(sandbox, &reported);
+    }
+    return true;
+}
+
+static bool take_end(struct sandbox *sandbox, struct wire_reader *notice, bool has_started)
+{
+    uint32_t id = read_u32(notice);
+    struct command_end end = { 0 };
+
+    if (has_started) {
+        end.status = read_u32(notice);
+    } else {
+        end.step = read_u32(notice);
+        end.error = read_u32(notice);
+    }
+    if (!read_finished(notice))
+        return false;
+    list_for_each(guest, &sandbox->commands, struct guest_command, link) {
+        if (guest->id == id) {
+            list_remove(&guest->link);
+            guest->ended(guest, &end);
+            break;
+        }
+    }
+    return true;
+}
+
+static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice)
+{
+    uint32_t type = read_u32(notice);
+
+    switch (type) {
+    case SENTRY_SPAWN_FAILED:
+    case SENTRY_EXITED:
+        return take_end(sandbox, notice, type == SENTRY_EXITED);
+    case SENTRY_EVENTS:
+        return take_events(sandbox, notice);
+    case SENTRY_USAGE:
+        sandbox->outcome.cpu_ns = read_u64(notice);
+        sandbox->outcome.peak_memory_bytes = read_u64(notice);
+        return read_finished(notice);
+    default:
+        return false;
+    }
+}
+
+int notices_take_one(struct sandbox *sandbox)
+{
+    long size =
+        channel_receive(sandbox->processes.command_socket, sandbox->notice, CHANNEL_MAX_MESSAGE, NULL, MSG_DONTWAIT);
+    struct wire_reader notice = wire_reader_on(sandbox->notice, MAX(size, 0));
+    struct error error;
+
+    /* A sentry that ends with a command unread resets the socket, once, and what it sent can still be read. */
+    if (size == -EAGAIN || size == -ECONNRESET)
+        return size == -ECONNRESET;
+    if (size == 0)
+        return -1;
+    if (take_notice(sandbox, &notice))
+        return 1;
+    error_set(&error, "the sentry broke the protocol, so the sandbox was ended; please report this");
+    sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
+    return -1;
+}

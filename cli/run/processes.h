@@ -1,0 +1,41 @@
+/* The host processes of one sandbox: starting them, noticing that one has ended, and making sure that all have. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/confine.h"
+#include "base/error.h"
+#include "gofer/held/store.h"
+#include "policy/policy.h"
+
+enum process_role {
+    ROLE_SENTRY,
+    ROLE_FILE_GOFER,
+    ROLE_NET_GOFER,
+    ROLE_COUNT,
+};
+
+struct host_process {
+    pid_t pid; /* 0 if it was not started, or has been reaped */
+    int pidfd; /* readable once it has ended */
+    int status;
+};
+
+struct processes {
+    struct host_process of[ROLE_COUNT];
+    int command_socket, service_socket; /* our ends; see gofer/protocol/launcher.h */
+};
+
+void processes_init(struct processes *processes);
+
+/* `held` is as struct file_gofer_config wants it. Call processes_end() either way. */
+int processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
+                    struct error *error);
+
+/* Waits for one, and sets its status. */
+void processes_reap(struct processes *processes, enum process_role role);
+
+/* Kills whatever still runs. When it returns, no guest does. */
+void processes_end(struct processes *processes);
+
+const char *process_role_name(enum process_role role);

@@ -1,0 +1,87 @@
+/* agentsentry run: one command in a sandbox that ends with it. */
+#include <sys/wait.h>
+
+#include "cli/commands.h"
+#include "cli/options/options.h"
+#include "cli/run/foreground.h"
+#include "cli/run/sandbox.h"
+#include "cli/support/say.h"
+
+struct run {
+    struct sandbox sandbox;
+    struct foreground foreground;
+    struct guest_command guest;
+    const char **arguments;
+};
+
+static void on_ended(struct guest_command *guest, const struct command_end *end)
+{
+    struct run *run = container_of(guest, struct run, guest);
+    struct error error;
+    int exit_code = command_end_explain(end, run->arguments[0], run->sandbox.plan.directory, &error);
+
+    if (end->error)
+        sandbox_fail(&run->sandbox, exit_code, &error);
+    else
+        sandbox_stop(&run->sandbox, WIFSIGNALED(end->status) ? END_SIGNALED : END_EXITED, exit_code);
+}
+
+static void on_signal(struct foreground *foreground, int signo, enum signal_scope scope)
+{
+    struct run *run = container_of(foreground, struct run, foreground);
+
+    sandbox_signal(&run->sandbox, &run->guest, signo, scope);
+}
+
+static int spawn_command(struct run *run, struct error *error)
+{
+    struct sandbox *sandbox = &run->sandbox;
+    struct foreground *foreground = &run->foreground;
+
+    if (foreground_begin(foreground, sandbox->loop, sandbox->settings->force_terminal, error) < 0)
+        return -1;
+    sandbox->recorder.says_at_end = foreground->terminal;
+
+    const struct command command = {
+        .arguments = run->arguments,
+        .environment = (const char *[]){ NULL },
+        .directory = "",
+        .terminal_mask = foreground->terminal_mask,
+    };
+    int result = sandbox_spawn(sandbox, &run->guest, &command, foreground->streams);
+    if (result < 0)
+        return error_set_errno(error, result, "cannot start %s", run->arguments[0]);
+    foreground_release_streams(foreground);
+    return 0;
+}
+
+static int run_in_sandbox(struct settings *settings, const char **arguments)
+{
+    struct run run = { .foreground.on_signal = on_signal, .guest.ended = on_ended, .arguments = arguments };
+    struct error error;
+
+    if (sandbox_start(&run.sandbox, settings) == 0) {
+        if (spawn_command(&run, &error) < 0)
+            sandbox_fail(&run.sandbox, EXIT_OUR_FAILURE, &error);
+        sandbox_wait(&run.sandbox);
+        foreground_end(&run.foreground, run.sandbox.loop);
+    }
+    return sandbox_finish(&run.sandbox);
+}
+
+int command_run(int argc, char **argv)
+{
+    CLEANUP(settings_free) struct settings settings = { 0 };
+    struct error error;
+
+    settings_init(&settings);
+
+    int flag_count = options_parse(&settings, OPTIONS_OF_RUN, argv + 1, &error);
+    if (flag_count == OPTIONS_WANT_HELP)
+        return COMMAND_WANTS_HELP;
+    if (flag_count >= 0 && 1 + flag_count == argc)
+        flag_count = error_set(&error, "no command to run; give one after --, as in `agentsentry run -- make test`");
+    if (flag_count < 0)
+        return say_failure(&error);
+    return run_in_sandbox(&settings, (const char **)argv + 1 + flag_count);
+}

@@ -10,6 +10,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/core/syscall.h"
 #include "sentry/observe/observe.h"
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/task.h"
@@ -274,7 +275,19 @@ static bool strict_mode_allows(const struct platform_trap *call)
            (number == SYS_read || number == SYS_write || number == SYS_exit || number == SYS_rt_sigreturn);
 }
 
-bool seccomp_allows(struct task *task, const struct platform_trap *call, long *result)
+/* A tracer cannot turn a call into one that the filters forbid. */
+static bool passes_after_tracer(const struct task *task, const struct platform_trap *call, long *result)
+{
+    bool by_profile = false;
+    uint32_t verdict = run_chain(task->seccomp, call, &by_profile);
+    uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
+
+    if (action == SECCOMP_RET_ERRNO)
+        *result = -(long)MIN(verdict & SECCOMP_RET_DATA, MAX_ERRNO);
+    return (int32_t)action >= (int32_t)SECCOMP_RET_TRACE;
+}
+
+bool seccomp_allows(struct task *task, struct platform_trap *call, long *result)
 {
     bool by_profile = false;
 
@@ -301,6 +314,10 @@ bool seccomp_allows(struct task *task, const struct platform_trap *call, long *r
         raise_trap(task, call, data);
         break;
     case SECCOMP_RET_TRACE:
+        if (ptrace_seccomp_event(task, (uint16_t)data, call))
+            return passes_after_tracer(task, call, result);
+        *result = (long)platform_regs(task->thread)->rax;
+        break;
     case SECCOMP_RET_USER_NOTIF:
         break;
     case SECCOMP_RET_KILL_THREAD:

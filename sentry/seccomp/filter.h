@@ -31,6 +31,6 @@ bool seccomp_restricts_native_calls(const struct task *task);
 
 /*
  * For the run loop, when task->seccomp is set: whether the call may go ahead. If not, `*result` is its result, and
- * any signal has been sent.
+ * any signal has been sent. May park for a tracer, which may change the call.
  */
-bool seccomp_allows(struct task *task, const struct platform_trap *call, long *result);
+bool seccomp_allows(struct task *task, struct platform_trap *call, long *result);

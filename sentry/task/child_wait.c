@@ -3,6 +3,7 @@
 
 #include <linux/wait.h>
 
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/session.h"
 #include "sentry/task/table.h"
@@ -58,7 +59,7 @@ static int consider(const struct task *task, const struct wait_request *request,
     if (!is_wanted(task, request, child))
         return -ECHILD;
     if (process_is_zombie(child))
-        return collect_zombie(request, child, report);
+        return child->leader->ptrace ? 0 : collect_zombie(request, child, report);
     if (child->is_exiting)
         return 0;
     if (request->options & WSTOPPED && child->unreported_stop) {
@@ -98,7 +99,9 @@ static int search_children(const struct task *task, const struct wait_request *r
 int task_wait_for_child(struct task *task, const struct wait_request *request, struct wait_report *report)
 {
     for (;;) {
-        int result = search_children(task, request, report);
+        int traced = ptrace_collect(task, request, report);
+        int result = traced > 0 ? traced : search_children(task, request, report);
+        result = MAX(result, traced);
         if (result != 0 || request->options & WNOHANG)
             return result;
         result = task_wait(task, &task->process->child_events, WAIT_ANY, NO_DEADLINE);

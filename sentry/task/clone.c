@@ -9,6 +9,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mm.h"
 #include "sentry/observe/observe.h"
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/internal.h"
 #include "sentry/task/pidfd.h"
@@ -153,8 +154,11 @@ long task_clone(struct task *task, const struct clone_request *request)
         task_finish(child);
         return error;
     }
+    ptrace_cloned(task, child, request->flags, request->exit_signal);
     if (!is_thread)
         observe_event(task, &(struct event){ .kind = EVENT_FORK, .number = tid });
     await_vfork_child(task, child);
+    if (request->flags & CLONE_VFORK)
+        ptrace_vfork_done(task, tid);
     return tid;
 }

@@ -6,6 +6,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mm.h"
 #include "sentry/observe/observe.h"
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/futex.h"
 #include "sentry/task/internal.h"
@@ -84,6 +85,8 @@ void process_reap(struct process *process)
 
 void process_notify_parent(struct process *process)
 {
+    if (ptrace_withholds_exit(process))
+        return;
     struct process *parent = process->parent;
     int status = process->exit_status;
     bool is_unwanted =
@@ -234,6 +237,7 @@ void task_finish(struct task *task)
     struct kernel *kernel = task->kernel;
 
     task->must_exit = true;
+    ptrace_task_exiting(task);
     held->state = TASK_EXITING;
     release_resources(task);
 

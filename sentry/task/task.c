@@ -8,6 +8,7 @@
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
 #include "sentry/observe/observe.h"
+#include "sentry/ptrace/ptrace.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/ids.h"
@@ -63,6 +64,8 @@ char task_state_letter(const struct task *task)
 {
     if (task->state >= TASK_ZOMBIE)
         return 'Z';
+    if (ptrace_is_stopped(task))
+        return 't';
     if (task->signals.stopped)
         return 'T';
     return task->core.waiting || process_is_reaper(task->process) ? 'S' : 'R';
@@ -231,6 +234,7 @@ void task_release(struct task *task)
 {
     struct tasks *tasks = task->kernel->tasks;
 
+    ptrace_task_released(task);
     ids_set(tasks, task->tid, ID_TASK, NULL);
     tasks->task_count--;
     task->state = TASK_DEAD;

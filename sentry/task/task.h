@@ -159,7 +159,8 @@ struct task *process_live_task(const struct process *process);
 /* Whether it is the process 1 that only collects orphans. Its leader has no thread, fiber, fds, fs or mm. */
 bool process_is_reaper(const struct process *process);
 
-/* The state as /proc shows it: R, S, T or Z. A task in a native sleep counts as running: only the host knows better. */
+/* The state as /proc shows it: R, S, T, t or Z. A task in a native sleep counts as running: only the host knows better.
+ */
 char task_state_letter(const struct task *task);
 
 /* Truncates `name` to fit. */

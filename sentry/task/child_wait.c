@@ -1,7 +1,7 @@
 /* Finds a child with something to report. Zombies have a list of their own, so the usual wait searches nothing. */
 #include "sentry/task/child_wait.h"
 
-#include <linux/wait.h>
+#include <sys/wait.h>
 
 #include "sentry/ptrace/ptrace.h"
 #include "sentry/task/exit.h"

@@ -1,6 +1,6 @@
 /* Waiting for children. */
 #include <limits.h>
-#include <linux/wait.h>
+#include <sys/wait.h>
 
 #include "sentry/task/child_wait.h"
 #include "sentry/task/pidfd.h"

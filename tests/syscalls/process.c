@@ -325,9 +325,14 @@ static void *fork_for_ever(void *unused)
     return unused;
 }
 
+static void *thread_that_returns(void *unused)
+{
+    return unused;
+}
+
 static void *make_threads_for_ever(void *unused)
 {
-    for (pthread_t thread; pthread_create(&thread, NULL, (void *(*)(void *))pthread_exit, NULL) == 0;)
+    for (pthread_t thread; pthread_create(&thread, NULL, thread_that_returns, NULL) == 0;)
         pthread_join(thread, NULL);
     return unused;
 }

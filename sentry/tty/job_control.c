@@ -11,7 +11,7 @@
 
 struct tty *controlling_tty(const struct process *process)
 {
-    struct tty *tty = process->group ? process->group->session->tty : NULL;
+    struct tty *tty = process->group && !process->has_dropped_terminal ? process->group->session->tty : NULL;
     return tty && !tty->is_hung_up ? tty : NULL;
 }
 
@@ -107,6 +107,8 @@ static long give_up(struct task *task, struct tty *tty)
 {
     if (process_leads_session(task->process))
         hang_up_foreground(tty, true);
+    else
+        task->process->has_dropped_terminal = true;
     return 0;
 }
 

@@ -180,7 +180,7 @@ static void stream_file_destroy(struct file *file)
 #define STORAGE .seekable = true, .map_source = stream_map_source, .sync = stream_sync
 
 static const struct file_ops flowing_ops = { TRANSFERS, .ready = stream_ready, .queue = stream_queue };
-static const struct file_ops shared_offset_ops = { TRANSFERS, STORAGE, .seek = stream_seek };
+static const struct file_ops shared_offset_ops = { TRANSFERS, STORAGE, .owns_position = true, .seek = stream_seek };
 static const struct file_ops own_offset_ops = { TRANSFERS, STORAGE };
 
 static int open_with(const struct file_ops *ops, struct inode *inode, int flags, struct file **result)

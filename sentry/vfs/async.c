@@ -21,17 +21,21 @@ struct file_async {
     int fd;
 };
 
-static siginfo_t describe_event(const struct file_async *async, uint32_t events)
+static siginfo_t describe_event(const struct file_async *async, int fd, int reason)
 {
+    static const long bands[] = {
+        [POLL_IN] = POLLIN | POLLRDNORM,
+        [POLL_OUT] = POLLOUT | POLLWRNORM | POLLWRBAND,
+        [POLL_MSG] = POLLIN | POLLRDNORM | POLLMSG,
+        [POLL_HUP] = POLLHUP | POLLERR,
+    };
+
     if (async->signo == 0)
         return signal_info(SIGIO, SI_KERNEL);
 
-    siginfo_t info = signal_info(async->signo, events & POLLIN ? POLL_IN : events & POLLOUT ? POLL_OUT : POLL_HUP);
-    info.si_fd = async->fd;
-    if (info.si_code == POLL_IN)
-        info.si_band = POLLIN | POLLRDNORM;
-    else
-        info.si_band = info.si_code == POLL_OUT ? POLLOUT | POLLWRNORM | POLLWRBAND : POLLHUP | POLLERR;
+    siginfo_t info = signal_info(async->signo, reason);
+    info.si_fd = fd;
+    info.si_band = bands[reason];
     return info;
 }
 
@@ -52,10 +56,9 @@ static void send_to(const struct file_async *async, struct task *target, const s
         signal_raise_process(target->process, SIGIO);
 }
 
-static void async_wake(struct waiter *waiter, uint32_t events)
+static void send_to_owner(const struct file_async *async, int fd, int reason)
 {
-    const struct file_async *async = container_of(waiter, struct file_async, waiter);
-    siginfo_t info = describe_event(async, events & (waiter->events | POLLHUP));
+    siginfo_t info = describe_event(async, fd, reason);
 
     if (async->owner.pid == 0)
         return;
@@ -69,6 +72,20 @@ static void async_wake(struct waiter *waiter, uint32_t events)
         return;
     list_for_each(process, &group->members, struct process, group_link)
         send_to(async, process->leader, &info);
+}
+
+void file_signal_owner(const struct file *file, int fd, int reason)
+{
+    if (file->async)
+        send_to_owner(file->async, fd, reason);
+}
+
+static void async_wake(struct waiter *waiter, uint32_t events)
+{
+    const struct file_async *async = container_of(waiter, struct file_async, waiter);
+
+    events &= waiter->events;
+    send_to_owner(async, async->fd, events & POLLIN ? POLL_IN : events & POLLOUT ? POLL_OUT : POLL_HUP);
 }
 
 static struct file_async *async_of(struct file *file)

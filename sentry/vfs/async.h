@@ -13,4 +13,6 @@ struct f_owner_ex file_owner(const struct file *file);
 /* 0 means a plain SIGIO. */
 int file_set_signal(struct file *file, int signo);
 int file_signal(const struct file *file);
+/* Signals the owner, if there is one. `reason` is POLL_IN, POLL_OUT, POLL_MSG or POLL_HUP. */
+void file_signal_owner(const struct file *file, int fd, int reason);
 void file_async_free(struct file *file);

@@ -64,10 +64,12 @@ void file_put(struct file *file)
     if (--file->references > 0)
         return;
 
-    AUTO_PATH struct path path = file->path;
-    AUTO_INODE struct inode *inode = file->inode;
+    struct path path = file->path;
+    struct inode *inode = file->inode;
     close_file(file);
     file->ops->destroy(file);
+    inode_put(inode);
+    path_put(&path);
 }
 
 int file_sync(struct task *task, struct file *file, bool data_only)

@@ -69,6 +69,17 @@ static void drop_first_event(struct inotify *inotify)
     mem_free(event);
 }
 
+uint32_t inotify_discard_events(struct inotify *inotify)
+{
+    uint32_t seen = 0;
+
+    while (inotify->event_count > 0) {
+        seen |= body_of(list_first(&inotify->events, struct queued_event, link))->mask;
+        drop_first_event(inotify);
+    }
+    return seen;
+}
+
 static long read_batch(struct inotify *inotify, struct guest_io *to)
 {
     struct iovec parts[EVENTS_PER_COPY];
@@ -126,8 +137,7 @@ static void inotify_destroy(struct file *file)
     struct inotify *inotify = inotify_of(file);
 
     watch_remove_all(inotify);
-    while (inotify->event_count > 0)
-        drop_first_event(inotify);
+    inotify_discard_events(inotify);
     vfs_of(file->inode)->inotify_instances--;
     mem_free(inotify);
 }

@@ -27,6 +27,11 @@ int inotify_new(struct kernel *kernel, int flags, struct file **result);
 struct inotify *inotify_of(struct file *file);
 /* Queues an event, unless it repeats the last one. `name` may be NULL. */
 void inotify_post(struct inotify *inotify, int watch, uint32_t mask, uint32_t cookie, const char *name);
+/* Empties the queue, and returns all the bits that its events had. */
+uint32_t inotify_discard_events(struct inotify *inotify);
+
+/* fcntl(F_NOTIFY), with its DN_* bits. */
+int dnotify_set(struct task *task, struct file *folder, int fd, uint32_t request);
 
 /* Adds or changes a watch, and returns its number. */
 int watch_add(struct inotify *inotify, struct inode *inode, uint32_t mask);

@@ -188,9 +188,10 @@ static int check_searchable(struct task *task, const struct path *path)
 
 static void replace(struct path *place, const struct path *path)
 {
-    AUTO_PATH struct path old = *place;
+    struct path old = *place;
 
     *place = path_get(path);
+    path_put(&old);
 }
 
 int fs_change_directory(struct task *task, const struct path *path)

@@ -6,6 +6,7 @@
 
 #include "sentry/observe/observe.h"
 #include "sentry/vfs/async.h"
+#include "sentry/vfs/inotify.h"
 #include "syscalls/file/handlers.h"
 
 #define COMMAND_SAME_FILE 1027 /* F_DUPFD_QUERY, Linux 6.10 */
@@ -125,9 +126,10 @@ static long control_open_file(struct task *task, int fd, struct file *file, int 
     case F_GETLEASE:
         return F_UNLCK;
     case F_SETLEASE:
-    case F_NOTIFY:
-        observe_unimplemented(task, SYS_fcntl, "fcntl", command == F_NOTIFY ? "F_NOTIFY" : "F_SETLEASE");
+        observe_unimplemented(task, SYS_fcntl, "fcntl", "F_SETLEASE");
         return -EINVAL;
+    case F_NOTIFY:
+        return dnotify_set(task, file, fd, (uint32_t)argument);
     default:
         return control_by_kind(task, file, command, argument);
     }

@@ -113,7 +113,7 @@ static int decode_how(const struct open_how *how, struct open_request *request)
 long sys_openat2(struct task *task, const struct syscall_args *args)
 {
     struct open_how how;
-    struct open_request request;
+    struct open_request request = { 0 };
     int status = copy_how(task, &how, arg_addr(args, 2), arg_u64(args, 3));
 
     if (status == 0)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
@@ -133,6 +134,27 @@ static void watches_are_widened_removed_and_used_up(void **state)
     expect_no_more(fd);
 }
 
+static void receive_folder_notices(void *argument)
+{
+    int folder = open(".", O_RDONLY);
+    sigset_t set;
+    siginfo_t info;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGRTMIN);
+    REQUIRE(sigprocmask(SIG_BLOCK, &set, NULL) == 0 && fcntl(folder, F_SETSIG, SIGRTMIN) == 0);
+    if (fcntl(folder, F_NOTIFY, DN_CREATE) < 0 && errno == EINVAL && !in_sandbox())
+        return; /* a host kernel built without it */
+    REQUIRE(mkdir("first", 0700) == 0 && mkdir("second", 0700) == 0);
+    REQUIRE(sigtimedwait(&set, &info, &(struct timespec){ 0 }) == SIGRTMIN && info.si_fd == folder);
+    REQUIRE(sigtimedwait(&set, &info, &(struct timespec){ 0 }) == -1);
+}
+
+static void f_notify_signals_once_unless_told_otherwise(void **state)
+{
+    in_child(receive_folder_notices, NULL);
+}
+
 static void bad_requests_are_refused(void **state)
 {
     int fd = OK(syscall(SYS_inotify_init)), file = open_with_text("file", "");
@@ -154,6 +176,7 @@ int main(void)
         TEST(a_removed_folder_tells_its_watcher),
         TEST(repeats_merge_and_unlinked_files_can_be_left_out),
         TEST(watches_are_widened_removed_and_used_up),
+        TEST(f_notify_signals_once_unless_told_otherwise),
         TEST(bad_requests_are_refused),
     };
 

@@ -47,7 +47,7 @@ static inline struct tmpfs *tmpfs_of(const struct inode *inode)
 }
 
 /* tmpfs.c. Gives NULL when out of memory. */
-struct inode *tmpfs_node_new(struct tmpfs *tmpfs, const struct new_node *node);
+struct inode *tmpfs_node_new(struct tmpfs *tmpfs, const struct new_node *wanted);
 
 /* folder.c: the inode operations of the same names. */
 int tmpfs_lookup(struct task *task, struct inode *directory, const char *name, const char *rest, struct inode **result);

@@ -243,3 +243,18 @@ bool net_name_is_beneath(const char *name, const char *domain)
     return length > domain_length + 1 && name[length - domain_length - 1] == '.' &&
            strcmp(name + length - domain_length, domain) == 0;
 }
+
+size_t net_name_to_labels(const char *name, uint8_t labels[NET_NAME_SIZE + 1])
+{
+    size_t size = 0;
+
+    while (*name) {
+        size_t length = strcspn(name, ".");
+        labels[size++] = length;
+        memcpy(labels + size, name, length);
+        size += length;
+        name += length + (name[length] == '.');
+    }
+    labels[size] = 0;
+    return size + 1;
+}

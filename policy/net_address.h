@@ -75,3 +75,6 @@ bool net_name_normalize(const char *text, size_t length, char name[NET_NAME_SIZE
 
 /* Whether a normalised name lies strictly beneath `domain`. */
 bool net_name_is_beneath(const char *name, const char *domain);
+
+/* Encodes a normalised name as DNS does, and returns the size. */
+size_t net_name_to_labels(const char *name, uint8_t labels[NET_NAME_SIZE + 1]);

@@ -6,12 +6,12 @@
 #include <stddef.h>
 
 struct buffer;
+struct error;
 struct inode;
 struct kernel;
 
-/* Makes kernel->net, from the kernel's policy and its channel to the net gofer, if there is one. Returns 0 or -errno.
- */
-int net_init(struct kernel *kernel);
+/* Makes kernel->net, from the policy and the channel to the net gofer, if there is one. */
+int net_init(struct kernel *kernel, struct error *error);
 void net_destroy(struct kernel *kernel);
 
 /*

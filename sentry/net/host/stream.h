@@ -1,0 +1,29 @@
+/*
+ * The far end of a stream that leaves the sandbox: a connected, non-blocking socket that the net gofer handed over.
+ *
+ * What the host has received is read ahead into the guest socket's queue, so receiving, peeking and polling are the
+ * same as for any other stream, and a guest's small reads cost no host call.
+ */
+#pragma once
+
+#include "sentry/net/socket.h"
+
+/* The peer will send no more: in good order if `error` is 0. An error, a positive errno, may follow that too. */
+typedef void host_stream_ended(struct socket *socket, int error);
+
+/* Sets socket->host. Takes over `fd`, even on failure. */
+MUST_USE int host_stream_open(struct socket *socket, int fd, host_stream_ended *ended);
+/* Does nothing to a socket without one. */
+void host_stream_close(struct socket *socket);
+/* Makes the close a reset. */
+void host_stream_abort(struct host_stream *stream);
+
+/* Returns how many bytes the host took, or -errno. */
+long host_stream_send(struct host_stream *stream, struct message *message);
+bool host_stream_is_writable(const struct host_stream *stream);
+void host_stream_finish_sending(struct host_stream *stream);
+
+/* Call when the guest has taken bytes from the queue. */
+void host_stream_refill(struct host_stream *stream);
+/* Passes on the options that act on a wire. */
+void host_stream_apply_options(struct host_stream *stream);

@@ -1,0 +1,241 @@
+#include "sentry/net/inet/resolver.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "sentry/net/inet/dns.h"
+#include "sentry/net/inet/udp.h"
+#include "sentry/net/state.h"
+#include "sentry/observe/observe.h"
+#include "sentry/task/task.h"
+
+/* The addresses below the first belong to eth0. */
+#define FIRST_ADDRESS NET_IPV4(198, 18, 0, 16)
+#define LAST_ADDRESS NET_IPV4(198, 19, 255, 254)
+#define LOOKUPS_MAX 4096
+
+struct known_name {
+    struct hash_node by_name, by_address;
+    uint32_t address;
+    char name[];
+};
+
+struct resolver {
+    struct hash_table by_name, by_address;
+    struct list lookups;
+    size_t lookup_count;
+};
+
+struct lookup {
+    struct net *net;
+    struct net_endpoint client;
+    struct dns_query query;
+    struct gofer_call call;
+    struct list link;
+};
+
+static struct net_endpoint own_endpoint(void)
+{
+    return (struct net_endpoint){ net_address_from_ipv4(NET_GUEST_RESOLVER), NS_DEFAULTPORT };
+}
+
+bool resolver_is_at(const struct net_endpoint *endpoint)
+{
+    struct net_endpoint own = own_endpoint();
+
+    return net_endpoint_equal(endpoint, &own);
+}
+
+const char *resolver_name_of(const struct resolver *resolver, const struct net_address *address)
+{
+    if (!resolver || !net_address_is_ipv4(address))
+        return NULL;
+    uint32_t value = net_address_to_ipv4(address);
+    hash_for_each_match(known, &resolver->by_address, hash_integer(value), struct known_name, by_address)
+        if (known->address == value)
+            return known->name;
+    return NULL;
+}
+
+/* An address is never given to a second name, since a guest may have kept it. NULL once they run out. */
+static const struct known_name *learn_name(struct net *net, const char *name)
+{
+    struct resolver *resolver = net->resolver;
+    size_t size = strlen(name) + 1;
+    uint64_t hash = hash_bytes(name, size, net->kernel->hash_seed);
+    uint32_t address = FIRST_ADDRESS + resolver->by_name.count;
+
+    hash_for_each_match(known, &resolver->by_name, hash, struct known_name, by_name)
+        if (strcmp(known->name, name) == 0)
+            return known;
+    struct known_name *added = address <= LAST_ADDRESS ? mem_alloc(sizeof(*added) + size) : NULL;
+    if (!added)
+        return NULL;
+    added->address = address;
+    memcpy(added->name, name, size);
+    hash_insert(&resolver->by_name, &added->by_name, hash);
+    hash_insert(&resolver->by_address, &added->by_address, hash_integer(address));
+    return added;
+}
+
+static void respond(const struct lookup *lookup, const uint8_t *response, size_t size)
+{
+    struct net_endpoint own = own_endpoint();
+    struct inet_socket *client = ports_find(lookup->net, IPPROTO_UDP, &lookup->client, &own);
+
+    if (client)
+        udp_deliver(udp_of(&client->base), &own, &lookup->client.address, response, size);
+}
+
+static void respond_empty(const struct lookup *lookup, int code)
+{
+    uint8_t response[DNS_RESPONSE_MAX];
+
+    respond(lookup, response, dns_respond_empty(&lookup->query, code, response));
+}
+
+static void respond_address(const struct lookup *lookup, struct net_address address)
+{
+    uint8_t response[DNS_RESPONSE_MAX];
+
+    respond(lookup, response, dns_respond_address(&lookup->query, &address, response));
+}
+
+static void respond_reverse(const struct lookup *lookup, const struct net_address *address)
+{
+    const char *name = resolver_name_of(lookup->net->resolver, address);
+    uint8_t response[DNS_RESPONSE_MAX];
+
+    if (name && lookup->query.type == ns_t_ptr)
+        respond(lookup, response, dns_respond_name(&lookup->query, name, response));
+    else
+        respond_empty(lookup, name ? ns_r_noerror : ns_r_nxdomain);
+}
+
+static void respond_as_gofer_says(const struct lookup *lookup, const struct gofer_reply *reply)
+{
+    if (reply->result == -ENOENT || reply->result == -ENODATA) {
+        respond_empty(lookup, reply->result == -ENOENT ? ns_r_nxdomain : ns_r_noerror);
+        return;
+    }
+    if (reply->result == 0 && reply->payload_size > 0) {
+        AUTO_FREE uint8_t *response = mem_copy(reply->payload, reply->payload_size);
+        if (response && dns_adopt_response(&lookup->query, response, reply->payload_size))
+            respond(lookup, response, reply->payload_size);
+        return;
+    }
+    const struct known_name *known = reply->result == 0 ? learn_name(lookup->net, lookup->query.name) : NULL;
+    if (known)
+        respond_address(lookup, net_address_from_ipv4(known->address));
+    else
+        respond_empty(lookup, ns_r_servfail);
+}
+
+static void lookup_free(struct lookup *lookup)
+{
+    gofer_cancel(lookup->net, &lookup->call);
+    list_remove(&lookup->link);
+    lookup->net->resolver->lookup_count--;
+    mem_free(lookup);
+}
+
+static void gofer_has_replied(struct gofer_call *call, struct gofer_reply *reply)
+{
+    struct lookup *lookup = container_of(call, struct lookup, call);
+
+    respond_as_gofer_says(lookup, reply);
+    lookup_free(lookup);
+}
+
+static void ask_gofer(const struct lookup *asked)
+{
+    struct resolver *resolver = asked->net->resolver;
+    struct lookup *lookup = resolver->lookup_count < LOOKUPS_MAX ? mem_copy(asked, sizeof(*asked)) : NULL;
+
+    if (!lookup) {
+        respond_empty(asked, ns_r_servfail);
+        return;
+    }
+    list_append(&resolver->lookups, &lookup->link);
+    resolver->lookup_count++;
+    lookup->call.done = gofer_has_replied;
+    int result = gofer_resolve(lookup->net, &lookup->call, lookup->query.name, lookup->query.type);
+    if (result < 0)
+        gofer_has_replied(&lookup->call, &(struct gofer_reply){ .result = result, .fd = -1 });
+}
+
+/* A name that is not granted can still stand, through --add-host, for an address that is. */
+static const struct net_address *granted_address_of(const struct net_policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->host_count; i++) {
+        const struct net_host_entry *entry = &policy->hosts[i];
+        if (strcmp(entry->name, name) == 0 &&
+            net_policy_allows_address(policy, &(struct net_endpoint){ .address = entry->address }))
+            return &entry->address;
+    }
+    return NULL;
+}
+
+static void look_up(struct task *task, const struct lookup *lookup)
+{
+    const struct net_policy *policy = lookup->net->policy;
+    const char *name = lookup->query.name;
+    bool is_granted = net_policy_allows_name(policy, name, 0);
+    const struct net_address *listed = granted_address_of(policy, name);
+    /* Programs ask for both kinds of address at once, which is one event. */
+    bool is_reported = lookup->query.type != ns_t_aaaa;
+    struct net_address reversed;
+
+    if (name[0] == '\0') {
+        respond_empty(lookup, ns_r_nxdomain);
+    } else if (dns_parse_reverse_name(name, &reversed)) {
+        respond_reverse(lookup, &reversed);
+    } else if (strcmp(name, "localhost") == 0 || net_name_is_beneath(name, "localhost")) {
+        respond_address(lookup, net_address_loopback(lookup->query.type != ns_t_aaaa));
+    } else if (is_granted) {
+        if (is_reported)
+            observe_event(task, &(struct event){ .kind = EVENT_RESOLVE, .target = name });
+        ask_gofer(lookup);
+    } else if (listed) {
+        respond_address(lookup, *listed);
+    } else {
+        if (is_reported)
+            observe_denial(task, DENIAL_NETWORK, "resolve", name, NULL);
+        respond_empty(lookup, ns_r_nxdomain);
+    }
+}
+
+long resolver_ask(struct task *task, const struct net_endpoint *client, struct message *message)
+{
+    struct lookup lookup = { .net = task->kernel->net, .client = *client };
+    size_t size = guest_io_left(message->io);
+    uint8_t query[NS_HFIXEDSZ + DNS_QUESTION_MAX];
+    long copied = size > 0 ? guest_io_get(message->io, query, MIN(size, sizeof(query))) : 0;
+
+    if (copied < 0)
+        return copied;
+    if (!lookup.net->resolver)
+        lookup.net->resolver = NEW(struct resolver);
+    if (!lookup.net->resolver)
+        return -ENOBUFS;
+
+    int code = dns_parse_query(query, copied, &lookup.query);
+    if (code == ns_r_noerror)
+        look_up(task, &lookup);
+    else if (code > 0)
+        respond_empty(&lookup, code);
+    return size;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    if (!resolver)
+        return;
+    list_for_each_safe(lookup, &resolver->lookups, struct lookup, link)
+        lookup_free(lookup);
+    hash_for_each(known, &resolver->by_name, struct known_name, by_name)
+        mem_free(known);
+    hash_destroy(&resolver->by_name);
+    hash_destroy(&resolver->by_address);
+    mem_free(resolver);
+}

@@ -1,0 +1,187 @@
+#include "sentry/net/inet/udp.h"
+
+#include "sentry/net/inet/interfaces.h"
+#include "sentry/net/inet/outside.h"
+#include "sentry/net/inet/resolver.h"
+#include "sentry/net/state.h"
+
+#define LARGEST_OVER_IPV4 65507
+#define LARGEST_OVER_IPV6 65527
+#define ARRIVING_HOP_LIMIT 64
+
+static bool has_room(const struct socket *socket)
+{
+    return packet_queue_charge(&socket->received) < (size_t)socket_option(socket, OPTION_RECEIVE_BUFFER);
+}
+
+void udp_deliver(struct udp_socket *socket, const struct net_endpoint *source, const struct net_address *destination,
+                 const void *bytes, size_t size)
+{
+    struct inet_socket *inet = &socket->inet;
+    struct socket_address address;
+
+    if (!has_room(&inet->base) || (inet->has_peer && !net_endpoint_equal(&inet->remote, source)))
+        return;
+    inet_format_address(inet, source, &address);
+    struct packet *packet = packet_from_bytes(&address, bytes, size);
+    if (!packet)
+        return;
+    packet->ancillary = (struct ancillary){ .local = *destination, .has_local = true, .hop_limit = ARRIVING_HOP_LIMIT };
+    socket_deliver(&inet->base, packet);
+}
+
+void udp_report_error(struct udp_socket *socket, const struct net_endpoint *remote, int error)
+{
+    struct inet_socket *inet = &socket->inet;
+
+    if (inet->has_peer && net_endpoint_equal(&inet->remote, remote)) {
+        inet->base.error = error;
+        socket_wake(&inet->base, POLLERR);
+    }
+}
+
+static long send_within_sandbox(const struct socket *sender, const struct net_endpoint *source,
+                                struct inet_socket *receiver, const struct net_address *destination,
+                                struct message *message)
+{
+    bool is_ipv4 = net_address_is_ipv4(destination);
+    struct socket_address address;
+    struct packet *packet;
+
+    inet_format_address(receiver, source, &address);
+    int result = packet_from_message(&address, message, &packet);
+    if (result < 0)
+        return result;
+
+    struct ancillary *header = &packet->ancillary;
+    long size = packet_size(packet);
+    header->local = *destination;
+    header->has_local = true;
+    if (!header->has_hop_limit)
+        header->hop_limit = socket_option(sender, is_ipv4 ? OPTION_IP_TTL : OPTION_IPV6_HOPS);
+    if (!header->has_traffic_class)
+        header->traffic_class = socket_option(sender, is_ipv4 ? OPTION_IP_TOS : OPTION_IPV6_CLASS);
+    if (has_room(&receiver->base))
+        socket_deliver(&receiver->base, packet);
+    else
+        packet_free(packet);
+    return size;
+}
+
+static int find_destination(struct inet_socket *socket, const struct message *message, struct net_endpoint *destination)
+{
+    if (message->address.length == 0) {
+        *destination = socket->remote;
+        return socket->has_peer ? 0 : -EDESTADDRREQ;
+    }
+    int result = inet_parse_destination(socket, &message->address, destination);
+    return result == 0 && destination->port == 0 ? -EINVAL : result;
+}
+
+static long route(struct task *task, struct udp_socket *socket, const struct net_endpoint *destination,
+                  struct message *message)
+{
+    struct inet_socket *inet = &socket->inet;
+    struct net *net = inet->base.net;
+    struct net_endpoint source = { inet_source_for(inet, &destination->address), inet->local.port };
+    const struct ancillary *asked = &message->ancillary;
+
+    if (asked->has_local && !interface_owns(net, &asked->local))
+        return -EINVAL;
+    if (asked->has_local && net_address_is_ipv4(&asked->local) == net_address_is_ipv4(&source.address))
+        source.address = asked->local;
+    if (resolver_is_at(destination))
+        return resolver_ask(task, &source, message);
+
+    struct udp_flow *flow = udp_flow_find(socket, destination);
+    struct inet_socket *receiver = ports_find(net, IPPROTO_UDP, destination, &source);
+    if (!flow && outside_takes(net, destination, receiver != NULL)) {
+        int result = udp_flow_open(task, socket, destination, &flow);
+        if (result < 0)
+            return result;
+    }
+    if (flow)
+        return udp_flow_send(flow, message);
+    if (receiver)
+        return send_within_sandbox(&inet->base, &source, receiver, &destination->address, message);
+    udp_report_error(socket, destination, ECONNREFUSED);
+    return guest_io_left(message->io);
+}
+
+static long udp_send(struct task *task, struct socket *base, struct message *message)
+{
+    struct inet_socket *socket = inet_of(base);
+    struct net_endpoint destination;
+
+    if (ports_take(socket) < 0)
+        return -EAGAIN;
+    if (message->flags & MSG_OOB)
+        return -EOPNOTSUPP;
+    int result = find_destination(socket, message, &destination);
+    if (result < 0)
+        return result;
+    if (guest_io_left(message->io) >
+        (net_address_is_ipv4(&destination.address) ? LARGEST_OVER_IPV4 : LARGEST_OVER_IPV6))
+        return -EMSGSIZE;
+    if (base->error)
+        return socket_take_error(base);
+    return base->write_shut ? -EPIPE : route(task, udp_of(base), &destination, message);
+}
+
+/* Programs connect a UDP socket just to learn their own address, so the grants are judged only when it sends. */
+static int udp_connect(struct task *task, struct socket *base, const struct socket_address *address)
+{
+    struct inet_socket *socket = inet_of(base);
+    struct net_endpoint destination;
+
+    if (address->length < sizeof(sa_family_t))
+        return -EINVAL;
+    if (address->generic.sa_family == AF_UNSPEC) {
+        inet_disconnect(socket);
+        return 0;
+    }
+    int result = inet_parse_destination(socket, address, &destination);
+    if (result < 0)
+        return result;
+    if (!interface_owns(base->net, &destination.address) && !net_policy_has_way_out(base->net->policy))
+        return outside_refuse(task, &destination);
+    if (ports_take(socket) < 0)
+        return -EADDRNOTAVAIL;
+    socket->local.address = inet_source_for(socket, &destination.address);
+    socket->remote = destination;
+    socket->has_peer = true;
+    return 0;
+}
+
+static int udp_shutdown(struct socket *base, bool reading, bool writing)
+{
+    base->read_shut |= reading;
+    base->write_shut |= writing;
+    return inet_of(base)->has_peer ? 0 : -ENOTCONN;
+}
+
+static void udp_close(struct socket *base)
+{
+    udp_flows_close(udp_of(base));
+    ports_release(inet_of(base));
+}
+
+static const struct socket_ops udp_ops = {
+    .bind = inet_bind,
+    .connect = udp_connect,
+    .shutdown = udp_shutdown,
+    .name = inet_name,
+    .send = udp_send,
+    .receive = socket_receive_datagram,
+    .ready = socket_datagram_events,
+    .set_option = inet_set_option,
+    .close = udp_close,
+};
+
+int udp_create(struct net *net, int family, struct socket **result)
+{
+    struct socket_kind kind = { family, SOCK_DGRAM, IPPROTO_UDP };
+
+    *result = inet_alloc(net, sizeof(struct udp_socket), &udp_ops, kind);
+    return *result ? 0 : -ENOMEM;
+}

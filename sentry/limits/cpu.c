@@ -16,13 +16,37 @@
 
 static void hold(struct task *task, struct task_work *work)
 {
-    (void)work;
-    const struct cpu_throttle *throttle = &task->kernel->tasks->cpu_throttle;
+    struct cpu_throttle *throttle = &task->kernel->tasks->cpu_throttle;
     int64_t release_at = throttle->resume_at;
+    int result = 0;
 
-    while (!task_must_exit(task) && monotonic_now() < release_at) {
-        int64_t next_look = deadline_after(BURST);
-        fiber_park_until(task->kernel->loop, MIN(release_at, next_look));
+    while (result == 0)
+        result = task_wait_as(task, WAIT_KILLABLE, &throttle->resumed, WAIT_ANY,
+                              throttle->is_paused ? NO_DEADLINE : release_at);
+}
+
+void limits_hold(struct task *task)
+{
+    task->throttle_work.run = hold;
+    task_add_work(task, &task->throttle_work);
+}
+
+void limits_set_paused(struct kernel *kernel, bool is_paused)
+{
+    struct cpu_throttle *throttle = &kernel->tasks->cpu_throttle;
+
+    if (is_paused == throttle->is_paused)
+        return;
+    throttle->is_paused = is_paused;
+    if (!is_paused) {
+        wait_queue_wake(&throttle->resumed, WAIT_ANY);
+        return;
+    }
+    list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
+        list_for_each(task, &process->tasks, struct task, process_link) {
+            if (task->state == TASK_ALIVE && !process_is_reaper(process))
+                limits_hold(task);
+        }
     }
 }
 
@@ -31,10 +55,8 @@ static void hold_running_tasks(struct kernel *kernel)
 {
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
         list_for_each(task, &process->tasks, struct task, process_link) {
-            if (task->state != TASK_ALIVE || !task->thread || task->core.waiting)
-                continue;
-            task->throttle_work.run = hold;
-            task_add_work(task, &task->throttle_work);
+            if (task->state == TASK_ALIVE && task->thread && !task->core.waiting)
+                limits_hold(task);
         }
     }
 }

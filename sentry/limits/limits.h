@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "sentry/core/wait.h"
 
 struct kernel;
 
@@ -20,10 +21,17 @@ struct cpu_throttle {
     struct loop_timer timer;
     int64_t checked_at, used_ns; /* when the use was last read, and what it was */
     int64_t resume_at;           /* when the use so far will have been earned */
+    bool is_paused;
+    struct wait_queue resumed;
 };
 
 void memory_watch_start(struct memory_watch *watch, struct kernel *kernel);
 void cpu_throttle_start(struct cpu_throttle *throttle, struct kernel *kernel);
+
+/* Holds every guest still, or lets them go on. A command that starts meanwhile is loaded, and then held too. */
+void limits_set_paused(struct kernel *kernel, bool is_paused);
+/* Holds this task before its guest next runs, if the sandbox is paused or in debt. */
+void limits_hold(struct task *task);
 
 /* The bytes that count against --memory, as last sampled. */
 uint64_t limits_memory_in_use(const struct kernel *kernel);

@@ -35,6 +35,8 @@ static void run_command(void *argument)
 
     mem_free(argument);
     int code = prepare(&start);
+    if (start.task->kernel->tasks->cpu_throttle.is_paused)
+        limits_hold(start.task);
     if (code != 0)
         process_begin_exit(start.task->process, exit_code_status(code));
     else

@@ -57,7 +57,7 @@ struct task {
     struct task_sched sched;
     struct task_work host_work; /* passes settings on to the host thread */
     unsigned stale_on_host;
-    struct task_work throttle_work; /* holds it still for --cpus */
+    struct task_work throttle_work; /* holds it still for --cpus or a pause */
     int64_t start_ns;               /* on CLOCK_MONOTONIC */
 
     guest_addr clear_child_tid;

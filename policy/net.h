@@ -46,6 +46,7 @@ struct net_publication {
 /* All zeros is `--network none`. */
 struct net_policy {
     bool host_network;
+    bool container; /* the host's network is the container's own: loopback, ports and interfaces are the real ones */
     struct net_grant *grants;
     size_t grant_count;
     struct net_host_entry *hosts;

@@ -82,14 +82,22 @@ static int netlink_name(struct socket *base, enum socket_name which, struct sock
     return 0;
 }
 
-static void deliver(struct socket *base, const struct buffer *answer)
+bool file_is_netlink(struct file *file)
 {
+    const struct socket *socket = socket_from_file(file);
+
+    return socket && socket->family == AF_NETLINK;
+}
+
+void netlink_deliver(struct file *file, const void *bytes, size_t size)
+{
+    struct socket *base = socket_from_file(file);
     struct socket_address kernel;
     struct packet *packet = NULL;
 
     netlink_name(base, NAME_OF_PEER, &kernel);
-    if (!answer->failed && packet_queue_charge(&base->received) < (size_t)socket_option(base, OPTION_RECEIVE_BUFFER))
-        packet = packet_from_bytes(&kernel, answer->data, answer->size);
+    if (packet_queue_charge(&base->received) < (size_t)socket_option(base, OPTION_RECEIVE_BUFFER))
+        packet = packet_from_bytes(&kernel, bytes, size);
     if (packet) {
         socket_deliver(base, packet);
     } else if (!socket_option(base, OPTION_NETLINK_NO_OVERRUN)) {
@@ -119,14 +127,14 @@ static long netlink_send(struct task *task, struct socket *base, struct message 
     struct netlink_asker asker = { base->net, base->protocol, socket->port,
                                    socket_option(base, OPTION_NETLINK_CAP_ACK) };
     size_t at = 0, taken;
-    while ((taken = netlink_answer(&asker, requests->data + at, size - at, &answer)) > 0) {
+    while ((taken = netlink_answer(&asker, requests->data + at, size - at, &answer)) > 0 && !answer.failed) {
         at += taken;
-        if (answer.size > 0 || answer.failed)
-            deliver(base, &answer);
+        if (answer.size > 0)
+            netlink_deliver(&base->file, answer.data, answer.size);
         buffer_truncate(&answer, 0);
     }
     packet_free(requests);
-    return size;
+    return answer.failed ? -ENOBUFS : (long)size;
 }
 
 static int netlink_set_option(struct socket *base, const struct option_value *value)

@@ -1,0 +1,170 @@
+/* The net gofer's start-up, confinement and main loop. */
+#include "gofer/net/net_gofer.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/channel.h"
+#include "base/host.h"
+#include "base/memory.h"
+#include "gofer/net/lookup.h"
+#include "gofer/net/publish.h"
+#include "gofer/net/requests.h"
+#include "gofer/net/state.h"
+
+#define HEAP_LIMIT (256 * MIB)
+
+bool net_gofer_is_needed(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->mount_count; i++)
+        if (policy->mounts[i].kind == POLICY_MOUNT_SOCKET)
+            return true;
+    return net_policy_has_way_out(&policy->net) || policy->net.publication_count > 0;
+}
+
+static enum net_transport transport_of(const struct net_publication *publication)
+{
+    return publication->is_udp ? NET_UDP : NET_TCP;
+}
+
+static int open_publication(const struct net_publication *publication, struct error *error)
+{
+    int fd = publish_open(transport_of(publication), &publication->host, true);
+    char target[NET_TARGET_TEXT_SIZE], cause[64];
+
+    if (fd >= 0)
+        return fd;
+    net_target_format(NULL, &publication->host, target);
+    return error_set(error, "cannot publish %s: %s; give -p another host %s", target, errno_text(fd, cause),
+                     fd == -EADDRINUSE || fd == -EACCES ? "port" : "address");
+}
+
+static int open_host_socket(const struct policy_mount *mount, struct error *error)
+{
+    int fd = open(mount->host_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+    return fd < 0 ? error_set_errno(error, errno, "cannot grant the socket %s", mount->host_path) : fd;
+}
+
+static int open_descriptors(struct net_gofer *gofer, struct error *error)
+{
+    const struct policy *policy = gofer->policy;
+
+    /* The spare place is for the channel. */
+    gofer->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 1, sizeof(int));
+    if (!gofer->fds)
+        return error_set_errno(error, ENOMEM, "cannot start the net gofer");
+    for (size_t i = 0; i < policy->net.publication_count; i++) {
+        int fd = open_publication(&policy->net.publications[i], error);
+        if (fd < 0)
+            return -1;
+        gofer->fds[gofer->fd_count++] = fd;
+    }
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        bool is_socket = policy->mounts[i].kind == POLICY_MOUNT_SOCKET;
+        int fd = is_socket ? open_host_socket(&policy->mounts[i], error) : -1;
+        if (is_socket && fd < 0)
+            return -1;
+        gofer->fds[gofer->fd_count++] = fd;
+    }
+    return 0;
+}
+
+struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error)
+{
+    struct net_gofer *gofer = NEW(struct net_gofer);
+    bool has_way_out = net_policy_has_way_out(&policy->net);
+
+    if (!gofer) {
+        error_set_errno(error, ENOMEM, "cannot start the net gofer");
+        return NULL;
+    }
+    gofer->policy = policy;
+    if (has_way_out)
+        host_names_load(&gofer->names);
+    if ((has_way_out && proxy_settings_load(&gofer->proxies, error) < 0) || open_descriptors(gofer, error) < 0) {
+        net_gofer_free(gofer);
+        return NULL;
+    }
+    return gofer;
+}
+
+void net_gofer_free(struct net_gofer *gofer)
+{
+    if (!gofer)
+        return;
+    for (size_t i = 0; i < gofer->fd_count; i++)
+        close_variable(&gofer->fds[i]);
+    lookup_forget_all(gofer);
+    host_names_free(&gofer->names);
+    proxy_settings_free(&gofer->proxies);
+    mem_free(gofer->fds);
+    mem_free(gofer);
+}
+
+static int serve_publication(struct job *job)
+{
+    const struct net_publication *publication = &job->gofer->policy->net.publications[job->request.number];
+    struct net_endpoint guest = { net_address_any(true), publication->guest_port };
+
+    return publish_serve(job, job->gofer->fds[job->request.number], transport_of(publication), &guest);
+}
+
+/* A sentry that breaks the protocol is not itself any more, so that ends the gofer, and with it the sandbox. */
+static void sentry_has_asked(struct loop_watch *watch, uint32_t events)
+{
+    struct net_gofer *gofer = container_of(watch, struct net_gofer, channel_watch);
+    uint8_t message[NET_REQUEST_MAX];
+    struct job_request request;
+    long size = channel_receive(gofer->channel, message, sizeof(message), NULL, MSG_DONTWAIT);
+
+    if (size > 0 && request_parse(message, size, &request)) {
+        request_take(gofer, &request);
+    } else if (size != -EAGAIN) {
+        gofer->was_misused = size != 0;
+        loop_stop(gofer->loop);
+    }
+}
+
+static int start_serving(struct net_gofer *gofer)
+{
+    gofer->loop = loop_new();
+    gofer->channel_watch.ready = sentry_has_asked;
+    int result = gofer->loop ? loop_watch(gofer->loop, &gofer->channel_watch, gofer->channel, EPOLLIN) : -ENOMEM;
+
+    for (uint32_t i = 0; i < gofer->policy->net.publication_count && result == 0; i++)
+        result = job_start(gofer, &(struct job_request){ .number = i }, serve_publication);
+    return result;
+}
+
+static int confine(const struct net_gofer *gofer, const struct sock_fprog *filter)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    mem_set_limit(mem_bytes_in_use() + HEAP_LIMIT);
+
+    int result = confine_capabilities(gofer->policy->net.host_network ? 1 << CAP_NET_BIND_SERVICE : 0);
+    if (result == 0)
+        result = confine_landlock(NULL, 0, true);
+    if (result == 0 || result == -ENOSYS)
+        result = host_result(prctl(PR_SET_DUMPABLE, 0));
+    return result < 0 ? result : confine_syscalls(filter);
+}
+
+int net_gofer_serve(struct net_gofer *gofer, int channel, const struct sock_fprog *filter, struct error *error)
+{
+    gofer->channel = gofer->fds[gofer->fd_count] = channel;
+    host_close_others(gofer->fds, gofer->fd_count + 1);
+
+    int result = start_serving(gofer);
+    if (result == 0)
+        result = confine(gofer, filter);
+    if (result < 0)
+        return error_set_errno(error, result, "cannot start the net gofer");
+    loop_run(gofer->loop);
+    return gofer->was_misused ? error_set(error, "the sentry sent the net gofer a malformed request") : 0;
+}

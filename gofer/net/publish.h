@@ -1,0 +1,10 @@
+/* Ports on the host that lead to a guest's. */
+#pragma once
+
+#include "gofer/net/job.h"
+
+/* Returns a bound, non-blocking socket, listening if it is TCP; or -errno. */
+MUST_USE int publish_open(enum net_transport transport, const struct net_endpoint *endpoint, bool ipv6_only);
+
+/* Hands each new peer of `fd` to the sentry as one of `guest`'s, until the job is cancelled. */
+int publish_serve(struct job *job, int fd, enum net_transport transport, const struct net_endpoint *guest);

@@ -1,0 +1,209 @@
+#include "gofer/net/requests.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "gofer/net/dns_client.h"
+#include "gofer/net/lookup.h"
+#include "gofer/net/proxy.h"
+#include "gofer/net/publish.h"
+#include "gofer/net/relay.h"
+#include "gofer/net/state.h"
+
+/* A name that --add-host or /etc/hosts lists is one that the proxy would not know. */
+static const struct proxy *choose_proxy(const struct job *job, const struct net_endpoint *endpoint)
+{
+    const struct proxy *proxy = proxy_for(&job->gofer->proxies, job->request.name, endpoint);
+    struct address_list listed;
+
+    return proxy && job->request.name[0] && lookup_listed(job->gofer, job->request.name, &listed) ? NULL : proxy;
+}
+
+/* The addresses that are checked are the very ones that are dialled, so a second DNS answer cannot slip past. */
+static int find_allowed_addresses(struct job *job, struct address_list *allowed)
+{
+    const struct job_request *request = &job->request;
+    struct address_list found;
+
+    if (!request->name[0]) {
+        address_list_add(allowed, &request->endpoint.address);
+        return 0;
+    }
+    if (lookup_addresses(job, request->name, &found) < 0)
+        return -EHOSTUNREACH;
+    for (size_t i = 0; i < found.count; i++) {
+        struct net_endpoint endpoint = { found.addresses[i], request->endpoint.port };
+        if (net_policy_allows_resolved(&job->gofer->policy->net, request->name, &endpoint))
+            address_list_add(allowed, &endpoint.address);
+    }
+    if (allowed->count > 0)
+        return 0;
+    job_reply(job, -EACCES, found.addresses[0].bytes, sizeof(found.addresses[0].bytes), -1);
+    return -EACCES;
+}
+
+static int connect_directly(struct job *job)
+{
+    bool is_tcp = job->request.transport == NET_TCP;
+    uint16_t port = job->request.endpoint.port;
+    struct address_list list = { 0 };
+    int result = find_allowed_addresses(job, &list);
+
+    if (result < 0)
+        return result;
+    AUTO_CLOSE int fd = is_tcp ? dial_tcp(job, &list, port, NO_DEADLINE) : dial_udp(&list, port);
+    if (fd < 0)
+        return fd;
+    if (is_tcp) {
+        job_reply(job, 0, NULL, 0, fd);
+        return 0;
+    }
+    AUTO_CLOSE int flow = relay_reply_with_pair(job, SOCK_SEQPACKET);
+    return flow < 0 ? flow : relay_datagrams(job, flow, fd);
+}
+
+static int serve_connect(struct job *job)
+{
+    const struct net_policy *policy = &job->gofer->policy->net;
+    const struct job_request *request = &job->request;
+
+    /* To the policy, port 0 would mean "any". */
+    if (request->endpoint.port == 0)
+        return -EINVAL;
+    if (request->name[0] ? !net_policy_allows_name(policy, request->name, request->endpoint.port)
+                         : !net_policy_allows_address(policy, &request->endpoint))
+        return -EACCES;
+    const struct proxy *proxy = request->transport == NET_TCP ? choose_proxy(job, &request->endpoint) : NULL;
+    return proxy ? proxy_connect(job, proxy) : connect_directly(job);
+}
+
+/* It connects through a descriptor opened at start-up, since a guest may be able to replace the path by a link. */
+static int serve_connect_unix(struct job *job)
+{
+    const struct policy *policy = job->gofer->policy;
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    size_t index = job->request.number;
+
+    if (index >= policy->mount_count || policy->mounts[index].kind != POLICY_MOUNT_SOCKET)
+        return -EACCES;
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d",
+             job->gofer->fds[policy->net.publication_count + index]);
+    AUTO_CLOSE int fd = host_result(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    int result = MIN(fd, 0);
+    while (result == 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        result = errno == EAGAIN ? job_pause(job) : -errno;
+    if (result < 0)
+        return result;
+    AUTO_CLOSE int guest = relay_reply_with_pair(job, SOCK_STREAM);
+    return guest < 0 ? guest : relay_stream(job, guest, fd, UINT64_MAX);
+}
+
+static int resolve_records(struct job *job)
+{
+    AUTO_FREE struct dns_exchange *exchange = NEW(struct dns_exchange);
+
+    if (!exchange)
+        return -ENOMEM;
+    dns_exchange_init(exchange, job->request.name, job->request.number);
+    int result = dns_ask(job, exchange, 1);
+    if (result < 0 || exchange->verdict != DNS_ANSWERED)
+        return exchange->verdict == DNS_NO_SUCH_NAME ? -ENOENT : -EAGAIN;
+    job_reply(job, 0, exchange->response, exchange->size, -1);
+    return 0;
+}
+
+static int serve_resolve(struct job *job)
+{
+    const struct job_request *request = &job->request;
+    bool asks_for_address = request->number == ns_t_a || request->number == ns_t_aaaa;
+    struct address_list list;
+
+    if (!net_policy_allows_name(&job->gofer->policy->net, request->name, 0))
+        return -EACCES;
+    /* Behind a proxy the host's name servers often know no outside name. */
+    if (choose_proxy(job, &(struct net_endpoint){ .port = HTTPS_PORT }) ||
+        choose_proxy(job, &(struct net_endpoint){ .port = HTTP_PORT }) ||
+        lookup_listed(job->gofer, request->name, &list))
+        return asks_for_address ? 0 : -ENODATA;
+    if (asks_for_address)
+        return lookup_addresses(job, request->name, &list);
+    /* These others would bring addresses that the guest cannot use. */
+    bool is_relayed = request->number == ns_t_mx || request->number == ns_t_txt || request->number == ns_t_srv ||
+                      request->number == ns_t_cname || request->number == ns_t_ns;
+    return is_relayed ? resolve_records(job) : -ENODATA;
+}
+
+static int serve_listen(struct job *job)
+{
+    const struct job_request *request = &job->request;
+    const struct net_address *address = &request->endpoint.address;
+
+    if (!job->gofer->policy->net.host_network || !(net_address_is_any(address) || net_address_is_loopback(address)))
+        return -EACCES;
+    AUTO_CLOSE int fd = publish_open(request->transport, &request->endpoint, request->ipv6_only);
+    if (fd < 0)
+        return fd == -EAFNOSUPPORT || fd == -EADDRNOTAVAIL ? 0 : fd; /* a host without IPv6 has no peer to let in */
+    job_reply(job, 0, NULL, 0, -1);
+    return publish_serve(job, fd, request->transport, &request->endpoint);
+}
+
+static void read_host_name(struct wire_reader *reader, char name[NET_NAME_SIZE], bool may_be_empty)
+{
+    const char *text = read_string(reader, NET_NAME_SIZE - 1);
+
+    if (*text || !may_be_empty)
+        reader->failed |= !net_name_normalize(text, strlen(text), name);
+}
+
+bool request_parse(const void *message, size_t size, struct job_request *request)
+{
+    struct wire_reader reader = wire_reader_on(message, size);
+
+    *request = (struct job_request){ .kind = read_u8(&reader) };
+    request->id = read_u64(&reader);
+    switch (request->kind) {
+    case NET_CONNECT:
+        request->transport = read_transport(&reader);
+        read_host_name(&reader, request->name, true);
+        request->endpoint = read_endpoint(&reader);
+        break;
+    case NET_CONNECT_UNIX:
+        request->number = read_u32(&reader);
+        break;
+    case NET_RESOLVE:
+        read_host_name(&reader, request->name, false);
+        request->number = read_u32(&reader);
+        break;
+    case NET_LISTEN:
+        request->transport = read_transport(&reader);
+        request->endpoint = read_endpoint(&reader);
+        request->ipv6_only = read_u8(&reader);
+        break;
+    case NET_CANCEL:
+        break;
+    default:
+        return false;
+    }
+    return read_finished(&reader) && request->id != 0;
+}
+
+void request_take(struct net_gofer *gofer, const struct job_request *request)
+{
+    static int (*const servers[])(struct job *) = {
+        [NET_CONNECT] = serve_connect,
+        [NET_CONNECT_UNIX] = serve_connect_unix,
+        [NET_RESOLVE] = serve_resolve,
+        [NET_LISTEN] = serve_listen,
+    };
+
+    if (request->kind == NET_CANCEL) {
+        job_cancel(gofer, request->id);
+        return;
+    }
+    int result = job_start(gofer, request, servers[request->kind]);
+    if (result < 0)
+        send_reply(gofer, request->id, result, "", 0, -1);
+}

@@ -1,0 +1,27 @@
+/* The net gofer's own state. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/loop.h"
+#include "gofer/net/host_names.h"
+#include "gofer/net/proxy_settings.h"
+#include "policy/policy.h"
+
+struct net_gofer {
+    const struct policy *policy;
+    struct host_names names;
+    struct proxy_settings proxies;
+
+    /* Descriptors opened before confinement, or -1: one for each publication of the policy, then one for each mount. */
+    int *fds;
+    size_t fd_count;
+
+    struct loop *loop;
+    int channel;
+    struct loop_watch channel_watch;
+    bool was_misused;
+    struct hash_table jobs;
+    struct list cache; /* of looked-up names, the oldest first */
+    size_t cache_count;
+    uint8_t datagram[NET_FLOW_MESSAGE_MAX]; /* for whichever job is running */
+};

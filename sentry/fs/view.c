@@ -67,7 +67,7 @@ static int add_filesystem(struct kernel *kernel, uint32_t index)
     const struct policy_mount *mount = &kernel->policy->mounts[index];
     struct host_cache *cache = &kernel->view->cache;
     AUTO_INODE struct inode *root = NULL;
-    unsigned long flags = 0;
+    unsigned long flags = mount->no_exec ? MS_NOEXEC : 0;
     int result;
 
     if (mount->kind == POLICY_MOUNT_HOST && mount->writes == POLICY_WRITES_THROUGH) {
@@ -99,6 +99,12 @@ static int add_devices(struct kernel *kernel, const struct policy_mount *mount)
 {
     int result = find_place(kernel, mount->guest_path, S_IFDIR | 0755, NULL);
     return result < 0 ? result : dev_mount(kernel, mount->guest_path);
+}
+
+static int add_folder(struct kernel *kernel, const struct policy_mount *mount)
+{
+    const struct new_node model = { .mode = S_IFDIR | (mount->mode & ALLPERMS), .uid = mount->uid, .gid = mount->gid };
+    return vfs_create_as_kernel(kernel, mount->guest_path, &model, NULL);
 }
 
 /* An overlay or a volume covers the old entry by itself. */
@@ -174,6 +180,8 @@ static int add_mount(struct kernel *kernel, uint32_t index)
     const struct policy_mount *mount = &kernel->policy->mounts[index];
 
     switch (mount->kind) {
+    case POLICY_MOUNT_FOLDER:
+        return add_folder(kernel, mount);
     case POLICY_MOUNT_SYS:
         return add_sys(kernel, index);
     case POLICY_MOUNT_DEV:

@@ -29,6 +29,10 @@ static const struct command_row commands[] = {
       .takes_run_flags = true },
     { "exec", command_exec, "[FLAGS] NAME -- COMMAND [ARG...]", "run one more command in a running sandbox",
       .takes_exec_flags = true },
+    { "mcp", command_mcp, "[FLAGS]", "serve a sandbox to an agent, by the Model Context Protocol",
+      "The client gets tools to run commands, to read, write and list files, and to see the diff, all in one sandbox\n"
+      "whose policy it cannot change. Here --timeout and --output-limit bound each call.\n",
+      .takes_run_flags = true },
     { "doctor", command_doctor, "", "show what this host offers, and which layers are in force" },
     { "syscalls", command_syscalls, "[--json]", "list Linux's syscalls, and how well each is supported" },
     { "surface", command_surface, "[--json]", "list the host syscalls that each of our processes can make" },

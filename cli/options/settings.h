@@ -47,6 +47,7 @@ struct settings {
     struct strings policy_files;
     char *result_file, *audit_file, *learn_file;
     bool quiet;
+    bool is_lasting; /* the sandbox serves one command after another, and outlives each */
 
     struct given_option *given; /* in order, for --learn */
     size_t given_count;

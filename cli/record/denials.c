@@ -67,6 +67,7 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
 
     if (earlier && earlier->weight >= refusal->weight) {
         earlier->count++;
+        earlier->serial = ++denials->last_serial;
         return;
     }
 
@@ -80,6 +81,7 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
     if (earlier)
         forget(denials, earlier);
     denial->count = 1;
+    denial->serial = ++denials->last_serial;
     denials->counts[denial->weight]++;
     hash_insert(&denials->table, &denial->node, hash);
     list_append(&denials->in_order, &denial->link);

@@ -14,6 +14,7 @@ struct denial {
     const char *rule, *reason;
     const char *operation, *target, *process, *hint;
     uint64_t count;
+    uint64_t serial; /* of its latest occurrence */
     bool is_explained;
 };
 
@@ -21,7 +22,7 @@ struct denials {
     struct hash_table table;
     struct list in_order;
     size_t counts[REFUSAL_ALWAYS + 1]; /* by weight; each is bounded */
-    uint64_t left_out;
+    uint64_t left_out, last_serial;
     size_t explained;
 };
 

@@ -122,8 +122,10 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
         if (refusal.weight == REFUSAL_ALWAYS && !recorder->says_at_end && !recorder->settings->quiet)
             denials_explain(&recorder->denials, false, false);
     }
-    if (event->kind == EVENT_LIMIT)
+    if (event->kind == EVENT_LIMIT) {
         recorder->limits_hit |= 1U << event->number;
+        recorder->recent_limits |= 1U << event->number;
+    }
     if (recorder->learn_fd >= 0)
         learner_take(&recorder->learner, recorder->settings, event);
     if (recorder->audit_fd < 0)

@@ -28,12 +28,13 @@ struct outcome {
 struct recorder {
     const struct settings *settings;
     const char *home; /* the guest's; set it before the first event */
-    bool says_at_end; /* explanations wait, since a guest has the terminal or a client hears them */
+    bool says_at_end; /* explanations wait, since a guest has the terminal */
     int audit_fd, result_fd, learn_fd;
     struct strings secrets;
     struct denials denials;
     struct learner learner;
-    unsigned limits_hit; /* bits by enum limit_kind */
+    unsigned limits_hit;    /* bits by enum limit_kind */
+    unsigned recent_limits; /* the same, for a caller to clear as it tells of them */
 };
 
 /* Opens the files now, so that nothing runs if one cannot be written. Call recorder_close() either way. */

@@ -9,7 +9,7 @@
 
 #include "cli/support/files.h"
 #include "cli/support/say.h"
-#include "cli/view/credentials.h"
+#include "policy/credentials.h"
 #include "policy/path_text.h"
 
 #define LARGEST_SOCKET_TABLE (16 * MIB)

@@ -16,7 +16,7 @@ void notices_record(struct sandbox *sandbox, const struct reported_event *report
         sandbox->is_stopping = false;
         sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
     }
-    if (event->kind != EVENT_LIMIT)
+    if (event->kind != EVENT_LIMIT || sandbox->settings->is_lasting)
         return;
     if (event->number == LIMIT_TIME)
         sandbox_stop(sandbox, END_TIMEOUT, EXIT_TIMED_OUT);

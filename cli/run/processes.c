@@ -79,7 +79,7 @@ static int start_net_gofer(struct processes *processes, const struct policy *pol
 
     pid_t pid = fork_gofer(ROLE_NET_GOFER, "agentsentry-net");
     if (pid == 0)
-        _exit(net_gofer_serve(gofer, socket, error) < 0 ? say_failure(error) : 0);
+        _exit(net_gofer_serve(gofer, socket, &built_filters.net_gofer, error) < 0 ? say_failure(error) : 0);
 
     int result = adopt(processes, ROLE_NET_GOFER, pid, error);
     net_gofer_free(gofer);

@@ -16,6 +16,14 @@ static const char *or_null(const char *text)
     return *text ? text : NULL;
 }
 
+/* A lasting sandbox is asked for its diff while it runs, so even under --rm it keeps a store if that is its own. */
+static enum held_run_mode mode_for(const struct settings *settings, const struct sandbox_state *state)
+{
+    if (!settings->drop_changes || (settings->is_lasting && state->is_new))
+        return HELD_RUN_KEEP;
+    return settings->result_file ? HELD_RUN_DROP_BUT_LIST : HELD_RUN_DROP;
+}
+
 int stores_claim(struct stores *stores, const struct settings *settings, const struct workspace *workspace,
                  struct error *error)
 {
@@ -31,19 +39,13 @@ int stores_claim(struct stores *stores, const struct settings *settings, const s
     int result = state_claim(&stores->state, &request, error);
     bool needs_folder = settings->name || (request.workspace && !settings->drop_changes);
     stores->is_spare = stores->state.is_new && (settings->drop_changes || !settings->name);
+    stores->mode = mode_for(settings, &stores->state);
     return needs_folder ? result : 0;
 }
 
 static bool is_reviewed(const struct policy_mount *mount)
 {
     return mount->writes == POLICY_WRITES_HELD && mount->origin != POLICY_ORIGIN_HOME;
-}
-
-static enum held_run_mode mode_for(const struct settings *settings)
-{
-    if (!settings->drop_changes)
-        return HELD_RUN_KEEP;
-    return settings->result_file ? HELD_RUN_DROP_BUT_LIST : HELD_RUN_DROP;
 }
 
 int stores_begin(struct stores *stores, const struct settings *settings, struct error *error)
@@ -61,9 +63,9 @@ int stores_begin(struct stores *stores, const struct settings *settings, struct 
         if (mount->writes != POLICY_WRITES_HELD)
             continue;
 
-        int result = settings->drop_changes ? 0 : make_folders(mount->held_directory, 0700);
+        int result = stores->mode == HELD_RUN_KEEP ? make_folders(mount->held_directory, 0700) : 0;
         if (result == 0)
-            result = held_run_begin(run, mount->held_directory, mode_for(settings));
+            result = held_run_begin(run, mount->held_directory, stores->mode);
         if (result < 0)
             return error_set(error, "cannot hold changes to %s: %s; `agentsentry discard %s` starts afresh",
                              mount->guest_path, held_strerror(result), stores->state.name ? stores->state.name : "");
@@ -116,7 +118,7 @@ void stores_summarise(struct stores *stores, const struct settings *settings, js
     size_t counts[HELD_DELETED + 1] = { 0 };
     bool is_known = true;
 
-    if (mode_for(settings) == HELD_RUN_DROP)
+    if (stores->mode == HELD_RUN_DROP)
         return;
     for (size_t index = 0; index < stores->begun; index++)
         if (is_reviewed(&settings->policy.mounts[index]))

@@ -10,8 +10,9 @@
 struct stores {
     struct sandbox_state state; /* its name is NULL if the run keeps nothing and could have no folder */
     struct held_run *runs;      /* by index in the policy's mounts */
-    size_t begun;               /* the mounts before this index have their run begun, if they are held */
-    bool is_spare;              /* the sandbox holds nothing, and goes when the run ends */
+    enum held_run_mode mode;
+    size_t begun;  /* the mounts before this index have their run begun, if they are held */
+    bool is_spare; /* the sandbox holds nothing, and goes when the run ends */
 };
 
 /* Finds or makes the sandbox, and locks it. Call stores_close() either way. */

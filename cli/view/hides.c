@@ -5,7 +5,7 @@
 
 #include "cli/support/files.h"
 #include "cli/view/builder.h"
-#include "cli/view/credentials.h"
+#include "policy/credentials.h"
 #include "policy/path_text.h"
 
 static void hide(struct view_builder *builder, enum policy_hide_reason reason, bool is_glob, const char *pattern)

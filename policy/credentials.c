@@ -1,4 +1,4 @@
-#include "cli/view/credentials.h"
+#include "policy/credentials.h"
 
 #include <stddef.h>
 

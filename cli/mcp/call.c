@@ -1,0 +1,271 @@
+#include "cli/mcp/call.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "cli/mcp/capture.h"
+#include "cli/support/say.h"
+#include "cli/support/units.h"
+
+#define DEFAULT_TIMEOUT (120 * NS_PER_SECOND)
+#define MOST_UNANSWERED 64
+#define MOST_CALLS 192 /* those that are answered count while a process in the background holds their pipes */
+#define MOST_DENIALS_TOLD 10
+
+struct call {
+    struct mcp_server *server;
+    struct list link;
+    json_t *id; /* NULL once answered or cancelled */
+    struct guest_command guest;
+    pid_t own_child;
+    struct capture output, errors;
+    struct loop_timer timer;
+    uint64_t timeout_ns, offset, denials_before;
+    char *program, *directory;
+    call_presenter *present;
+};
+
+static void kill_command(struct call *call)
+{
+    sandbox_abandon(&call->server->sandbox, &call->guest);
+    if (call->own_child) {
+        kill(call->own_child, SIGKILL);
+        waitpid(call->own_child, NULL, 0);
+        call->own_child = 0;
+    }
+}
+
+static void call_free(struct call *call)
+{
+    kill_command(call);
+    capture_close(&call->output);
+    capture_close(&call->errors);
+    loop_timer_cancel(call->server->sandbox.loop, &call->timer);
+    list_remove(&call->link);
+    call->server->call_count--;
+    json_decref(call->id);
+    mem_free(call->program);
+    mem_free(call->directory);
+    mem_free(call);
+}
+
+static void note_refusals(const struct call *call, struct call_result *result)
+{
+    struct recorder *recorder = &call->server->sandbox.recorder;
+    int told = 0;
+
+    list_for_each(denial, &recorder->denials.in_order, struct denial, link) {
+        if (denial->serial <= call->denials_before || !denial_matters(denial, result->exit_code != 0) ||
+            told++ >= MOST_DENIALS_TOLD)
+            continue;
+        denial_describe(denial, &result->notes);
+        buffer_append_char(&result->notes, '\n');
+    }
+    for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++) {
+        if (!(recorder->recent_limits & (1U << limit)))
+            continue;
+        recorder_describe_limit(recorder, limit, &result->notes);
+        buffer_append_char(&result->notes, '\n');
+    }
+    recorder->recent_limits = 0;
+}
+
+/* `result` has the exit code so far. A cancelled call gets no answer. */
+static void conclude(struct call *call, struct call_result *result, bool is_cancelled)
+{
+    struct mcp_server *server = call->server;
+    size_t bound = call->output.bound;
+
+    kill_command(call);
+    loop_timer_cancel(server->sandbox.loop, &call->timer);
+    capture_finish(&call->output, &result->output);
+    capture_finish(&call->errors, &result->errors);
+    result->was_cut = call->output.total > bound || call->errors.total > bound;
+    result->offset = call->offset;
+    note_refusals(call, result);
+    if (!is_cancelled)
+        call->present(server, call->id, result);
+    buffer_free(&result->output);
+    buffer_free(&result->errors);
+    buffer_free(&result->notes);
+
+    json_decref(TAKE(call->id));
+    server->unanswered_count--;
+    if (!capture_is_open(&call->output) && !capture_is_open(&call->errors))
+        call_free(call);
+    mcp_stop_if_idle(server);
+}
+
+static void on_ended(struct guest_command *guest, const struct command_end *end)
+{
+    struct call *call = container_of(guest, struct call, guest);
+    struct error error;
+    struct call_result result = { .exit_code = command_end_explain(end, call->program, call->directory, &error) };
+
+    if (end->error)
+        buffer_format(&result.notes, "%s\n", error.message);
+    conclude(call, &result, false);
+}
+
+static void on_timeout(struct loop_timer *timer)
+{
+    struct call *call = container_of(timer, struct call, timer);
+    struct call_result result = { .exit_code = EXIT_TIMED_OUT, .timed_out = true };
+
+    buffer_format(&result.notes, "timed out after %s, and was killed\n", format_duration(call->timeout_ns).text);
+    conclude(call, &result, false);
+}
+
+static void on_progress(struct call *call)
+{
+    bool is_closed = !capture_is_open(&call->output) && !capture_is_open(&call->errors);
+    int status = 0;
+
+    if (!call->id) {
+        if (is_closed)
+            call_free(call);
+    } else if (call->output.head_only && capture_overflowed(&call->output)) {
+        conclude(call, &(struct call_result){ 0 }, false);
+    } else if (call->own_child && is_closed) {
+        waitpid(call->own_child, &status, 0);
+        call->own_child = 0;
+        on_ended(&call->guest, &(struct command_end){ .status = status });
+    }
+}
+
+static void on_output(struct capture *capture)
+{
+    on_progress(container_of(capture, struct call, output));
+}
+
+static void on_errors(struct capture *capture)
+{
+    on_progress(container_of(capture, struct call, errors));
+}
+
+static int open_input(const json_t *text)
+{
+    if (!text)
+        return (int)host_result(open("/dev/null", O_RDONLY | O_CLOEXEC));
+
+    /* Sealed, or a guest could grow it and so hold memory that no limit counts. */
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int result = fd < 0 ? -errno : host_write_all(fd, json_string_value(text), json_string_length(text));
+
+    if (result == 0 && (lseek(fd, 0, SEEK_SET) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_WRITE) < 0))
+        result = -errno;
+    return result < 0 ? result : take_fd(&fd);
+}
+
+static int spawn_our_own(struct call *call, const char **arguments, const int streams[static 3])
+{
+    posix_spawn_file_actions_t actions;
+    int result = posix_spawn_file_actions_init(&actions);
+
+    for (int fd = 0; result == 0 && fd < 3; fd++)
+        result = posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
+    if (result == 0)
+        result = posix_spawn(&call->own_child, "/proc/self/exe", &actions, NULL, (char **)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return -result;
+}
+
+static int spawn(struct call *call, const struct call_request *request)
+{
+    struct sandbox *sandbox = &call->server->sandbox;
+    AUTO_CLOSE int input = open_input(request->input);
+    AUTO_CLOSE int output = capture_open(&call->output, sandbox->loop);
+    AUTO_CLOSE int errors = capture_open(&call->errors, sandbox->loop);
+    const int streams[] = { input, output, errors };
+    const struct command command = { .arguments = request->arguments,
+                                     .environment = (const char *[]){ NULL },
+                                     .directory = call->directory };
+
+    if (input < 0 || output < 0 || errors < 0)
+        return MIN(input, MIN(output, errors));
+    return request->is_our_own ? spawn_our_own(call, request->arguments, streams)
+                               : sandbox_spawn(sandbox, &call->guest, &command, streams);
+}
+
+static struct call *call_new(struct mcp_server *server, json_t *id, const struct call_request *request)
+{
+    uint64_t usual = server->longest_call_ns ? server->longest_call_ns : DEFAULT_TIMEOUT;
+    uint64_t asked = request->timeout_ns ? request->timeout_ns : usual;
+    AUTO_FREE char *program = mem_strdup(request->arguments[0]);
+    AUTO_FREE char *directory = mem_strdup(request->directory ? request->directory : ".");
+    struct call *call = program && directory ? NEW(struct call) : NULL;
+
+    if (!call)
+        return NULL;
+    *call = (struct call){
+        .server = server,
+        .id = json_incref(id),
+        .guest.ended = on_ended,
+        .output = { .bound = server->output_bound, .head_only = request->head_only, .progressed = on_output },
+        .errors = { .bound = server->output_bound, .progressed = on_errors },
+        .timer.expired = on_timeout,
+        .timeout_ns = server->longest_call_ns ? MIN(asked, server->longest_call_ns) : asked,
+        .offset = request->offset,
+        .denials_before = server->sandbox.recorder.denials.last_serial,
+        .program = TAKE(program),
+        .directory = TAKE(directory),
+        .present = request->present,
+    };
+    list_append(&server->calls, &call->link);
+    server->call_count++;
+    server->unanswered_count++;
+    return call;
+}
+
+static void drop_oldest_answered(struct mcp_server *server)
+{
+    list_for_each(call, &server->calls, struct call, link) {
+        if (!call->id) {
+            call_free(call);
+            return;
+        }
+    }
+}
+
+void call_start(struct mcp_server *server, json_t *id, const struct call_request *request)
+{
+    if (server->call_count >= MOST_CALLS)
+        drop_oldest_answered(server);
+
+    struct call *call = server->unanswered_count < MOST_UNANSWERED ? call_new(server, id, request) : NULL;
+    if (!call) {
+        AUTO_BUFFER struct buffer text = { 0 };
+
+        buffer_append_text(&text, "too many calls at once; wait for some to finish");
+        mcp_reply_text(server, id, &text, true, NULL);
+        return;
+    }
+
+    int result = spawn(call, request);
+    if (result < 0)
+        on_ended(&call->guest, &(struct command_end){ .error = -result, .step = SPAWN_STEP_SETUP });
+    else
+        loop_timer_set(server->sandbox.loop, &call->timer, deadline_after((int64_t)call->timeout_ns));
+}
+
+void call_cancel(struct mcp_server *server, const json_t *id)
+{
+    list_for_each(call, &server->calls, struct call, link) {
+        if (json_equal(call->id, id)) {
+            conclude(call, &(struct call_result){ 0 }, true);
+            return;
+        }
+    }
+}
+
+void calls_free(struct mcp_server *server)
+{
+    list_for_each_safe(call, &server->calls, struct call, link)
+        call_free(call);
+}

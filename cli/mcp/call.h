@@ -1,0 +1,35 @@
+/* A tool call in progress: one command, with a time limit and bounded output. */
+#pragma once
+
+#include "cli/mcp/server.h"
+
+/* What became of the command. */
+struct call_result {
+    struct buffer output, errors;
+    struct buffer notes; /* lines of ours: refusals, limits, why it did not start */
+    int exit_code;
+    bool timed_out, was_cut;
+    uint64_t offset; /* from the request */
+};
+
+/* Words the answer, and sends it. */
+typedef void call_presenter(struct mcp_server *server, json_t *id, struct call_result *result);
+
+struct call_request {
+    const char **arguments;
+    bool is_our_own; /* they are for this program on the host, and never hold text of the client's */
+    const char *directory;
+    const json_t *input; /* a string for its standard input, or NULL */
+    uint64_t timeout_ns; /* 0 for the default */
+    bool head_only;      /* end it once it has filled the bound */
+    uint64_t offset;
+    call_presenter *present;
+};
+
+/* Answers the request in the end, whatever happens, unless it is cancelled. */
+void call_start(struct mcp_server *server, json_t *id, const struct call_request *request);
+
+/* Kills the command. Does nothing for an unknown id. */
+void call_cancel(struct mcp_server *server, const json_t *id);
+
+void calls_free(struct mcp_server *server);

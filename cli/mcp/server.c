@@ -1,0 +1,137 @@
+/* agentsentry mcp: the sandbox's life, and the splitting of input into lines. */
+#include "cli/mcp/server.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/mcp/call.h"
+#include "cli/options/options.h"
+#include "cli/support/say.h"
+
+#define LONGEST_MESSAGE (32 * MIB)
+#define DEFAULT_OUTPUT_BOUND (32 * KIB)
+#define LARGEST_OUTPUT_BOUND (16 * MIB)
+/* How long calls may go on once the client has closed our input. */
+#define CLOSING_GRACE (3 * NS_PER_SECOND)
+
+void mcp_stop_if_idle(struct mcp_server *server)
+{
+    if (server->input_has_ended && server->unanswered_count == 0)
+        sandbox_stop(&server->sandbox, END_EXITED, 0);
+}
+
+static void take_piece(struct mcp_server *server, const char *bytes, size_t size, bool ends_line)
+{
+    struct buffer *line = &server->input;
+
+    if (!server->is_skipping_line)
+        buffer_append(line, bytes, size);
+    if (line->failed || line->size > LONGEST_MESSAGE) {
+        mcp_reply_error(server, NULL, RPC_INVALID_REQUEST, "a message is at most 32 MB");
+        server->is_skipping_line = true;
+        buffer_free(line);
+    }
+    if (!ends_line)
+        return;
+    if (strspn(buffer_text(line), " \t\r") < line->size)
+        mcp_take_line(server, line->data, line->size);
+    server->is_skipping_line = false;
+    buffer_free(line);
+}
+
+static void read_input(struct mcp_server *server)
+{
+    char chunk[64 * KIB];
+    ssize_t size = read(STDIN_FILENO, chunk, sizeof(chunk));
+
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (size <= 0) {
+        take_piece(server, "", 0, true);
+        server->input_has_ended = true;
+        loop_unwatch(server->sandbox.loop, &server->input_watch);
+        loop_timer_set(server->sandbox.loop, &server->closing_timer, deadline_after(CLOSING_GRACE));
+        mcp_stop_if_idle(server);
+        return;
+    }
+    for (const char *next = chunk, *end = chunk + size; next < end;) {
+        const char *newline = memchr(next, '\n', end - next);
+
+        take_piece(server, next, (newline ? newline : end) - next, newline);
+        next = newline ? newline + 1 : end;
+    }
+}
+
+static void on_input(struct loop_watch *watch, uint32_t events)
+{
+    read_input(container_of(watch, struct mcp_server, input_watch));
+}
+
+static void on_input_timer(struct loop_timer *timer)
+{
+    struct mcp_server *server = container_of(timer, struct mcp_server, input_timer);
+
+    read_input(server);
+    if (!server->input_has_ended)
+        loop_timer_set(server->sandbox.loop, timer, deadline_after(NS_PER_MS));
+}
+
+static void on_closing_timer(struct loop_timer *timer)
+{
+    sandbox_stop(&container_of(timer, struct mcp_server, closing_timer)->sandbox, END_EXITED, 0);
+}
+
+static void on_signal(struct foreground *foreground, int signo, enum signal_scope scope)
+{
+    sandbox_stop(&container_of(foreground, struct mcp_server, foreground)->sandbox, END_SIGNALED,
+                 EXIT_SIGNAL_BASE + signo);
+}
+
+static void serve(struct mcp_server *server)
+{
+    struct sandbox *sandbox = &server->sandbox;
+    struct error error;
+
+    if (foreground_catch_signals(&server->foreground, sandbox->loop, &error) < 0)
+        sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
+    else if (loop_watch(sandbox->loop, &server->input_watch, STDIN_FILENO, EPOLLIN) < 0)
+        loop_timer_set(sandbox->loop, &server->input_timer, monotonic_now());
+    sandbox_wait(sandbox);
+    calls_free(server);
+    foreground_end(&server->foreground, sandbox->loop);
+    buffer_free(&server->input);
+}
+
+int command_mcp(int argc, char **argv)
+{
+    CLEANUP(settings_free) struct settings settings = { 0 };
+    struct policy_limits *limits = &settings.policy.limits;
+    struct error error;
+
+    settings_init(&settings);
+
+    int flag_count = options_parse(&settings, OPTIONS_OF_RUN, argv + 1, &error);
+    if (flag_count == OPTIONS_WANT_HELP)
+        return COMMAND_WANTS_HELP;
+    if (flag_count >= 0 && 1 + flag_count < argc)
+        flag_count = error_set(&error, "`mcp` takes no command; to confine another server, use `agentsentry run -- %s`",
+                               argv[1 + flag_count]);
+    if (flag_count < 0)
+        return say_failure(&error);
+
+    struct mcp_server server = {
+        .foreground.on_signal = on_signal,
+        .input_watch.ready = on_input,
+        .input_timer.expired = on_input_timer,
+        .closing_timer.expired = on_closing_timer,
+        .longest_call_ns = limits->timeout_ns,
+        .output_bound = limits->output_bytes ? MIN(limits->output_bytes, LARGEST_OUTPUT_BOUND) : DEFAULT_OUTPUT_BOUND,
+    };
+    /* The sandbox lasts, so these two bound each call rather than the whole. */
+    limits->timeout_ns = limits->output_bytes = 0;
+    settings.is_lasting = true;
+    if (sandbox_start(&server.sandbox, &settings) == 0)
+        serve(&server);
+    return sandbox_finish(&server.sandbox);
+}

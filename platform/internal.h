@@ -19,7 +19,9 @@ enum {
 
 struct platform {
     struct loop *loop;
+    struct platform_config config;
     enum platform_kind kind;
+    bool has_memory_calls;
     struct hash_table threads; /* by host tid, until the host reports their death */
     struct list unborn;        /* a record for each clone in progress, as a child may report before its parent */
     struct loop_watch child_signals;
@@ -50,6 +52,7 @@ struct space {
     struct platform_image image;
     uint64_t stub;           /* its entry point */
     uint64_t scratch_end;    /* the stub's stack, which holds the memory of injected calls */
+    int memory_file;         /* its /proc/PID/mem, or 0 */
     struct fiber_mutex turn; /* for the scratch memory and SLOT_INJECTED */
 };
 
@@ -195,6 +198,10 @@ long inject_traced(struct platform_thread *thread, struct injection *call);
 typedef bool injection_permit(struct platform_thread *thread, const struct platform_trap *call, void *context);
 MUST_USE int inject_routine(struct platform_thread *thread, unsigned routine, struct user_regs_struct *regs,
                             injection_permit *permit, void *context);
+
+/* memory.c */
+
+bool memory_calls_work(void);
 MUST_USE int guest_put(struct platform_thread *thread, uint64_t address, const void *bytes, size_t size);
 MUST_USE int guest_get(struct platform_thread *thread, void *bytes, uint64_t address, size_t size);
 

@@ -3,13 +3,12 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "platform/internal.h"
 #include "platform/notify/flags.h"
-#include "platform/start.h"
 
 static int new_listener(void)
 {
@@ -46,12 +45,6 @@ static bool can_trace_child(void)
     return seized;
 }
 
-static bool can_read_memory(void)
-{
-    char from = 1, to = 0;
-    return process_vm_readv(getpid(), &(struct iovec){ &to, 1 }, 1, &(struct iovec){ &from, 1 }, 1, 0) == 1;
-}
-
 static bool can_make_executable_memfd(void)
 {
     return host_memfd("probe") >= 0;
@@ -64,6 +57,6 @@ struct platform_features platform_probe(void)
         .exec_from_memory = host_try_in_child(can_make_executable_memfd),
         .notify = host_try_in_child(has_listener),
         .synchronous_wake = host_try_in_child(has_synchronous_wake),
-        .process_vm = host_try_in_child(can_read_memory),
+        .process_vm = host_try_in_child(memory_calls_work),
     };
 }

@@ -133,13 +133,13 @@ static int start_template(struct platform *platform, struct birth *birth, struct
     if (await_exec(template, birth, error) < 0)
         return -1;
     if (adopt_image(template, process->space) < 0)
-        return error_set(error, "this host forbids process_vm_readv: in Docker, add --cap-add SYS_PTRACE");
+        return error_set(
+            error, "cannot read a guest's memory by process_vm_readv or /proc: in Docker, add --cap-add SYS_PTRACE");
     platform->xsave_size = measure_xsave(template);
     return platform->xsave_size ? 0 : error_set(error, "this processor has no XSAVE, which guest signals need");
 }
 
-struct platform *platform_new(struct loop *loop, enum platform_kind kind, const struct filters *filters,
-                              struct error *error)
+struct platform *platform_new(struct loop *loop, const struct platform_config *config, struct error *error)
 {
     /* Static, since after a failure the template may still be using it. */
     static struct birth birth;
@@ -149,10 +149,12 @@ struct platform *platform_new(struct loop *loop, enum platform_kind kind, const 
         error_set(error, "out of memory");
         return NULL;
     }
-    birth.filters = filters;
-    birth.wanted = kind;
+    birth.filters = config->filters;
+    birth.wanted = config->kind;
     birth.listener = -1;
     platform->loop = loop;
+    platform->config = *config;
+    platform->has_memory_calls = memory_calls_work();
     int result = reaper_start(platform);
     if (result < 0)
         error_set_errno(error, result, "cannot watch child processes");
@@ -184,9 +186,4 @@ void platform_free(struct platform *platform)
 bool platform_has_guests(const struct platform *platform)
 {
     return platform->threads.count > 1;
-}
-
-enum platform_kind platform_kind(const struct platform *platform)
-{
-    return platform->kind;
 }

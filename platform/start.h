@@ -1,6 +1,8 @@
 /* Choosing and starting a platform. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/confine.h"
 #include "base/error.h"
 #include "base/loop.h"
@@ -23,11 +25,18 @@ struct platform_features {
 /* Tries each in a child process. For `doctor`. */
 struct platform_features platform_probe(void);
 
+struct platform_config {
+    enum platform_kind kind;
+    const struct filters *filters;
+    /* Gives a descriptor of a guest thread's /proc/PID/mem, or a negative errno. Only for hosts without `process_vm`.
+     */
+    int (*open_memory)(void *owner, pid_t host_tid);
+    void *owner;
+};
+
 /* Starts the template that all guests descend from. Call it after entering namespaces and Landlock, and before
  * loading the caller's own filter or making a thread. It takes over SIGCHLD and every child of the caller. */
-struct platform *platform_new(struct loop *loop, enum platform_kind kind, const struct filters *filters,
-                              struct error *error);
+struct platform *platform_new(struct loop *loop, const struct platform_config *config, struct error *error);
 void platform_free(struct platform *platform);
 /* Whether any guest thread has yet to go through platform_exit. */
 bool platform_has_guests(const struct platform *platform);
-enum platform_kind platform_kind(const struct platform *platform);

@@ -1,6 +1,8 @@
 /* The records of host threads, processes and address spaces. */
 #include "platform/internal.h"
 
+#include <unistd.h>
+
 #include "base/memory.h"
 
 struct platform_thread *thread_find(struct platform *platform, pid_t tid)
@@ -132,8 +134,11 @@ void host_process_free(struct host_process *process)
 
 void space_put(struct space *space)
 {
-    if (--space->references == 0)
-        mem_free(space);
+    if (--space->references > 0)
+        return;
+    if (space->memory_file)
+        close(space->memory_file);
+    mem_free(space);
 }
 
 void platform_set_owner(struct platform_thread *thread, void (*died)(void *owner), void *owner)

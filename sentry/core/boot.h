@@ -13,11 +13,10 @@ struct sentry_config {
     const struct syscall_table *syscalls;
     const struct filters *filters;
     enum platform_kind platform;
-    int control_fd;     /* to the launcher, for messages either way */
-    int request_fd;     /* to the launcher, for the sentry's synchronous requests, or -1 */
-    int file_gofer_fd;  /* requests and their replies */
-    int file_events_fd; /* what the file gofer says unasked, or -1 */
-    int net_gofer_fd;   /* -1 without a network */
+    int control_fd;    /* to the launcher, for messages either way */
+    int request_fd;    /* to the launcher, for the sentry's synchronous requests, or -1 */
+    int file_gofer_fd; /* requests and their replies */
+    int net_gofer_fd;  /* -1 without a network */
 };
 
 /* Forks the sentry, in namespaces of its own where the host grants them, and returns its pid. It keeps only the

@@ -6,7 +6,7 @@
 struct task;
 
 /* How the task must run for everything that watches its calls to see them. */
-enum run_mode dispatch_run_mode(const struct task *task);
+enum run_mode dispatch_run_mode(struct task *task);
 
 /* Serves the call that a task trapped with while it ran in `mode`, and sets its result. */
 void dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *call);

@@ -36,6 +36,6 @@ static inline uint64_t kernel_unique_id(struct kernel *kernel)
     return ++kernel->last_unique_id;
 }
 
-/* Leaves the loop: the sentry frees its subsystems and exits, and any guest that is left dies with it. When no task is
- * left, a checked build also proves that no object is. */
+/* Leaves the loop: the sentry exits, and any guest that is left dies with it. If none is, a sanitized build first
+ * destroys the subsystems, and proves that no object is left. */
 void kernel_stop(struct kernel *kernel);

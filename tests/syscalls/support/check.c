@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int start_directory = -1;
+static int start_directory;
 static char scratch[32];
 
 long check_succeeded(long result, const char *call, const char *file, int line)
@@ -39,8 +39,7 @@ void require_failed(const char *condition, const char *file, int line)
 
 int enter_scratch(void **state)
 {
-    if (start_directory < 0)
-        start_directory = open(".", O_PATH | O_CLOEXEC);
+    start_directory = open(".", O_PATH | O_CLOEXEC);
     strcpy(scratch, "scratch.XXXXXX");
     return mkdtemp(scratch) && chmod(scratch, 0755) == 0 ? chdir(scratch) : -1;
 }
@@ -62,6 +61,7 @@ int leave_scratch(void **state)
 {
     if (fchdir(start_directory) < 0)
         return -1;
+    close(start_directory);
     nftw(scratch, unlock_entry, 16, FTW_PHYS);
     nftw(scratch, remove_entry, 16, FTW_PHYS | FTW_DEPTH);
     return 0;

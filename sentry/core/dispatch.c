@@ -1,0 +1,72 @@
+#include "sentry/core/dispatch.h"
+
+#include <string.h>
+
+#include "base/bpf.h"
+#include "sentry/core/boot.h"
+#include "sentry/core/kernel.h"
+#include "sentry/core/syscall.h"
+#include "sentry/observe/observe.h"
+#include "sentry/ptrace/ptrace.h"
+#include "sentry/seccomp/filter.h"
+#include "sentry/task/task.h"
+
+enum run_mode dispatch_run_mode(struct task *task)
+{
+    enum run_mode mode = task->ptrace ? ptrace_run_mode(task) : RUN_FREELY;
+
+    return mode == RUN_FREELY && task->seccomp && seccomp_restricts_native_calls(task) ? RUN_TRAP_NATIVE : mode;
+}
+
+/* Whether the host would have run it, had the task been running freely. */
+static bool is_native(const struct task *task, const struct platform_trap *call)
+{
+    struct seccomp_data data = { .nr = (int)call->number, .arch = call->arch };
+
+    memcpy(data.args, call->args, sizeof data.args);
+    return bpf_run(task->kernel->config->filters->guest_ptrace.filter, &data) == SECCOMP_RET_ALLOW;
+}
+
+static long run_handler(struct task *task, const struct platform_trap *call)
+{
+    const struct syscall_table *table = task->kernel->syscalls;
+    bool known = call->kind == TRAP_SYSCALL && (size_t)call->number < table->count;
+    const struct syscall_row *row = known ? &table->rows[call->number] : NULL;
+
+    if (row && row->handler) {
+        struct syscall_args args;
+        memcpy(args.values, call->args, sizeof args.values);
+        return row->handler(task, &args);
+    }
+    observe_unimplemented(task, call->number, row ? row->name : NULL,
+                          call->kind == TRAP_FOREIGN ? "the 32-bit and x32 entries" : NULL);
+    return row && row->error ? -row->error : -ENOSYS;
+}
+
+static long make_call(struct task *task, enum run_mode mode, struct platform_trap *call)
+{
+    long result;
+
+    if (task->seccomp && !seccomp_allows(task, call, &result))
+        return result;
+    /* A tracer may have changed the call into a native one. */
+    if ((mode != RUN_FREELY || task->ptrace) && is_native(task, call))
+        return platform_call(task->thread, call->number, call->args);
+    return run_handler(task, call);
+}
+
+void dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *call)
+{
+    if (!task->ptrace || ptrace_syscall_entry(task, call)) {
+        task->core.call = call->number;
+        task->core.call_count++;
+        task->core.woken = false;
+        long result = make_call(task, mode, call);
+        platform_set_result(task->thread, result);
+        if (result != -ERESTARTNOHAND)
+            task->core.restart.valid = false;
+        task->core.call = -1;
+    }
+    if (task->ptrace)
+        ptrace_syscall_exit(task, call->number);
+}

@@ -1,0 +1,107 @@
+"""What a guest can reach of the host's kernel, and what is left when one of our processes dies."""
+
+import json
+import mmap
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from host_processes import children, descendants, is_alive, sentry_of, status, thread_states, until
+
+GUESTS = Path(__file__).parent / "guests"
+NUMBERS, RETURNED = 512, 2
+BYPASS_SECCOMP = {335, 336}  # uretprobe and uprobe, which do nothing outside a probe's trampoline
+NATIVE = {"mmap": 9, "mprotect": 10, "munmap": 11, "brk": 12, "sched_yield": 24, "mremap": 25, "madvise": 28,
+          "nanosleep": 35, "arch_prctl": 158, "futex": 202, "restart_syscall": 219, "clock_gettime": 228,
+          "clock_getres": 229, "clock_nanosleep": 230}
+
+
+def build(box, name):
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-pthread", GUESTS / f"{name}.c", "-o", box.work / name], check=True)
+    return f"./{name}"
+
+
+def test_with_the_sentry_frozen_only_the_native_calls_return(box, platform):
+    path = box.top / "board"
+    path.write_bytes(bytes(4 + 2 * NUMBERS))
+    run = box.start("run", "--rm", "--platform", platform, "-v", f"{path}:/board", "--", build(box, "every_call"),
+                    "/board")
+    assert run.stdout.readline() == "ready\n"
+    sentry = sentry_of(run)
+    with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as board:
+        until(lambda: board[0] == 1)
+        os.kill(sentry, signal.SIGSTOP)
+        try:
+            until(lambda: "T" in thread_states(sentry))
+            board[0] = 2
+            until(lambda: all(board[4:]))
+            until(lambda: not any(thread_states(guest) & {"R", "D"} for guest in children(sentry)))
+            returned = {index % NUMBERS for index, progress in enumerate(board[4:]) if progress == RETURNED}
+        finally:
+            os.kill(sentry, signal.SIGKILL)
+
+    assert len(returned) <= 20
+    assert returned - BYPASS_SECCOMP == set(NATIVE.values())
+    assert set(json.loads(box.cli("surface", "--json").stdout)["guest"]) == set(NATIVE)
+
+
+def test_other_entries_and_unknown_numbers_give_enosys_and_vsyscall_works(box, platform):
+    done = box.run(build(box, "other_entries"), flags=["--rm", "--quiet", "--platform", platform])
+    assert (done.returncode, done.stdout) == (0, "-38 -38 -38 1\n")
+
+
+def test_a_guest_that_overwrites_the_stub_only_ends_itself(box, platform):
+    script = f"{build(box, 'tamper')} {box.top}/escaped; echo $?"
+    done = box.run("sh", "-c", script, flags=["--rm", "--quiet", "--platform", platform])
+    assert done.stdout == "137\n"
+    assert not (box.top / "escaped").exists()
+
+
+def idle_sandbox(box, *flags):
+    run = box.start("run", "--rm", *flags, "--", "sh", "-c", "setsid sleep 100 & sleep 100 & echo ready; wait")
+    assert run.stdout.readline() == "ready\n"
+    return run
+
+
+def test_every_process_of_ours_is_filtered_and_powerless(box):
+    run = idle_sandbox(box)
+    for pid in descendants(run.pid):
+        fields = status(f"/proc/{pid}")
+        assert (fields["Seccomp"], fields["NoNewPrivs"], int(fields["CapEff"], 16)) == ("2", "1", 0), fields["Name"]
+
+
+@pytest.mark.parametrize("namespaces", [True, False])
+@pytest.mark.parametrize("victim", ["launcher", "sentry", "gofer"])
+def test_killing_any_of_our_processes_ends_every_guest(box, victim, namespaces):
+    if not namespaces:
+        box.prefix = "bwrap --dev-bind / / --unshare-user --disable-userns".split()
+    outermost = idle_sandbox(box).pid
+    everyone = [outermost, *descendants(outermost)]
+    sentry = next(pid for pid in everyone if status(f"/proc/{pid}")["Name"] == "agentsentry-krn")
+    launcher = int(status(f"/proc/{sentry}")["PPid"])
+    gofer = next(pid for pid in children(launcher) if pid != sentry)
+
+    os.kill({"launcher": launcher, "sentry": sentry, "gofer": gofer}[victim], signal.SIGKILL)
+    until(lambda: not any(is_alive(pid) for pid in everyone))
+
+
+def test_nothing_outlives_the_command(box, platform):
+    run = box.start("run", "--rm", "--platform", platform, "--", "sh", "-c",
+                    "(setsid sh -c 'trap \"\" TERM HUP; sleep 100' &); echo ready; read line", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "ready\n"
+    everyone = descendants(run.pid)
+    run.communicate("\n")
+    assert run.returncode == 0
+    until(lambda: not any(is_alive(pid) for pid in everyone))
+
+
+def test_a_crash_prints_a_backtrace_and_ends_every_guest(box):
+    run = idle_sandbox(box)
+    everyone = descendants(run.pid)
+    os.kill(sentry_of(run), signal.SIGSEGV)
+    errors = run.communicate()[1]
+    assert run.returncode == 125
+    assert "the sentry crashed: SIGSEGV" in errors and "loop_run" in errors
+    until(lambda: not any(is_alive(pid) for pid in everyone))

@@ -40,6 +40,7 @@ static void *call(void *argument)
     board->progress[index] = RETURNED;
     for (;;)
         sleep(100);
+    return NULL;
 }
 
 int main(int argc, char **argv)

@@ -127,7 +127,7 @@ static int find_receiver(struct task *task, struct unix_socket *socket, const st
 
 long unix_datagram_send(struct task *task, struct socket *base, struct message *message)
 {
-    struct unix_socket *socket = unix_of(base), *receiver;
+    struct unix_socket *socket = unix_of(base), *receiver = NULL;
     size_t size = guest_io_left(message->io);
     struct packet *packet;
 

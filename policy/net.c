@@ -1,6 +1,7 @@
 /* The questions asked of a network policy. */
 #include "policy/net.h"
 
+#include <arpa/nameser.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -16,7 +17,7 @@ void net_policy_destroy(struct net_policy *policy)
 
 bool net_policy_has_way_out(const struct net_policy *policy)
 {
-    return policy->host_network || policy->grant_count > 0;
+    return policy->host_network || policy->container || policy->grant_count > 0;
 }
 
 static bool covers_port(const struct net_grant *grant, uint16_t port)
@@ -79,6 +80,10 @@ bool net_policy_allows_address(const struct net_policy *policy, const struct net
         if (net_grant_covers_address(grant, endpoint) && (!is_guarded || consists_of(grant, scope)))
             return true;
     }
+    /* A container's loopback is its own, but the name server there would carry any name out. */
+    if (policy->container)
+        return policy->host_network ||
+               (net_address_is_loopback(&endpoint->address) && endpoint->port != NS_DEFAULTPORT);
     return policy->host_network && scope != NET_SCOPE_LINK_LOCAL;
 }
 
@@ -102,4 +107,10 @@ bool net_policy_lends_port(const struct net_policy *policy, const struct net_end
             return true;
     }
     return false;
+}
+
+bool net_policy_allows_listening(const struct net_policy *policy, const struct net_address *address)
+{
+    return policy->container ||
+           (policy->host_network && (net_address_is_any(address) || net_address_is_loopback(address)));
 }

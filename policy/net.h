@@ -93,3 +93,6 @@ bool net_policy_allows_resolved(const struct net_policy *policy, const char *nam
 
 /* Whether a grant names this very port of the host's loopback, which then hides the sandbox's own. */
 bool net_policy_lends_port(const struct net_policy *policy, const struct net_endpoint *endpoint);
+
+/* Whether a guest that binds this address does so on the host too. */
+bool net_policy_allows_listening(const struct net_policy *policy, const struct net_address *address);

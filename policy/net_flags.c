@@ -1,11 +1,11 @@
 /* Reads the values of the network flags into a policy. */
+#include <arpa/nameser.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "policy/net.h"
 
-#define DNS_PORT 53
 #define LONGEST_PORT_RANGE 1024
 #define VALUE_SIZE (NET_TARGET_TEXT_SIZE + 8)
 
@@ -151,7 +151,7 @@ const char *net_policy_add_host(struct net_policy *policy, const char *text)
 
 const char *net_policy_add_name_server(struct net_policy *policy, const char *text)
 {
-    struct net_endpoint server = { .port = DNS_PORT };
+    struct net_endpoint server = { .port = NS_DEFAULTPORT };
     char address[VALUE_SIZE];
 
     if (!copy_value(address, text))

@@ -24,6 +24,7 @@ const struct host_call net_gofer_host_calls[] = {
       .only = { ARG_INT_IS(1, SOL_SOCKET), ARG_INT_IS(2, SO_REUSEADDR) } },
     { SCMP_SYS(setsockopt), .why = "publish a port for IPv6 alone",
       .only = { ARG_INT_IS(1, IPPROTO_IPV6), ARG_INT_IS(2, IPV6_V6ONLY) } },
+    { SCMP_SYS(getsockname), .why = "show a container its real addresses" },
     { SCMP_SYS(sendto), .why = "ask name servers and proxies, and relay" },
     { SCMP_SYS(recvfrom), .why = "hear name servers and proxies, and relay" },
     { SCMP_SYS(shutdown), .why = "relay the end of a stream" },

@@ -103,3 +103,11 @@ int dial_udp(const struct address_list *list, uint16_t port)
         result = dial_begin(&(struct net_endpoint){ list->addresses[i], port }, SOCK_DGRAM);
     return result;
 }
+
+struct net_endpoint dial_own_endpoint(int fd)
+{
+    union net_sockaddr address = { 0 };
+
+    getsockname(fd, &address.generic, &(socklen_t){ sizeof(address) });
+    return net_endpoint_from_sockaddr(&address);
+}

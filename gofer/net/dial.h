@@ -18,3 +18,6 @@ MUST_USE int dial_begin(const struct net_endpoint *endpoint, int type);
 MUST_USE int dial_tcp(struct job *job, const struct address_list *list, uint16_t port, int64_t deadline);
 /* UDP to the first address that has a route. */
 MUST_USE int dial_udp(const struct address_list *list, uint16_t port);
+
+/* The address that a socket is bound to. */
+struct net_endpoint dial_own_endpoint(int fd);

@@ -64,9 +64,16 @@ int job_start(struct net_gofer *gofer, const struct job_request *request, int (*
     return 0;
 }
 
+struct job *job_find(const struct net_gofer *gofer, uint64_t id)
+{
+    return id != 0 ? hash_next_match(&gofer->jobs, NULL, hash_integer(id), offsetof(struct job, node)) : NULL;
+}
+
 void job_cancel(struct net_gofer *gofer, uint64_t id)
 {
-    hash_for_each_match(job, &gofer->jobs, hash_integer(id), struct job, node) {
+    struct job *job = job_find(gofer, id);
+
+    if (job) {
         job->is_cancelled = true;
         fiber_wake(job->fiber);
     }

@@ -18,7 +18,8 @@ struct job_request {
     enum net_transport transport;
     char name[NET_NAME_SIZE]; /* normalised, or empty */
     struct net_endpoint endpoint;
-    uint32_t number; /* a mount's or a publication's index, or a DNS type */
+    uint32_t number;    /* a mount's or a publication's index, or a DNS type */
+    uint64_t source_id; /* the job that publishes the port to send UDP from, or 0 */
     bool ipv6_only;
 };
 
@@ -26,6 +27,7 @@ struct job {
     struct net_gofer *gofer;
     struct job_request request;
     int (*serve)(struct job *job);
+    struct publication *publication; /* of a job that publishes a port */
     struct fiber *fiber;
     struct hash_node node;
     bool is_cancelled, has_replied;
@@ -33,6 +35,8 @@ struct job {
 
 /* What `serve` returns is the reply, unless it has replied itself. */
 MUST_USE int job_start(struct net_gofer *gofer, const struct job_request *request, int (*serve)(struct job *job));
+/* NULL if none has this id. */
+struct job *job_find(const struct net_gofer *gofer, uint64_t id);
 void job_cancel(struct net_gofer *gofer, uint64_t id);
 
 /* `fd` may be -1, and stays the caller's. */

@@ -9,6 +9,7 @@
 #include "base/channel.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "gofer/net/interfaces.h"
 #include "gofer/net/lookup.h"
 #include "gofer/net/publish.h"
 #include "gofer/net/requests.h"
@@ -52,8 +53,8 @@ static int open_descriptors(struct net_gofer *gofer, struct error *error)
 {
     const struct policy *policy = gofer->policy;
 
-    /* The spare place is for the channel. */
-    gofer->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 1, sizeof(int));
+    /* The last place is for the channel. */
+    gofer->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 2, sizeof(int));
     if (!gofer->fds)
         return error_set_errno(error, ENOMEM, "cannot start the net gofer");
     for (size_t i = 0; i < policy->net.publication_count; i++) {
@@ -69,6 +70,10 @@ static int open_descriptors(struct net_gofer *gofer, struct error *error)
             return -1;
         gofer->fds[gofer->fd_count++] = fd;
     }
+    int netlink = policy->net.container ? interfaces_open() : -1;
+    if (policy->net.container && netlink < 0)
+        return error_set_errno(error, netlink, "cannot list the container's network interfaces");
+    gofer->fds[gofer->fd_count++] = netlink;
     return 0;
 }
 
@@ -84,7 +89,8 @@ struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error
     gofer->policy = policy;
     if (has_way_out)
         host_names_load(&gofer->names);
-    if ((has_way_out && proxy_settings_load(&gofer->proxies, error) < 0) || open_descriptors(gofer, error) < 0) {
+    if ((has_way_out && !policy->net.container && proxy_settings_load(&gofer->proxies, error) < 0) ||
+        open_descriptors(gofer, error) < 0) {
         net_gofer_free(gofer);
         return NULL;
     }
@@ -112,6 +118,11 @@ static int serve_publication(struct job *job)
     return publish_serve(job, job->gofer->fds[job->request.number], transport_of(publication), &guest);
 }
 
+static int serve_interfaces(struct job *job)
+{
+    return interfaces_serve(job, job->gofer->fds[job->gofer->fd_count - 1]);
+}
+
 /* A sentry that breaks the protocol is not itself any more, so that ends the gofer, and with it the sandbox. */
 static void sentry_has_asked(struct loop_watch *watch, uint32_t events)
 {
@@ -134,6 +145,8 @@ static int start_serving(struct net_gofer *gofer)
     gofer->channel_watch.ready = sentry_has_asked;
     int result = gofer->loop ? loop_watch(gofer->loop, &gofer->channel_watch, gofer->channel, EPOLLIN) : -ENOMEM;
 
+    if (result == 0 && gofer->policy->net.container)
+        result = job_start(gofer, &(struct job_request){ 0 }, serve_interfaces);
     for (uint32_t i = 0; i < gofer->policy->net.publication_count && result == 0; i++)
         result = job_start(gofer, &(struct job_request){ .number = i }, serve_publication);
     return result;
@@ -147,7 +160,9 @@ static int confine(const struct net_gofer *gofer, const struct sock_fprog *filte
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     mem_set_limit(mem_bytes_in_use() + HEAP_LIMIT);
 
-    int result = confine_capabilities(gofer->policy->net.host_network ? 1 << CAP_NET_BIND_SERVICE : 0);
+    struct net_address any = net_address_any(true);
+    int result =
+        confine_capabilities(net_policy_allows_listening(&gofer->policy->net, &any) ? 1 << CAP_NET_BIND_SERVICE : 0);
     if (result == 0)
         result = confine_landlock(NULL, 0, true);
     if (result == 0 || result == -ENOSYS)

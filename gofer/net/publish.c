@@ -3,6 +3,7 @@
 #include "base/channel.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "gofer/net/dial.h"
 #include "gofer/net/state.h"
 
 #define UDP_PEERS_MAX 256
@@ -10,7 +11,7 @@
 
 struct publication {
     struct net_gofer *gofer;
-    int fd;
+    int fd, family;
     enum net_transport transport;
     const struct net_endpoint *guest;
     struct list peers; /* UDP: the least recently heard comes first */
@@ -21,7 +22,6 @@ struct udp_peer {
     struct list link;
     struct publication *publication;
     struct net_endpoint endpoint;
-    int family;
     int flow;
     struct loop_watch watch;
 };
@@ -45,10 +45,12 @@ static int announce(const struct publication *publication, const struct net_endp
 {
     uint8_t message[NET_REQUEST_MAX];
     struct wire_writer writer = wire_writer_on(message, sizeof(message));
+    bool is_real = publication->gofer->policy->net.container && publication->transport == NET_TCP;
+    struct net_endpoint guest = is_real ? dial_own_endpoint(fd) : *publication->guest;
 
     write_u8(&writer, NET_INBOUND);
     write_u8(&writer, publication->transport);
-    write_endpoint(&writer, publication->guest);
+    write_endpoint(&writer, &guest);
     write_endpoint(&writer, peer);
     return channel_send(publication->gofer->channel, message, writer.size, &fd, 1, 0);
 }
@@ -79,7 +81,7 @@ static void guest_has_sent(struct loop_watch *watch, uint32_t events)
     uint8_t *message = peer->publication->gofer->datagram;
     long size = host_result(recv(peer->flow, message, NET_FLOW_MESSAGE_MAX, 0));
     union net_sockaddr address;
-    socklen_t length = net_endpoint_to_sockaddr(&peer->endpoint, peer->family, &address);
+    socklen_t length = net_endpoint_to_sockaddr(&peer->endpoint, peer->publication->family, &address);
 
     if (size > 0)
         sendto(peer->publication->fd, message + 1, size - 1, 0, &address.generic, length);
@@ -87,41 +89,52 @@ static void guest_has_sent(struct loop_watch *watch, uint32_t events)
         peer_free(peer);
 }
 
-static struct udp_peer *peer_new(struct publication *publication, const struct net_endpoint *endpoint, int family)
+/* Gives the sentry's end of the flow through `far_end`. */
+static struct udp_peer *peer_new(struct publication *publication, const struct net_endpoint *endpoint, int *far_end)
 {
-    int ends[2];
     struct udp_peer *peer = NEW(struct udp_peer);
+    int ends[2];
 
     if (!peer || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends) < 0) {
         mem_free(peer);
         return NULL;
     }
-    AUTO_CLOSE int far_end = ends[1];
-    *peer = (struct udp_peer){
-        .publication = publication,
-        .endpoint = *endpoint,
-        .family = family,
-        .flow = ends[0],
-        .watch.ready = guest_has_sent,
-    };
-    if (publication->peer_count++ == UDP_PEERS_MAX)
+    *far_end = ends[1];
+    *peer = (struct udp_peer){ .publication = publication, .endpoint = *endpoint, .flow = ends[0] };
+    peer->watch.ready = guest_has_sent;
+    list_append(&publication->peers, &peer->link);
+    if (++publication->peer_count > UDP_PEERS_MAX)
         peer_free(list_first(&publication->peers, struct udp_peer, link));
-    if (loop_watch(publication->gofer->loop, &peer->watch, peer->flow, EPOLLIN) < 0 ||
-        announce(publication, endpoint, far_end) < 0) {
-        peer_free(peer);
-        return NULL;
-    }
-    return peer;
+    if (loop_watch(publication->gofer->loop, &peer->watch, peer->flow, EPOLLIN) == 0)
+        return peer;
+    peer_free(peer);
+    return NULL;
 }
 
+int publish_open_flow(struct job *job, struct publication *publication)
+{
+    AUTO_CLOSE int far_end = -1;
+
+    if (publication->transport != NET_UDP ||
+        (publication->family == AF_INET && !net_address_is_ipv4(&job->request.endpoint.address)))
+        return -EAFNOSUPPORT;
+    if (!peer_new(publication, &job->request.endpoint, &far_end))
+        return -ENOBUFS;
+    job_reply(job, 0, NULL, 0, far_end);
+    return 0;
+}
+
+/* A flow that cannot be announced closes, and its peer then goes like any other. */
 static struct udp_peer *find_peer(struct publication *publication, const union net_sockaddr *address)
 {
     struct net_endpoint endpoint = net_endpoint_from_sockaddr(address);
+    AUTO_CLOSE int far_end = -1;
 
     list_for_each(peer, &publication->peers, struct udp_peer, link)
         if (net_endpoint_equal(&peer->endpoint, &endpoint))
             return peer;
-    return peer_new(publication, &endpoint, address->generic.sa_family);
+    struct udp_peer *added = peer_new(publication, &endpoint, &far_end);
+    return added && announce(publication, &endpoint, far_end) == 0 ? added : NULL;
 }
 
 static int take_datagram(struct publication *publication)
@@ -146,8 +159,12 @@ static int take_datagram(struct publication *publication)
 int publish_serve(struct job *job, int fd, enum net_transport transport, const struct net_endpoint *guest)
 {
     struct publication publication = { .gofer = job->gofer, .fd = fd, .transport = transport, .guest = guest };
+    union net_sockaddr address = { 0 };
     int waited = 0;
 
+    getsockname(fd, &address.generic, &(socklen_t){ sizeof(address) });
+    publication.family = address.generic.sa_family;
+    job->publication = &publication;
     while (waited != -ECANCELED) {
         int result = 0;
         for (int taken = 0; taken < ARRIVALS_PER_TURN && result == 0; taken++)
@@ -155,6 +172,7 @@ int publish_serve(struct job *job, int fd, enum net_transport transport, const s
         /* Without descriptors to spare, the socket stays ready, and waiting on it would spin. */
         waited = result == 0 || result == -EAGAIN ? job_wait(job, fd, POLLIN, NO_DEADLINE) : job_pause(job);
     }
+    job->publication = NULL;
     list_for_each_safe(peer, &publication.peers, struct udp_peer, link)
         peer_free(peer);
     return waited;

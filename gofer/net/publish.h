@@ -8,3 +8,6 @@ MUST_USE int publish_open(enum net_transport transport, const struct net_endpoin
 
 /* Hands each new peer of `fd` to the sentry as one of `guest`'s, until the job is cancelled. */
 int publish_serve(struct job *job, int fd, enum net_transport transport, const struct net_endpoint *guest);
+
+/* Serves a NET_CONNECT that the policy allows with a flow that sends from a published UDP port. */
+MUST_USE int publish_open_flow(struct job *job, struct publication *publication);

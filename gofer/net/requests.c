@@ -45,6 +45,19 @@ static int find_allowed_addresses(struct job *job, struct address_list *allowed)
     return -EACCES;
 }
 
+static int reply_with_connection(struct job *job, int fd)
+{
+    uint8_t payload[NET_REQUEST_MAX];
+    struct wire_writer writer = wire_writer_on(payload, sizeof(payload));
+
+    if (job->gofer->policy->net.container) {
+        struct net_endpoint source = dial_own_endpoint(fd);
+        write_endpoint(&writer, &source);
+    }
+    job_reply(job, 0, payload, writer.size, fd);
+    return 0;
+}
+
 static int connect_directly(struct job *job)
 {
     bool is_tcp = job->request.transport == NET_TCP;
@@ -57,10 +70,8 @@ static int connect_directly(struct job *job)
     AUTO_CLOSE int fd = is_tcp ? dial_tcp(job, &list, port, NO_DEADLINE) : dial_udp(&list, port);
     if (fd < 0)
         return fd;
-    if (is_tcp) {
-        job_reply(job, 0, NULL, 0, fd);
-        return 0;
-    }
+    if (is_tcp)
+        return reply_with_connection(job, fd);
     AUTO_CLOSE int flow = relay_reply_with_pair(job, SOCK_SEQPACKET);
     return flow < 0 ? flow : relay_datagrams(job, flow, fd);
 }
@@ -76,6 +87,9 @@ static int serve_connect(struct job *job)
     if (request->name[0] ? !net_policy_allows_name(policy, request->name, request->endpoint.port)
                          : !net_policy_allows_address(policy, &request->endpoint))
         return -EACCES;
+    const struct job *source = job_find(job->gofer, request->source_id);
+    if (source && source->publication && request->transport == NET_UDP && !request->name[0])
+        return publish_open_flow(job, source->publication);
     const struct proxy *proxy = request->transport == NET_TCP ? choose_proxy(job, &request->endpoint) : NULL;
     return proxy ? proxy_connect(job, proxy) : connect_directly(job);
 }
@@ -141,7 +155,7 @@ static int serve_listen(struct job *job)
     const struct job_request *request = &job->request;
     const struct net_address *address = &request->endpoint.address;
 
-    if (!job->gofer->policy->net.host_network || !(net_address_is_any(address) || net_address_is_loopback(address)))
+    if (!net_policy_allows_listening(&job->gofer->policy->net, address))
         return -EACCES;
     AUTO_CLOSE int fd = publish_open(request->transport, &request->endpoint, request->ipv6_only);
     if (fd < 0)
@@ -169,6 +183,7 @@ bool request_parse(const void *message, size_t size, struct job_request *request
         request->transport = read_transport(&reader);
         read_host_name(&reader, request->name, true);
         request->endpoint = read_endpoint(&reader);
+        request->source_id = read_u64(&reader);
         break;
     case NET_CONNECT_UNIX:
         request->number = read_u32(&reader);

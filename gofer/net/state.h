@@ -12,7 +12,7 @@ struct net_gofer {
     struct host_names names;
     struct proxy_settings proxies;
 
-    /* Descriptors opened before confinement, or -1: one for each publication of the policy, then one for each mount. */
+    /* Descriptors opened before confinement, or -1: one for each publication, one for each mount, and netlink. */
     int *fds;
     size_t fd_count;
 

@@ -11,8 +11,9 @@
 
 enum net_request {
     /*
-     * u8 enum net_transport, string name, endpoint. With a name, the endpoint's address is ignored. The reply brings
-     * a connected, non-blocking socket: for TCP the host's own, for UDP a flow (see below). -EACCES with a payload
+     * u8 enum net_transport, string name, endpoint, u64 id of the NET_LISTEN whose port UDP is to be sent from, or 0.
+     * With a name, the endpoint's address is ignored. The reply brings a connected, non-blocking socket: for TCP the
+     * host's own, with its endpoint as the payload in a container; for UDP a flow (see below). -EACCES with a payload
      * means that the name led only inward, and gives the 16 bytes of one such address.
      */
     NET_CONNECT,
@@ -23,7 +24,7 @@ enum net_request {
      * for other types its payload is the name server's whole response. -ENODATA: no record of that type.
      */
     NET_RESOLVE,
-    /* u8 enum net_transport, endpoint, u8 IPv6 only. For `--network host`: publishes a port until it is cancelled. */
+    /* u8 enum net_transport, endpoint, u8 IPv6 only. On the host's network: publishes a port until it is cancelled. */
     NET_LISTEN,
     /* Ends the request with this id, if it still runs. A reply may already be on its way. */
     NET_CANCEL,
@@ -40,6 +41,8 @@ enum net_notice {
     NET_REPLY,
     /* u8 enum net_transport, the guest's endpoint (its address may be "any"), the peer's; a socket or a flow. */
     NET_INBOUND,
+    /* bytes: an array of struct interface. In a container, as the first message and after each change. */
+    NET_INTERFACES,
 };
 
 #define NET_PAYLOAD_MAX 8192

@@ -1,8 +1,8 @@
 /* Control messages, between the guest's layout and struct ancillary. */
 #include <string.h>
 
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/socket.h"
+#include "sentry/net/state.h"
 #include "sentry/net/unix/in_flight.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
@@ -160,7 +160,8 @@ static void encode_time(struct control_writer *writer, const struct socket *sock
 
 static void encode_udp(struct control_writer *writer, const struct socket *socket, const struct ancillary *ancillary)
 {
-    int index = net_address_is_loopback(&ancillary->local) ? INTERFACE_LOOPBACK : INTERFACE_ETHERNET;
+    const struct interface *interface = interface_towards(&socket->net->interfaces, &ancillary->local);
+    int index = interface ? interface->index : 0;
 
     if (socket_option(socket, OPTION_IPV6_PACKET_INFO)) {
         struct in6_pktinfo info = { .ipi6_ifindex = index };

@@ -19,6 +19,7 @@ int net_init(struct kernel *kernel, struct error *error)
     net->kernel = kernel;
     net->policy = &kernel->policy->net;
     net->upload.bytes_per_second = net->download.bytes_per_second = net->policy->bytes_per_second;
+    interfaces_init(&net->interfaces, net_policy_has_way_out(net->policy));
     host_random(&net->port_cursor, sizeof(net->port_cursor));
 
     int result = gofer_link_open(net, kernel->config->net_gofer_fd);

@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "sentry/net/host/stream.h"
+#include "sentry/net/host/connection.h"
 #include "sentry/net/socket.h"
 #include "sentry/task/task.h"
 
@@ -169,7 +169,7 @@ static int set_integer(struct task *task, struct socket *socket, enum socket_opt
     socket->options.values[option] = stored_value(option, given);
     socket->options.has_sized_buffers |= option == OPTION_SEND_BUFFER || option == OPTION_RECEIVE_BUFFER;
     if (socket->host)
-        host_stream_apply_options(socket->host);
+        host_connection_apply_options(socket->host);
     if (option == OPTION_SEND_BUFFER || option == OPTION_RECEIVE_LOW_WATER)
         socket_wake(socket, POLLIN | POLLOUT);
     return 0;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/inet/tcp.h"
 #include "sentry/net/net.h"
 #include "sentry/net/state.h"
@@ -14,6 +13,7 @@
 #define STATE_CONNECTED 3
 #define FLAG_ACCEPTS 0x10000
 #define SCOPE_HOST 0x10
+#define SCOPE_LINK 0x20
 
 /* Each 32 bits of the address, in network order, is shown as a number in the host's. */
 static void write_endpoint_words(struct buffer *text, const struct net_endpoint *endpoint, int family)
@@ -118,12 +118,10 @@ static void write_unix(struct kernel *kernel, struct buffer *text)
 /* There are no packets to count. */
 static void write_devices(struct kernel *kernel, struct buffer *text)
 {
-    const struct interface *interface;
-
     buffer_append_text(text, "Inter-|   Receive                                                |  Transmit\n"
                              " face |bytes    packets errs drop fifo frame compressed multicast|"
                              "bytes    packets errs drop fifo colls carrier compressed\n");
-    for (int index = 1; (interface = interface_by_index(kernel->net, index)); index++)
+    interface_for_each(interface, &kernel->net->interfaces)
         buffer_format(text,
                       "%6s:       0       0    0    0    0     0          0         0 "
                       "       0       0    0    0    0     0       0          0\n",
@@ -138,23 +136,27 @@ static void write_ipv6_address(struct buffer *text, const struct net_address *ad
 
 static void write_ipv6_addresses(struct kernel *kernel, struct buffer *text)
 {
-    const struct interface *interface;
-
-    for (int index = 1; (interface = interface_by_index(kernel->net, index)); index++) {
+    interface_for_each(interface, &kernel->net->interfaces)
+    {
+        if (interface->ipv6.prefix == 0)
+            continue;
+        enum net_scope scope = net_address_scope(&interface->ipv6.address);
         write_ipv6_address(text, &interface->ipv6.address);
-        buffer_format(text, " %02x %02x %02x 80 %8s\n", index, interface->ipv6.prefix,
-                      index == INTERFACE_LOOPBACK ? SCOPE_HOST : 0, interface->name);
+        buffer_format(text, " %02x %02x %02x 80 %8s\n", interface->index, interface->ipv6.prefix,
+                      SCOPE_HOST * (scope == NET_SCOPE_LOOPBACK) + SCOPE_LINK * (scope == NET_SCOPE_LINK_LOCAL),
+                      interface->name);
     }
 }
 
 static void write_routes(struct kernel *kernel, struct buffer *text)
 {
-    const struct interface *ethernet = interface_by_index(kernel->net, INTERFACE_ETHERNET);
-
     buffer_append_text(text, "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n");
-    if (ethernet)
-        buffer_format(text, "%s\t00000000\t%08X\t%04X\t0\t0\t0\t00000000\t0\t0\t0\n", ethernet->name,
-                      htonl(net_address_to_ipv4(&ethernet->ipv4.gateway)), RTF_UP | RTF_GATEWAY);
+    interface_for_each(interface, &kernel->net->interfaces)
+    {
+        if (interface_has_gateway(&interface->ipv4))
+            buffer_format(text, "%s\t00000000\t%08X\t%04X\t0\t0\t0\t00000000\t0\t0\t0\n", interface->name,
+                          htonl(net_address_to_ipv4(&interface->ipv4.gateway)), RTF_UP | RTF_GATEWAY);
+    }
 }
 
 const struct net_proc_file net_proc_files[] = {

@@ -5,8 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/memory.h"
-#include "sentry/net/host/stream.h"
-#include "sentry/net/inet/interfaces.h"
+#include "sentry/net/host/connection.h"
 #include "sentry/net/inet/tcp.h"
 #include "sentry/net/inet/udp.h"
 #include "sentry/net/netlink/netlink.h"
@@ -66,7 +65,7 @@ static long socket_file_ioctl(struct task *task, struct file *file, unsigned req
     int value = measure(socket, request);
 
     if (value == -ENOTTY)
-        return interface_ioctl(task, socket->net, request, GUEST_ADDR(argument));
+        return interfaces_ioctl(task, &socket->net->interfaces, request, GUEST_ADDR(argument));
     return value < 0 ? value : copy_to_guest(task, GUEST_ADDR(argument), &value, sizeof(value));
 }
 
@@ -76,7 +75,7 @@ static void socket_file_destroy(struct file *file)
 
     list_remove(&socket->link);
     socket->ops->close(socket);
-    host_stream_close(socket);
+    host_connection_close(socket);
     socket_refuse_arrivals(socket);
     packet_queue_clear(&socket->received);
     mem_free(socket);

@@ -55,7 +55,7 @@ struct socket {
     struct packet_queue received;
     int error; /* the positive errno that the next call reports, or 0 */
     bool read_shut, write_shut;
-    struct host_stream *host; /* the other end of a stream that leaves the sandbox, or NULL */
+    struct host_connection *host; /* the other end of a stream that leaves the sandbox, or NULL */
 
     bool is_listening;
     size_t backlog, arrival_count;

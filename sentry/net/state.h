@@ -6,6 +6,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/net/host/gofer.h"
 #include "sentry/net/host/throttle.h"
+#include "sentry/net/inet/interfaces.h"
 
 #define NET_SCRATCH_BYTES (256 * KIB)
 
@@ -29,6 +30,7 @@ struct net {
     struct loop_timer collection;
 
     /* TCP, UDP and netlink. */
+    struct interface_table interfaces;
     struct hash_table ports, netlink_ports;
     uint32_t port_cursor;
     uint32_t last_netlink_port;

@@ -1,5 +1,7 @@
 #include "sentry/net/host/gofer.h"
 
+#include <string.h>
+
 #include "base/channel.h"
 #include "base/host.h"
 #include "sentry/core/wait.h"
@@ -67,11 +69,21 @@ static void take_inbound(struct net *net, struct wire_reader *reader, int *fd)
         udp_arrive_from_host(net, &local, &peer, take_fd(fd));
 }
 
-static bool take_message(struct net *net)
+static void take_interfaces(struct interface_table *table, struct wire_reader *reader)
+{
+    size_t size;
+    const void *interfaces = read_bytes(reader, &size);
+
+    INVARIANT(read_finished(reader) && size <= sizeof(table->interfaces));
+    memcpy(table->interfaces, interfaces, size);
+    table->count = size / sizeof(table->interfaces[0]);
+}
+
+static bool take_message(struct net *net, int flags)
 {
     uint8_t message[NET_MESSAGE_MAX];
     struct channel_fds fds = { 0 };
-    long size = channel_receive(net->gofer.fd, message, sizeof(message), &fds, MSG_DONTWAIT);
+    long size = channel_receive(net->gofer.fd, message, sizeof(message), &fds, flags);
 
     if (size == -EMSGSIZE) {
         /* The sentry is out of descriptors, and there is no telling whose reply was dropped for it. */
@@ -80,8 +92,11 @@ static bool take_message(struct net *net)
         struct wire_reader reader = wire_reader_on(message, size);
         AUTO_CLOSE int fd = fds.count > 0 ? take_fd(&fds.fds[0]) : -1;
         channel_fds_close(&fds);
-        if (read_u8(&reader) == NET_REPLY)
+        enum net_notice kind = read_u8(&reader);
+        if (kind == NET_REPLY)
             take_reply(&net->gofer, &reader, &fd);
+        else if (kind == NET_INTERFACES)
+            take_interfaces(&net->interfaces, &reader);
         else
             take_inbound(net, &reader, &fd);
     } else if (size != -EAGAIN && size != -EINTR) {
@@ -117,7 +132,7 @@ static void channel_is_ready(struct loop_watch *watch, uint32_t events)
 
     if (events & EPOLLOUT)
         send_backlog(net);
-    for (int taken = 0; taken < MESSAGES_PER_TURN && take_message(net); taken++)
+    for (int taken = 0; taken < MESSAGES_PER_TURN && take_message(net, MSG_DONTWAIT); taken++)
         continue;
 }
 
@@ -125,6 +140,9 @@ int gofer_link_open(struct net *net, int fd)
 {
     net->gofer.fd = fd;
     net->gofer.watch.ready = channel_is_ready;
+    /* A container's gofer begins with the interfaces, which no guest may run without. */
+    if (net->policy->container && !take_message(net, 0))
+        return -ENETDOWN;
     return fd >= 0 ? watch_channel(net) : 0;
 }
 
@@ -176,7 +194,7 @@ static int start_call(struct net *net, struct gofer_call *call, const struct req
 }
 
 int gofer_connect(struct net *net, struct gofer_call *call, enum net_transport transport, const char *name,
-                  const struct net_endpoint *endpoint)
+                  const struct net_endpoint *endpoint, uint64_t publication)
 {
     struct request request;
 
@@ -184,6 +202,7 @@ int gofer_connect(struct net *net, struct gofer_call *call, enum net_transport t
     write_u8(&request.writer, transport);
     write_string(&request.writer, name ? name : "");
     write_endpoint(&request.writer, endpoint);
+    write_u64(&request.writer, publication);
     return start_call(net, call, &request);
 }
 

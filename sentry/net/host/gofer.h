@@ -35,7 +35,7 @@ void gofer_link_close(struct net *net);
 
 /* These two return 0 once the request is on its way. `name` may be NULL. */
 MUST_USE int gofer_connect(struct net *net, struct gofer_call *call, enum net_transport transport, const char *name,
-                           const struct net_endpoint *endpoint);
+                           const struct net_endpoint *endpoint, uint64_t publication);
 MUST_USE int gofer_resolve(struct net *net, struct gofer_call *call, const char *name, unsigned type);
 /* Does nothing to a call that awaits no reply. */
 void gofer_cancel(struct net *net, struct gofer_call *call);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/state.h"
 #include "sentry/observe/observe.h"
 
@@ -55,7 +54,9 @@ void inet_format_address(const struct inet_socket *socket, const struct net_endp
 
 struct net_address inet_source_for(const struct inet_socket *socket, const struct net_address *remote)
 {
-    return net_address_is_any(&socket->local.address) ? interface_towards(remote)->address : socket->local.address;
+    if (net_address_is_any(&socket->local.address))
+        return interfaces_source_for(&socket->base.net->interfaces, remote);
+    return socket->local.address;
 }
 
 static int parse_local(const struct inet_socket *socket, const struct socket_address *address,
@@ -73,7 +74,8 @@ static int parse_local(const struct inet_socket *socket, const struct socket_add
         return -EAFNOSUPPORT;
     if (net_address_is_ipv4(&local->address) && socket_option(base, OPTION_IPV6_ONLY))
         return -EINVAL;
-    if (!is_any && !interface_owns(base->net, &local->address) && !socket_option(base, OPTION_IP_FREE_BIND))
+    if (!is_any && !interfaces_own(&base->net->interfaces, &local->address) &&
+        !socket_option(base, OPTION_IP_FREE_BIND))
         return -EADDRNOTAVAIL;
     return 0;
 }
@@ -88,18 +90,16 @@ int inet_bind(struct task *task, struct socket *base, const struct socket_addres
         return result;
     if (socket->holds_port || socket->has_peer)
         return -EINVAL;
-    socket->local = local;
+    socket->local = socket->chosen = local;
     if (local.port != 0 || !socket_option(base, OPTION_IP_BIND_NO_PORT))
         result = ports_take(socket);
-    if (result == 0 && base->type == SOCK_DGRAM && local.port != 0)
+    if (result == 0 && base->type == SOCK_DGRAM && socket->holds_port)
         result = inet_serve_port(task, socket);
     if (result < 0) {
         ports_release(socket);
-        socket->local = before;
-        return result;
+        socket->local = socket->chosen = before;
     }
-    socket->chosen = local;
-    return 0;
+    return result;
 }
 
 int inet_name(struct socket *base, enum socket_name which, struct socket_address *address)
@@ -126,21 +126,23 @@ int inet_set_option(struct socket *base, const struct option_value *value)
 static int publish(struct task *task, struct inet_socket *socket)
 {
     const struct socket *base = &socket->base;
-    struct net_endpoint on_host = socket->local;
+    const struct net_address *address = &socket->local.address;
 
-    if (!net_address_is_loopback(&on_host.address) && !net_address_is_any(&on_host.address))
+    if (!net_policy_allows_listening(base->net->policy, address) || socket->publication)
         return 0;
-    int result = gofer_publish(task, base->type == SOCK_STREAM ? NET_TCP : NET_UDP, &on_host,
+    int result = gofer_publish(task, base->type == SOCK_STREAM ? NET_TCP : NET_UDP, &socket->local,
                                socket_option(base, OPTION_IPV6_ONLY), &socket->publication);
-    return result == -EADDRINUSE && socket_option(base, OPTION_REUSE_PORT) ? 0 : result;
+    /* A port that the sentry chose may happen to be taken on the host, and then serves only the sandbox. */
+    bool may_do_without = socket_option(base, OPTION_REUSE_PORT) || socket->chosen.port == 0;
+    return result == -EADDRINUSE && may_do_without ? 0 : result;
 }
 
 int inet_serve_port(struct task *task, struct inet_socket *socket)
 {
     char target[NET_TARGET_TEXT_SIZE];
-    int result = socket->base.net->policy->host_network && !socket->publication ? publish(task, socket) : 0;
+    int result = publish(task, socket);
 
-    if (result < 0 || !observe_is_auditing(task))
+    if (result < 0 || !observe_is_auditing(task) || (socket->base.type == SOCK_DGRAM && socket->chosen.port == 0))
         return result;
     net_target_format(NULL, &socket->local, target);
     observe_event(task, &(struct event){ .kind = EVENT_LISTEN,
@@ -152,9 +154,7 @@ int inet_serve_port(struct task *task, struct inet_socket *socket)
 void inet_disconnect(struct inet_socket *socket)
 {
     socket->has_peer = false;
-    socket->local.address = socket->chosen.address;
-    if (socket->chosen.port == 0) {
+    socket->local = socket->chosen;
+    if (socket->chosen.port == 0)
         ports_release(socket);
-        socket->local.port = 0;
-    }
 }

@@ -5,71 +5,89 @@
 #include <sys/ioctl.h>
 
 #include "sentry/core/guest.h"
-#include "sentry/net/state.h"
 
-#define IPV4(a, b, c, d)                  \
-    {                                     \
-        {                                 \
-            [10] = 0xff, 0xff, a, b, c, d \
-        }                                 \
-    }
-#define UNIQUE_LOCAL(host)                        \
-    {                                             \
-        {                                         \
-            0xfd, 0xa6, 0xe5, 0x17, [15] = (host) \
-        }                                         \
-    }
+#define FLAG_LOWER_UP 0x10000 /* IFF_LOWER_UP, which <net/if.h> lacks */
 
-static const struct interface interfaces[] = {
-    {
-        .index = INTERFACE_LOOPBACK,
+static struct net_address unique_local(uint8_t host)
+{
+    return (struct net_address){ { 0xfd, 0xa6, 0xe5, 0x17, [15] = host } };
+}
+
+void interfaces_init(struct interface_table *table, bool has_way_out)
+{
+    table->interfaces[0] = (struct interface){
+        .index = 1,
         .name = "lo",
-        .flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING,
+        .flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING | FLAG_LOWER_UP,
         .mtu = 65536,
         .hardware_type = ARPHRD_LOOPBACK,
-        .ipv4 = { IPV4(127, 0, 0, 1), 8, IPV4(127, 0, 0, 1) },
-        .ipv6 = { { { [15] = 1 } }, 128, { { [15] = 1 } } },
-    },
-    {
-        .index = INTERFACE_ETHERNET,
+        .ipv4 = { .address = net_address_loopback(true), .prefix = 8 },
+        .ipv6 = { .address = net_address_loopback(false), .prefix = 128 },
+    };
+    table->interfaces[1] = (struct interface){
+        .index = 2,
         .name = "eth0",
-        .flags = IFF_UP | IFF_RUNNING,
+        .flags = IFF_UP | IFF_RUNNING | FLAG_LOWER_UP,
         .mtu = 1500,
         .hardware_type = ARPHRD_ETHER,
         .hardware_address = { 0x02, 0, 198, 18, 0, 2 },
-        .ipv4 = { IPV4(198, 18, 0, 2), 30, IPV4(198, 18, 0, 1) },
-        .ipv6 = { UNIQUE_LOCAL(2), 126, UNIQUE_LOCAL(1) },
-    },
-};
+        .ipv4 = { net_address_from_ipv4(NET_IPV4(198, 18, 0, 2)), net_address_from_ipv4(NET_IPV4(198, 18, 0, 1)), 30 },
+        .ipv6 = { unique_local(2), unique_local(1), 126 },
+    };
+    table->count = has_way_out ? 2 : 1;
+}
 
-const struct interface *interface_by_index(const struct net *net, int index)
+const struct interface *interface_by_index(const struct interface_table *table, int index)
 {
-    if (index == INTERFACE_LOOPBACK || (index == INTERFACE_ETHERNET && net_policy_has_way_out(net->policy)))
-        return &interfaces[index - 1];
+    interface_for_each(interface, table)
+    {
+        if (interface->index == index)
+            return interface;
+    }
     return NULL;
 }
 
-const struct interface *interface_by_name(const struct net *net, const char *name)
+const struct interface *interface_by_name(const struct interface_table *table, const char *name)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
-        if (strncmp(interfaces[i].name, name, IFNAMSIZ) == 0)
-            return interface_by_index(net, interfaces[i].index);
+    interface_for_each(interface, table)
+    {
+        if (strncmp(interface->name, name, IFNAMSIZ) == 0)
+            return interface;
+    }
     return NULL;
 }
 
-bool interface_owns(const struct net *net, const struct net_address *address)
+const struct interface *interface_towards(const struct interface_table *table, const struct net_address *remote)
 {
-    const struct interface *ethernet = interface_by_index(net, INTERFACE_ETHERNET);
+    bool is_ipv4 = net_address_is_ipv4(remote);
+    const struct interface *by_default = NULL;
 
-    return net_address_is_loopback(address) ||
-           (ethernet && net_address_equal(address, &interface_towards(address)->address));
+    interface_for_each(interface, table)
+    {
+        const struct interface_address *own = interface_address(interface, is_ipv4);
+        if (own->prefix == 0)
+            continue;
+        if (net_address_in_block(remote, &own->address, own->prefix + (is_ipv4 ? NET_IPV4_PREFIX : 0)))
+            return interface;
+        if (!by_default && interface_has_gateway(own))
+            by_default = interface;
+    }
+    return by_default;
 }
 
-const struct interface_address *interface_towards(const struct net_address *remote)
+bool interfaces_own(const struct interface_table *table, const struct net_address *address)
 {
-    enum interface_index index = net_address_is_loopback(remote) ? INTERFACE_LOOPBACK : INTERFACE_ETHERNET;
+    struct net_address source = interfaces_source_for(table, address);
 
-    return interface_address(&interfaces[index - 1], net_address_is_ipv4(remote));
+    return net_address_is_loopback(address) || net_address_equal(address, &source);
+}
+
+struct net_address interfaces_source_for(const struct interface_table *table, const struct net_address *remote)
+{
+    const struct interface *interface = interface_towards(table, remote);
+    bool is_ipv4 = net_address_is_ipv4(remote);
+
+    return interface ? interface_address(interface, is_ipv4)->address : net_address_loopback(is_ipv4);
 }
 
 static void set_ipv4(struct ifreq *request, uint32_t value)
@@ -79,18 +97,20 @@ static void set_ipv4(struct ifreq *request, uint32_t value)
     memcpy(&request->ifr_addr, &address, sizeof(address));
 }
 
-static long list_addresses(struct task *task, const struct net *net, guest_addr argument)
+static long list_addresses(struct task *task, const struct interface_table *table, guest_addr argument)
 {
-    struct ifreq entries[ARRAY_SIZE(interfaces)] = { 0 };
-    const struct interface *interface;
+    struct ifreq entries[INTERFACES_MAX] = { 0 };
     struct ifconf list;
     size_t count = 0;
 
     if (copy_from_guest(task, &list, argument, sizeof(list)) < 0)
         return -EFAULT;
-    for (; (interface = interface_by_index(net, count + 1)); count++) {
+    interface_for_each(interface, table)
+    {
+        if (interface->ipv4.prefix == 0)
+            continue;
         memcpy(entries[count].ifr_name, interface->name, IFNAMSIZ);
-        set_ipv4(&entries[count], net_address_to_ipv4(&interface->ipv4.address));
+        set_ipv4(&entries[count++], net_address_to_ipv4(&interface->ipv4.address));
     }
     if (list.ifc_buf) {
         count = MIN(count, MAX(list.ifc_len, 0) / sizeof(entries[0]));
@@ -103,6 +123,10 @@ static long list_addresses(struct task *task, const struct net *net, guest_addr 
 
 static int describe(const struct interface *interface, unsigned request, struct ifreq *answer)
 {
+    uint32_t address = net_address_to_ipv4(&interface->ipv4.address);
+    uint32_t mask = UINT64_MAX << (32 - interface->ipv4.prefix);
+    int address_result = interface->ipv4.prefix > 0 ? 0 : -EADDRNOTAVAIL;
+
     switch (request) {
     case SIOCGIFNAME:
         memcpy(answer->ifr_name, interface->name, IFNAMSIZ);
@@ -129,32 +153,32 @@ static int describe(const struct interface *interface, unsigned request, struct 
         return 0;
     case SIOCGIFADDR:
     case SIOCGIFDSTADDR:
-        set_ipv4(answer, net_address_to_ipv4(&interface->ipv4.address));
-        return 0;
+        set_ipv4(answer, address);
+        return address_result;
     case SIOCGIFNETMASK:
-        set_ipv4(answer, UINT32_MAX << (32 - interface->ipv4.prefix));
-        return 0;
+        set_ipv4(answer, mask);
+        return address_result;
     case SIOCGIFBRDADDR:
-        set_ipv4(answer, INADDR_ANY);
-        return 0;
+        set_ipv4(answer, interface->flags & IFF_BROADCAST ? address | ~mask : INADDR_ANY);
+        return address_result;
     default:
         return -EPERM;
     }
 }
 
-long interface_ioctl(struct task *task, const struct net *net, unsigned request, guest_addr argument)
+long interfaces_ioctl(struct task *task, const struct interface_table *table, unsigned request, guest_addr argument)
 {
     struct ifreq answer;
 
     if (request == SIOCGIFCONF)
-        return list_addresses(task, net, argument);
+        return list_addresses(task, table, argument);
     if (request < SIOCGIFNAME || request > SIOCSIFMAP)
         return -ENOTTY;
     if (copy_from_guest(task, &answer, argument, sizeof(answer)) < 0)
         return -EFAULT;
 
-    const struct interface *interface =
-        request == SIOCGIFNAME ? interface_by_index(net, answer.ifr_ifindex) : interface_by_name(net, answer.ifr_name);
+    const struct interface *interface = request == SIOCGIFNAME ? interface_by_index(table, answer.ifr_ifindex)
+                                                               : interface_by_name(table, answer.ifr_name);
     int result = interface ? describe(interface, request, &answer) : -ENODEV;
     return result < 0 ? result : copy_to_guest(task, argument, &answer, sizeof(answer));
 }

@@ -1,39 +1,25 @@
-/* The interfaces that a guest sees: lo, and eth0 if there is a way out. They never change. */
+/* The interfaces that a guest sees: lo, and eth0 if there is a way out; or else a container's real ones. */
 #pragma once
 
-#include <net/if.h>
-
+#include "gofer/protocol/net_interface.h"
 #include "platform/platform.h"
-#include "policy/net_address.h"
 
-struct net;
 struct task;
-
-enum interface_index {
-    INTERFACE_LOOPBACK = 1,
-    INTERFACE_ETHERNET,
-};
 
 #define INTERFACE_QUEUE_LENGTH 1000
 
-struct interface_address {
-    struct net_address address;
-    unsigned prefix;            /* in its own family's bits */
-    struct net_address gateway; /* of eth0 */
-};
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declared name
+#define interface_for_each(item, table) \
+    for (const struct interface *item = (table)->interfaces; item < (table)->interfaces + (table)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
-struct interface {
-    enum interface_index index;
-    char name[IFNAMSIZ];
-    unsigned flags, mtu;
-    uint16_t hardware_type;
-    uint8_t hardware_address[6];
-    struct interface_address ipv4, ipv6;
-};
+void interfaces_init(struct interface_table *table, bool has_way_out);
 
-/* NULL if there is no such interface. Indices have no gaps. */
-const struct interface *interface_by_index(const struct net *net, int index);
-const struct interface *interface_by_name(const struct net *net, const char *name);
+/* NULL if there is no such interface. */
+const struct interface *interface_by_index(const struct interface_table *table, int index);
+const struct interface *interface_by_name(const struct interface_table *table, const char *name);
+/* The one through which `remote` is reached, or NULL. */
+const struct interface *interface_towards(const struct interface_table *table, const struct net_address *remote);
 
 static inline const struct interface_address *interface_address(const struct interface *interface, bool ipv4)
 {
@@ -41,9 +27,9 @@ static inline const struct interface_address *interface_address(const struct int
 }
 
 /* Whether the address is one of the sandbox's own. */
-bool interface_owns(const struct net *net, const struct net_address *address);
-/* The sandbox's address, and the gateway's, for talking to `remote`. */
-const struct interface_address *interface_towards(const struct net_address *remote);
+bool interfaces_own(const struct interface_table *table, const struct net_address *address);
+/* The sandbox's address for talking to `remote`: loopback, if there is no better. */
+struct net_address interfaces_source_for(const struct interface_table *table, const struct net_address *remote);
 
 /* SIOCGIFCONF and its kin; -ENOTTY for any other request. */
-long interface_ioctl(struct task *task, const struct net *net, unsigned request, guest_addr argument);
+long interfaces_ioctl(struct task *task, const struct interface_table *table, unsigned request, guest_addr argument);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/host.h"
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/state.h"
 #include "sentry/observe/observe.h"
@@ -12,7 +11,7 @@
 bool outside_takes(const struct net *net, const struct net_endpoint *destination, bool is_served)
 {
     if (!net_address_is_loopback(&destination->address))
-        return !interface_owns(net, &destination->address);
+        return !interfaces_own(&net->interfaces, &destination->address) || (net->policy->container && !is_served);
     if (is_served)
         return net_policy_lends_port(net->policy, destination);
     return destination->port != 0 && net_policy_allows_address(net->policy, destination);
@@ -51,6 +50,10 @@ static void gofer_has_replied(struct gofer_call *call, struct gofer_reply *reply
     struct outside_attempt *attempt = container_of(call, struct outside_attempt, call);
 
     report(attempt, reply);
+    if (reply->result == 0 && reply->payload_size > 0) {
+        struct wire_reader reader = wire_reader_on(reply->payload, reply->payload_size);
+        attempt->source = read_endpoint(&reader);
+    }
     task_put(TAKE(attempt->task));
     attempt->done(attempt, reply->result < 0 ? reply->result : take_fd(&reply->fd));
 }
@@ -68,7 +71,7 @@ int outside_connect(struct task *task, struct outside_attempt *attempt, enum net
         return outside_refuse(task, destination);
 
     attempt->call.done = gofer_has_replied;
-    int result = gofer_connect(net, &attempt->call, transport, name, destination);
+    int result = gofer_connect(net, &attempt->call, transport, name, destination, attempt->publication);
     if (result < 0)
         return result;
     attempt->task = task_get(task);

@@ -7,6 +7,8 @@
 struct outside_attempt {
     /* Takes over the host descriptor, or gets a negative errno. Runs outside any fiber, and may free the attempt. */
     void (*done)(struct outside_attempt *attempt, int fd);
+    uint64_t publication;       /* UDP: the published port to send from, or 0 */
+    struct net_endpoint source; /* TCP in a container: set to the host socket's own address */
     struct gofer_call call;
     struct task *task; /* a reference, for the reports */
     enum net_transport transport;

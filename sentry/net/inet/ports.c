@@ -1,6 +1,5 @@
 /* The table of TCP and UDP ports. There is no TIME_WAIT: a port is free as soon as its socket closes. */
 #include "sentry/net/inet/inet.h"
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/net.h"
 #include "sentry/net/state.h"
 
@@ -118,7 +117,7 @@ struct inet_socket *ports_find_published(struct net *net, int protocol, struct n
                                          struct net_endpoint *source)
 {
     if (net_address_is_any(&destination->address))
-        destination->address = interface_towards(&source->address)->address;
+        destination->address = interfaces_source_for(&net->interfaces, &source->address);
     struct inet_socket *found = ports_find(net, protocol, destination, source);
     if (found)
         return found;
@@ -127,11 +126,9 @@ struct inet_socket *ports_find_published(struct net *net, int protocol, struct n
         if (!takes_traffic(socket) || socket->has_peer)
             continue;
         bool is_ipv4 = net_address_is_ipv4(&socket->local.address);
-        if (is_ipv4 != net_address_is_ipv4(&source->address)) {
-            bool is_near = net_address_is_loopback(&source->address);
-            struct net_address stand_in = is_near ? net_address_loopback(is_ipv4) : net_address_any(is_ipv4);
-            source->address = interface_towards(&stand_in)->gateway;
-        }
+        if (is_ipv4 != net_address_is_ipv4(&source->address))
+            source->address =
+                net_address_is_loopback(&source->address) ? net_address_loopback(is_ipv4) : net_address_any(is_ipv4);
         destination->address = inet_source_for(socket, &source->address);
         return socket;
     }

@@ -28,22 +28,19 @@ struct resolver {
 
 struct lookup {
     struct net *net;
-    struct net_endpoint client;
+    struct net_endpoint client, server;
     struct dns_query query;
     struct gofer_call call;
     struct list link;
 };
 
-static struct net_endpoint own_endpoint(void)
+bool resolver_is_at(const struct net_policy *policy, const struct net_endpoint *endpoint)
 {
-    return (struct net_endpoint){ net_address_from_ipv4(NET_GUEST_RESOLVER), NS_DEFAULTPORT };
-}
+    struct net_address own = net_address_from_ipv4(NET_GUEST_RESOLVER);
 
-bool resolver_is_at(const struct net_endpoint *endpoint)
-{
-    struct net_endpoint own = own_endpoint();
-
-    return net_endpoint_equal(endpoint, &own);
+    if (endpoint->port != NS_DEFAULTPORT)
+        return false;
+    return policy->container ? !policy->host_network : net_address_equal(&endpoint->address, &own);
 }
 
 const char *resolver_name_of(const struct resolver *resolver, const struct net_address *address)
@@ -80,11 +77,10 @@ static const struct known_name *learn_name(struct net *net, const char *name)
 
 static void respond(const struct lookup *lookup, const uint8_t *response, size_t size)
 {
-    struct net_endpoint own = own_endpoint();
-    struct inet_socket *client = ports_find(lookup->net, IPPROTO_UDP, &lookup->client, &own);
+    struct inet_socket *client = ports_find(lookup->net, IPPROTO_UDP, &lookup->client, &lookup->server);
 
     if (client)
-        udp_deliver(udp_of(&client->base), &own, &lookup->client.address, response, size);
+        udp_deliver(udp_of(&client->base), &lookup->server, &lookup->client.address, response, size);
 }
 
 static void respond_empty(const struct lookup *lookup, int code)
@@ -205,9 +201,10 @@ static void look_up(struct task *task, const struct lookup *lookup)
     }
 }
 
-long resolver_ask(struct task *task, const struct net_endpoint *client, struct message *message)
+long resolver_ask(struct task *task, const struct net_endpoint *client, const struct net_endpoint *server,
+                  struct message *message)
 {
-    struct lookup lookup = { .net = task->kernel->net, .client = *client };
+    struct lookup lookup = { .net = task->kernel->net, .client = *client, .server = *server };
     size_t size = guest_io_left(message->io);
     uint8_t query[NS_HFIXEDSZ + DNS_QUESTION_MAX];
     long copied = size > 0 ? guest_io_get(message->io, query, MIN(size, sizeof(query))) : 0;

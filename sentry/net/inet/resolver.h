@@ -4,14 +4,17 @@
  */
 #pragma once
 
+#include "policy/net.h"
 #include "sentry/net/message.h"
 
 struct resolver;
 
-bool resolver_is_at(const struct net_endpoint *endpoint);
+/* A container keeps its own resolv.conf. If its names need grants, the resolver is wherever that points. */
+bool resolver_is_at(const struct net_policy *policy, const struct net_endpoint *endpoint);
 
 /* Takes one UDP query from `client`, and returns its size. The response reaches that port now or later. */
-long resolver_ask(struct task *task, const struct net_endpoint *client, struct message *message);
+long resolver_ask(struct task *task, const struct net_endpoint *client, const struct net_endpoint *server,
+                  struct message *message);
 
 /* The name that this address stands for, which lasts as long as the resolver; or NULL. `resolver` may be NULL. */
 const char *resolver_name_of(const struct resolver *resolver, const struct net_address *address);

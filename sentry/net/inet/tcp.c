@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/net/host/stream.h"
+#include "sentry/net/host/connection.h"
 #include "sentry/net/net.h"
 #include "sentry/net/state.h"
 #include "sentry/observe/observe.h"
@@ -112,15 +112,18 @@ void tcp_arrive_from_host(struct net *net, struct net_endpoint *local, struct ne
         server = add_connection(&listener->base, local, peer);
     if (!server)
         close(fd);
-    else if (host_stream_open(base_of(server), fd, host_has_ended) < 0)
+    else if (host_connection_open(base_of(server), fd, host_has_ended) < 0)
         tcp_fail(server, ECONNRESET);
 }
 
 static void attempt_has_ended(struct outside_attempt *attempt, int fd)
 {
     struct tcp_socket *socket = container_of(attempt, struct tcp_socket, attempt);
-    int result = fd < 0 ? fd : host_stream_open(base_of(socket), fd, host_has_ended);
+    int result = fd < 0 ? fd : host_connection_open(base_of(socket), fd, host_has_ended);
 
+    if (result == 0 && attempt->source.port != 0 &&
+        net_address_is_ipv4(&attempt->source.address) == net_address_is_ipv4(&socket->inet.local.address))
+        socket->inet.local = attempt->source;
     if (result < 0)
         tcp_fail(socket, -result);
     else
@@ -170,7 +173,7 @@ static void reset_connection(struct tcp_socket *socket)
     if (socket->peer)
         tcp_fail(socket->peer, ECONNRESET);
     if (base_of(socket)->host)
-        host_stream_abort(base_of(socket)->host);
+        host_connection_abort(base_of(socket)->host);
 }
 
 /* Makes the socket as good as new, but for what bind gave it. */
@@ -181,7 +184,7 @@ static void disconnect(struct tcp_socket *socket)
     stop_listening(socket);
     stop_connecting(socket);
     reset_connection(socket);
-    host_stream_close(base);
+    host_connection_close(base);
     packet_queue_clear(&base->received);
     gofer_withdraw(base->net, &socket->inet.publication);
     inet_disconnect(&socket->inet);
@@ -277,7 +280,7 @@ static int tcp_shutdown(struct socket *base, bool reading, bool writing)
     if (finishes && socket->peer)
         peer_finishes(socket->peer);
     if (finishes && base->host)
-        host_stream_finish_sending(base->host);
+        host_connection_finish_sending(base->host);
     if (finishes && socket->peer_has_finished)
         socket->inet.has_peer = false;
     return 0;

@@ -1,6 +1,6 @@
 /*
  * TCP, without packets. Two sockets of the sandbox put bytes straight into each other's queues; a socket that connects
- * outside, or is accepted from there, gets a host stream as its other end.
+ * outside, or is accepted from there, gets a host connection as its other end.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include "sentry/net/host/stream.h"
+#include "sentry/net/host/connection.h"
 #include "sentry/net/inet/tcp.h"
 
 /* About what Linux lets a loopback connection hold once it has tuned the buffers; programs come to rely on it. */
@@ -81,7 +81,7 @@ long tcp_send(struct task *task, struct socket *base, struct message *message)
     if (guest_io_left(message->io) == 0)
         return 0;
     if (base->host)
-        return message->flags & MSG_OOB ? -EOPNOTSUPP : host_stream_send(base->host, message);
+        return message->flags & MSG_OOB ? -EOPNOTSUPP : host_connection_send(base->host, message);
     return socket->peer ? send_to_peer(base, socket->peer, message) : send_to_closed_peer(socket, message);
 }
 
@@ -134,7 +134,7 @@ long tcp_receive(struct task *task, struct socket *base, struct message *message
 
     long received = receive_bytes(socket, message, skip);
     if (base->host)
-        host_stream_refill(base->host);
+        host_connection_refill(base->host);
     else if (socket->peer && has_ample_room(&socket->peer->inet.base, base))
         socket_wake(&socket->peer->inet.base, POLL_WRITABLE);
     return received;
@@ -147,7 +147,7 @@ static bool is_writable(const struct tcp_socket *socket)
     if (base->write_shut)
         return true;
     if (base->host)
-        return host_stream_is_writable(base->host);
+        return host_connection_is_writable(base->host);
     return !socket->peer || has_ample_room(base, &socket->peer->inet.base);
 }
 

@@ -1,6 +1,5 @@
 #include "sentry/net/inet/udp.h"
 
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/inet/outside.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/state.h"
@@ -86,12 +85,12 @@ static long route(struct task *task, struct udp_socket *socket, const struct net
     struct net_endpoint source = { inet_source_for(inet, &destination->address), inet->local.port };
     const struct ancillary *asked = &message->ancillary;
 
-    if (asked->has_local && !interface_owns(net, &asked->local))
+    if (asked->has_local && !interfaces_own(&net->interfaces, &asked->local))
         return -EINVAL;
     if (asked->has_local && net_address_is_ipv4(&asked->local) == net_address_is_ipv4(&source.address))
         source.address = asked->local;
-    if (resolver_is_at(destination))
-        return resolver_ask(task, &source, message);
+    if (resolver_is_at(net->policy, destination))
+        return resolver_ask(task, &source, destination, message);
 
     struct udp_flow *flow = udp_flow_find(socket, destination);
     struct inet_socket *receiver = ports_find(net, IPPROTO_UDP, destination, &source);
@@ -143,8 +142,8 @@ static int udp_connect(struct task *task, struct socket *base, const struct sock
     int result = inet_parse_destination(socket, address, &destination);
     if (result < 0)
         return result;
-    if (!interface_owns(base->net, &destination.address) && !net_policy_has_way_out(base->net->policy))
-        return outside_refuse(task, &destination);
+    if (!interface_towards(&base->net->interfaces, &destination.address))
+        return base->net->policy->container ? -ENETUNREACH : outside_refuse(task, &destination);
     if (ports_take(socket) < 0)
         return -EADDRNOTAVAIL;
     socket->local.address = inet_source_for(socket, &destination.address);

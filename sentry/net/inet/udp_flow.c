@@ -131,7 +131,7 @@ static struct udp_flow *flow_new(struct udp_socket *socket, const struct net_end
         .socket = socket,
         .remote = *remote,
         .local = local,
-        .attempt.done = attempt_has_ended,
+        .attempt = { .done = attempt_has_ended, .publication = socket->inet.publication },
         .fd = -1,
         .watch.ready = flow_is_ready,
         .retry.expired = retry_is_due,

@@ -124,7 +124,7 @@ static long netlink_send(struct task *task, struct socket *base, struct message 
         return result;
 
     take_any_port(task, socket);
-    struct netlink_asker asker = { base->net, base->protocol, socket->port,
+    struct netlink_asker asker = { &base->net->interfaces, base->protocol, socket->port,
                                    socket_option(base, OPTION_NETLINK_CAP_ACK) };
     size_t at = 0, taken;
     while ((taken = netlink_answer(&asker, requests->data + at, size - at, &answer)) > 0 && !answer.failed) {

@@ -101,13 +101,14 @@ static size_t find_attribute(const struct exchange *exchange, size_t fixed_size,
 
 static void describe_link(struct exchange *exchange, const struct interface *interface)
 {
-    bool is_loopback = interface->index == INTERFACE_LOOPBACK;
+    bool is_loopback = interface->flags & IFF_LOOPBACK;
     const struct ifinfomsg link = {
         .ifi_type = interface->hardware_type,
         .ifi_index = interface->index,
-        .ifi_flags = interface->flags | IFF_LOWER_UP,
+        .ifi_flags = interface->flags,
     };
-    const uint8_t state = is_loopback ? IF_OPER_UNKNOWN : IF_OPER_UP, mode = IF_LINK_MODE_DEFAULT;
+    const uint8_t state = !(interface->flags & IFF_RUNNING) ? IF_OPER_DOWN : is_loopback ? IF_OPER_UNKNOWN : IF_OPER_UP;
+    const uint8_t mode = IF_LINK_MODE_DEFAULT;
     uint8_t broadcast[sizeof(interface->hardware_address)];
 
     memset(broadcast, is_loopback ? 0 : UINT8_MAX, sizeof(broadcast));
@@ -123,6 +124,13 @@ static void describe_link(struct exchange *exchange, const struct interface *int
     put(exchange, IFLA_BROADCAST, broadcast, sizeof(broadcast));
 }
 
+static uint8_t scope_of(const struct net_address *address)
+{
+    if (net_address_is_loopback(address))
+        return RT_SCOPE_HOST;
+    return net_address_scope(address) == NET_SCOPE_LINK_LOCAL ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE;
+}
+
 static void describe_address(struct exchange *exchange, const struct interface *interface, bool ipv4)
 {
     const struct interface_address *own = interface_address(interface, ipv4);
@@ -131,7 +139,7 @@ static void describe_address(struct exchange *exchange, const struct interface *
         .ifa_family = ipv4 ? AF_INET : AF_INET6,
         .ifa_prefixlen = own->prefix,
         .ifa_flags = IFA_F_PERMANENT,
-        .ifa_scope = interface->index == INTERFACE_LOOPBACK ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE,
+        .ifa_scope = scope_of(&own->address),
         .ifa_index = interface->index,
     };
 
@@ -149,7 +157,7 @@ static void describe_route(struct exchange *exchange, const struct interface *in
                            const struct net_address *destination)
 {
     const struct interface_address *own = interface_address(interface, ipv4);
-    bool is_local = interface->index == INTERFACE_LOOPBACK;
+    bool is_local = interface->flags & IFF_LOOPBACK;
     const struct rtmsg route = {
         .rtm_family = ipv4 ? AF_INET : AF_INET6,
         .rtm_dst_len = destination ? 128 - ipv4 * NET_IPV4_PREFIX : 0,
@@ -162,7 +170,7 @@ static void describe_route(struct exchange *exchange, const struct interface *in
     put_u32(exchange, RTA_TABLE, RT_TABLE_MAIN);
     if (destination)
         put_address(exchange, RTA_DST, destination);
-    if (!is_local)
+    if (interface_has_gateway(own))
         put_address(exchange, RTA_GATEWAY, &own->gateway);
     put_address(exchange, RTA_PREFSRC, &own->address);
     put_u32(exchange, RTA_OIF, interface->index);
@@ -171,12 +179,12 @@ static void describe_route(struct exchange *exchange, const struct interface *in
 /* Neighbours, rules and the other tables are empty. */
 static void dump_family(struct exchange *exchange, bool ipv4)
 {
-    const struct interface *interface;
-
-    for (int index = 1; (interface = interface_by_index(exchange->asker->net, index)); index++) {
-        if (exchange->header.nlmsg_type == RTM_GETADDR)
+    interface_for_each(interface, exchange->asker->interfaces)
+    {
+        const struct interface_address *own = interface_address(interface, ipv4);
+        if (exchange->header.nlmsg_type == RTM_GETADDR && own->prefix > 0)
             describe_address(exchange, interface, ipv4);
-        else if (exchange->header.nlmsg_type == RTM_GETROUTE && index == INTERFACE_ETHERNET)
+        else if (exchange->header.nlmsg_type == RTM_GETROUTE && own->prefix > 0 && interface_has_gateway(own))
             describe_route(exchange, interface, ipv4, NULL);
         else if (exchange->header.nlmsg_type == RTM_GETLINK)
             describe_link(exchange, interface);
@@ -205,9 +213,9 @@ static int get_link(struct exchange *exchange)
         return -EINVAL;
     memcpy(&asked, exchange->body, sizeof(asked));
     if (asked.ifi_index > 0)
-        interface = interface_by_index(exchange->asker->net, asked.ifi_index);
+        interface = interface_by_index(exchange->asker->interfaces, asked.ifi_index);
     else if (find_attribute(exchange, sizeof(asked), IFLA_IFNAME, name, IFNAMSIZ) > 0)
-        interface = interface_by_name(exchange->asker->net, name);
+        interface = interface_by_name(exchange->asker->interfaces, name);
     else
         return -EINVAL;
     if (!interface)
@@ -218,15 +226,13 @@ static int get_link(struct exchange *exchange)
 
 static int get_route(struct exchange *exchange)
 {
-    const struct net *net = exchange->asker->net;
     bool ipv4 = exchange->body[0] == AF_INET;
     struct net_address destination = net_address_any(ipv4);
     size_t skipped = ipv4 ? NET_IPV4_PREFIX / 8 : 0, size = sizeof(destination.bytes) - skipped;
 
     if (find_attribute(exchange, sizeof(struct rtmsg), RTA_DST, destination.bytes + skipped, size) != size)
         return -EINVAL;
-    const struct interface *interface =
-        interface_by_index(net, interface_owns(net, &destination) ? INTERFACE_LOOPBACK : INTERFACE_ETHERNET);
+    const struct interface *interface = interface_towards(exchange->asker->interfaces, &destination);
     if (!interface)
         return -ENETUNREACH;
     describe_route(exchange, interface, ipv4, &destination);

@@ -3,10 +3,10 @@
 
 #include "base/buffer.h"
 
-struct net;
+struct interface_table;
 
 struct netlink_asker {
-    const struct net *net;
+    const struct interface_table *interfaces;
     int protocol;
     uint32_t port;
     bool caps_errors; /* NETLINK_CAP_ACK: an error does not quote the request's body */

@@ -1,5 +1,5 @@
 /* How bytes and descriptors pass between Unix sockets. */
-#include "sentry/net/host/stream.h"
+#include "sentry/net/host/connection.h"
 #include "sentry/net/state.h"
 #include "sentry/net/unix/in_flight.h"
 #include "sentry/net/unix/unix.h"
@@ -68,7 +68,7 @@ long unix_stream_send(struct task *task, struct socket *base, struct message *me
     if (guest_io_left(message->io) == 0)
         return 0;
     if (base->host)
-        return files ? -EPERM : host_stream_send(base->host, message);
+        return files ? -EPERM : host_connection_send(base->host, message);
     size_t room = room_at(peer, socket);
     if (room == 0)
         return -EAGAIN;
@@ -100,7 +100,7 @@ long unix_stream_receive(struct task *task, struct socket *base, struct message 
     if (source->length > 0)
         message->address = *source;
     if (base->host)
-        host_stream_refill(base->host);
+        host_connection_refill(base->host);
     else if (peer && has_ample_room(socket, peer))
         socket_wake(&peer->base, POLL_WRITABLE);
     return received;
@@ -176,7 +176,7 @@ long unix_datagram_receive(struct task *task, struct socket *base, struct messag
 static bool is_writable(struct unix_socket *socket)
 {
     if (socket->base.host)
-        return socket->base.write_shut || host_stream_is_writable(socket->base.host);
+        return socket->base.write_shut || host_connection_is_writable(socket->base.host);
     if (!socket->peer || has_ample_room(socket->peer, socket))
         return !socket->base.is_listening;
     if (socket->base.type != SOCK_STREAM)

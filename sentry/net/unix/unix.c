@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "policy/policy.h"
-#include "sentry/net/host/stream.h"
+#include "sentry/net/host/connection.h"
 #include "sentry/net/state.h"
 #include "sentry/net/unix/in_flight.h"
 #include "sentry/observe/observe.h"
@@ -91,7 +91,7 @@ static int connect_to_host(struct task *task, struct unix_socket *socket, const 
 
     if (fd < 0)
         return fd;
-    int result = host_stream_open(&socket->base, fd, host_has_ended);
+    int result = host_connection_open(&socket->base, fd, host_has_ended);
     if (result < 0)
         return result;
     socket->is_connected = true;
@@ -154,7 +154,7 @@ static int unix_shutdown(struct socket *base, bool reading, bool writing)
     base->read_shut |= reading;
     base->write_shut |= writing;
     if (base->host && writing)
-        host_stream_finish_sending(base->host);
+        host_connection_finish_sending(base->host);
     if (socket->peer && base->type != SOCK_DGRAM) {
         socket->peer->base.write_shut |= reading;
         socket->peer->base.read_shut |= writing;

@@ -9,21 +9,21 @@
 #include "sentry/net/socket.h"
 
 /* The peer will send no more: in good order if `error` is 0. An error, a positive errno, may follow that too. */
-typedef void host_stream_ended(struct socket *socket, int error);
+typedef void host_connection_ended(struct socket *socket, int error);
 
 /* Sets socket->host. Takes over `fd`, even on failure. */
-MUST_USE int host_stream_open(struct socket *socket, int fd, host_stream_ended *ended);
+MUST_USE int host_connection_open(struct socket *socket, int fd, host_connection_ended *ended);
 /* Does nothing to a socket without one. */
-void host_stream_close(struct socket *socket);
+void host_connection_close(struct socket *socket);
 /* Makes the close a reset. */
-void host_stream_abort(struct host_stream *stream);
+void host_connection_abort(struct host_connection *stream);
 
 /* Returns how many bytes the host took, or -errno. */
-long host_stream_send(struct host_stream *stream, struct message *message);
-bool host_stream_is_writable(const struct host_stream *stream);
-void host_stream_finish_sending(struct host_stream *stream);
+long host_connection_send(struct host_connection *stream, struct message *message);
+bool host_connection_is_writable(const struct host_connection *stream);
+void host_connection_finish_sending(struct host_connection *stream);
 
 /* Call when the guest has taken bytes from the queue. */
-void host_stream_refill(struct host_stream *stream);
+void host_connection_refill(struct host_connection *stream);
 /* Passes on the options that act on a wire. */
-void host_stream_apply_options(struct host_stream *stream);
+void host_connection_apply_options(struct host_connection *stream);

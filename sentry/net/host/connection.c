@@ -1,4 +1,4 @@
-#include "sentry/net/host/stream.h"
+#include "sentry/net/host/connection.h"
 
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -20,9 +20,9 @@ static const struct {
     { OPTION_TCP_KEEP_INTERVAL, SOL_TCP, TCP_KEEPINTVL }, { OPTION_TCP_USER_TIMEOUT, SOL_TCP, TCP_USER_TIMEOUT },
 };
 
-struct host_stream {
+struct host_connection {
     struct socket *socket;
-    host_stream_ended *ended;
+    host_connection_ended *ended;
     int fd;
     struct loop_watch watch; /* edge-triggered: the flags below remember the edges */
     struct loop_timer retry; /* for when the rate limit or memory stood in the way */
@@ -32,18 +32,18 @@ struct host_stream {
     int applied[ARRAY_SIZE(wire_options)];
 };
 
-static struct loop *loop_of(const struct host_stream *stream)
+static struct loop *loop_of(const struct host_connection *stream)
 {
     return stream->socket->net->kernel->loop;
 }
 
-static void retry_at(struct host_stream *stream, int64_t deadline)
+static void retry_at(struct host_connection *stream, int64_t deadline)
 {
     if (!stream->retry.armed || deadline < stream->retry.deadline)
         loop_timer_set(loop_of(stream), &stream->retry, deadline);
 }
 
-static void end(struct host_stream *stream, int error)
+static void end(struct host_connection *stream, int error)
 {
     stream->may_read = false;
     if (stream->has_failed || (stream->has_ended && error == 0))
@@ -54,7 +54,7 @@ static void end(struct host_stream *stream, int error)
 }
 
 /* Returns whether it is worth reading again. */
-static bool read_piece(struct host_stream *stream)
+static bool read_piece(struct host_connection *stream)
 {
     struct throttle *throttle = &stream->socket->net->download;
     size_t wanted = throttle_allowance(throttle, PIECE);
@@ -83,7 +83,7 @@ static bool read_piece(struct host_stream *stream)
     return true;
 }
 
-void host_stream_refill(struct host_stream *stream)
+void host_connection_refill(struct host_connection *stream)
 {
     struct socket *socket = stream->socket;
     size_t before = socket->received.bytes;
@@ -94,7 +94,7 @@ void host_stream_refill(struct host_stream *stream)
         socket_wake(socket, POLL_READABLE);
 }
 
-static int pending_error(const struct host_stream *stream)
+static int pending_error(const struct host_connection *stream)
 {
     int error = 0;
 
@@ -104,11 +104,11 @@ static int pending_error(const struct host_stream *stream)
 
 static void host_is_ready(struct loop_watch *watch, uint32_t events)
 {
-    struct host_stream *stream = container_of(watch, struct host_stream, watch);
+    struct host_connection *stream = container_of(watch, struct host_connection, watch);
 
     stream->is_closing |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
     stream->may_read |= !stream->has_ended && (events & EPOLLIN || stream->is_closing);
-    host_stream_refill(stream);
+    host_connection_refill(stream);
     if (events & EPOLLERR && stream->has_ended)
         end(stream, pending_error(stream));
     if (!stream->may_write && events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) {
@@ -119,14 +119,14 @@ static void host_is_ready(struct loop_watch *watch, uint32_t events)
 
 static void retry_is_due(struct loop_timer *timer)
 {
-    struct host_stream *stream = container_of(timer, struct host_stream, retry);
+    struct host_connection *stream = container_of(timer, struct host_connection, retry);
 
     stream->may_write = true;
-    host_stream_refill(stream);
+    host_connection_refill(stream);
     socket_wake(stream->socket, POLL_WRITABLE);
 }
 
-void host_stream_apply_options(struct host_stream *stream)
+void host_connection_apply_options(struct host_connection *stream)
 {
     for (size_t i = 0; i < ARRAY_SIZE(wire_options) && socket_is_inet(stream->socket); i++) {
         int value = socket_option(stream->socket, wire_options[i].option);
@@ -136,16 +136,16 @@ void host_stream_apply_options(struct host_stream *stream)
     }
 }
 
-int host_stream_open(struct socket *socket, int fd, host_stream_ended *ended)
+int host_connection_open(struct socket *socket, int fd, host_connection_ended *ended)
 {
-    struct host_stream *stream = NEW(struct host_stream);
+    struct host_connection *stream = NEW(struct host_connection);
     struct socket_options defaults;
 
     if (!stream) {
         close(fd);
         return -ENOMEM;
     }
-    *stream = (struct host_stream){
+    *stream = (struct host_connection){
         .socket = socket,
         .ended = ended,
         .fd = fd,
@@ -157,17 +157,17 @@ int host_stream_open(struct socket *socket, int fd, host_stream_ended *ended)
     socket_options_init(&defaults);
     for (size_t i = 0; i < ARRAY_SIZE(wire_options); i++)
         stream->applied[i] = defaults.values[wire_options[i].option];
-    host_stream_apply_options(stream);
+    host_connection_apply_options(stream);
 
     int result = loop_watch(loop_of(stream), &stream->watch, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET);
     if (result < 0)
-        host_stream_close(socket);
+        host_connection_close(socket);
     return result;
 }
 
-void host_stream_close(struct socket *socket)
+void host_connection_close(struct socket *socket)
 {
-    struct host_stream *stream = TAKE(socket->host);
+    struct host_connection *stream = TAKE(socket->host);
 
     if (!stream)
         return;
@@ -177,14 +177,14 @@ void host_stream_close(struct socket *socket)
     mem_free(stream);
 }
 
-void host_stream_abort(struct host_stream *stream)
+void host_connection_abort(struct host_connection *stream)
 {
     const struct linger at_once = { .l_onoff = 1 };
 
     setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }
 
-long host_stream_send(struct host_stream *stream, struct message *message)
+long host_connection_send(struct host_connection *stream, struct message *message)
 {
     struct net *net = stream->socket->net;
     size_t wanted = throttle_allowance(&net->upload, MIN(guest_io_left(message->io), NET_SCRATCH_BYTES));
@@ -212,12 +212,12 @@ long host_stream_send(struct host_stream *stream, struct message *message)
     return result;
 }
 
-bool host_stream_is_writable(const struct host_stream *stream)
+bool host_connection_is_writable(const struct host_connection *stream)
 {
     return stream->may_write;
 }
 
-void host_stream_finish_sending(struct host_stream *stream)
+void host_connection_finish_sending(struct host_connection *stream)
 {
     shutdown(stream->fd, SHUT_WR);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/wire.h"
-#include "policy/finding.h"
+#include "policy/testbed_rules.h"
 
 #define CALL_ARGUMENT_COUNT 6
 #define CALL_LONGEST_ARGUMENT 4400

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -201,7 +202,8 @@ int serve_rename(struct server *server, struct exchange *exchange)
         result = prepare_move(server, to);
     if (result < 0)
         return result;
-    return (int)host_result(renameat2(from.slot->fd, from.name, to.slot->fd, to.name, flags));
+    /* glibc's wrapper would make another syscall when there are no flags. */
+    return (int)host_result(syscall(SYS_renameat2, from.slot->fd, from.name, to.slot->fd, to.name, flags));
 }
 
 static struct timespec time_to_set(bool is_wanted, int64_t time)

@@ -12,8 +12,7 @@ static bool is_in_memory(const struct overlay_node *node)
 
 static int begin_writing(struct task *task, struct overlay_node *node)
 {
-    /* The kernel fills the files that it invents. */
-    if (!task || node->is_writing)
+    if (node->is_writing)
         return 0;
     int result = overlay_take_over(task, node, INT64_MAX);
     if (result < 0 || (result = content_make_writable(task, node, INT64_MAX)) < 0)
@@ -51,12 +50,23 @@ static long write_content(struct overlay_node *node, struct guest_io *from, int6
     return fd < 0 ? fd : disk_write(disk_of(node), fd, from, offset, false);
 }
 
+/* What the kernel puts in a file that it has invented is no change of the guest's, and counts against no limit. */
+static long fill_invented_file(struct overlay_node *node, struct guest_io *from, int64_t offset)
+{
+    long result = memory_file_write(&node->content->memory, from, offset);
+
+    node->inode.attributes.size = node->content->memory.size;
+    return result;
+}
+
 static long overlay_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
 {
     struct overlay_node *node = node_of(file->inode);
     struct attributes *attributes = &node->inode.attributes;
-    long result = begin_writing(task, node);
 
+    if (!task)
+        return fill_invented_file(node, from, offset);
+    long result = begin_writing(task, node);
     if (file->flags & O_APPEND)
         offset = attributes->size;
     if (result < 0 || (result = disk_fit_write(disk_of(node), task, from, offset, attributes->size)) < 0)

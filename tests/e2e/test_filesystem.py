@@ -1,0 +1,261 @@
+"""Host trees as a guest sees them: overlays, volumes, hiding, the host's edits, and the disk limits."""
+
+import fcntl
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+RANDOM_FILES = (Path(__file__).parent / "guests/random_files.py").read_text()
+HOLD, DROP, WRITE = ["--quiet"], ["--quiet", "--rm"], ["--quiet", "--workspace-mode", "write"]
+every_mode = pytest.mark.parametrize("mode", [HOLD, DROP, WRITE], ids=["hold", "rm", "write"])
+
+
+def python(box, program, *arguments, flags=()):
+    done = box.run("/usr/bin/python3", "-c", program, *arguments, flags=flags)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def plant(top, files):
+    for name, text in files.items():
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text(text)
+
+
+class Shell:
+    """A shell in a sandbox that lasts while the test edits the host."""
+
+    def __init__(self, box, flags):
+        self.process = box.start("run", *flags, "--", "bash", stdin=subprocess.PIPE)
+
+    def ask(self, command):
+        """Runs a command, and gives its first line of output."""
+        print(f'echo "$({command} 2>&1)" | head -n 1', file=self.process.stdin, flush=True)
+        return self.process.stdout.readline().rstrip("\n")
+
+    def tell(self, command):
+        print(f"{command}; echo done", file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline() == "done\n"
+
+    def close(self):
+        self.process.communicate(timeout=60)
+
+
+def compare_with_linux(box, seed, runs):
+    """Makes the same random operations in sandboxes with these flags, one after another, and on a plain copy."""
+    def on_host(folder, *arguments):
+        done = box.host("/usr/bin/python3", "-c", RANDOM_FILES, *arguments, cwd=folder)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    plain = box.top / "plain"
+    plain.mkdir()
+    for folder in plain, box.work:
+        on_host(folder, f"start {seed}", 600)
+    before = on_host(box.work, "", 0)
+    for number, flags in enumerate(runs):
+        copy = box.top / "dropped" if flags is DROP else plain
+        if flags is DROP:
+            shutil.rmtree(copy, ignore_errors=True)
+            box.host("cp", "-a", plain, copy, check=True)
+        arguments = f"{seed} {number}", 250
+        assert python(box, RANDOM_FILES, *arguments, flags=flags).splitlines() == on_host(copy, *arguments).splitlines()
+    assert on_host(box.work, "", 0) == (on_host(plain, "", 0) if WRITE in runs else before)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("runs", [[DROP, HOLD, HOLD, DROP, HOLD], [WRITE, WRITE]], ids=["overlay", "volume"])
+def test_random_operations_match_linux(box, seed, runs):
+    compare_with_linux(box, seed, runs)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(2, 40))
+@pytest.mark.parametrize("runs", [[DROP, HOLD, HOLD, DROP, HOLD], [WRITE, WRITE]], ids=["overlay", "volume"])
+def test_many_more_random_operations_match_linux(box, seed, runs):
+    compare_with_linux(box, seed, runs)
+
+
+@every_mode
+def test_host_files_keep_their_inode_owner_and_times(box, mode):
+    plant(box.work, {"folder/file": "text"})
+    command = "stat -c '%i %u %g %h %s %y %z' . folder folder/file"
+    assert box.sh(command, flags=mode) == box.host("sh", "-c", command).stdout
+
+
+@every_mode
+def test_a_descriptor_opened_before_a_write_sees_it(box, mode):
+    plant(box.work, {"file": "old\n"})
+    assert box.sh("exec 3<file; echo new >>file; cat <&3", flags=mode) == "old\nnew\n"
+
+
+@every_mode
+def test_a_large_directory_is_listed_and_read_whole(box, mode):
+    plant(box.work, {f"many/{'x' * 100}{number}": f"{number}\n" for number in range(1500)})
+    lines = box.sh("find many -type f -print0 | xargs -0 cat", flags=mode).split()
+    assert sorted(map(int, lines)) == list(range(1500))
+
+
+@every_mode
+def test_more_directories_than_the_gofer_has_slots_stay_usable(box, mode):
+    plant(box.work, {f"{number}/sub/file": "" for number in range(450)})
+    script = "for round in 1 2; do for folder in */sub; do echo $round >>$folder/file; done; done; cat */sub/file | wc -l"
+    assert box.sh(script, flags=mode) == "900\n"
+
+
+def test_opening_a_file_for_writing_changes_nothing(box):
+    plant(box.work, {"file": "text"})
+    box.sh("exec 3<>file; cat <&3")
+    assert box.cli("diff").stdout == ""
+
+
+def test_changes_to_system_trees_vanish(root_box):
+    script = "mv /usr/share /usr/moved; test -d /usr/moved/doc; echo x >>/etc/passwd; rm /usr/bin/tac; ! type tac"
+    root_box.sh(script + " 2>/dev/null", flags=DROP)
+    root_box.sh("test -d /usr/share/doc -a -x /usr/bin/tac; cmp /etc/group -", input=Path("/etc/group").read_text())
+
+
+def test_a_large_vanishing_file_is_not_kept_in_memory(box):
+    script = "head -c 200M /dev/zero | tr '\\0' x >large; tail -c 3 large; stat -c %s large"
+    assert box.sh(script, flags=[*DROP, "--memory", "64m"]) == f"xxx{200 << 20}\n"
+
+
+def test_held_changes_keep_special_files_and_modes_off_the_host(box):
+    box.sh("mkfifo fifo; echo x >program; chmod 4755 program; touch -d @1234567890 program")
+    assert box.sh("stat -c %A fifo program; stat -c %Y program") == "prw-r--r--\n-rwsr-xr-x\n1234567890\n"
+    assert box.host("find", box.top, "-perm", "/6000", "-o", "-type", "p").stdout == ""
+
+
+def test_held_changes_outlive_a_kill(box):
+    plant(box.work, {"old": ""})
+    shell = Shell(box, [*HOLD, "--name", "killed"])
+    shell.tell("rm old; mkdir new; exec 3>new/log; echo unfinished >&3")
+    shell.process.kill()
+    shell.close()
+    assert box.sh("ls; cat new/log; stat -c %s new/log", flags=["--name", "killed"]) == "new\nunfinished\n11\n"
+
+
+def test_a_host_edit_between_the_guests_read_and_its_write_is_a_conflict(box):
+    plant(box.work, {"file": "first\n"})
+    shell = Shell(box, HOLD)
+    shell.tell("text=$(<file)")
+    (box.work / "file").write_text("the host's edit\n")
+    time.sleep(0.1)
+    shell.tell('echo "$text, edited" >next; mv next file')
+    shell.close()
+    assert box.cli("apply").returncode != 0
+    assert (box.work / "file").read_text() == "the host's edit\n"
+
+
+@every_mode
+def test_host_edits_show_within_100_ms(box, mode):
+    plant(box.work, {"folder/edited": "old", "folder/replaced": "old", "folder/removed": "", "swapped/old": ""})
+    shell = Shell(box, mode)
+    shell.tell("touch folder/own swapped/own")
+    look = "echo $(ls folder; cat folder/{edited,replaced}; stat -c ' %s' folder/edited; ls swapped | grep -v own)"
+    assert shell.ask(look) == "edited own removed replaced oldold 3 old"
+
+    plant(box.work, {"folder/edited": "newer", "next": "new", "folder/added": "", "staged/new": ""})
+    (box.work / "next").rename(box.work / "folder/replaced")
+    (box.work / "folder/removed").unlink()
+    (box.work / "swapped").rename(box.work / "away")
+    (box.work / "staged").rename(box.work / "swapped")
+    time.sleep(0.1)
+    assert shell.ask(look) == "added edited own replaced newernew 5 new"
+
+
+WATCHER = """
+import ctypes, os, struct, sys
+libc = ctypes.CDLL(None)
+fd = libc.inotify_init()
+libc.inotify_add_watch(fd, b".", 0x100 | 0x200 | 0x8)
+open("own", "w").close()
+print("ready", flush=True)
+while True:
+    events = os.read(fd, 4096)
+    while events:
+        _, mask, _, size = struct.unpack_from("iIII", events)
+        name, events = events[16:16 + size].rstrip(b"\\0").decode(), events[16 + size:]
+        print(hex(mask), name)
+        if mask == 0x200:
+            sys.exit()
+"""
+
+
+@every_mode
+def test_inotify_reports_each_edit_once_and_no_hidden_name(box, mode):
+    process = box.start("run", *mode, "--hide", "**/.env", "--", "/usr/bin/python3", "-c", WATCHER)
+    assert process.stdout.readline() == "ready\n"
+    plant(box.work, {".env": "secret", "theirs": "text"})
+    (box.work / "theirs").unlink()
+    assert process.communicate(timeout=60)[0].splitlines() == [
+        "0x100 own", "0x8 own", "0x100 theirs", "0x8 theirs", "0x200 theirs"]
+
+
+@every_mode
+def test_a_hidden_file_stays_hidden_when_its_folder_moves(box, mode):
+    plant(box.work, {"config/secret": "secret", "config/plain": "plain"})
+    script = "mv config moved; ls moved; cat moved/*; ! cat moved/secret 2>/dev/null"
+    assert box.sh(script, flags=[*mode, "--hide", "config/secret*"]) == "plain\nplain"
+
+
+@every_mode
+def test_links_never_lead_out_of_a_granted_tree(box, mode):
+    plant(box.top, {"outside/file": "planted"})
+    (box.work / "absolute").symlink_to(box.top / "outside/file")
+    (box.work / "relative").symlink_to("../outside")
+    script = "cat absolute relative/file ../outside/file; echo x >absolute; echo x >relative/file"
+    assert "planted" not in box.run("bash", "-c", script, flags=mode).stdout
+    assert (box.top / "outside/file").read_text() == "planted"
+
+
+def test_a_volume_may_be_one_file_and_may_lie_in_another(box):
+    plant(box.top, {"settings": "old\n", "input/file": "input\n"})
+    volumes = ["-v", f"{box.top}/settings:{box.work}/new/settings", "-v", f"{box.top}/input:{box.work}/in:ro"]
+    script = "echo new >>new/settings; chmod 600 new/settings; cat in/file; ls; ! touch in/file 2>/dev/null"
+    assert box.sh(script, flags=[*WRITE, *volumes]) == "input\nin\nnew\n"
+    assert (box.top / "settings").read_text() == "old\nnew\n"
+    assert (box.top / "settings").stat().st_mode & 0o777 == 0o600
+    assert os.listdir(box.work) == []
+
+
+def test_a_volume_shares_its_locks_with_the_host(box):
+    plant(box.work, {"file": ""})
+    shell = Shell(box, WRITE)
+    with open(box.work / "file", "r+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.lockf(file, fcntl.LOCK_EX, 10)
+        assert shell.ask("flock -n file true || echo held") == "held"
+        lock = "/usr/bin/python3 -c 'import fcntl; fcntl.lockf(open(\"file\", \"r+\"), 6, 1, %d)' 2>&-; echo $?"
+        assert (shell.ask(lock % 9), shell.ask(lock % 10)) == ("1", "0")
+        fcntl.flock(file, fcntl.LOCK_UN)
+        shell.tell("exec 3<file; flock 3")
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shell.tell("exec 3<&-")
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_another_user_owns_the_callers_files(box):
+    plant(box.work, {"file": ""})
+    assert box.sh("echo x >>file; touch new; stat -c %u:%g file new", flags=["-u", "1234:99"]) == "1234:99\n" * 2
+    assert box.sh("stat -c %u file new") == f"{box.uid}\n" * 2
+
+
+@every_mode
+def test_the_disk_limit_is_exact_and_removal_frees_it(box, mode):
+    script = """! head -c 2M /dev/zero 2>/tmp/error >first
+                ! truncate -s 1 second 2>>/tmp/error
+                ! fallocate -l 1M second 2>>/tmp/error
+                grep -c 'No space left' /tmp/error; stat -c %s first
+                rm first; head -c 1M /dev/zero >second"""
+    assert box.sh(script, flags=[*mode, "--disk-limit", "1m"]) == f"3\n{1 << 20}\n"
+
+
+def test_the_disk_rate_slows_writes(box):
+    start = time.monotonic()
+    box.sh("head -c 1M /dev/zero >file", flags=["--disk-rate", "2m"])
+    assert time.monotonic() - start >= 0.39

@@ -87,6 +87,12 @@ def test_host_files_keep_their_inode_owner_and_times(box, mode):
 
 
 @every_mode
+def test_an_open_file_keeps_its_owner(box, mode):
+    script = "exec 3>new 4</etc/group; echo text >&3; sleep 0.1; stat -L -c %u /dev/fd/3 /dev/fd/4 new"
+    assert box.sh(script, flags=[*mode, "-u", "1234"]) == "1234\n0\n1234\n"
+
+
+@every_mode
 def test_a_descriptor_opened_before_a_write_sees_it(box, mode):
     plant(box.work, {"file": "old\n"})
     assert box.sh("exec 3<file; echo new >>file; cat <&3", flags=mode) == "old\nnew\n"

@@ -187,11 +187,16 @@ int host_node_refresh_from(struct host_node *node, int fd)
     struct stat status;
     int result = host_fstat(fd, &status);
 
-    if (result == 0) {
-        struct file_attributes attributes = file_attributes_from(&status);
-        host_node_set_attributes(node, &attributes);
-    }
-    return result;
+    if (result < 0)
+        return result;
+    /* Inside its user namespace, the sentry is not told who owns a file. */
+    struct file_attributes attributes = file_attributes_from(&status);
+    attributes.uid = node->attributes.uid;
+    attributes.gid = node->attributes.gid;
+    node->attributes = attributes;
+    node->is_outdated = false;
+    node->revision++;
+    return 0;
 }
 
 void host_node_read_attributes(struct host_node *node, struct wire_reader *reply)

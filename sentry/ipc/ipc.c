@@ -2,6 +2,10 @@
 
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
+#include "sentry/ipc/aio.h"
+#include "sentry/ipc/message.h"
+#include "sentry/ipc/posix_queue.h"
+#include "sentry/ipc/semaphore.h"
 #include "sentry/vfs/inode.h"
 
 int ipc_init(struct kernel *kernel, struct error *error)
@@ -15,5 +19,22 @@ int ipc_init(struct kernel *kernel, struct error *error)
 
 void ipc_destroy(struct kernel *kernel)
 {
+    if (!kernel->ipc)
+        return;
+    semaphores_destroy(kernel->ipc);
+    message_queues_destroy(kernel->ipc);
+    posix_queues_destroy(kernel->ipc);
+    hash_destroy(&kernel->ipc->aio_contexts);
     mem_free(TAKE(kernel->ipc));
+}
+
+void ipc_process_exit(struct process *process)
+{
+    semaphores_undo(process);
+    aio_forget_process(process);
+}
+
+void ipc_process_exec(struct process *process)
+{
+    aio_forget_process(process);
 }

@@ -2,13 +2,27 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/list.h"
+#include "sentry/mm/sysv.h"
 
 struct kernel;
+struct process;
 
 struct ipc {
-    uint64_t output_bytes;       /* sent to the host's standard streams and terminal so far */
-    uint64_t host_stream_device; /* keeps the inode numbers of those streams apart from all others */
+    struct sysv_table semaphore_sets, message_queues;
+    struct hash_table semaphore_undos; /* by process */
+    struct list posix_queues;          /* those that have a name */
+    size_t posix_queue_count;
+    struct hash_table aio_contexts; /* by process */
+    uint64_t aio_event_count;       /* that all contexts have room for */
+    uint64_t output_bytes;          /* sent to the host's standard streams and terminal so far */
+    uint64_t host_stream_device;    /* keeps the inode numbers of those streams apart from all others */
 };
 
 int ipc_init(struct kernel *kernel, struct error *error);
 void ipc_destroy(struct kernel *kernel);
+
+/* Call when a process's last task ends, before its parent is told. Never parks. */
+void ipc_process_exit(struct process *process);
+/* Call when a process has a new address space. Never parks. */
+void ipc_process_exec(struct process *process);

@@ -138,18 +138,12 @@ long sys_select(struct task *task, const struct syscall_args *args)
 
 long sys_pselect6(struct task *task, const struct syscall_args *args)
 {
-    guest_addr timeout = arg_addr(args, 4), mask_argument = arg_addr(args, 5);
-    struct {
-        guest_addr set;
-        uint64_t size;
-    } mask = { 0 };
+    guest_addr timeout = arg_addr(args, 4);
     int64_t deadline;
 
-    if (mask_argument.value && copy_from_guest(task, &mask, mask_argument, sizeof(mask)) < 0)
-        return -EFAULT;
     int result = copy_deadline_from_guest(task, &deadline, timeout);
     if (result == 0)
-        result = begin_mask_from_guest(task, mask.set, mask.size);
+        result = begin_packed_mask_from_guest(task, arg_addr(args, 5));
     if (result < 0)
         return result;
     return finish_masked_wait(task, select_guest_sets(task, args, deadline), timeout, deadline);

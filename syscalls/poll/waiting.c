@@ -44,6 +44,18 @@ int begin_mask_from_guest(struct task *task, guest_addr mask, uint64_t size)
     return 0;
 }
 
+int begin_packed_mask_from_guest(struct task *task, guest_addr pair)
+{
+    struct {
+        guest_addr set;
+        uint64_t size;
+    } mask = { 0 };
+
+    if (pair.value && copy_from_guest(task, &mask, pair, sizeof(mask)) < 0)
+        return -EFAULT;
+    return begin_mask_from_guest(task, mask.set, mask.size);
+}
+
 long finish_masked_wait(struct task *task, long result, guest_addr timeout, int64_t deadline)
 {
     /* A time-out in read-only memory is no error, but the call cannot then be restarted. */

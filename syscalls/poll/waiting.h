@@ -13,6 +13,8 @@ int64_t time_until(int64_t deadline);
 
 /* Blocks the guest's `mask`, unless it is null, until signal_end_temporary_mask(). */
 MUST_USE int begin_mask_from_guest(struct task *task, guest_addr mask, uint64_t size);
+/* The same, for a call that is short of arguments: `pair`, unless null, points to the two. */
+MUST_USE int begin_packed_mask_from_guest(struct task *task, guest_addr pair);
 
 /* The end of ppoll and pselect6: restores the mask, updates the timespec, and returns `result`. */
 long finish_masked_wait(struct task *task, long result, guest_addr timeout, int64_t deadline);

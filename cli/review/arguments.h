@@ -1,0 +1,28 @@
+/* The command line that the review commands share: `COMMAND [SWITCH...] [NAME] [-- PATH...]`. */
+#pragma once
+
+#include "cli/state/state.h"
+
+struct review_syntax {
+    const char *help;
+    const char *switches[3]; /* ends with NULL */
+    bool takes_name, takes_paths;
+};
+
+struct review_arguments {
+    bool switches[2]; /* in the syntax's order */
+    const char *name;
+    char **paths; /* ends with NULL; or is NULL */
+};
+
+/* False if the command is over, with `*status`: it has printed the help, or said what is wrong. */
+bool review_parse(const struct review_syntax *syntax, int argc, char **argv, struct review_arguments *arguments,
+                  int *status);
+
+/*
+ * Opens the named sandbox or, for NULL, the latest of the current workspace that holds changes. Returns 1, 0 if there
+ * is no such latest, or -1 with `error`.
+ */
+int review_find_sandbox(struct sandbox_state *state, const char *name, struct error *error);
+
+#define AUTO_STATE CLEANUP(state_close)

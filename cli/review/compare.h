@@ -1,0 +1,7 @@
+/* Deciding what one held change means for the host as it is now. */
+#pragma once
+
+#include "cli/review/changes.h"
+
+/* Fills in `host`, `kind`, `conflict` and `is_unreachable`. The change's parent must have had its turn. */
+void compare_with_host(struct change *change);

@@ -1,0 +1,16 @@
+/* What git wants of a patch to a binary file. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/buffer.h"
+
+struct blob_name {
+    char text[41];
+};
+
+/* The name that a SHA-1 repository gives this content. NULL, for no file, gives all zeros. */
+struct blob_name git_blob_name(const struct buffer *content);
+
+/* Writes the content as one "literal" hunk. Returns 0 or -ENOMEM. */
+MUST_USE int git_write_literal(FILE *out, const struct buffer *content);

@@ -1,0 +1,158 @@
+#include "cli/review/git_index.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/host.h"
+#include "cli/support/files.h"
+#include "cli/support/strings.h"
+#include "policy/path_text.h"
+
+/* In the sandbox's folder: "1 INODE MTIME DIGEST", the first two from the version of the index that the guest saw. */
+#define NOTE_NAME "git-index"
+#define INDEX_MAX (512 * MIB)
+#define NO_DIGEST 0
+
+/* The layout of gitformat-index(5). */
+#define HEADER_BYTES 12
+#define MODE_OFFSET 24
+#define OBJECT_OFFSET 40
+#define FLAG_EXTENDED 0x4000
+#define NAME_LENGTH_MASK 0xfff
+#define SHA1_BYTES 20
+#define SHA256_BYTES 32
+
+static uint32_t big_endian(const char *bytes, size_t size)
+{
+    uint32_t value = 0;
+
+    for (size_t index = 0; index < size; index++)
+        value = value << 8 | (uint8_t)bytes[index];
+    return value;
+}
+
+/* Adds the entry at `start` to the digest, but for its file status. Returns where the next one starts, or 0. */
+static size_t digest_entry(const struct buffer *index, size_t start, size_t id_size, bool is_packed, uint64_t *digest)
+{
+    size_t name = start + OBJECT_OFFSET + id_size + 2;
+
+    if (name + 2 >= index->size)
+        return 0;
+    uint32_t flags = big_endian(index->data + name - 2, 2);
+    name += flags & FLAG_EXTENDED ? 2 : 0;
+    while (is_packed && name < index->size && (index->data[name++] & 0x80))
+        continue;
+    size_t length = strnlen(index->data + name, index->size - name), end = name + length;
+    if (end == index->size || (!is_packed && MIN(length, NAME_LENGTH_MASK) != (flags & NAME_LENGTH_MASK)))
+        return 0;
+
+    *digest = hash_bytes(index->data + start + MODE_OFFSET, 4, *digest);
+    *digest = hash_bytes(index->data + start + OBJECT_OFFSET, end - start - OBJECT_OFFSET, *digest);
+    return is_packed ? end + 1 : start + ALIGN_UP(end + 1 - start, 8);
+}
+
+static uint64_t digest_entries(const struct buffer *index, size_t id_size)
+{
+    bool is_packed = big_endian(index->data + 4, 4) == 4;
+    size_t offset = HEADER_BYTES;
+    uint64_t digest = 1;
+
+    for (uint32_t left = big_endian(index->data + 8, 4); left > 0 && offset; left--)
+        offset = digest_entry(index, offset, id_size, is_packed, &digest);
+    /* A split index stages more than it holds. */
+    if (!offset || offset + id_size > index->size || memcmp(index->data + offset, "link", 4) == 0)
+        return NO_DIGEST;
+    return digest;
+}
+
+static uint64_t digest_file(int fd)
+{
+    AUTO_BUFFER struct buffer index = { 0 };
+
+    if (fd < 0 || read_open_file(fd, INDEX_MAX, &index) < 0 || index.size < HEADER_BYTES ||
+        memcmp(index.data, "DIRC", 4) != 0)
+        return NO_DIGEST;
+    uint64_t digest = digest_entries(&index, SHA1_BYTES);
+    return digest != NO_DIGEST ? digest : digest_entries(&index, SHA256_BYTES);
+}
+
+static bool find_index(const struct sandbox_state *state, char path[static PATH_MAX])
+{
+    AUTO_BUFFER struct buffer pointer = { 0 };
+
+    if (!state->workspace || !path_text_join(path, state->workspace, ".git"))
+        return false;
+    if (state->git_directory && read_whole_file(path, PATH_MAX, &pointer) == 0) {
+        char *text = pointer.data;
+        const char *line = next_line(&text), *named = line ? after_prefix(line, "gitdir: ") : NULL;
+        if (!named || !path_text_join(path, state->workspace, named))
+            return false;
+    }
+    return path_text_join(path, path, "index");
+}
+
+int git_index_open(const struct sandbox_state *state)
+{
+    char path[PATH_MAX];
+    return find_index(state, path) ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+}
+
+static bool is_index(const struct change *change)
+{
+    const char *slash = strrchr(change->held->path, '/');
+
+    return change->git_path && change->held->kind == HELD_MODIFIED && S_ISREG(change_mode(change)) &&
+           strcmp(slash ? slash + 1 : change->held->path, "index") == 0;
+}
+
+static void start_note(const struct change *change, struct buffer *note)
+{
+    buffer_format(note, "1 %" PRIu64 " %" PRId64 " ", change->held->base.inode, change->held->base.mtime);
+}
+
+static uint64_t recall(const struct sandbox_state *state, const struct change *change)
+{
+    AUTO_BUFFER struct buffer note = { 0 }, start = { 0 };
+    char path[PATH_MAX];
+
+    start_note(change, &start);
+    if (start.failed || !path_text_join(path, state->folder, NOTE_NAME) || read_whole_file(path, PAGE_BYTES, &note) < 0)
+        return NO_DIGEST;
+    const char *digest = after_prefix(buffer_text(&note), buffer_text(&start));
+    return digest ? strtoull(digest, NULL, 10) : NO_DIGEST;
+}
+
+bool git_index_remember(const struct sandbox_state *state, const struct change *change, int original)
+{
+    AUTO_BUFFER struct buffer note = { 0 };
+    char own[PATH_MAX], path[PATH_MAX];
+
+    if (!is_index(change) || !find_index(state, own) || !path_text_join(path, change->area->root, change->held->path) ||
+        strcmp(own, path) != 0 || recall(state, change) != NO_DIGEST)
+        return false;
+    start_note(change, &note);
+    buffer_format(&note, "%" PRIu64 "\n", digest_file(original));
+    return !note.failed && path_text_join(path, state->folder, NOTE_NAME) &&
+           replace_file(path, note.data, note.size) == 0;
+}
+
+void git_index_reconsider(const struct sandbox_state *state, struct change *change)
+{
+    if (!is_index(change) || !S_ISREG(change->host.st_mode))
+        return;
+    AUTO_CLOSE int held_file = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int host_file = host_tree_open_file(&change->area->host, change->held->path);
+    uint64_t held = digest_file(held_file), host = digest_file(host_file);
+    if (held == NO_DIGEST || host == NO_DIGEST)
+        return;
+
+    uint64_t original = change->conflict ? recall(state, change) : host;
+    if (held == host || held == original)
+        change->kind = CHANGE_NONE;
+    if (change->kind == CHANGE_NONE || host == original)
+        change->conflict = NULL;
+}

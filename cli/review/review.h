@@ -1,0 +1,39 @@
+/* Reviewing held changes: the commands, and what a run and the MCP server need of them. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "cli/state/state.h"
+
+struct held_run;
+
+/* Each takes its own name as argv[0], answers --help, and returns the exit status. */
+int command_ls(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_apply(int argc, char **argv);
+int command_discard(int argc, char **argv);
+
+/*
+ * Call before a run that holds changes. Returns a descriptor for review_end_run(), or -1: it keeps git's index as it
+ * is now, so that a later refresh of it can be told from a real change. Costs the same in any workspace.
+ */
+int review_begin_run(const struct sandbox_state *state);
+
+/*
+ * Call once the sentry has gone, with the lock still held, and not under --rm. Closes `git_index`. Unless `quiet`, says
+ * what is held and what to type next. Returns whether anything is held, or may be.
+ */
+bool review_end_run(const struct sandbox_state *state, int git_index, bool quiet);
+
+/*
+ * The `changes` of --result, or NULL. `runs` is indexed by enum held_area, and a NULL entry has no changes. If `runs`
+ * itself is NULL, the stores are read from the sandbox's folder.
+ */
+json_t *review_list_changes(const struct sandbox_state *state, const struct held_run *const *runs);
+
+/*
+ * Writes the patch for an agent to read: binary files and files that the host has changed since are only named, and
+ * so is what a patch cannot say. The sandbox may be running. Returns 0, or -1 with `error`.
+ */
+int review_write_patch(const struct sandbox_state *state, FILE *out, struct error *error);

@@ -197,7 +197,7 @@ static int forget_landed(struct sandbox_state *state, struct change_set *set, st
     return 0;
 }
 
-int command_apply(int argc, char **argv)
+int apply_command(int argc, char **argv)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     AUTO_CHANGE_SET struct change_set set = { 0 };

@@ -176,7 +176,7 @@ static int print_stat(const struct change_set *set)
     return status;
 }
 
-int command_diff(int argc, char **argv)
+int diff_command(int argc, char **argv)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     AUTO_CHANGE_SET struct change_set set = { 0 };

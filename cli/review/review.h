@@ -9,10 +9,10 @@
 struct held_run;
 
 /* Each takes its own name as argv[0], answers --help, and returns the exit status. */
-int command_ls(int argc, char **argv);
-int command_diff(int argc, char **argv);
-int command_apply(int argc, char **argv);
-int command_discard(int argc, char **argv);
+int ls_command(int argc, char **argv);
+int diff_command(int argc, char **argv);
+int apply_command(int argc, char **argv);
+int discard_command(int argc, char **argv);
 
 /*
  * Call before a run that holds changes. Returns a descriptor for review_end_run(), or -1: it keeps git's index as it

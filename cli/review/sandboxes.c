@@ -95,7 +95,7 @@ static json_t *list_as_json(const struct state_list *list)
     return TAKE(array);
 }
 
-int command_ls(int argc, char **argv)
+int ls_command(int argc, char **argv)
 {
     CLEANUP(state_list_free) struct state_list list = { 0 };
     struct review_arguments arguments;
@@ -109,7 +109,7 @@ int command_ls(int argc, char **argv)
     return arguments.switches[0] ? json_print(list_as_json(&list)) : print_table(&list);
 }
 
-int command_discard(int argc, char **argv)
+int discard_command(int argc, char **argv)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     struct review_arguments arguments;

@@ -72,7 +72,7 @@ static int await_change(struct task *task, struct queue *queue, uint32_t events,
     return result;
 }
 
-long message_send(struct task *task, int id, guest_addr from, size_t size, int flags)
+long message_queue_send(struct task *task, int id, guest_addr from, size_t size, int flags)
 {
     if (size > MESSAGE_BYTES_MAX || id < 0)
         return -EINVAL;
@@ -134,7 +134,7 @@ static void dequeue(struct task *task, struct queue *queue, struct message *mess
     wait_queue_wake(&queue->waiters, POLLOUT);
 }
 
-long message_receive(struct task *task, int id, guest_addr to, size_t size, long type, int flags)
+long message_queue_receive(struct task *task, int id, guest_addr to, size_t size, long type, int flags)
 {
     struct queue *queue = queue_of(sysv_find(&task->kernel->ipc->message_queues, id));
     struct message *message = NULL;

@@ -17,7 +17,7 @@ int message_queue_get(struct task *task, key_t key, int flags);
 long message_queue_control(struct task *task, int id, int command, guest_addr argument);
 
 /* msgsnd and msgrcv. Both wait unless IPC_NOWAIT. */
-long message_send(struct task *task, int id, guest_addr from, size_t size, int flags);
-long message_receive(struct task *task, int id, guest_addr to, size_t size, long type, int flags);
+long message_queue_send(struct task *task, int id, guest_addr from, size_t size, int flags);
+long message_queue_receive(struct task *task, int id, guest_addr to, size_t size, long type, int flags);
 
 void message_queues_destroy(struct ipc *ipc);

@@ -27,7 +27,7 @@ enum {
     COOKIE_WITHDRAWN = 2
 };
 
-struct message {
+struct queued_message {
     struct list in_queue;
     uint32_t priority;
     size_t size;
@@ -100,11 +100,12 @@ static int await_change(struct task *task, struct file *file, uint32_t events, i
     return file_is_nonblocking(file) ? -EAGAIN : task_wait(task, &queue_of(file->inode)->waiters, events, deadline);
 }
 
-static void enqueue(struct queue *queue, struct message *message)
+static void enqueue(struct queue *queue, struct queued_message *message)
 {
     struct list *before = queue->count ? queue->messages.previous : &queue->messages;
 
-    while (before != &queue->messages && container_of(before, struct message, in_queue)->priority < message->priority)
+    while (before != &queue->messages &&
+           container_of(before, struct queued_message, in_queue)->priority < message->priority)
         before = before->previous;
     list_prepend(before, &message->in_queue);
     queue->count++;
@@ -121,7 +122,7 @@ long posix_queue_send(struct task *task, struct file *file, guest_addr from, siz
         return -EBADF;
     if (size > queue->message_size)
         return -EMSGSIZE;
-    AUTO_FREE struct message *message = mem_alloc(sizeof(*message) + size);
+    AUTO_FREE struct queued_message *message = mem_alloc(sizeof(*message) + size);
     int result = message ? copy_from_guest(task, message->text, from, size) : -ENOMEM;
     while (result == 0 && queue->count == queue->most_messages)
         result = await_change(task, file, POLLOUT, deadline);
@@ -153,7 +154,7 @@ long posix_queue_receive(struct task *task, struct file *file, guest_addr to, si
     if (result < 0)
         return result;
 
-    AUTO_FREE struct message *message = container_of(queue->messages.next, struct message, in_queue);
+    AUTO_FREE struct queued_message *message = container_of(queue->messages.next, struct queued_message, in_queue);
     list_remove(&message->in_queue);
     queue->count--;
     queue->bytes -= message->size;
@@ -215,7 +216,7 @@ bool file_is_posix_queue(const struct file *file)
 
 static void queue_destroy(struct inode *inode)
 {
-    list_for_each_safe(message, &queue_of(inode)->messages, struct message, in_queue)
+    list_for_each_safe(message, &queue_of(inode)->messages, struct queued_message, in_queue)
         mem_free(message);
     mem_free(queue_of(inode));
 }

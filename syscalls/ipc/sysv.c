@@ -48,13 +48,13 @@ long sys_msgget(struct task *task, const struct syscall_args *args)
 
 long sys_msgsnd(struct task *task, const struct syscall_args *args)
 {
-    return message_send(task, arg_int(args, 0), arg_addr(args, 1), arg_u64(args, 2), arg_int(args, 3));
+    return message_queue_send(task, arg_int(args, 0), arg_addr(args, 1), arg_u64(args, 2), arg_int(args, 3));
 }
 
 long sys_msgrcv(struct task *task, const struct syscall_args *args)
 {
-    return message_receive(task, arg_int(args, 0), arg_addr(args, 1), arg_u64(args, 2), arg_i64(args, 3),
-                           arg_int(args, 4));
+    return message_queue_receive(task, arg_int(args, 0), arg_addr(args, 1), arg_u64(args, 2), arg_i64(args, 3),
+                                 arg_int(args, 4));
 }
 
 long sys_msgctl(struct task *task, const struct syscall_args *args)

@@ -7,13 +7,14 @@
 #include "base/crash.h"
 #include "cli/commands.h"
 #include "cli/options/options.h"
+#include "cli/review/review.h"
 #include "cli/support/say.h"
 #include "cli/support/spelling.h"
 
 struct command_row {
     const char *name;
     command_main *main;
-    const char *usage;
+    const char *usage; /* NULL for a command that answers --help itself */
     const char *summary;
     const char *details;
     bool takes_run_flags, takes_exec_flags;
@@ -29,6 +30,11 @@ static const struct command_row commands[] = {
       .takes_run_flags = true },
     { "exec", command_exec, "[FLAGS] NAME -- COMMAND [ARG...]", "run one more command in a running sandbox",
       .takes_exec_flags = true },
+    { "ls", ls_command, NULL, "list the sandboxes that are running or hold changes" },
+    { "diff", diff_command, NULL, "show held changes as a patch" },
+    { "apply", apply_command, NULL, "land held changes, all or some, in the workspace" },
+    { "discard", discard_command, NULL, "drop held changes" },
+    { "report", command_report, "AUDIT [--all]", "tell what a run did, from its --audit log" },
     { "mcp", command_mcp, "[FLAGS]", "serve a sandbox to an agent, by the Model Context Protocol",
       "The client gets tools to run commands, to read, write and list files, and to see the diff, all in one sandbox\n"
       "whose policy it cannot change. Here --timeout and --output-limit bound each call.\n",
@@ -52,6 +58,8 @@ static void print_overview(FILE *to)
 
 static int print_help(const struct command_row *command)
 {
+    if (!command->usage)
+        return command->main(2, (char *[]){ (char *)command->name, "--help", NULL });
     printf("usage: agentsentry %s%s%s\n\n%c%s.\n", command->name, *command->usage ? " " : "", command->usage,
            command->summary[0] - 'a' + 'A', command->summary + 1);
     if (command->details)

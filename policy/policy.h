@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "policy/net.h"
+#include "policy/testbed.h"
 
 enum policy_mount_kind {
     POLICY_MOUNT_HOST,    /* the host folder or regular file `host_path`, through the file gofer */
@@ -40,6 +41,7 @@ enum policy_origin {
     POLICY_ORIGIN_WORKSPACE,
     POLICY_ORIGIN_GIT_DIRECTORY,
     POLICY_ORIGIN_VOLUME,
+    POLICY_ORIGIN_DECOY,
 };
 
 /*
@@ -105,6 +107,7 @@ struct policy_limits {
     uint64_t disk_bytes;
     uint64_t disk_bytes_per_second;
     uint64_t output_bytes;
+    bool by_cgroup; /* the host enforces memory and CPUs, and the sentry only shows them */
     struct policy_ulimit ulimits[POLICY_ULIMIT_COUNT]; /* by RLIMIT_* */
 };
 
@@ -124,6 +127,7 @@ struct policy {
     struct policy_identity identity;
     struct policy_limits limits;
     struct net_policy net;
+    struct testbed_policy testbed;
 
     void *seccomp_program; /* a compiled --security-opt seccomp profile (struct sock_filter[]), or NULL */
     size_t seccomp_program_size;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -163,17 +162,18 @@ static int open_input(const json_t *text)
     return result < 0 ? result : take_fd(&fd);
 }
 
-static int spawn_our_own(struct call *call, const char **arguments, const int streams[static 3])
+static int fork_for(struct call *call, call_job *job, const int streams[static 3])
 {
-    posix_spawn_file_actions_t actions;
-    int result = posix_spawn_file_actions_init(&actions);
+    pid_t child = fork();
 
-    for (int fd = 0; result == 0 && fd < 3; fd++)
-        result = posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
-    if (result == 0)
-        result = posix_spawn(&call->own_child, "/proc/self/exe", &actions, NULL, (char **)arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return -result;
+    if (child == 0) {
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+            dup2(streams[fd], fd);
+        host_close_others(NULL, 0);
+        _exit(job(call->server));
+    }
+    call->own_child = MAX(child, 0);
+    return child < 0 ? -errno : 0;
 }
 
 static int spawn(struct call *call, const struct call_request *request)
@@ -189,8 +189,8 @@ static int spawn(struct call *call, const struct call_request *request)
 
     if (input < 0 || output < 0 || errors < 0)
         return MIN(input, MIN(output, errors));
-    return request->is_our_own ? spawn_our_own(call, request->arguments, streams)
-                               : sandbox_spawn(sandbox, &call->guest, &command, streams);
+    return request->job ? fork_for(call, request->job, streams)
+                        : sandbox_spawn(sandbox, &call->guest, &command, streams);
 }
 
 static struct call *call_new(struct mcp_server *server, json_t *id, const struct call_request *request)

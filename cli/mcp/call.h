@@ -15,9 +15,12 @@ struct call_result {
 /* Words the answer, and sends it. */
 typedef void call_presenter(struct mcp_server *server, json_t *id, struct call_result *result);
 
+/* Work of our own that may be long. It runs in a child of the launcher, and returns an exit status. */
+typedef int call_job(const struct mcp_server *server);
+
 struct call_request {
     const char **arguments;
-    bool is_our_own; /* they are for this program on the host, and never hold text of the client's */
+    call_job *job; /* if set, it runs in place of a guest, and `arguments` only name it */
     const char *directory;
     const json_t *input; /* a string for its standard input, or NULL */
     uint64_t timeout_ns; /* 0 for the default */

@@ -9,6 +9,8 @@
 #include "base/memory.h"
 #include "cli/mcp/call.h"
 #include "cli/mcp/server.h"
+#include "cli/review/review.h"
+#include "cli/support/say.h"
 
 #define MOST_PARAMETERS 4
 #define LARGEST_NUMBER 1e15
@@ -185,19 +187,23 @@ static void reply_refusal(struct mcp_server *server, json_t *id, const char *mes
     mcp_reply_text(server, id, &text, true, NULL);
 }
 
+static int print_patch(const struct mcp_server *server)
+{
+    struct error error;
+
+    return review_write_patch(&server->sandbox.stores.state, stdout, &error) < 0 ? say_failure(&error)
+                                                                                 : finish_output(0);
+}
+
 static void start_diff(struct mcp_server *server, json_t *id, const json_t *arguments)
 {
     const struct sandbox *sandbox = &server->sandbox;
-    const char *name = sandbox->stores.state.name;
-    bool wants_summary = json_is_true(json_object_get(arguments, "stat"));
-    const struct call_request request = {
-        .arguments = wants_summary ? (const char *[]){ "agentsentry", "diff", "--stat", name, NULL }
-                                   : (const char *[]){ "agentsentry", "diff", name, NULL },
-        .is_our_own = true,
-        .present = present_changes,
-    };
+    const struct call_request request = { .arguments = (const char *[]){ "diff", NULL },
+                                          .job = print_patch,
+                                          .present = present_changes };
 
-    if (!name || sandbox->settings->workspace_mode != WORKSPACE_HOLD || sandbox->stores.mode != HELD_RUN_KEEP)
+    if (!sandbox->stores.state.workspace || sandbox->settings->workspace_mode != WORKSPACE_HOLD ||
+        sandbox->stores.mode != HELD_RUN_KEEP)
         reply_refusal(server, id, "this sandbox does not hold its changes for review, so there is no diff");
     else
         call_start(server, id, &request);
@@ -220,8 +226,7 @@ static const struct tool tools[] = {
     { "list_files", "List a folder in the sandbox.", true, start_listing, {
         { "path", PARAMETER_WORD, false, "Default: the project's folder." },
         { "recursive", PARAMETER_SWITCH, false, "List all that lies beneath it, but for .git." } } },
-    { "diff", "Show the changes to the workspace that are held for the user's review, as a patch.", true, start_diff, {
-        { "stat", PARAMETER_SWITCH, false, "Only list the changed files." } } },
+    { "diff", "Show the changes to the workspace that are held for the user's review, as a patch.", true, start_diff },
 };
 // clang-format on
 

@@ -39,6 +39,8 @@ static int apply(struct flag_parser *parser, const struct option *option, const 
         if (value && strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
             return error_set(parser->error, "%s takes no value but true or false", spelling);
         value = value ? value : "true";
+    } else if (!value && option->type == OPTION_OPTIONAL) {
+        value = "all";
     } else if (!value) {
         if (!*parser->next || strcmp(*parser->next, "--") == 0)
             return error_set(parser->error, "%s needs a value: %s %s", spelling, spelling, option->value_name);
@@ -118,8 +120,9 @@ static void print_option(FILE *to, const struct option *option)
 {
     int width = option->letter ? fprintf(to, "  -%c, ", option->letter) : fprintf(to, "      ");
 
-    width += fprintf(to, "--%s%s%s", option->name, option->value_name ? " " : "",
-                     option->value_name ? option->value_name : "");
+    width += fprintf(to, "--%s", option->name);
+    if (option->value_name)
+        width += fprintf(to, option->type == OPTION_OPTIONAL ? "[=%s]" : " %s", option->value_name);
     if (width >= HELP_COLUMN) {
         fputc('\n', to);
         width = 0;

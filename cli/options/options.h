@@ -8,8 +8,9 @@
 enum option_type {
     OPTION_SWITCH, /* takes no value; true or false in a policy */
     OPTION_TEXT,
-    OPTION_AMOUNT, /* a policy may give it as a JSON number too */
-    OPTION_LIST,   /* repeatable; an array in a policy */
+    OPTION_OPTIONAL, /* text that a flag gives only after '='; alone, the flag means "all" */
+    OPTION_AMOUNT,   /* a policy may give it as a JSON number too */
+    OPTION_LIST,     /* repeatable; an array in a policy */
 };
 
 struct option;

@@ -21,8 +21,10 @@ void settings_init(struct settings *settings)
 void settings_free(struct settings *settings)
 {
     char *texts[] = {
-        settings->workspace,       settings->name,        settings->rootfs,     settings->directory,  settings->user,
-        settings->seccomp_profile, settings->result_file, settings->audit_file, settings->learn_file,
+        settings->workspace,   settings->name,       settings->rootfs,
+        settings->directory,   settings->user,       settings->seccomp_profile,
+        settings->result_file, settings->audit_file, settings->learn_file,
+        settings->trace_file,
     };
 
     for (size_t index = 0; index < ARRAY_SIZE(texts); index++)

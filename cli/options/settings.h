@@ -45,7 +45,7 @@ struct settings {
     char *seccomp_profile;
 
     struct strings policy_files;
-    char *result_file, *audit_file, *learn_file;
+    char *result_file, *audit_file, *learn_file, *trace_file;
     bool quiet;
     bool is_lasting; /* the sandbox serves one command after another, and outlives each */
 

@@ -12,8 +12,8 @@
 #include "cli/support/units.h"
 
 static const char *const reason_names[] = {
-    [END_EXITED] = "exited", [END_SIGNALED] = "signaled", [END_TIMEOUT] = "timeout",
-    [END_MEMORY] = "memory", [END_OUTPUT] = "output",     [END_ERROR] = "error",
+    [END_EXITED] = "exited", [END_SIGNALED] = "signaled", [END_TIMEOUT] = "timeout", [END_MEMORY] = "memory",
+    [END_OUTPUT] = "output", [END_FINDING] = "finding",   [END_ERROR] = "error",
 };
 
 static int open_output(int *fd, const char *flag, const char *path, int flags, struct error *error)
@@ -156,10 +156,10 @@ static int write_result(const struct recorder *recorder, const struct outcome *o
         if (recorder->limits_hit & (1U << limit))
             json_array_append_new(limits, json_string(limit_name(limit)));
 
-    json_t *lists =
-        json_pack("{so so so s[] so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(),
-                  "denials", denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits, "findings",
-                  "error", json_from_text(outcome->error));
+    json_t *lists = json_pack(
+        "{so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(), "denials",
+        denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits, "findings",
+        recorder->findings ? json_incref(recorder->findings) : json_array(), "error", json_from_text(outcome->error));
     int status = json_object_update_new(result, describe_outcome(outcome)) | json_object_update_new(result, lists);
 
     status = status < 0 ? -ENOMEM : json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
@@ -200,6 +200,7 @@ void recorder_close(struct recorder *recorder)
     close_variable(&recorder->result_fd);
     close_variable(&recorder->learn_fd);
     strings_free(&recorder->secrets);
+    json_decref(recorder->findings);
     denials_free(&recorder->denials);
     learner_free(&recorder->learner);
 }

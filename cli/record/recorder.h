@@ -12,6 +12,7 @@ enum end_reason {
     END_TIMEOUT,
     END_MEMORY,
     END_OUTPUT,
+    END_FINDING,
     END_ERROR,
 };
 
@@ -33,6 +34,7 @@ struct recorder {
     struct strings secrets;
     struct denials denials;
     struct learner learner;
+    json_t *findings;       /* an array for --result, or NULL for none */
     unsigned limits_hit;    /* bits by enum limit_kind */
     unsigned recent_limits; /* the same, for a caller to clear as it tells of them */
 };

@@ -65,9 +65,14 @@ void foreground_release_streams(const struct foreground *foreground)
         dup2(nothing, fd);
 }
 
-void foreground_end(struct foreground *foreground, struct loop *loop)
+void foreground_return_terminal(struct foreground *foreground)
 {
     terminal_detach(TAKE(foreground->terminal));
+}
+
+void foreground_end(struct foreground *foreground, struct loop *loop)
+{
+    foreground_return_terminal(foreground);
     if (!foreground->watch.active)
         return;
 

@@ -21,5 +21,8 @@ int foreground_begin(struct foreground *foreground, struct loop *loop, bool forc
 /* Once the command has its streams: lets go of ours, so that a pipe's other end sees when the guest closes them. */
 void foreground_release_streams(const struct foreground *foreground);
 
-/* Restores the terminal. Also fine after a failed foreground_begin(), or none. */
+/* Shows the output that is still on its way, and restores the terminal. The sentry must still be running for that. */
+void foreground_return_terminal(struct foreground *foreground);
+
+/* The same, and stops catching signals. Also fine after a failed foreground_begin(), or none. */
 void foreground_end(struct foreground *foreground, struct loop *loop);

@@ -62,6 +62,19 @@ static bool take_end(struct sandbox *sandbox, struct wire_reader *notice, bool h
     return true;
 }
 
+static bool take_loaded(struct sandbox *sandbox, struct wire_reader *notice)
+{
+    uint32_t id = read_u32(notice);
+
+    if (!read_finished(notice))
+        return false;
+    list_for_each(guest, &sandbox->commands, struct guest_command, link) {
+        if (guest->id == id && guest->loaded)
+            guest->loaded(guest);
+    }
+    return true;
+}
+
 static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice)
 {
     uint32_t type = read_u32(notice);
@@ -70,6 +83,8 @@ static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice)
     case SENTRY_SPAWN_FAILED:
     case SENTRY_EXITED:
         return take_end(sandbox, notice, type == SENTRY_EXITED);
+    case SENTRY_LOADED:
+        return take_loaded(sandbox, notice);
     case SENTRY_EVENTS:
         return take_events(sandbox, notice);
     case SENTRY_USAGE:

@@ -122,7 +122,11 @@ static int start_all(struct processes *processes, const struct policy *policy, c
         return error_set_errno(error, result, "cannot make a socket");
 
     const struct file_gofer_config files = {
-        .policy = policy, .socket = pairs->file[0], .held = held, .filter = &built_filters.file_gofer
+        .policy = policy,
+        .socket = pairs->file[0],
+        .held = held,
+        .filter = &built_filters.file_gofer,
+        .sets_owners = policy->command_is_init,
     };
     /* The sentry goes first: it takes longest to be ready, and must not inherit the net gofer's passwords. */
     if (start_sentry(processes, policy, pairs, error) < 0 || start_file_gofer(processes, &files, error) < 0)

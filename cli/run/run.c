@@ -20,6 +20,7 @@ static void on_ended(struct guest_command *guest, const struct command_end *end)
     struct error error;
     int exit_code = command_end_explain(end, run->arguments[0], run->sandbox.plan.directory, &error);
 
+    foreground_return_terminal(&run->foreground);
     if (end->error)
         sandbox_fail(&run->sandbox, exit_code, &error);
     else

@@ -158,6 +158,22 @@ static int find_workspace(struct sandbox *sandbox, struct error *error)
     return 0;
 }
 
+static int launch(struct sandbox *sandbox, const char *name, const char *workspace, struct error *error)
+{
+    sandbox->outcome.name = name;
+    if (recorder_begin(&sandbox->recorder, name, workspace, error) < 0 ||
+        processes_start(&sandbox->processes, &sandbox->settings->policy, sandbox->stores.runs, error) < 0 ||
+        watch_processes(sandbox, error) < 0)
+        return -1;
+
+    /* A log on a closed pipe or past a size limit must be an error that we can report, not our death. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (name)
+        sandbox->exec_server = exec_server_start(sandbox);
+    return 0;
+}
+
 static int start(struct sandbox *sandbox, struct error *error)
 {
     struct settings *settings = sandbox->settings;
@@ -170,24 +186,13 @@ static int start(struct sandbox *sandbox, struct error *error)
         return -1;
     sandbox->recorder.home = sandbox->plan.home;
     sandbox->outcome.name = state->name;
-    if (stores_begin(&sandbox->stores, settings, error) < 0 ||
-        recorder_begin(&sandbox->recorder, state->name, workspace->path[0] ? workspace->path : NULL, error) < 0 ||
-        processes_start(&sandbox->processes, &settings->policy, sandbox->stores.runs, error) < 0 ||
-        watch_processes(sandbox, error) < 0)
+    if (stores_begin(&sandbox->stores, settings, error) < 0)
         return -1;
-
-    /* A log on a closed pipe or past a size limit must be an error that we can report, not our death. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    if (state->name)
-        sandbox->exec_server = exec_server_start(sandbox);
-    return 0;
+    return launch(sandbox, state->name, workspace->path[0] ? workspace->path : NULL, error);
 }
 
-int sandbox_start(struct sandbox *sandbox, struct settings *settings)
+static void initialise(struct sandbox *sandbox, struct settings *settings)
 {
-    struct error error;
-
     *sandbox = (struct sandbox){
         .settings = settings,
         .stores.state.lock = -1,
@@ -198,6 +203,36 @@ int sandbox_start(struct sandbox *sandbox, struct settings *settings)
         .start_time = monotonic_now(),
     };
     processes_init(&sandbox->processes);
+}
+
+int sandbox_start_container(struct sandbox *sandbox, struct settings *settings, const char *name, int folder)
+{
+    struct error error = { "out of memory" };
+
+    initialise(sandbox, settings);
+    sandbox->stores.state.lock = folder;
+    sandbox->plan.directory = mem_strdup("/");
+    if (recorder_open(&sandbox->recorder, settings, &error) == 0 && sandbox->plan.directory) {
+        sandbox->recorder.home = sandbox->plan.directory;
+        if (launch(sandbox, name, NULL, &error) == 0)
+            return 0;
+    }
+    sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
+    return -1;
+}
+
+int sandbox_set_paused(struct sandbox *sandbox, bool is_paused)
+{
+    const uint32_t message[] = { LAUNCHER_PAUSE, is_paused };
+
+    return send_command(sandbox, message, sizeof(message), NULL, 0);
+}
+
+int sandbox_start(struct sandbox *sandbox, struct settings *settings)
+{
+    struct error error;
+
+    initialise(sandbox, settings);
     if (start(sandbox, &error) == 0)
         return 0;
     sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
@@ -273,7 +308,6 @@ void sandbox_wait(struct sandbox *sandbox)
 int sandbox_finish(struct sandbox *sandbox)
 {
     const struct settings *settings = sandbox->settings;
-    AUTO_JSON json_t *changes = settings->result_file ? json_array() : NULL;
     struct outcome *outcome = &sandbox->outcome;
     struct error error;
 
@@ -282,12 +316,14 @@ int sandbox_finish(struct sandbox *sandbox)
         loop_free(sandbox->loop);
     processes_end(&sandbox->processes);
     outcome->wall_ns = monotonic_now() - sandbox->start_time;
-    outcome->changes = changes;
 
     if (outcome->error && !sandbox->error_is_said)
         say("%s", outcome->error);
     recorder_explain(&sandbox->recorder, outcome->exit_code != 0);
-    stores_summarise(&sandbox->stores, settings, changes);
+    stores_summarise(&sandbox->stores, settings);
+
+    AUTO_JSON json_t *changes = settings->result_file ? stores_list_changes(&sandbox->stores, &settings->policy) : NULL;
+    outcome->changes = changes;
     if (recorder_finish(&sandbox->recorder, outcome, &error) < 0)
         outcome->exit_code = say_failure(&error);
 

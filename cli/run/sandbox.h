@@ -21,6 +21,7 @@ struct command_end {
 /* Set `ended`, embed it in its owner, and keep it until `ended` is called or sandbox_abandon() is. */
 struct guest_command {
     void (*ended)(struct guest_command *command, const struct command_end *end);
+    void (*loaded)(struct guest_command *command); /* may be NULL; see SENTRY_LOADED */
     uint32_t id;
     struct list link;
 };
@@ -57,6 +58,12 @@ struct sandbox {
 
 /* Completes the policy in `settings`, which it borrows. Returns 0 or -1. Call sandbox_finish() either way. */
 int sandbox_start(struct sandbox *sandbox, struct settings *settings);
+
+/* The same for a policy that is complete, with no workspace. It takes over `folder`, where `exec` finds its socket. */
+int sandbox_start_container(struct sandbox *sandbox, struct settings *settings, const char *name, int folder);
+
+/* Holds every guest still, or lets them go on. Returns 0 or a negative errno. */
+int sandbox_set_paused(struct sandbox *sandbox, bool is_paused);
 
 /*
  * Starts a command. Its variables are added to the sandbox's, and its directory is taken from the sandbox's. The

@@ -1,15 +1,9 @@
 #include "cli/run/stores.h"
 
-#include <string.h>
-
 #include "base/memory.h"
+#include "cli/review/review.h"
 #include "cli/support/files.h"
 #include "cli/support/say.h"
-#include "policy/path_text.h"
-
-static const char *const kind_names[] = {
-    [HELD_ADDED] = "added", [HELD_MODIFIED] = "modified", [HELD_DELETED] = "deleted"
-};
 
 static const char *or_null(const char *text)
 {
@@ -71,67 +65,35 @@ int stores_begin(struct stores *stores, const struct settings *settings, struct 
                              mount->guest_path, held_strerror(result), stores->state.name ? stores->state.name : "");
         earlier += is_reviewed(mount) ? run->earlier_changes : 0;
     }
+    stores->is_reviewed =
+        !settings->drop_changes && settings->workspace_mode == WORKSPACE_HOLD && stores->state.workspace;
+    if (stores->is_reviewed)
+        stores->git_index = review_begin_run(&stores->state);
     if (earlier && !settings->quiet)
         say("going on from %zu held change%s in sandbox %s", earlier, plural(earlier), stores->state.name);
     return 0;
 }
 
-/* Adds to `counts`, by enum held_kind. Returns false if the store cannot be read. */
-static bool tally(const struct held_run *run, const struct policy_mount *mount, size_t *counts, json_t *listed)
+json_t *stores_list_changes(const struct stores *stores, const struct policy *policy)
 {
-    struct held_store store;
-    bool is_loaded = held_load_run(&store, run) == 0;
+    const struct held_run *runs[HELD_AREA_COUNT] = { 0 };
 
-    for (size_t index = 0; is_loaded && index < store.count; index++) {
-        const struct held_change *change = &store.changes[index];
-        char path[PATH_MAX];
+    for (size_t index = 0; index < stores->begun; index++) {
+        const struct policy_mount *mount = &policy->mounts[index];
 
-        if (change->kind == HELD_UNCHANGED)
-            continue;
-        counts[change->kind]++;
-        if (!listed)
-            continue;
-
-        bool is_outside =
-            mount->origin == POLICY_ORIGIN_GIT_DIRECTORY && path_text_join(path, mount->host_path, change->path);
-        json_array_append_new(listed, json_pack("{so ss}", "path", json_from_text(is_outside ? path : change->path),
-                                                "kind", kind_names[change->kind]));
+        if (is_reviewed(mount))
+            runs[mount->origin == POLICY_ORIGIN_WORKSPACE ? HELD_AREA_WORKSPACE : HELD_AREA_GIT] = &stores->runs[index];
     }
-    held_close(&store);
-    return is_loaded;
+    return runs[HELD_AREA_WORKSPACE] && stores->state.name ? review_list_changes(&stores->state, runs) : NULL;
 }
 
-static void say_held(const struct stores *stores, const size_t *counts, size_t total)
+void stores_summarise(struct stores *stores, const struct settings *settings)
 {
-    AUTO_BUFFER struct buffer kinds = { 0 };
-    const char *name = stores->state.name;
-
-    for (int kind = HELD_ADDED; kind <= HELD_DELETED; kind++)
-        if (counts[kind])
-            buffer_format(&kinds, "%s%zu %s", kinds.size ? ", " : "", counts[kind], kind_names[kind]);
-    say("%zu change%s held (%s); review with `agentsentry diff %s`, then `apply` or `discard`", total, plural(total),
-        buffer_text(&kinds), name);
-}
-
-void stores_summarise(struct stores *stores, const struct settings *settings, json_t *listed)
-{
-    size_t counts[HELD_DELETED + 1] = { 0 };
-    bool is_known = true;
-
-    if (stores->mode == HELD_RUN_DROP)
-        return;
-    for (size_t index = 0; index < stores->begun; index++)
-        if (is_reviewed(&settings->policy.mounts[index]))
-            is_known &= tally(&stores->runs[index], &settings->policy.mounts[index], counts, listed);
-    if (settings->drop_changes || !stores->state.name)
+    if (!stores->is_reviewed)
         return;
 
-    size_t total = counts[HELD_ADDED] + counts[HELD_MODIFIED] + counts[HELD_DELETED];
-    bool saw_all = stores->runs && stores->begun == settings->policy.mount_count;
-    if (saw_all)
-        stores->is_spare = is_known && total == 0 && !stores->state.named;
-    if (total && !settings->quiet)
-        say_held(stores, counts, total);
+    bool holds_changes = review_end_run(&stores->state, stores->git_index, settings->quiet);
+    stores->is_spare = !holds_changes && !stores->state.named;
 }
 
 void stores_close(struct stores *stores, const struct settings *settings)

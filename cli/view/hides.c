@@ -55,6 +55,7 @@ void view_hide_secrets(struct view_builder *builder)
     hide_own_file(builder, settings->result_file);
     hide_own_file(builder, settings->audit_file);
     hide_own_file(builder, settings->learn_file);
+    hide_own_file(builder, settings->trace_file);
 }
 
 /* Hides what `glob` matches beneath `folder`, whose own name is taken literally. */

@@ -32,10 +32,37 @@ static void write_list(struct wire_writer *writer, const char *const *list)
         write_string(writer, *list);
 }
 
+static void write_identity(struct wire_writer *writer, const struct policy_identity *identity)
+{
+    write_u32(writer, identity->uid);
+    write_u32(writer, identity->gid);
+    write_u64(writer, identity->capabilities);
+    write_u8(writer, identity->no_new_privileges);
+    write_u32(writer, identity->umask);
+    write_u32(writer, identity->group_count);
+    for (size_t index = 0; index < identity->group_count; index++)
+        write_u32(writer, identity->groups[index]);
+}
+
+static bool read_identity(struct wire_reader *reader, struct policy_identity *identity)
+{
+    identity->uid = read_u32(reader);
+    identity->gid = read_u32(reader);
+    identity->capabilities = read_u64(reader);
+    identity->no_new_privileges = read_u8(reader);
+    identity->umask = read_u32(reader);
+    identity->group_count = read_u32(reader);
+    if (identity->group_count <= reader->size)
+        identity->groups = mem_alloc_array(identity->group_count + 1, sizeof(*identity->groups));
+    for (size_t index = 0; identity->groups && index < identity->group_count; index++)
+        identity->groups[index] = read_u32(reader);
+    return identity->groups;
+}
+
 int command_store(const struct command *command)
 {
     size_t size = list_size(command->arguments) + list_size(command->environment) + strlen(command->directory) +
-                  2 * STRING_OVERHEAD;
+                  2 * STRING_OVERHEAD + sizeof(command->identity) + command->identity.group_count * sizeof(uint32_t);
     if (size > LARGEST_COMMAND)
         return -E2BIG;
 
@@ -48,6 +75,9 @@ int command_store(const struct command *command)
     write_string(&writer, command->directory);
     write_list(&writer, command->arguments);
     write_list(&writer, command->environment);
+    write_u8(&writer, command->has_identity);
+    if (command->has_identity)
+        write_identity(&writer, &command->identity);
     INVARIANT(!writer.failed);
 
     AUTO_CLOSE int memfd = memfd_create("command", MFD_CLOEXEC);
@@ -83,7 +113,9 @@ int command_load(struct command *command, int memfd)
     command->directory = read_string(&reader, LARGEST_COMMAND);
     command->arguments = read_list(&reader);
     command->environment = read_list(&reader);
-    if (!command->arguments || !command->environment)
+    command->has_identity = read_u8(&reader);
+    if (!command->arguments || !command->environment ||
+        (command->has_identity && !read_identity(&reader, &command->identity)))
         return -ENOMEM;
     return read_finished(&reader) && command->arguments[0] ? 0 : -EPROTO;
 }
@@ -92,6 +124,7 @@ void command_unload(struct command *command)
 {
     mem_free(command->arguments);
     mem_free(command->environment);
+    mem_free(command->identity.groups);
     mem_free(command->storage);
     *command = (struct command){ 0 };
 }

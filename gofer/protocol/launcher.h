@@ -6,11 +6,13 @@
 
 #include "base/wire.h"
 #include "policy/event.h"
+#include "policy/policy.h"
 
 /* The command socket, from the launcher. Ids are the launcher's. */
 enum launcher_command {
     LAUNCHER_SPAWN,    /* u32 id; descriptors: from command_store(), then standard input, output and error */
     LAUNCHER_SIGNAL,   /* u32 id, u32 signal, u32 enum signal_scope */
+    LAUNCHER_PAUSE,    /* u32 whether to hold every guest still, or to let them go on */
     LAUNCHER_SHUTDOWN, /* kill every guest, write out held changes, and exit */
 };
 
@@ -18,6 +20,7 @@ enum signal_scope {
     SIGNAL_SCOPE_PROCESS,
     SIGNAL_SCOPE_GROUP,
     SIGNAL_SCOPE_SESSION,
+    SIGNAL_SCOPE_SANDBOX,
 };
 
 #define SPAWN_FD_COUNT 4
@@ -25,9 +28,12 @@ enum signal_scope {
 /* The command socket, from the sentry. */
 enum sentry_notice {
     SENTRY_SPAWN_FAILED, /* u32 id, u32 enum spawn_step, u32 errno */
+    SENTRY_LOADED,       /* u32 id: its program is ready to run. Only under policy->command_is_init */
     SENTRY_EXITED,       /* u32 id, u32 wait status */
     SENTRY_EVENTS,       /* one or more, from event_write() */
     SENTRY_USAGE,        /* u64 CPU nanoseconds, u64 peak bytes: of the whole sandbox, before each command's end */
+    SENTRY_TRACE,        /* from trace_record_write() */
+    SENTRY_FINDING,      /* from finding_record_write(); descriptors: its modules */
 };
 
 enum spawn_step {
@@ -74,7 +80,9 @@ struct command {
     const char **environment; /* NULL-terminated */
     const char *directory;
     uint32_t terminal_mask; /* as terminal_attach() gives it */
-    void *storage;          /* command_load()'s */
+    bool has_identity;      /* it does not run as the policy says, but as `identity`: ids, capabilities and umask */
+    struct policy_identity identity;
+    void *storage; /* command_load()'s */
 };
 
 /* Returns a memfd, or a negative errno. */

@@ -66,6 +66,16 @@ static void report_end(struct kernel *kernel, const struct running_command *runn
     control_notify(kernel, &notice);
 }
 
+static void report_loaded(const struct running_command *running)
+{
+    uint8_t storage[8];
+    struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
+
+    write_u32(&notice, SENTRY_LOADED);
+    write_u32(&notice, running->id);
+    control_notify(running->kernel, &notice);
+}
+
 static void finish(struct running_command *running, int status)
 {
     report_end(running->kernel, running, status);
@@ -139,6 +149,18 @@ static int exec_searching(struct task *task, const struct command *command)
     }
 }
 
+static int take_identity(struct task *task, const struct policy_identity *identity)
+{
+    const struct cred *cred = cred_new(identity);
+
+    if (!cred)
+        return -ENOMEM;
+    task_set_cred(task, cred);
+    task->no_new_privileges |= identity->no_new_privileges;
+    task->fs->umask = identity->umask & ACCESSPERMS;
+    return 0;
+}
+
 static int become_command(struct task *task, void *argument)
 {
     struct running_command *running = argument;
@@ -147,13 +169,19 @@ static int become_command(struct task *task, void *argument)
         tty_make_controlling(running->terminal, task->process);
     tty_put(TAKE(running->terminal));
 
-    running->failed_step = SPAWN_STEP_DIRECTORY;
-    running->error = enter_directory(task, running->command.directory);
+    if (running->command.has_identity)
+        running->error = take_identity(task, &running->command.identity);
+    if (!running->error) {
+        running->failed_step = SPAWN_STEP_DIRECTORY;
+        running->error = enter_directory(task, running->command.directory);
+    }
     if (!running->error) {
         running->failed_step = SPAWN_STEP_EXEC;
         running->error = exec_searching(task, &running->command);
     }
     command_unload(&running->command);
+    if (!running->error && running->kernel->policy->command_is_init)
+        report_loaded(running);
     if (task_must_exit(task))
         running->error = 0;
     return running->error || task_must_exit(task) ? FAILED_START_CODE : 0;
@@ -208,6 +236,8 @@ void command_start(struct kernel *kernel, struct list *commands, uint32_t id, in
 
 static bool is_in_scope(const struct process *process, const struct process *leader, enum signal_scope scope)
 {
+    if (scope == SIGNAL_SCOPE_SANDBOX)
+        return true;
     if (scope == SIGNAL_SCOPE_PROCESS || !process->group)
         return process == leader;
     return scope == SIGNAL_SCOPE_GROUP ? process->group == leader->group

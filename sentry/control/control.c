@@ -7,6 +7,7 @@
 #include "sentry/control/command.h"
 #include "sentry/core/boot.h"
 #include "sentry/core/kernel.h"
+#include "sentry/limits/limits.h"
 #include "sentry/task/exit.h"
 
 struct control {
@@ -28,6 +29,8 @@ static void obey(struct control *control, struct wire_reader *message, struct ch
 
     if (type == LAUNCHER_SPAWN && read_finished(message) && fds->count == SPAWN_FD_COUNT) {
         command_start(control->kernel, &control->commands, id, fds->fds);
+    } else if (type == LAUNCHER_PAUSE && read_finished(message)) {
+        limits_set_paused(control->kernel, id != 0);
     } else if (type == LAUNCHER_SIGNAL) {
         uint32_t signo = read_u32(message);
         uint32_t scope = read_u32(message);

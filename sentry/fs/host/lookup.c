@@ -12,8 +12,13 @@
 #define WATCHED_LIFETIME (2 * NS_PER_SECOND)
 /* Tearing watches down costs the host some milliseconds, which a short run would notice. */
 #define AGE_FOR_WATCHING NS_PER_SECOND
-/* A listing of a directory this large costs about as much as one look-up's round trip. */
-#define DIRECTORY_BYTES_PER_LOOKUP 1024
+/*
+ * How much of a directory's size each look-up in it pays for, towards listing it. A listing costs a round trip for
+ * every few hundred bytes. Tools sweep a workspace, so there it is bought early; of a system directory they want a few
+ * names.
+ */
+#define LIVE_BYTES_PER_LOOKUP 2048
+#define SYSTEM_BYTES_PER_LOOKUP 256
 
 /* Whether something that was learnt of `directory` or its entries at that time still counts. */
 static bool is_recent(const struct host_tree *tree, const struct host_directory *directory, int64_t learnt_at)
@@ -127,11 +132,16 @@ static int fetch_entry(struct host_node *directory, const char *name, struct hos
     return *node ? 0 : -ENOMEM;
 }
 
-/* Lists a directory once its look-ups have cost about half as much as that will. */
 static bool is_worth_listing(struct host_node *directory)
 {
-    uint64_t bytes = MAX(directory->attributes.size, PAGE_BYTES);
-    return !is_listed(directory) && ++directory->directory->lookups * 2UL * DIRECTORY_BYTES_PER_LOOKUP >= bytes;
+    bool is_live = directory->tree->mount->live;
+    bool is_in_sweep = is_live && directory->is_attached && directory->parent->directory->listed_at;
+
+    if (is_listed(directory))
+        return false;
+    uint64_t lookups = ++directory->directory->lookups + is_in_sweep;
+    return lookups * (is_live ? LIVE_BYTES_PER_LOOKUP : SYSTEM_BYTES_PER_LOOKUP) >=
+           MAX(directory->attributes.size, PAGE_BYTES);
 }
 
 /* Sets `node` to what the host has under the name now: perhaps a missing node, or NULL. */

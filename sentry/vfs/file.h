@@ -75,6 +75,8 @@ struct file_ops {
      * conflicts between guests, and unlocks only what none of them holds. Never waits: -EAGAIN if the host holds it.
      */
     int (*lock_on_host)(struct file *file, const struct host_lock *lock);
+    /* F_GETLK on the host: replaces the range with a host process's lock that is in its way, or returns false. */
+    bool (*find_host_lock)(struct file *file, struct host_lock *lock);
     /* Appends this kind's own lines to /proc/PID/fdinfo/N. */
     void (*describe)(struct file *file, struct buffer *text);
 

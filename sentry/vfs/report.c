@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 #include "sentry/observe/observe.h"
-#include "sentry/vfs/mount.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/state.h"
 
 /* A path that is too long to write out is still reported, by its last component. */
 static const char *describe(const struct path *path, char text[static PATH_MAX])
@@ -30,7 +31,7 @@ static void send_event(struct task *task, enum event_kind kind, const struct pat
 
 void report_path(struct task *task, enum event_kind kind, const struct path *path, const struct path *second)
 {
-    if (task && observe_is_auditing(task) && path->mount->attached)
+    if (task && observe_is_auditing(task) && path->mount != task->kernel->vfs->internal_mount)
         send_event(task, kind, path, second);
 }
 

@@ -47,11 +47,15 @@ static int decode_range(struct task *task, struct file *file, const struct flock
     return range->start >= 0 && range->type >= F_RDLCK && range->type <= F_UNLCK ? 0 : -EINVAL;
 }
 
-static long report_conflict(struct task *task, const struct file *file, const struct file_lock *lock,
-                            struct flock *answer, guest_addr address)
+static long report_conflict(struct task *task, struct file *file, const struct file_lock *lock, struct flock *answer,
+                            guest_addr address)
 {
     const struct file_lock *held = lock_find_conflict(file->inode, lock);
+    struct file_lock on_host = { .range = lock->range }; /* with pid 0, as for a holder in another PID namespace */
 
+    if (!held && lock->range.type != F_UNLCK && file->ops->find_host_lock &&
+        file->ops->find_host_lock(file, &on_host.range))
+        held = &on_host;
     answer->l_type = F_UNLCK;
     if (held) {
         answer->l_type = held->range.type;

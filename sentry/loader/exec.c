@@ -4,7 +4,7 @@
  */
 #include "sentry/loader/exec.h"
 
-#include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "sentry/loader/script.h"
@@ -186,7 +186,10 @@ static int leave_old_program(struct exec *exec)
     task->mm = TAKE(exec->mm);
 
     const char *name = exec->is_by_descriptor && file->path.dentry ? path_name(&file->path) : exec->path;
+    bool is_readable = inode_permit(task, file->inode, R_OK) == 0;
     task_finish_exec(task, TAKE(exec->cred), exec->is_secure, name);
+    if (!is_readable)
+        task->process->is_dumpable = false;
     return 0;
 }
 

@@ -30,7 +30,6 @@ struct mm {
     struct mm_layout layout;
     uint64_t auxv[MM_AUXV_WORDS]; /* pairs, up to and including AT_NULL */
     size_t auxv_words;
-    int dumpable;      /* PR_GET_DUMPABLE; task_finish_exec sets it */
     int memory_policy; /* MPOL_* */
     struct list shm_attachments;
 };

@@ -206,6 +206,31 @@ static void mem_writes_through_protection(void **state)
     close(fd);
 }
 
+static void mem_does_not_follow_a_process_into_its_next_program(void **state)
+{
+    static char here = 'x';
+    int ends[2], go[2];
+    char byte;
+
+    OK(pipe2(ends, O_CLOEXEC));
+    OK(pipe(go));
+    pid_t child = OK(fork());
+    if (child == 0) {
+        REQUIRE(read(go[0], &byte, 1) == 1);
+        execl("/bin/sleep", "sleep", "60", NULL);
+        _exit(1);
+    }
+    close(ends[1]);
+    int fd = OK(open(text("/proc/%d/mem", child), O_RDONLY));
+    assert_int_equal(pread(fd, &byte, 1, (off_t)&here), 1);
+    OK(write(go[1], "", 1));
+    assert_int_equal(read(ends[0], &byte, 1), 0);
+    assert_int_equal(pread(fd, &byte, 1, (off_t)&here), 0);
+    OK(kill(child, SIGKILL));
+    wait_for(child);
+    close(fd);
+}
+
 static void look_at_parent(void *unused)
 {
     char name[PATH_MAX];
@@ -291,6 +316,7 @@ int main(void)
         TEST(a_descriptor_link_names_and_reopens_its_file),
         TEST(maps_shows_files_and_the_stack_by_name),
         TEST(mem_writes_through_protection),
+        TEST(mem_does_not_follow_a_process_into_its_next_program),
         TEST(an_undumpable_process_keeps_its_secrets),
         TEST(a_title_may_run_into_the_environment),
         TEST(the_oom_adjustment_takes_only_numbers_in_range),

@@ -24,7 +24,7 @@ enum proc_flags {
 struct task *proc_subject(const struct synthetic_node *node);
 /* The subject, or for a process whose leader has ended, a thread that lives on. NULL if there is none. */
 struct task *proc_live_subject(const struct synthetic_node *node);
-/* Checks PROC_GUARDED. An open file asks again on each read, since its subject may have gained privilege. */
+/* Checks PROC_GUARDED. An open text file asks again on each read, since its subject may have gained privilege. */
 int proc_check_guard(const struct task *viewer, const struct synthetic_node *node);
 
 /* Appends `text`, with each of the bytes in `special` as a backslash and three octal digits. */
@@ -37,7 +37,8 @@ int proc_read_host_file(const struct task *task, enum guest_proc_file file, stru
 
 extern const struct synthetic_family proc_processes, proc_descriptors, proc_descriptor_details, proc_network_files;
 extern const struct synthetic_entry proc_settings[];
-extern const struct file_ops proc_memory_ops;
+
+int proc_open_memory(struct task *viewer, struct inode *inode, int flags, struct file **result);
 
 synthetic_show proc_show_stat, proc_show_statm, proc_show_status, proc_show_schedstat, proc_show_limits;
 synthetic_show proc_show_mappings, proc_show_arguments, proc_show_environment, proc_show_auxv;

@@ -67,6 +67,15 @@ int proc_show_auxv(struct task *viewer, const struct synthetic_node *node, struc
     return error;
 }
 
+/*
+ * An open /proc/PID/mem. Only the host's own file writes through a page's protection, which is how a debugger sets a
+ * breakpoint. That one is bound to the address space too, so it never reaches a program that the task starts later.
+ */
+struct memory_window {
+    struct file file;
+    int host_fd; /* -1 if the task had no memory */
+};
+
 /* Each moves one chunk, and returns its size. */
 typedef long chunk_mover(int host_fd, char *chunk, struct guest_io *io, int64_t address);
 
@@ -86,24 +95,16 @@ static long write_chunk(int host_fd, char *chunk, struct guest_io *from, int64_t
     return written;
 }
 
-/* Only the host's own file writes through a page's protection, which is how a debugger sets a breakpoint. */
-static long transfer(struct task *viewer, struct file *file, chunk_mover *move, struct guest_io *io, int64_t address)
+static long transfer(struct file *file, chunk_mover *move, struct guest_io *io, int64_t address)
 {
-    const struct synthetic_node *node = synthetic_node_of(file->inode);
-    const struct task *task = proc_live_subject(node);
+    int host_fd = container_of(file, struct memory_window, file)->host_fd;
     long done = 0;
 
-    if (!task)
+    if (host_fd < 0)
         return 0;
-    int error = proc_check_guard(viewer, node);
-    if (error)
-        return error;
     AUTO_FREE char *chunk = mem_alloc_raw(MIN(guest_io_left(io), MEMORY_CHUNK) + 1);
     if (!chunk)
         return -ENOMEM;
-    AUTO_CLOSE int host_fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_MEM);
-    if (host_fd < 0)
-        return -EIO;
     while (guest_io_left(io) > 0) {
         long count = move(host_fd, chunk, io, address + done);
         if (count <= 0)
@@ -115,17 +116,42 @@ static long transfer(struct task *viewer, struct file *file, chunk_mover *move, 
 
 static long memory_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
-    return transfer(task, file, read_chunk, to, offset);
+    return transfer(file, read_chunk, to, offset);
 }
 
 static long memory_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
 {
-    return transfer(task, file, write_chunk, from, offset);
+    return transfer(file, write_chunk, from, offset);
 }
 
-const struct file_ops proc_memory_ops = {
+static void memory_close(struct file *file)
+{
+    struct memory_window *window = container_of(file, struct memory_window, file);
+
+    close_variable(&window->host_fd);
+    mem_free(window);
+}
+
+static const struct file_ops memory_ops = {
     .read = memory_read,
     .write = memory_write,
     .seekable = true,
-    .destroy = synthetic_close,
+    .destroy = memory_close,
 };
+
+int proc_open_memory(struct task *viewer, struct inode *inode, int flags, struct file **result)
+{
+    const struct task *task = proc_live_subject(synthetic_node_of(inode));
+
+    AUTO_CLOSE int host_fd =
+        task ? host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_MEM) : -1;
+    if (task && host_fd < 0)
+        return host_fd;
+    struct memory_window *window = NEW(struct memory_window);
+    if (!window)
+        return -ENOMEM;
+    window->host_fd = take_fd(&host_fd);
+    file_init(&window->file, &memory_ops, inode, flags);
+    *result = &window->file;
+    return 0;
+}

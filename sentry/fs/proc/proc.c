@@ -7,7 +7,6 @@
 #include "sentry/control/host.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
-#include "sentry/mm/mm.h"
 #include "sentry/net/net.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/vfs.h"
@@ -77,7 +76,7 @@ static void refresh_node(struct synthetic_node *node)
 
     if (!subject)
         return;
-    bool is_own = node->entry->mode == (S_IFDIR | 0555) || !subject->mm || subject->mm->dumpable == 1;
+    bool is_own = node->entry->mode == (S_IFDIR | 0555) || subject->process->is_dumpable;
     attributes->uid = is_own ? subject->cred->uid.effective : 0;
     attributes->gid = is_own ? subject->cred->gid.effective : 0;
     if (node->entry == proc_descriptors.member)

@@ -143,7 +143,7 @@ static const struct synthetic_entry task_entries[] = {
     SYNTHETIC_FILE("limits", .show = proc_show_limits),
     SYNTHETIC_FILE("loginuid", .text = NO_LOGIN),
     GUARDED_FILE("maps", 0444, .show = proc_show_mappings, .argument = GUEST_PROC_MAPS),
-    GUARDED_FILE("mem", 0600, .file_ops = &proc_memory_ops),
+    GUARDED_FILE("mem", 0600, .open = proc_open_memory),
     SYNTHETIC_FILE("mountinfo", .show = proc_show_mountinfo),
     SYNTHETIC_FILE("mounts", .show = proc_show_mounts),
     SYNTHETIC_FOLDER("net", .family = &proc_network_files),

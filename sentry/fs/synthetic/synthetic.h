@@ -45,8 +45,8 @@ struct synthetic_entry {
     synthetic_show *show;
     /* Takes one write, as a string without its final newline. */
     int (*store)(struct task *writer, const struct synthetic_node *node, const char *text);
-    /* For a file that is no text. Its `destroy` is synthetic_close. */
-    const struct file_ops *file_ops;
+    /* Opens a file that is no text, as inode_ops.open. */
+    int (*open)(struct task *task, struct inode *inode, int flags, struct file **result);
     /* Makes a link magic: see inode_ops.follow_link. */
     int (*follow)(struct task *viewer, const struct synthetic_node *node, struct path *result);
 
@@ -94,6 +94,5 @@ static inline struct synthetic_node *synthetic_node_of(struct inode *inode)
 
 /* An inode_ops.open for a node. */
 int synthetic_open(struct task *task, struct inode *inode, int flags, struct file **result);
-void synthetic_close(struct file *file);
 /* Appends the node's constant text, or what its `show` gives. */
 int synthetic_generate(struct task *viewer, const struct synthetic_node *node, struct buffer *text);

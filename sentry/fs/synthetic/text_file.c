@@ -56,7 +56,7 @@ static long text_write(struct task *task, struct file *file, struct guest_io *fr
     return size + (long)excess;
 }
 
-void synthetic_close(struct file *file)
+static void text_close(struct file *file)
 {
     struct text_file *open = container_of(file, struct text_file, file);
 
@@ -68,17 +68,19 @@ static const struct file_ops text_ops = {
     .read = text_read,
     .write = text_write,
     .seekable = true,
-    .destroy = synthetic_close,
+    .destroy = text_close,
 };
 
 int synthetic_open(struct task *task, struct inode *inode, int flags, struct file **result)
 {
-    const struct file_ops *own_ops = synthetic_node_of(inode)->entry->file_ops;
-    struct text_file *open = NEW(struct text_file);
+    const struct synthetic_entry *entry = synthetic_node_of(inode)->entry;
 
+    if (entry->open)
+        return entry->open(task, inode, flags, result);
+    struct text_file *open = NEW(struct text_file);
     if (!open)
         return -ENOMEM;
-    file_init(&open->file, own_ops ? own_ops : &text_ops, inode, flags);
+    file_init(&open->file, &text_ops, inode, flags);
     *result = &open->file;
     return 0;
 }

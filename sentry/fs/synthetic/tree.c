@@ -174,7 +174,7 @@ static int node_permit(struct task *task, struct inode *inode, int access)
     const struct synthetic_type *type = filesystem_of(inode->superblock)->type;
     const struct synthetic_node *node = synthetic_node_of(inode);
 
-    if ((access & W_OK) && inode_is_regular(inode) && !node->entry->store && !node->entry->file_ops)
+    if ((access & W_OK) && inode_is_regular(inode) && !node->entry->store && !node->entry->open)
         return -EACCES;
     node_refresh(task, inode);
     return type->permit ? type->permit(task, node, access) : inode_permit_by_mode(task, inode, access);

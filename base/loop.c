@@ -3,6 +3,9 @@
 #include "base/host.h"
 #include "base/memory.h"
 
+#define POLL_PERIOD (6 * NS_PER_US)
+#define POLL_GRACE (20 * NS_PER_US) /* more, while there is work */
+
 static int epoll_fd(const struct loop *loop)
 {
     return loop->polled[0].fd;
@@ -77,13 +80,37 @@ static void serve_watches(struct loop *loop)
     loop->event_count = 0;
 }
 
+void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner)
+{
+    loop->spinner = spinner;
+}
+
+static bool is_spinning(const struct loop *loop)
+{
+    return loop->spinner && loop->spinner->active;
+}
+
+/* Returns whether the descriptors are due a look, which costs about as much as a call that the spinner finds. */
+static bool spin(struct loop *loop)
+{
+    loop->spinner->spin(loop->spinner, list_is_empty(&loop->runnable) ? loop->next_poll : 0);
+    int64_t now = monotonic_now();
+    if (now < loop->next_poll + (list_is_empty(&loop->runnable) ? 0 : POLL_GRACE))
+        return false;
+    loop->next_poll = now + POLL_PERIOD;
+    return true;
+}
+
 void loop_run(struct loop *loop)
 {
     static const struct timespec no_wait;
 
     for (loop_fibers_run(loop); !loop->stopped; loop_fibers_run(loop)) {
+        if (is_spinning(loop) && !spin(loop))
+            continue;
         loop_timers_arm(loop);
-        if (ppoll(loop->polled, 1 + loop->hot_count, list_is_empty(&loop->runnable) ? NULL : &no_wait, NULL) <= 0)
+        bool busy = is_spinning(loop) || !list_is_empty(&loop->runnable);
+        if (ppoll(loop->polled, 1 + loop->hot_count, busy ? &no_wait : NULL, NULL) <= 0)
             continue;
         for (size_t i = 0; i < loop->hot_count; i++) {
             if (loop->polled[i + 1].revents)

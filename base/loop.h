@@ -39,6 +39,15 @@ void loop_unwatch(struct loop *loop, struct loop_watch *watch);
  * descriptors at most, and for the life of the loop. */
 void loop_watch_hot(struct loop *loop, struct loop_watch *watch, int fd);
 
+/* A source of events that must be looked at, as it has no descriptor. While it is `active` the loop never sleeps. */
+struct loop_spinner {
+    bool active;
+    /* Looks at least once, and returns when it has found something, has cleared `active`, or `until` has come. */
+    void (*spin)(struct loop_spinner *spinner, int64_t until);
+};
+
+void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner);
+
 /* Arms or moves a timer, which fires once. Cannot fail. NO_DEADLINE cancels it. */
 void loop_timer_set(struct loop *loop, struct loop_timer *timer, int64_t deadline);
 void loop_timer_cancel(struct loop *loop, struct loop_timer *timer);

@@ -23,6 +23,9 @@ struct loop {
     struct epoll_event events[LOOP_EVENT_BATCH];
     int event_count;
 
+    struct loop_spinner *spinner;
+    int64_t next_poll; /* while spinning */
+
     struct loop_timer *earliest; /* the root of a pairing heap */
     struct loop_watch alarm;     /* a timerfd */
     int64_t alarm_deadline;

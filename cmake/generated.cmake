@@ -3,6 +3,8 @@ file(GLOB stub_sources CONFIGURE_DEPENDS platform/x86_64/stub/*.S platform/x86_6
 set(stub_script ${PROJECT_SOURCE_DIR}/platform/x86_64/stub/stub.ld)
 add_executable(stub ${stub_sources})
 target_link_libraries(stub PRIVATE warnings)
+target_compile_options(stub PRIVATE -Os -fPIE -ffreestanding -mgeneral-regs-only -fno-stack-protector -fcf-protection=none
+    -fno-asynchronous-unwind-tables -fno-jump-tables -fno-sanitize=all -U_FORTIFY_SOURCE)
 target_link_options(stub PRIVATE -nostdlib -static-pie -s -T ${stub_script} LINKER:--build-id=none)
 set_target_properties(stub PROPERTIES LINK_DEPENDS ${stub_script})
 

@@ -111,6 +111,11 @@ bool call_is_traced(long number)
     return host_calls_name(guest_traced_calls, number) && !host_calls_name(guest_native_calls, number);
 }
 
+bool call_is_native_or_traced(long number)
+{
+    return host_calls_name(guest_traced_calls, number) || host_calls_name(guest_native_calls, number);
+}
+
 bool call_may_sleep(long number)
 {
     return number == SYS_futex || number == SYS_nanosleep || number == SYS_clock_nanosleep ||

@@ -57,7 +57,7 @@ int inject_routine(struct platform_thread *thread, unsigned routine, struct user
         uint64_t offset = regs_instruction(regs) - thread->process->space->stub;
         if (trap.kind == TRAP_INTERRUPT)
             return -EINTR;
-        if (trap.kind == TRAP_FAULT && offset < STUB_BYTES)
+        if (trap.kind == TRAP_FAULT && offset < STUB_ROUTINES_END)
             return trap.info.si_signo == SIGTRAP ? 0 : -EFAULT;
 
         bool runnable = thread->state == THREAD_NOTIFIED || thread->stop == STOP_SECCOMP;

@@ -5,6 +5,7 @@
 
 #include "base/fiber.h"
 #include "base/hash.h"
+#include "platform/fast/state.h"
 #include "platform/platform.h"
 #include "platform/start.h"
 
@@ -44,6 +45,8 @@ struct platform {
         int sentry_end, guest_end;
         struct fiber_mutex turn;
     } socket;
+
+    struct fast_platform fast;
 };
 
 /* A host address space. */
@@ -54,6 +57,7 @@ struct space {
     uint64_t scratch_end;    /* the stub's stack, which holds the memory of injected calls */
     int memory_file;         /* its /proc/PID/mem, or 0 */
     struct fiber_mutex turn; /* for the scratch memory and SLOT_INJECTED */
+    struct fast_space fast;
 };
 
 struct host_process {
@@ -111,6 +115,8 @@ struct platform_thread {
     struct seccomp_notif notification;
     struct list unanswered;
     bool overdue;
+
+    struct fast_thread fast;
 };
 
 static inline bool is_restart_code(long result)
@@ -213,4 +219,5 @@ MUST_USE int adopt_image(struct platform_thread *thread, struct space *space);
 /* filter.c */
 
 bool call_is_traced(long number);
+bool call_is_native_or_traced(long number);
 bool call_may_sleep(long number);

@@ -44,6 +44,8 @@ int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct 
     /* A child must not inherit a sibling's half-made mapping call. */
     fiber_mutex_lock(platform->loop, &space->turn);
     long result = inject_traced(parent, &call);
+    if (kind == CLONE_KIND_FORK)
+        process->space->fast.patches = space->fast.patches;
     fiber_mutex_unlock(&space->turn);
 
     *child = call.child ? thread_born(platform, call.child) : NULL;
@@ -57,6 +59,7 @@ int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct 
     (*child)->regs = parent->regs;
     (*child)->has_regs = true;
     regs_set_result(&(*child)->regs, 0);
+    fast_disown(parent, &(*child)->regs);
     return 0;
 }
 
@@ -131,6 +134,7 @@ int platform_exec(struct platform_thread *thread, guest_addr argv)
         mem_free(space);
         return (int)result;
     }
+    fast_detach(thread);
     space->references = 1;
     space_put(process->space);
     process->space = space;
@@ -149,6 +153,7 @@ bool platform_exit(struct platform_thread *thread, struct rusage *usage)
 
     thread->died = NULL;
     inject_traced(thread, &call);
+    fast_detach(thread);
     /* The host reports a leader only after all its siblings. */
     if (!last && thread->tid == process->pid && thread->state != THREAD_DEAD) {
         thread->abandoned = true;

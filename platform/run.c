@@ -25,9 +25,12 @@ static int resume_request(enum run_mode mode)
 /* Returns false if an interrupt came first. */
 static bool release(struct platform_thread *thread, enum run_mode mode)
 {
-    bool answerable = thread->state == THREAD_NOTIFIED && mode == RUN_FREELY;
+    bool answerable = thread->state == THREAD_NOTIFIED && !thread->fast.is_posted && mode == RUN_FREELY;
 
-    if (answerable && thread->continues) {
+    fast_listen(thread, mode == RUN_FREELY);
+    if (thread->fast.is_posted && mode == RUN_FREELY && !is_restart_code(thread->result)) {
+        fast_answer(thread);
+    } else if (answerable && thread->continues) {
         listener_continue(thread);
     } else if (answerable && !is_restart_code(thread->result)) {
         listener_answer(thread, thread->result);
@@ -45,6 +48,10 @@ static void await_trap(struct platform_thread *thread, enum run_mode mode, struc
 {
     for (;;) {
         thread_await(thread);
+        if (thread->fast.just_posted && thread->state != THREAD_DEAD) {
+            fast_describe(thread, trap);
+            return;
+        }
         if (thread->state == THREAD_NOTIFIED) {
             describe_notification(thread, trap);
             return;
@@ -53,8 +60,10 @@ static void await_trap(struct platform_thread *thread, enum run_mode mode, struc
             trap->kind = TRAP_DEATH;
             return;
         }
-        if (thread_decode_stop(thread, trap))
+        if (thread_decode_stop(thread, trap)) {
+            fast_unwind(thread, trap);
             return;
+        }
         thread->has_regs = false;
         thread_resume(thread, resume_request(mode), NULL);
     }
@@ -69,11 +78,19 @@ void platform_run(struct platform_thread *thread, enum run_mode mode, struct pla
         return;
     }
     thread->in_guest = true;
-    if (release(thread, mode))
+    if (mode == RUN_FREELY)
+        fast_prepare(thread);
+    thread->platform->fast.guests_running++;
+    thread->fast.may_post = release(thread, mode);
+    if (thread->fast.may_post)
         await_trap(thread, mode, trap);
     else
         trap->kind = TRAP_INTERRUPT;
+    thread->fast.may_post = false;
+    thread->platform->fast.guests_running--;
     thread->in_guest = thread->interrupt_wanted = false;
+    if (trap->kind == TRAP_SYSCALL && !thread->fast.is_posted)
+        fast_note_trap(thread, trap);
 }
 
 void platform_set_result(struct platform_thread *thread, long result)
@@ -89,7 +106,7 @@ void platform_interrupt(struct platform_thread *thread)
     if (!thread->in_guest)
         return;
     thread->interrupt_wanted = true;
-    if (thread->state == THREAD_RUNNING)
+    if (thread->state == THREAD_RUNNING && !thread->fast.is_posted)
         thread_send_interrupt(thread);
 }
 

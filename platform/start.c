@@ -162,6 +162,7 @@ struct platform *platform_new(struct loop *loop, const struct platform_config *c
         platform_free(platform);
         return NULL;
     }
+    fast_start(platform);
     platform->kind = birth.listener >= 0 ? PLATFORM_NOTIFY : PLATFORM_PTRACE;
     if (platform->kind == PLATFORM_NOTIFY)
         listener_start(platform, birth.listener);
@@ -179,6 +180,7 @@ void platform_free(struct platform *platform)
         thread_free(platform->template);
     while (!list_is_empty(&platform->unborn))
         thread_unexpect(platform);
+    fast_stop(platform);
     hash_destroy(&platform->threads);
     mem_free(platform);
 }

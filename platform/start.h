@@ -28,6 +28,8 @@ struct platform_features platform_probe(void);
 struct platform_config {
     enum platform_kind kind;
     const struct filters *filters;
+    bool fast_path;
+    bool may_spin; /* whether a spare core may be spent on it */
     /* Gives a descriptor of a guest thread's /proc/PID/mem, or a negative errno. Only for hosts without `process_vm`.
      */
     int (*open_memory)(void *owner, pid_t host_tid);

@@ -76,6 +76,7 @@ void thread_mark_dead(struct platform_thread *thread)
     if (thread->state == THREAD_DEAD)
         return;
     listener_forget(thread);
+    fast_stop_listening(thread);
     thread->state = THREAD_DEAD;
     if (thread->process) /* or else its parent has yet to find it */
         hash_remove(&thread->platform->threads, &thread->by_tid);
@@ -103,7 +104,7 @@ void thread_await(struct platform_thread *thread)
     struct loop *loop = thread->platform->loop;
 
     thread->waiter = fiber_current(loop);
-    while (thread->state == THREAD_RUNNING || thread->state == THREAD_WITHDRAWN) {
+    while ((thread->state == THREAD_RUNNING && !thread->fast.just_posted) || thread->state == THREAD_WITHDRAWN) {
         if (thread->waiter)
             fiber_park(loop);
         else
@@ -136,6 +137,7 @@ void space_put(struct space *space)
 {
     if (--space->references > 0)
         return;
+    fast_space_free(space);
     if (space->memory_file)
         close(space->memory_file);
     mem_free(space);

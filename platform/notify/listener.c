@@ -36,10 +36,10 @@ static void reply(struct platform_thread *thread, long result, uint32_t flags)
 
     listener_forget(thread);
     thread->state = THREAD_RUNNING;
-    if (spread)
-        wake_synchronously(platform, false);
+    /* A guest whose mailbox the sentry watches needs a core of its own. */
+    wake_synchronously(platform, !spread && !platform->fast.spinner.active);
     ask(platform, SECCOMP_IOCTL_NOTIF_SEND, &response);
-    wake_synchronously(platform, true);
+    wake_synchronously(platform, !platform->fast.spinner.active);
 }
 
 void listener_answer(struct platform_thread *thread, long result)

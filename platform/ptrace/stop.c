@@ -30,6 +30,8 @@ static bool load_regs(struct platform_thread *thread)
 
 bool thread_stop(struct platform_thread *thread)
 {
+    if (thread->fast.is_posted)
+        return fast_recall(thread);
     if (thread->state == THREAD_NOTIFIED)
         listener_withdraw(thread);
     for (thread_await(thread); thread->state == THREAD_STOPPED; thread_await(thread)) {

@@ -83,6 +83,11 @@ static inline void regs_leave_call(struct user_regs_struct *regs)
     regs_set_call(regs, -1);
 }
 
+static inline void regs_step_over_call(struct user_regs_struct *regs)
+{
+    regs->rip += SYSCALL_INSTRUCTION_BYTES;
+}
+
 static inline uint64_t regs_instruction(const struct user_regs_struct *regs)
 {
     return regs->rip;

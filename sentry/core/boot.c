@@ -11,6 +11,7 @@
 #include "base/crash.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "policy/policy.h"
 #include "sentry/control/control.h"
 #include "sentry/control/host.h"
 #include "sentry/core/confine.h"
@@ -42,7 +43,14 @@ static int open_guest_memory(void *kernel, pid_t host_tid)
 static int guests_init(struct kernel *kernel, struct error *error)
 {
     const struct sentry_config *config = kernel->config;
-    struct platform_config platform = { config->platform, config->filters, open_guest_memory, kernel };
+    struct platform_config platform = {
+        .kind = config->platform,
+        .filters = config->filters,
+        .fast_path = kernel->policy->fast_path,
+        .may_spin = kernel->policy->limits.millicpus == 0,
+        .open_memory = open_guest_memory,
+        .owner = kernel,
+    };
 
     kernel->platform = platform_new(kernel->loop, &platform, error);
     return kernel->platform ? confine_sentry(&config->filters->sentry, error) : -1;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "platform/fast_path.h"
 #include "sentry/task/task.h"
 
 /* How many of a guest's buffers go into one host call. */
@@ -56,6 +57,10 @@ long copy_string_from_guest(struct task *task, char *to, guest_addr from, size_t
         FIRST_TRY = 256
     };
 
+    const char *posted = task->thread ? platform_posted_string(task->thread, from) : NULL;
+
+    if (posted && strlen(posted) < capacity)
+        return stpcpy(to, posted) - to;
     for (size_t done = 0; done < capacity;) {
         guest_addr at = guest_add(from, done);
         size_t size = MIN(MIN(capacity - done, done ? PAGE_BYTES : FIRST_TRY), PAGE_BYTES - at.value % PAGE_BYTES);

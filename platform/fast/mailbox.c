@@ -1,0 +1,183 @@
+/* Deciding which threads get a mailbox and which sites are patched. Each costs about as much as a few traps, so it is
+ * done only once that many have been paid. */
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "platform/x86_64/abi.h"
+#include "platform/x86_64/stub.h"
+
+#define TRAPS_FOR_FIRST_MAILBOX 100
+#define TRAPS_FOR_NEXT_MAILBOX 8
+#define TRAPS_FOR_PATCH 5
+#define MAILBOXES_BYTES ((size_t)MAILBOXES_PER_SPACE * MAILBOX_BYTES)
+
+void fast_start(struct platform *platform)
+{
+    cpu_set_t processors;
+
+    platform->fast.processors = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
+    platform->fast.names_file = -1;
+    platform->fast.spinner.spin = fast_spin;
+    loop_set_spinner(platform->loop, &platform->fast.spinner);
+}
+
+void fast_stop(struct platform *platform)
+{
+    loop_set_spinner(platform->loop, NULL);
+    if (platform->fast.names) {
+        munmap(platform->fast.names, sizeof *platform->fast.names);
+        close(platform->fast.names_file);
+    }
+}
+
+int fast_shared_memory(const char *name, size_t size, bool guest_writes, void **view)
+{
+    AUTO_CLOSE int file = host_memfd(name);
+
+    if (file < 0 || ftruncate(file, (off_t)size) < 0)
+        return -ENOMEM;
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapping == MAP_FAILED)
+        return -ENOMEM;
+    if (!guest_writes && fcntl(file, F_ADD_SEALS, F_SEAL_FUTURE_WRITE) < 0) {
+        munmap(mapping, size);
+        return -ENOMEM;
+    }
+    *view = mapping;
+    return take_fd(&file);
+}
+
+void platform_mark_libc(struct platform_thread *thread, guest_addr start, size_t size)
+{
+    struct patches *patches = &thread->process->space->fast.patches;
+
+    if (thread->platform->config.fast_path && !patches->libc_end && start.value + size > start.value) {
+        patches->libc_start = start.value;
+        patches->libc_end = start.value + size;
+    }
+}
+
+/* The host must see these calls itself, or the sentry needs the registers for them anyway. */
+static bool gains_nothing(long number)
+{
+    return call_is_native_or_traced(number) || number == SYS_clone3 || number == SYS_rt_sigreturn;
+}
+
+void fast_note_trap(struct platform_thread *thread, const struct platform_trap *trap)
+{
+    struct fast_space *space = &thread->process->space->fast;
+    uint64_t site = trap->instruction - SYSCALL_INSTRUCTION_BYTES;
+
+    thread->fast.traps++;
+    thread->platform->fast.misses += list_is_linked(&thread->fast.listened);
+    if (!thread->fast.mailbox || site < space->patches.libc_start || site >= space->patches.libc_end)
+        return;
+    size_t index = hash_integer(site) % COUNTED_SITES;
+    /* A site that has been dealt with gives its place up to any other. One that is still being counted keeps it. */
+    if (space->site_tags[index] != (uint32_t)site) {
+        if (space->site_traps[index] > 0 && space->site_traps[index] < TRAPS_FOR_PATCH) {
+            space->site_traps[index]--;
+            return;
+        }
+        space->site_tags[index] = (uint32_t)site;
+        space->site_traps[index] = 0;
+    }
+    if (space->site_traps[index] < TRAPS_FOR_PATCH && ++space->site_traps[index] == TRAPS_FOR_PATCH &&
+        !gains_nothing(trap->number)) {
+        thread->fast.hot_site = site;
+        thread->fast.hot_number = trap->number;
+    }
+}
+
+/* A child must not inherit them: it could make calls in its parent's name. */
+static bool map_mailboxes(struct platform_thread *thread, struct fast_space *space)
+{
+    void *view = NULL;
+    int names = fast_names_file(thread->platform);
+    AUTO_CLOSE int file = fast_shared_memory("agentsentry-mailboxes", MAILBOXES_BYTES, true, &view);
+    struct platform_op ops[] = {
+        { SYS_mmap, { 0, MAILBOXES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0 } },
+        { SYS_madvise, { 0, MAILBOXES_BYTES, MADV_DONTFORK }, .base = 1 },
+        { SYS_mmap, { 0, sizeof(struct name_table), PROT_READ, MAP_SHARED, names, 0 } },
+        { SYS_madvise, { 0, sizeof(struct name_table), MADV_DONTFORK }, .base = 3 },
+    };
+
+    if (file < 0)
+        return false;
+    if (names < 0 || platform_batch(thread, ops, ARRAY_SIZE(ops)) < 0) {
+        munmap(view, MAILBOXES_BYTES);
+        return false;
+    }
+    space->mailboxes = view;
+    space->mailboxes_in_guest = ops[0].result;
+    space->names_in_guest = ops[2].result;
+    return true;
+}
+
+static void attach(struct platform_thread *thread)
+{
+    struct fast_space *space = &thread->process->space->fast;
+
+    if (!space->mailboxes) {
+        space->failed = true; /* which also keeps siblings from trying meanwhile */
+        space->failed = !map_mailboxes(thread, space);
+    }
+    if (space->failed || !thread_stop(thread) || space->mailboxes_taken == UINT32_MAX)
+        return;
+    int index = __builtin_ctz(~space->mailboxes_taken);
+    uint64_t address = space->mailboxes_in_guest + (uint64_t)index * MAILBOX_BYTES;
+    if (!site_use_mailbox(thread->process->space, &thread->regs, address))
+        return;
+    space->mailboxes_taken |= 1U << index;
+    thread->fast.mailbox = (struct mailbox *)(space->mailboxes + (size_t)index * MAILBOX_BYTES);
+    *thread->fast.mailbox = (struct mailbox){ .magic = MAILBOX_MAGIC, .self = address };
+}
+
+void fast_prepare(struct platform_thread *thread)
+{
+    struct space *space = thread->process->space;
+    uint64_t site = thread->fast.hot_site;
+    unsigned needed = space->fast.mailboxes ? TRAPS_FOR_NEXT_MAILBOX : TRAPS_FOR_FIRST_MAILBOX;
+
+    if (!thread->fast.mailbox && thread->fast.traps >= needed && space->fast.patches.libc_end && !space->fast.failed &&
+        space->fast.mailboxes_taken != UINT32_MAX && !thread->continues) {
+        thread->fast.traps = 0;
+        /* An interrupt that comes meanwhile is for the guest, and must not break into the injected calls. */
+        thread->in_guest = false;
+        attach(thread);
+        thread->in_guest = thread->interrupt_wanted = true;
+    }
+    thread->fast.hot_site = 0;
+    /* While a fork holds the turn, its child could get the patch without the record of it. */
+    if (site && site_is_patchable(thread, site, thread->fast.hot_number) && thread_stop(thread) && !space->turn.held)
+        site_patch(thread, site, thread->fast.hot_number);
+}
+
+void fast_disown(const struct platform_thread *parent, struct user_regs_struct *regs)
+{
+    const struct space *space = parent->process->space;
+
+    if (space->fast.patches.trampolines || parent->fast.mailbox)
+        site_use_mailbox(space, regs, space->stub + STUB_NO_MAILBOX);
+}
+
+void fast_detach(struct platform_thread *thread)
+{
+    struct fast_space *space = &thread->process->space->fast;
+
+    fast_stop_listening(thread);
+    if (thread->fast.mailbox)
+        space->mailboxes_taken &= ~(1U << ((char *)thread->fast.mailbox - space->mailboxes) / MAILBOX_BYTES);
+    thread->fast.mailbox = NULL;
+    thread->fast.traps = 0;
+    thread->fast.hot_site = 0;
+}
+
+void fast_space_free(struct space *space)
+{
+    if (space->fast.mailboxes)
+        munmap(space->fast.mailboxes, MAILBOXES_BYTES);
+}

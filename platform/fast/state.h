@@ -1,0 +1,113 @@
+/* The sentry's side of the fast path (see platform/fast_path.h), as the rest of the platform sees it. */
+#pragma once
+
+#include "base/loop.h"
+#include "platform/fast_path.h"
+#include "platform/x86_64/mailbox.h"
+
+#define MAILBOXES_PER_SPACE 32
+#define COUNTED_SITES 64
+
+struct space;
+
+struct fast_platform {
+    struct loop_spinner spinner;
+    int processors;
+    int guests_running;
+    struct list listened; /* the threads whose mailboxes it watches */
+    size_t listened_count;
+    int64_t last_activity;
+    unsigned hits, misses;    /* in this spell of listening */
+    unsigned rest, last_rest; /* how many traps to let pass before the next */
+
+    struct name_table *names;
+    int names_file;
+};
+
+/* What a fork copies. */
+struct patches {
+    uint64_t libc_start, libc_end;
+    unsigned trampolines;
+};
+
+struct fast_space {
+    struct patches patches;
+    uint8_t site_traps[COUNTED_SITES];
+    uint32_t site_tags[COUNTED_SITES];
+    char *mailboxes; /* the sentry's view of them */
+    uint64_t mailboxes_in_guest, names_in_guest;
+    uint32_t mailboxes_taken; /* a bit for each */
+    bool failed;
+};
+
+struct fast_thread {
+    struct mailbox *mailbox;
+    unsigned traps;
+    bool shares_names;
+    struct list listened;
+    uint64_t hot_site; /* to patch before the thread runs on, or 0 */
+    long hot_number;
+
+    bool may_post;    /* it is out in the guest, and not in an injected call */
+    bool just_posted; /* its fiber has yet to learn of the call */
+    bool is_posted;   /* the call that it is in came by the mailbox, and it still runs in the stub */
+    long number;
+    uint64_t args[6];
+    char path[MAILBOX_PATH_BYTES];
+    bool has_path, has_output;
+    char output[MAILBOX_OUTPUT_BYTES];
+};
+
+/* mailbox.c: giving threads mailboxes */
+
+void fast_start(struct platform *platform);
+void fast_stop(struct platform *platform);
+/* Counts a real trap, and picks the sites to patch. */
+void fast_note_trap(struct platform_thread *thread, const struct platform_trap *trap);
+/* May park. Gives a thread that has trapped often a mailbox, and patches its hot site. */
+void fast_prepare(struct platform_thread *thread);
+/* Keeps a child, whose registers these are, from using its parent's mailbox. */
+void fast_disown(const struct platform_thread *parent, struct user_regs_struct *regs);
+void fast_detach(struct platform_thread *thread);
+void fast_space_free(struct space *space);
+/* A memfd that both sides map, and the sentry's view of it. Returns the descriptor or a negative errno. */
+int fast_shared_memory(const char *name, size_t size, bool guest_writes, void **view);
+
+/* listen.c: finding posted calls */
+
+void fast_spin(struct loop_spinner *spinner, int64_t until);
+/* Call as a thread goes back to the guest. */
+void fast_listen(struct platform_thread *thread, bool wanted);
+void fast_stop_listening(struct platform_thread *thread);
+
+/* call.c: serving them */
+
+/* Takes the call in the thread's mailbox, if there is one. */
+bool fast_claim(struct platform_thread *thread);
+void fast_describe(struct platform_thread *thread, struct platform_trap *trap);
+/* Takes a write to the call's struct stat, to go back with the answer. */
+bool fast_keep_output(struct platform_thread *thread, const struct iovec *local, const struct iovec *remote);
+void fast_answer(struct platform_thread *thread);
+/* thread_stop, for a thread whose call was posted: it ends up as if it had trapped at the site. */
+bool fast_recall(struct platform_thread *thread);
+/* Puts a thread that has stopped inside the fast path back at its site. A fault in there becomes TRAP_INTERRUPT. */
+void fast_unwind(struct platform_thread *thread, struct platform_trap *trap);
+
+/* names.c */
+
+/* The descriptor of the name table, made on first use, or a negative errno. */
+int fast_names_file(struct platform *platform);
+
+/* x86_64/patch.c */
+
+/* Whether the code before the syscall instruction at `site` is a form that can be redirected. */
+bool site_is_patchable(struct platform_thread *thread, uint64_t site, long number);
+/* The thread must be stopped. */
+void site_patch(struct platform_thread *thread, uint64_t site, long number);
+/* Moves the registers out of a trampoline or the stub's entry, or back from a site that was being patched. */
+bool site_unwind(struct platform_thread *thread, const struct platform_trap *trap);
+bool site_registers_are_saved(const struct platform_thread *thread);
+/* Loads them from the mailbox, as they were just before the syscall instruction. */
+void site_restore(struct platform_thread *thread);
+/* Points the registers at a mailbox, unless the guest has its own use for the segment. */
+bool site_use_mailbox(const struct space *space, struct user_regs_struct *regs, uint64_t address);

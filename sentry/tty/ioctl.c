@@ -7,6 +7,14 @@
 
 _Static_assert(sizeof(struct terminal_mode) == sizeof(struct termios), "a mode is copied as the kernel's termios");
 
+/* System V's struct termio. */
+struct short_mode {
+    uint16_t input, output, control, local;
+    uint8_t discipline;
+    uint8_t keys[8];
+    uint8_t padding;
+};
+
 int copy_int_to_guest(struct task *task, uint64_t to, int value)
 {
     return copy_to_guest(task, GUEST_ADDR(to), &value, sizeof(value));
@@ -29,19 +37,56 @@ static long get_mode(struct task *task, const struct tty *tty, guest_addr to, si
     return copy_to_guest(task, to, &mode, size);
 }
 
-/* A pseudo-terminal has no output to drain, and no use for the speeds that follow a termios2's other fields. */
-static long set_mode(struct task *task, struct tty *tty, guest_addr from, bool flush_input)
+static long get_short_mode(struct task *task, const struct tty *tty, guest_addr to)
 {
-    struct terminal_mode mode;
+    const struct terminal_mode *mode = &tty->mode;
+    struct short_mode old = { mode->input, mode->output, mode->control, mode->local, mode->discipline, { 0 }, 0 };
+
+    memcpy(old.keys, mode->keys, sizeof(old.keys));
+    return copy_to_guest(task, to, &old, sizeof(old));
+}
+
+static int copy_short_mode_from_guest(struct task *task, struct terminal_mode *mode, guest_addr from)
+{
+    const uint32_t kept = ~(uint32_t)UINT16_MAX;
+    struct short_mode old;
+
+    if (copy_from_guest(task, &old, from, offsetof(struct short_mode, padding)) < 0)
+        return -EFAULT;
+    mode->input = (mode->input & kept) | old.input;
+    mode->output = (mode->output & kept) | old.output;
+    mode->control = (mode->control & kept) | old.control;
+    mode->local = (mode->local & kept) | old.local;
+    mode->discipline = old.discipline;
+    memcpy(mode->keys, old.keys, sizeof(old.keys));
+    return 0;
+}
+
+/* A pseudo-terminal has no output to drain, and no use for the speeds that follow a termios2's other fields. */
+static long set_mode(struct task *task, struct tty *tty, unsigned request, guest_addr from)
+{
+    bool is_short = request == TCSETA || request == TCSETAW || request == TCSETAF;
+    struct terminal_mode mode = tty->mode;
 
     int result = job_control_check(task, tty, SIGTTOU);
+    if (result == 0)
+        result =
+            is_short ? copy_short_mode_from_guest(task, &mode, from) : copy_from_guest(task, &mode, from, sizeof(mode));
     if (result < 0)
         return result;
-    if (copy_from_guest(task, &mode, from, sizeof(mode)) < 0)
-        return -EFAULT;
-    if (flush_input)
+    if (request == TCSETSF || request == TCSETSF2 || request == TCSETAF)
         input_flush(tty);
     tty_set_mode(tty, &mode);
+    return 0;
+}
+
+static long set_soft_carrier(struct task *task, struct tty *tty, guest_addr from)
+{
+    int is_on;
+
+    if (copy_from_guest(task, &is_on, from, sizeof(is_on)) < 0)
+        return -EFAULT;
+    tty->mode.control = (tty->mode.control & ~CLOCAL) | (is_on ? CLOCAL : 0);
     return 0;
 }
 
@@ -129,14 +174,26 @@ long tty_ioctl(struct task *task, struct tty *tty, bool is_master, unsigned requ
         return get_mode(task, tty, address, sizeof(struct termios));
     case TCGETS2:
         return get_mode(task, tty, address, sizeof(struct termios2));
+    case TCGETA:
+        return get_short_mode(task, tty, address);
     case TCSETS:
-    case TCSETS2:
     case TCSETSW:
-    case TCSETSW2:
-        return set_mode(task, tty, address, false);
     case TCSETSF:
+    case TCSETS2:
+    case TCSETSW2:
     case TCSETSF2:
-        return set_mode(task, tty, address, true);
+    case TCSETA:
+    case TCSETAW:
+    case TCSETAF:
+        return set_mode(task, tty, request, address);
+    case TIOCGLCKTRMIOS:
+        return zero_guest(task, address, sizeof(struct termios));
+    case TIOCSLCKTRMIOS:
+        return -EPERM;
+    case TIOCGSOFTCAR:
+        return copy_int_to_guest(task, argument, (tty->mode.control & CLOCAL) != 0);
+    case TIOCSSOFTCAR:
+        return set_soft_carrier(task, tty, address);
     case TIOCGWINSZ:
         return copy_to_guest(task, address, &tty->size, sizeof(tty->size));
     case TIOCSWINSZ:

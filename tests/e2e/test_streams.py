@@ -1,0 +1,52 @@
+"""Standard input and output that are pipes, files and sockets."""
+
+import os
+import signal
+import socket
+
+
+def test_bytes_pass_through_unchanged(box, platform):
+    data = os.urandom(3_000_000)
+    assert box.run("cat", flags=["--platform", platform], input=data, text=False).stdout == data
+
+
+def test_files_are_used_at_the_callers_offset(box):
+    (box.top / "in").write_text("one\ntwo\nthree\n")
+    guest = "read line; echo $line; echo error >&2; head -n1 /dev/stdin; echo last"
+    box.host("sh", "-c", '{ echo first; "$@"; cat; } <../in >../out 2>&1', "-", box.program, "run", "--", "sh", "-c", guest)
+    assert (box.top / "out").read_text() == "first\none\nerror\none\nlast\ntwo\nthree\n"
+
+
+def test_stream_opens_again_but_only_in_its_own_direction(box):
+    (box.top / "in").write_text("kept")
+    with open(box.top / "in") as source:
+        done = box.run("sh", "-c", "echo out >/dev/stdout; echo lost >/dev/stdin", stdin=source)
+    assert (done.stdout, (box.top / "in").read_text()) == ("out\n", "kept")
+    assert "Permission denied" in done.stderr
+
+
+def test_stalled_reader_holds_up_only_the_writer(box):
+    process = box.start("run", "--", "sh", "-c", "yes & sleep 0.3; echo alive >&2; wait")
+    assert process.stderr.readline() == "alive\n"
+
+
+def test_closed_reader_ends_the_writer_by_sigpipe(box):
+    process = box.start("run", "--", "yes")
+    assert process.stdout.readline() == "y\n"
+    process.stdout.close()
+    assert process.wait(20) == 128 + signal.SIGPIPE
+
+
+def test_event_loop_works_on_a_socket_whose_flags_stay_the_callers(box):
+    ours, theirs = socket.socketpair()
+    guest = """import os, select
+os.set_blocking(0, False); loop = select.epoll(); loop.register(0, select.EPOLLIN | select.EPOLLET)
+for _ in range(2): os.write(1, b"?"); loop.poll(); os.write(1, os.read(0, 9).upper())"""
+    with ours, theirs:
+        process = box.start("run", "--", "python3", "-c", guest, stdin=theirs, stdout=theirs)
+        ours.settimeout(20)
+        for letter in b"a", b"b":
+            assert ours.recv(1) == b"?" and os.get_blocking(theirs.fileno())
+            ours.send(letter)
+            assert ours.recv(1) == letter.upper()
+        assert process.wait(20) == 0

@@ -78,7 +78,7 @@ static void poll_stays_pending_and_then_signals_its_counter(void **state)
                             .aio_resfd = counter };
     OK(submit(context, &request));
     assert_int_equal(syscall(SYS_io_getevents, context, 1, 1, &event, &(struct timespec){ 0, 1000000 }), 0);
-    send_text(ends[1], "x");
+    write_text(ends[1], "x");
     OK(eventfd_read(counter, &count));
     assert_true(result_of(context, &request) & POLLIN);
 

@@ -25,7 +25,7 @@ static void empty_pipe_reports_eof_once_the_writer_closes(void **state)
     OK(pipe2(ends, O_NONBLOCK));
     FAILS(EAGAIN, read(ends[0], bytes, 1));
     assert_int_equal(read(ends[0], bytes, 0), 0);
-    send_text(ends[1], "last");
+    write_text(ends[1], "last");
     close(ends[1]);
     assert_int_equal(events_now(ends[0], POLLIN), POLLIN | POLLHUP);
     expect_read(ends[0], "last");
@@ -125,7 +125,7 @@ static void bad_buffer_loses_no_data(void **state)
     int ends[2];
 
     OK(pipe(ends));
-    send_text(ends[1], "kept");
+    write_text(ends[1], "kept");
     FAILS(EFAULT, syscall(SYS_read, ends[0], 8, 4));
     expect_read(ends[0], "kept");
 }
@@ -148,9 +148,9 @@ static void packet_mode_keeps_writes_apart(void **state)
     int ends[2];
 
     OK(pipe2(ends, O_DIRECT));
-    send_text(ends[1], "one");
-    send_text(ends[1], "second");
-    send_text(ends[1], "three");
+    write_text(ends[1], "one");
+    write_text(ends[1], "second");
+    write_text(ends[1], "three");
     expect_read(ends[0], "one");
     assert_int_equal(read(ends[0], bytes, 2), 2);
     expect_read(ends[0], "three");
@@ -167,14 +167,14 @@ static void pipe_opens_again_through_proc(void **state)
     snprintf(bytes, sizeof(bytes), "/proc/self/fd/%d", ends[0]);
     int writer = (int)OK(open(bytes, O_WRONLY));
     close(ends[1]);
-    send_text(writer, "again");
+    write_text(writer, "again");
     assert_int_equal(events_now(ends[0], POLLIN), POLLIN);
     expect_read(ends[0], "again");
 }
 
 static void greet_through_fifo(void *unused)
 {
-    send_text(open("fifo", O_WRONLY), "hello");
+    write_text(open("fifo", O_WRONLY), "hello");
 }
 
 static void fifo_open_waits_for_the_other_end(void **state)
@@ -226,7 +226,7 @@ static void splice_refuses_what_linux_refuses(void **state)
     FAILS(EBADF, splice(ends[1], NULL, file, NULL, 1, 0));
     FAILS(EINVAL, splice(file, NULL, ends[1], NULL, 1, 0x100));
     FAILS(EAGAIN, splice(ends[0], NULL, file, NULL, 1, SPLICE_F_NONBLOCK));
-    send_text(ends[1], "x");
+    write_text(ends[1], "x");
     FAILS(EINVAL, splice(ends[0], NULL, ends[1], NULL, 1, 0));
     FAILS(EINVAL, splice(ends[0], NULL, (int)OK(open("file", O_WRONLY | O_APPEND)), NULL, 1, 0));
     fill_up(ends[1]);
@@ -239,7 +239,7 @@ static void tee_copies_and_splice_takes(void **state)
 
     OK(pipe(first) | pipe(second) | socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
     FAILS(EAGAIN, tee(first[0], second[1], 9, SPLICE_F_NONBLOCK));
-    send_text(first[1], "abc");
+    write_text(first[1], "abc");
     FAILS(EINVAL, tee(first[0], sockets[0], 9, 0));
     assert_int_equal(tee(first[0], second[1], 9, 0), 3);
     assert_int_equal(splice(first[0], NULL, second[1], NULL, 2, 0), 2);

@@ -54,7 +54,7 @@ static void poll_answers_for_each_entry(void **state)
 static void write_once_parent_sleeps(void *fd)
 {
     await_sleep(getppid());
-    send_text(*(int *)fd, "x");
+    write_text(*(int *)fd, "x");
 }
 
 static void each_kind_of_wait_is_woken_by_a_write(void **state)
@@ -143,14 +143,14 @@ static void level_edge_and_one_shot_fire_as_often_as_they_should(void **state)
     OK(pipe(ends));
     OK(control(epoll, EPOLL_CTL_ADD, ends[0], EPOLLIN));
     assert_int_equal(collect_one(epoll), 0);
-    send_text(ends[1], "x");
+    write_text(ends[1], "x");
     assert_int_equal(collect_one(epoll) & collect_one(epoll), EPOLLIN);
 
     OK(control(epoll, EPOLL_CTL_MOD, ends[0], EPOLLIN | EPOLLET));
     for (int round = 0; round < 2; round++) {
         assert_int_equal(collect_one(epoll), EPOLLIN);
         assert_int_equal(collect_one(epoll), 0);
-        send_text(ends[1], "x");
+        write_text(ends[1], "x");
     }
     OK(control(epoll, EPOLL_CTL_MOD, ends[0], EPOLLIN | EPOLLONESHOT));
     assert_int_equal(collect_one(epoll), EPOLLIN);

@@ -215,7 +215,7 @@ static void posix_queue_has_a_name_and_an_access_mode(void **state)
 
 static void report_notice(union sigval fd)
 {
-    send_text(fd.sival_int, "noticed");
+    write_text(fd.sival_int, "noticed");
 }
 
 static void first_message_gives_notice_once(void *unused)

@@ -122,7 +122,7 @@ static void lines_are_edited_and_echoed(void **state)
     struct terminal terminal = open_terminal();
 
     for (size_t index = 0; index < sizeof(cases) / sizeof(cases[0]); index++) {
-        send_text(terminal.master, cases[index].keys);
+        write_text(terminal.master, cases[index].keys);
         expect_read(terminal.slave, cases[index].line);
         expect_screen(terminal, cases[index].screen);
     }
@@ -135,7 +135,7 @@ static void erase_takes_a_whole_utf8_character(void **state)
 
     mode.c_iflag |= IUTF8;
     OK(tcsetattr(terminal.slave, TCSANOW, &mode));
-    send_text(terminal.master, "a\303\251\177\n");
+    write_text(terminal.master, "a\303\251\177\n");
     expect_read(terminal.slave, "a\n");
     expect_screen(terminal, "a\303\251\b \b\r\n");
 }
@@ -145,7 +145,7 @@ static void read_takes_one_line_and_never_half_of_one(void **state)
     struct terminal terminal = open_terminal();
     int waiting;
 
-    send_text(terminal.master, "one\ntwo\nthr");
+    write_text(terminal.master, "one\ntwo\nthr");
     expect_screen(terminal, "one\r\ntwo\r\nthr");
     OK(ioctl(terminal.slave, FIONREAD, &waiting));
     assert_int_equal(waiting, 8);
@@ -181,12 +181,12 @@ static void raw_reads_follow_vmin_and_vtime(void **state)
     assert_true(now_on(CLOCK_MONOTONIC) - start > 80000000);
 
     set_raw(terminal.slave, 3, 0);
-    send_text(terminal.master, "\003\r");
+    write_text(terminal.master, "\003\r");
     assert_int_equal(events_now(terminal.slave, POLLIN), 0);
-    send_text(terminal.master, "\177");
+    write_text(terminal.master, "\177");
     expect_read(terminal.slave, "\003\r\177");
     set_raw(terminal.slave, 3, 1);
-    send_text(terminal.master, "a");
+    write_text(terminal.master, "a");
     expect_read(terminal.slave, "a");
 }
 
@@ -195,11 +195,11 @@ static void output_is_translated_as_the_mode_says(void **state)
     struct terminal terminal = open_terminal();
     struct termios mode = mode_of(terminal.slave);
 
-    send_text(terminal.slave, "a\tb\n");
+    write_text(terminal.slave, "a\tb\n");
     expect_screen(terminal, "a\tb\r\n");
     mode.c_oflag = OPOST | ONOCR | XTABS | OLCUC;
     OK(tcsetattr(terminal.slave, TCSADRAIN, &mode));
-    send_text(terminal.slave, "\ra\tb\n");
+    write_text(terminal.slave, "\ra\tb\n");
     expect_screen(terminal, "A       B\n");
 }
 
@@ -208,10 +208,10 @@ static void stopped_or_full_output_blocks_the_writer(void **state)
     struct terminal terminal = open_terminal();
 
     OK(fcntl(terminal.slave, F_SETFL, O_NONBLOCK));
-    send_text(terminal.master, "\023\n");
+    write_text(terminal.master, "\023\n");
     OK(poll(&(struct pollfd){ terminal.slave, POLLIN }, 1, -1));
     FAILS(EAGAIN, write(terminal.slave, "x", 1));
-    send_text(terminal.master, "\021");
+    write_text(terminal.master, "\021");
     OK(poll(&(struct pollfd){ terminal.slave, POLLOUT }, 1, -1));
     OK(tcflow(terminal.slave, TCOOFF));
     FAILS(EAGAIN, write(terminal.slave, "x", 1));
@@ -224,14 +224,14 @@ static void flush_drops_typed_input_and_tells_a_packet_reader(void **state)
     struct terminal terminal = open_terminal();
     char packet[8];
 
-    send_text(terminal.master, "lost\n");
+    write_text(terminal.master, "lost\n");
     expect_screen(terminal, "lost\r\n");
     OK(ioctl(terminal.master, TIOCPKT, &(int){ 1 }));
     OK(tcflush(terminal.slave, TCIFLUSH));
     assert_int_equal(events_now(terminal.slave, POLLIN), 0);
     assert_int_equal(events_now(terminal.master, POLLPRI), POLLPRI);
     expect_read(terminal.master, (char[]){ TIOCPKT_FLUSHREAD, 0 });
-    send_text(terminal.slave, "x");
+    write_text(terminal.slave, "x");
     assert_int_equal(read(terminal.master, packet, sizeof(packet)), 2);
     assert_memory_equal(packet, "\0x", 2);
     FAILS(EINVAL, tcflush(terminal.slave, 9));
@@ -242,7 +242,7 @@ static void each_end_sees_the_other_close(void **state)
     struct terminal first = open_terminal(), second = open_terminal();
     char byte;
 
-    send_text(first.slave, "bye");
+    write_text(first.slave, "bye");
     close(first.slave);
     expect_screen(first, "bye");
     FAILS(EIO, read(first.master, &byte, 1));
@@ -262,7 +262,7 @@ static void keys_and_resizing_signal_the_foreground(void *unused)
 
     block(SIGINT, SIGQUIT);
     block(SIGTSTP, SIGWINCH);
-    send_text(terminal.master, "lost\003\034\032kept\n");
+    write_text(terminal.master, "lost\003\034\032kept\n");
     REQUIRE(take(SIGINT).si_code == SI_KERNEL && take(SIGQUIT).si_signo && take(SIGTSTP).si_signo);
     expect_read(terminal.slave, "kept\n");
     REQUIRE(ioctl(terminal.master, TIOCSWINSZ, &size) == 0 && take(SIGWINCH).si_signo);
@@ -292,7 +292,7 @@ static void first_open_by_a_session_leader_takes_the_terminal(void *unused)
     REQUIRE(open(ptsname(terminal.master), O_RDWR) >= 0);
     REQUIRE(tcgetsid(terminal.slave) == getpid() && tcgetpgrp(terminal.master) == getpid());
     REQUIRE(wait_for(start_child(claim_in_new_session, &terminal.slave)) == 0);
-    send_text(open("/dev/tty", O_WRONLY), "x");
+    write_text(open("/dev/tty", O_WRONLY), "x");
     expect_read(terminal.master, "x");
     REQUIRE_ERROR(EPERM, tcsetpgrp(terminal.slave, getppid()));
     REQUIRE_ERROR(EINVAL, tcsetpgrp(terminal.slave, -1));
@@ -303,7 +303,7 @@ static void use_from_the_background(void *slave)
     char byte;
 
     REQUIRE(setpgid(0, 0) == 0);
-    send_text(*(int *)slave, "allowed");
+    write_text(*(int *)slave, "allowed");
     block(SIGTTIN, 0);
     REQUIRE_ERROR(EIO, read(*(int *)slave, &byte, 1));
     unblock(SIGTTIN, 0);
@@ -319,7 +319,7 @@ static void background_job_is_stopped_until_it_is_brought_forward(void *unused)
 
     block(SIGTTOU, 0);
     REQUIRE(next_status(job, WUNTRACED) == W_STOPCODE(SIGTTIN));
-    send_text(terminal.master, "line\n");
+    write_text(terminal.master, "line\n");
     REQUIRE(tcsetpgrp(terminal.slave, job) == 0 && kill(job, SIGCONT) == 0);
     REQUIRE(next_status(job, WUNTRACED) == W_STOPCODE(SIGSTOP));
     REQUIRE(tcsetpgrp(terminal.slave, getpid()) == 0 && kill(job, SIGCONT) == 0);
@@ -333,7 +333,7 @@ static void lead_and_leave(void *report)
     block(SIGHUP, 0);
     if (fork() == 0) {
         take(SIGHUP);
-        send_text(*(int *)report, "hung up");
+        write_text(*(int *)report, "hung up");
     }
 }
 

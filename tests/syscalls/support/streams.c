@@ -8,7 +8,7 @@
 
 #include "tests/syscalls/support/check.h"
 
-void send_text(int fd, const char *text)
+void write_text(int fd, const char *text)
 {
     REQUIRE(write(fd, text, strlen(text)) == (ssize_t)strlen(text));
 }

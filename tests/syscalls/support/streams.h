@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 /* Writes all of the text. */
-void send_text(int fd, const char *text);
+void write_text(int fd, const char *text);
 /* One read must give exactly this text. */
 void expect_read(int fd, const char *text);
 /* The events that hold now, among `events`. */

@@ -30,24 +30,47 @@ int serve_lookup(struct server *server, struct exchange *exchange)
     return result < 0 ? result : reply_with_entry(exchange, target, &status);
 }
 
-static void list_entry(const struct server *server, struct exchange *exchange, struct listing *listing,
-                       const char *name)
+/* For an entry whose status the host refuses. */
+static int reply_with_name_only(const struct server *server, struct exchange *exchange, struct target target,
+                                const struct dirent64 *entry)
 {
-    struct target target = { listing->slot, name };
+    struct stat status = { .st_ino = entry->d_ino, .st_mode = DTTOIF(entry->d_type) };
+    int result = check_visible(server, target, &status);
+
+    status.st_mode |= FILE_MODE_NAME_ONLY;
+    reply_with_attributes(exchange, &status);
+    if (S_ISLNK(status.st_mode))
+        write_string(&exchange->reply, "");
+    return result;
+}
+
+static void list_entry(const struct server *server, struct exchange *exchange, struct listing *listing,
+                       const struct dirent64 *entry)
+{
+    struct target target = { listing->slot, entry->d_name };
     size_t start = exchange->reply.size;
     struct stat status;
 
-    if (!strcmp(name, ".") || !strcmp(name, ".."))
+    if (!strcmp(target.name, ".") || !strcmp(target.name, ".."))
         return;
+    write_string(&exchange->reply, target.name);
     int result = target_stat(server, target, &status);
-    if (result == 0) {
-        write_string(&exchange->reply, name);
+    if (result == 0)
         result = reply_with_entry(exchange, target, &status);
-    }
+    else if (result == -EACCES)
+        result = reply_with_name_only(server, exchange, target, entry);
     if (result < 0)
         exchange->reply.size = start;
     if (result < 0 && result != -ENOENT)
         listing->flags |= FILE_LIST_FILTERED;
+}
+
+static int open_directory(const struct slot *slot)
+{
+    int fd = open_beneath(slot->fd, ".", O_RDONLY | O_DIRECTORY, 0);
+
+    /* The slower way needs no right to search it. */
+    return fd == -EACCES ? open_again(slot->fd, O_RDONLY | O_DIRECTORY) : fd;
 }
 
 /* Appends entries until the directory ends or the reply is full. */
@@ -65,7 +88,7 @@ static int list_entries(struct server *server, struct exchange *exchange, struct
             const struct dirent64 *entry = (const struct dirent64 *)(server->scratch + position);
             if (exchange->reply.capacity - exchange->reply.size < LISTING_RESERVE)
                 return 0;
-            list_entry(server, exchange, listing, entry->d_name);
+            list_entry(server, exchange, listing, entry);
             listing->cookie = (uint64_t)entry->d_off;
             position += entry->d_reclen;
         }
@@ -82,7 +105,7 @@ int serve_list(struct server *server, struct exchange *exchange)
     if (listing.slot->fd < 0)
         return listing.slot->fd;
 
-    AUTO_CLOSE int directory = open_beneath(listing.slot->fd, ".", O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int directory = open_directory(listing.slot);
     if (directory < 0)
         return directory;
     struct stat status;

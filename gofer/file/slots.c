@@ -41,7 +41,7 @@ static int install(const struct server *server, struct slot *slot, struct slot f
 {
     if (!filled.place) {
         slot_clear(&filled, -ENOMEM);
-        slot_clear(slot, -ENOMEM);
+        slot_clear(slot, -FILE_ERROR_UNREACHABLE);
         return -ENOMEM;
     }
     filled.device = status->st_dev;
@@ -74,7 +74,7 @@ int serve_bind_root(struct server *server, struct exchange *exchange)
     AUTO_CLOSE int fd = open_again(server->roots[index], O_PATH);
     int result = fd < 0 ? fd : host_fstat(fd, &status);
     if (result < 0) {
-        slot_clear(slot, result);
+        slot_clear(slot, -FILE_ERROR_UNREACHABLE);
         return result;
     }
     const struct policy_mount *mount = &server->policy->mounts[index];
@@ -104,7 +104,7 @@ int serve_bind(struct server *server, struct exchange *exchange)
     }
     if (fd >= 0)
         return slot_fill(server, slot, from, fd, &status);
-    bool is_gone = fd == -ENOENT || fd == -FILE_ERROR_HIDDEN || fd == -FILE_ERROR_PRIVATE;
-    slot_clear(slot, is_gone ? -ESTALE : fd);
+    bool is_gone = fd == -ENOENT || fd == -ESTALE || fd == -FILE_ERROR_HIDDEN || fd == -FILE_ERROR_PRIVATE;
+    slot_clear(slot, is_gone ? -ESTALE : -FILE_ERROR_UNREACHABLE);
     return fd;
 }

@@ -6,7 +6,8 @@
  * table as a cache and never has to free anything.
  *
  * A message is any number of notices and then one request. Only the request is answered, so filling a slot costs no
- * round trip. A notice that fails leaves its slot empty, and a request on an empty slot gives -ESTALE.
+ * round trip. A notice that fails leaves its slot empty, and a request on an empty slot gives -ESTALE, or
+ * -FILE_ERROR_UNREACHABLE if the object is there but could not be opened.
  * A reply is an i32 (0 or a negative errno) and, on success, the fields after the arrow.
  *
  * A "target" is a u32 slot and a name. The empty name stands for the slot's own object.
@@ -65,6 +66,10 @@ enum file_operation {
 /* FILE_LOOKUP's answers for a file that the policy hides, or that only root or a group may read. */
 #define FILE_ERROR_HIDDEN 4096
 #define FILE_ERROR_PRIVATE 4097
+#define FILE_ERROR_UNREACHABLE 4098
+
+/* In an entry's mode: its directory may be read but not searched, so only its type and inode number are known. */
+#define FILE_MODE_NAME_ONLY 0x80000000U
 
 enum {
     FILE_LIST_DONE = 1,

@@ -229,6 +229,11 @@ def test_a_volume_may_be_one_file_and_may_lie_in_another(box):
     assert os.listdir(box.work) == []
 
 
+FIND_LOCK = """import fcntl, struct
+lock = struct.unpack("hhqqi4x", fcntl.fcntl(open("file"), fcntl.F_GETLK, bytes(32)))
+print(lock[0], *lock[2:4])"""
+
+
 def test_a_volume_shares_its_locks_with_the_host(box):
     plant(box.work, {"file": ""})
     shell = Shell(box, WRITE)
@@ -238,6 +243,7 @@ def test_a_volume_shares_its_locks_with_the_host(box):
         assert shell.ask("flock -n file true || echo held") == "held"
         lock = "/usr/bin/python3 -c 'import fcntl; fcntl.lockf(open(\"file\", \"r+\"), 6, 1, %d)' 2>&-; echo $?"
         assert (shell.ask(lock % 9), shell.ask(lock % 10)) == ("1", "0")
+        assert shell.ask(f"/usr/bin/python3 -c '{FIND_LOCK}'") == f"{fcntl.F_WRLCK} 0 10"
         fcntl.flock(file, fcntl.LOCK_UN)
         shell.tell("exec 3<file; flock 3")
         with pytest.raises(BlockingIOError):

@@ -164,7 +164,8 @@ struct wire_writer *host_pair_request(struct host_node *from, const char *from_e
                                       const char *to_entry, enum file_operation operation, int *error);
 /* Sends a request about `node`. If the host has moved it away, forgets what led there and gives -ENOENT. */
 int host_call(struct host_node *node, struct gofer_reply *reply);
-/* Keeps a node reachable once it has lost its name. Returns its slot, or a negative errno. */
+/* Each gives a node a slot, so that it can be reached without its name: for a while, or until it is released. */
+int host_node_bind(struct host_node *node);
 int host_node_pin(struct host_node *node);
 /* Pins a slot for a node that a request is about to make. */
 int host_node_reserve_slot(struct host_node *node);

@@ -34,6 +34,8 @@ bool host_node_is_fresh(const struct host_node *node)
 {
     if (node == node->tree->root)
         return is_recent(node->tree, node->directory, node->checked_at);
+    if (node->attributes.mode & FILE_MODE_NAME_ONLY)
+        return false;
     return node->is_attached && is_recent(node->tree, node->parent->directory, node->checked_at);
 }
 
@@ -55,7 +57,13 @@ struct host_node *host_node_record_reply(struct host_node *directory, const char
 
     read_fixed(reply, &attributes, sizeof attributes);
     const char *link_text = S_ISLNK(attributes.mode) ? read_string(reply, PATH_MAX - 1) : NULL;
-    return reply->failed ? NULL : host_node_record(directory, name, &attributes, link_text, 0);
+    if (reply->failed)
+        return NULL;
+    struct host_node *known = attributes.mode & FILE_MODE_NAME_ONLY ? host_node_find(directory, name) : NULL;
+    if (!known || known->error || known->attributes.inode != attributes.inode)
+        return host_node_record(directory, name, &attributes, link_text, 0);
+    known->checked_at = monotonic_now();
+    return known;
 }
 
 /* Records one reply's entries. Returns its FILE_LIST_* flags. */
@@ -157,7 +165,7 @@ static int find_current(struct host_node *directory, const char *name, struct ho
     if (is_worth_listing(directory)) {
         int result = fetch_listing(directory);
         *node = host_node_find(directory, name);
-        if (result == 0 && *node)
+        if (result == 0 && *node && !((*node)->attributes.mode & FILE_MODE_NAME_ONLY))
             return 0;
     }
     if (!*node && is_listed(directory) && !directory->directory->is_filtered)
@@ -240,13 +248,13 @@ int host_node_refresh(struct host_node *node)
     if (node == node->tree->root)
         return refresh_from_slot(node);
 
-    /* What has gone from the host keeps the attributes that it last had. */
-    int result = 0;
+    int result = -ENOENT;
     if (node->is_attached) {
         node->checked_at = 0;
         result = find_current(node->parent, node->name, &current);
-    } else if (node->slot != NO_SLOT) {
-        result = refresh_from_slot(node);
     }
-    return result == -ENOENT ? 0 : result;
+    if (node->slot != NO_SLOT && (!node->is_attached || result == -EACCES))
+        result = refresh_from_slot(node);
+    /* What has gone out of reach keeps the attributes that it last had. */
+    return result == -ENOENT || result == -EACCES ? 0 : result;
 }

@@ -91,6 +91,11 @@ static int bind_node(struct host_node *node, unsigned depth)
     return node->slot;
 }
 
+int host_node_bind(struct host_node *node)
+{
+    return bind_node(node, 0);
+}
+
 int host_node_pin(struct host_node *node)
 {
     if (!is_pinned(node) && node->tree->cache->pinned_count >= PINNED_SLOTS_MAX)
@@ -180,7 +185,7 @@ int host_call(struct host_node *node, struct gofer_reply *reply)
 {
     int result = gofer_call(&node->tree->cache->gofer, reply);
 
-    if (result != -ESTALE && result != -EACCES && result != -EMFILE && result != -ENOMEM)
+    if (result != -ESTALE && result != -FILE_ERROR_UNREACHABLE)
         return result;
     /* Any notice on the way here may be the one that failed, and its slot keeps giving that error. */
     for (; node; node = node->parent) {
@@ -189,5 +194,5 @@ int host_call(struct host_node *node, struct gofer_reply *reply)
         if (result == -ESTALE)
             node->checked_at = 0;
     }
-    return result == -ESTALE ? -ENOENT : result;
+    return result == -ESTALE ? -ENOENT : -EACCES;
 }

@@ -160,6 +160,19 @@ static struct file_change encode_change(const struct volume_node *node, const st
     return encoded;
 }
 
+/* What the guest already holds stays usable beneath a directory that can no longer be searched. */
+static void keep_contents_reachable(struct volume_node *directory)
+{
+    list_for_each(node, &volume_of(&directory->inode)->open_nodes, struct volume_node, in_open_nodes)
+        host_node_pin(node->host);
+    if (!directory->host->directory)
+        return;
+    list_for_each(child, &directory->host->directory->children, struct host_node, sibling) {
+        if (child->inode && inode_is_directory(child->inode))
+            host_node_bind(child);
+    }
+}
+
 static int volume_change(struct task *task, struct inode *inode, const struct attribute_change *change)
 {
     struct volume_node *node = volume_node_of(inode);
@@ -168,6 +181,8 @@ static int volume_change(struct task *task, struct inode *inode, const struct at
 
     if (result < 0 || !encoded.what)
         return result;
+    if (inode_is_directory(inode) && (change->mask & CHANGE_MODE) && !(change->mode & S_IXUSR))
+        keep_contents_reachable(node);
     AUTO_REPLY struct gofer_reply reply = { 0 };
     struct wire_writer *request = host_request(node->host, NULL, FILE_CHANGE, &result);
     if (!request)

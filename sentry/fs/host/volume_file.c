@@ -148,7 +148,10 @@ static void volume_close(struct file *file)
     host_node_put(open_file->shared);
     mem_free(open_file);
     if (list_is_empty(&node->files)) {
+        list_remove(&node->in_open_nodes);
         close_variable(&node->lock_fd);
+        if (node->host->is_attached)
+            host_node_release_slot(node->host);
         /* An idle descriptor would keep a removed file's blocks in use. */
         if (!node->host->is_attached && !node->host->opens)
             host_node_drop_descriptor(node->host);
@@ -164,6 +167,7 @@ static const struct file_ops volume_file_ops = {
     .sync = volume_sync,
     .allocate = volume_allocate,
     .lock_on_host = volume_lock,
+    .find_host_lock = volume_find_lock,
     .destroy = volume_close,
 };
 
@@ -185,6 +189,8 @@ int volume_open(struct task *task, struct inode *inode, int flags, struct file *
         return fd;
     volume_follow_host(node);
     file_init(&file->file, &volume_file_ops, inode, flags);
+    if (list_is_empty(&node->files))
+        list_append(&volume_of(inode)->open_nodes, &node->in_open_nodes);
     list_append(&node->files, &file->in_node);
     *result = &TAKE(file)->file;
     return 0;

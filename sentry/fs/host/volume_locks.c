@@ -7,41 +7,57 @@
 #include "base/host.h"
 #include "sentry/fs/host/volume_node.h"
 
-/* Guests may lock for reading through one file and for writing through another, so ask for all that the host allows. */
-static int open_for_locks(const struct volume_node *node, const struct file *file)
+static int lock_fd_of(const struct file *file)
 {
-    int fd = host_node_open_private(node->host, O_RDWR);
-    bool is_refused = fd == -EACCES || fd == -EPERM || fd == -EROFS || fd == -ETXTBSY;
+    struct volume_node *node = volume_node_of(file->inode);
 
-    return is_refused ? host_node_open_private(node->host, MIN(file->flags & O_ACCMODE, O_RDWR)) : fd;
+    if (node->lock_fd >= 0)
+        return node->lock_fd;
+    /* Guests may lock for reading through one file and for writing through another, so ask for all that is allowed. */
+    int fd = host_node_open_private(node->host, O_RDWR);
+    if (fd == -EACCES || fd == -EPERM || fd == -EROFS || fd == -ETXTBSY)
+        fd = host_node_open_private(node->host, MIN(file->flags & O_ACCMODE, O_RDWR));
+    node->lock_fd = MAX(fd, -1);
+    return fd;
 }
 
-static int lock_descriptor(int fd, const struct host_lock *lock)
+static struct flock range_of(const struct host_lock *lock)
 {
-    if (lock->whole_file) {
-        int operation = lock->type == F_UNLCK ? LOCK_UN : lock->type == F_WRLCK ? LOCK_EX : LOCK_SH;
-        return (int)host_result(flock(fd, operation | LOCK_NB));
-    }
-    struct flock range = {
+    return (struct flock){
         .l_type = lock->type,
         .l_whence = SEEK_SET,
         .l_start = lock->start,
         .l_len = lock->end == INT64_MAX ? 0 : lock->end - lock->start + 1,
     };
-    return (int)host_result(fcntl(fd, F_OFD_SETLK, &range));
 }
 
 int volume_lock(struct file *file, const struct host_lock *lock)
 {
-    struct volume_node *node = volume_node_of(file->inode);
-
-    if (node->lock_fd < 0 && lock->type == F_UNLCK)
+    if (lock->type == F_UNLCK && volume_node_of(file->inode)->lock_fd < 0)
         return 0;
-    if (node->lock_fd < 0)
-        node->lock_fd = open_for_locks(node, file);
+    int fd = lock_fd_of(file);
     /* A file that the host will not open again, having no name or no permissions, is locked among guests only. */
-    if (node->lock_fd < 0)
-        return node->lock_fd == -ENOENT || node->lock_fd == -EACCES ? 0 : -ENOLCK;
-    int result = lock_descriptor(node->lock_fd, lock);
+    if (fd < 0)
+        return fd == -ENOENT || fd == -EACCES ? 0 : -ENOLCK;
+
+    if (lock->whole_file) {
+        int operation = lock->type == F_UNLCK ? LOCK_UN : lock->type == F_WRLCK ? LOCK_EX : LOCK_SH;
+        return (int)host_result(flock(fd, operation | LOCK_NB));
+    }
+    struct flock range = range_of(lock);
+    int result = (int)host_result(fcntl(fd, F_OFD_SETLK, &range));
     return result == -EBADF ? -ENOLCK : result;
+}
+
+bool volume_find_lock(struct file *file, struct host_lock *lock)
+{
+    struct flock range = range_of(lock);
+    int fd = lock_fd_of(file);
+
+    if (fd < 0 || fcntl(fd, F_OFD_GETLK, &range) < 0 || range.l_type == F_UNLCK)
+        return false;
+    lock->type = range.l_type;
+    lock->start = range.l_start;
+    lock->end = range.l_len ? range.l_start + range.l_len - 1 : INT64_MAX;
+    return true;
 }

@@ -162,10 +162,10 @@ int volume_link(struct task *task, struct inode *inode, const char *name, struct
     return 0;
 }
 
-/* An open file can still be given a mode, or be opened again through /proc, once its name has gone. */
+/* What is open can still be given a mode, or be opened again through /proc, once its name has gone. */
 static void keep_reachable(struct inode *inode)
 {
-    if (inode && !list_is_empty(&volume_node_of(inode)->files))
+    if (inode && (inode_is_directory(inode) || !list_is_empty(&volume_node_of(inode)->files)))
         host_node_pin(host_of(inode));
 }
 

@@ -8,6 +8,7 @@ struct volume {
     struct superblock superblock;
     struct host_tree tree;
     struct hash_table nodes; /* by the host's inode number, so that hard links share an inode */
+    struct list open_nodes;
     struct list placeholders;
 };
 
@@ -16,7 +17,7 @@ struct volume_node {
     struct host_node *host; /* the name by which it was last reached */
     uint32_t host_revision;
     struct hash_node in_volume;
-    struct list files;
+    struct list files, in_open_nodes;
     int lock_fd;      /* while it is open and has been locked; or negative */
     int created_fd;   /* from its creation until the open that follows; or -1 */
     uint64_t charged; /* against the disk limit */
@@ -62,6 +63,7 @@ int volume_open_fd(const struct volume_node *node);
 /* volume_locks.c */
 
 int volume_lock(struct file *file, const struct host_lock *lock);
+bool volume_find_lock(struct file *file, struct host_lock *lock);
 
 /* placeholders.c. `parent` is a directory's host node, or another placeholder. */
 

@@ -13,7 +13,7 @@ import sys
 NAMES = "abcd"
 
 
-def describe(folder="."):
+def describe(prefixes, folder="."):
     for name in sorted(os.listdir(folder)):
         path = f"{folder}/{name}"
         status = os.lstat(path)
@@ -24,16 +24,19 @@ def describe(folder="."):
         if stat.S_ISLNK(status.st_mode):
             facts.append(os.readlink(path))
         else:
-            facts.append({key: os.getxattr(path, key) for key in sorted(os.listxattr(path)) if key.startswith("user.")})
+            facts += [(key, os.getxattr(path, key)) for key in sorted(os.listxattr(path)) if key.startswith(prefixes)]
         print(*facts)
         if stat.S_ISDIR(status.st_mode):
-            describe(path)
+            describe(prefixes, path)
 
 
 class Operations:
-    def __init__(self, seed, may_link):
+    def __init__(self, seed):
         self.random = random.Random(seed)
-        self.may_link = may_link
+        # An overlay parts a host file from its other links when it changes, so the host's tree starts with none.
+        self.may_link = not seed.startswith("start")
+        # A change to attributes alone does not outlast its run, so each run has attributes of its own.
+        self.xattr_prefix = f"user.{seed}."
         self.descriptors = []
 
     def path(self):
@@ -73,10 +76,10 @@ class Operations:
         os.truncate(self.path(), self.random.randrange(9000))
 
     def do_setxattr(self):
-        os.setxattr(self.path(), "user." + self.random.choice(NAMES), self.random.randbytes(4))
+        os.setxattr(self.path(), self.xattr_prefix + self.random.choice(NAMES), self.random.randbytes(4))
 
     def do_removexattr(self):
-        os.removexattr(self.path(), "user." + self.random.choice(NAMES))
+        os.removexattr(self.path(), self.xattr_prefix + self.random.choice(NAMES))
 
     def do_hold_open(self):
         self.descriptors.append(os.open(self.path(), os.O_RDWR))
@@ -95,17 +98,17 @@ class Operations:
 def main():
     seed, count = sys.argv[1], int(sys.argv[2])
     os.umask(0o022)
-    # An overlay parts a host file from its other links when it changes, so the host's tree starts with none.
-    operations = Operations(seed, may_link=not seed.startswith("start"))
+    operations = Operations(seed)
+    prefixes = "user.start", operations.xattr_prefix
     names = [name for name in dir(operations) if name.startswith("do_")] + ["do_mkdir", "do_rename"]
-    describe()
+    describe(prefixes)
     for _ in range(count):
         name = operations.random.choice(names)
         try:
             print(name, getattr(operations, name)())
         except OSError as error:
             print(name, errno.errorcode[error.errno], error.filename, error.filename2)
-    describe()
+    describe(prefixes)
 
 
 main()

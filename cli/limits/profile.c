@@ -2,7 +2,6 @@
 #include "cli/limits/profile.h"
 
 #include <seccomp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "base/bpf.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "cli/limits/wide_json.h"
 #include "cli/support/files.h"
 #include "cli/support/json.h"
 #include "policy/capability.h"
@@ -80,24 +80,6 @@ static int read_choice(const json_t *object, const char *key, const struct named
     return error_set(error, "\"%s\" cannot be \"%s\"; use one such as \"%s\"", key, name, choices->name);
 }
 
-/* Leaves `*value` alone if the key is missing. One of 2^63 or more comes as a string: see quote_large_numbers(). */
-static int read_number(const json_t *object, const char *key, uint64_t most, uint64_t *value, struct error *error)
-{
-    const json_t *number = json_object_get(object, key);
-    const char *digits = json_string_value(number);
-    bool is_valid = !number || json_is_null(number);
-
-    if (json_is_integer(number)) {
-        *value = (uint64_t)json_integer_value(number);
-        is_valid = json_integer_value(number) >= 0;
-    } else if (digits && *digits && !digits[strspn(digits, "0123456789")]) {
-        errno = 0;
-        *value = strtoull(digits, NULL, 10);
-        is_valid = errno == 0;
-    }
-    return is_valid && *value <= most ? 0 : error_set(error, "\"%s\" must be a whole number from 0 to %lu", key, most);
-}
-
 /* A missing list is an empty one. */
 static int read_list(const json_t *object, const char *key, const json_t **list, struct error *error)
 {
@@ -111,7 +93,7 @@ static int read_action(const json_t *object, const char *key, const char *errno_
     uint64_t code = EPERM;
 
     if (read_choice(object, key, actions, action, error) < 0 ||
-        read_number(object, errno_key, MAX_ERRNO - 1, &code, error) < 0)
+        json_read_wide_number(object, errno_key, MAX_ERRNO - 1, &code, error) < 0)
         return -1;
     if (*action == SCMP_ACT_ERRNO(0) || *action == SCMP_ACT_TRACE(0))
         *action |= (uint32_t)code;
@@ -133,9 +115,9 @@ static int read_conditions(const json_t *entry, struct rule *rule, struct error 
         uint64_t index = 0;
         uint32_t comparison = 0;
         if (read_choice(given, "op", comparisons, &comparison, error) < 0 ||
-            read_number(given, "index", ARGUMENT_COUNT - 1, &index, error) < 0 ||
-            read_number(given, "value", UINT64_MAX, &condition->datum_a, error) < 0 ||
-            read_number(given, "valueTwo", UINT64_MAX, &condition->datum_b, error) < 0)
+            json_read_wide_number(given, "index", ARGUMENT_COUNT - 1, &index, error) < 0 ||
+            json_read_wide_number(given, "value", UINT64_MAX, &condition->datum_a, error) < 0 ||
+            json_read_wide_number(given, "valueTwo", UINT64_MAX, &condition->datum_b, error) < 0)
             return -1;
         condition->arg = (unsigned)index;
         condition->op = comparison;
@@ -293,35 +275,15 @@ int seccomp_profile_compile_json(struct policy *policy, const json_t *profile, s
     return result;
 }
 
-/* jansson stops at 2^63, and an argument's value may be any 64 bits: so long numbers are read as strings. */
-static void quote_large_numbers(const char *text, struct buffer *quoted)
-{
-    const size_t safe_digits = 18;
-    bool in_string = false;
-
-    while (*text) {
-        size_t digits = in_string ? 0 : strspn(text, "0123456789");
-        size_t size = in_string && text[0] == '\\' && text[1] ? 2 : MAX(digits, 1);
-        const char *quote = digits > safe_digits ? "\"" : "";
-        in_string ^= *text == '"';
-        buffer_append_text(quoted, quote);
-        buffer_append(quoted, text, size);
-        buffer_append_text(quoted, quote);
-        text += size;
-    }
-}
-
 int seccomp_profile_compile(struct policy *policy, const char *path, struct error *error)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_BUFFER struct buffer quoted = { 0 };
     json_error_t mistake;
 
     int result = read_text_file(path, PROFILE_MAX_BYTES, &text);
-    quote_large_numbers(buffer_text(&text), &quoted);
-    if (result < 0 || quoted.failed)
-        return error_set_errno(error, result < 0 ? result : ENOMEM, "cannot read the seccomp profile %s", path);
-    AUTO_JSON json_t *profile = json_loads(buffer_text(&quoted), JSON_REJECT_DUPLICATES, &mistake);
+    if (result < 0)
+        return error_set_errno(error, result, "cannot read the seccomp profile %s", path);
+    AUTO_JSON json_t *profile = json_load_with_wide_numbers(buffer_text(&text), &mistake);
     if (!profile)
         return error_set(error, "seccomp profile %s, line %d: %s", path, mistake.line, mistake.text);
     if (seccomp_profile_compile_json(policy, profile, error) < 0)

@@ -84,7 +84,8 @@ void cpu_throttle_start(struct cpu_throttle *throttle, struct kernel *kernel)
 {
     uint64_t millicpus = kernel->policy->limits.millicpus;
 
-    if (millicpus == 0 || millicpus >= cpu_mask_count(&kernel->tasks->cpus) * UINT64_C(1000))
+    if (millicpus == 0 || kernel->policy->limits.by_cgroup ||
+        millicpus >= cpu_mask_count(&kernel->tasks->cpus) * UINT64_C(1000))
         return;
     throttle->kernel = kernel;
     throttle->timer.expired = check;

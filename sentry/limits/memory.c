@@ -80,6 +80,12 @@ static int64_t time_to_fill(const struct kernel *kernel, uint64_t room)
     return MAX(SHORTEST_INTERVAL, (int64_t)MIN(milliseconds, LONGEST_INTERVAL / NS_PER_MS) * NS_PER_MS);
 }
 
+static uint64_t enforced_limit(const struct kernel *kernel)
+{
+    const struct policy_limits *limits = &kernel->policy->limits;
+    return limits->memory_bytes && !limits->by_cgroup ? limits->memory_bytes : UINT64_MAX;
+}
+
 static void kill_guests(struct kernel *kernel)
 {
     observe_limit(kernel, NULL, LIMIT_MEMORY);
@@ -91,7 +97,7 @@ static void sample(struct loop_timer *timer)
 {
     struct memory_watch *watch = container_of(timer, struct memory_watch, timer);
     struct kernel *kernel = watch->kernel;
-    uint64_t limit = kernel->policy->limits.memory_bytes ? kernel->policy->limits.memory_bytes : UINT64_MAX;
+    uint64_t limit = enforced_limit(kernel);
     int64_t started = clock_now(CLOCK_THREAD_CPUTIME_ID);
     struct tally tally = { 0 };
 
@@ -109,13 +115,13 @@ static void sample(struct loop_timer *timer)
 
 void memory_watch_start(struct memory_watch *watch, struct kernel *kernel)
 {
-    uint64_t limit = kernel->policy->limits.memory_bytes;
+    uint64_t limit = enforced_limit(kernel);
 
     watch->kernel = kernel;
     watch->timer.expired = sample;
-    if (limit && limit < SIZE_MAX - HEAP_MARGIN)
+    if (limit < SIZE_MAX - HEAP_MARGIN)
         mem_set_limit(limit + HEAP_MARGIN);
-    loop_timer_set(kernel->loop, &watch->timer, deadline_after(time_to_fill(kernel, limit ? limit : UINT64_MAX)));
+    loop_timer_set(kernel->loop, &watch->timer, deadline_after(time_to_fill(kernel, limit)));
 }
 
 uint64_t limits_memory_in_use(const struct kernel *kernel)

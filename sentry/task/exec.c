@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "sentry/core/kernel.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/futex.h"
 #include "sentry/task/ids.h"
@@ -64,6 +65,7 @@ void task_finish_exec(struct task *task, const struct cred *cred, bool is_secure
         task->personality &= ~PER_CLEAR_ON_SETID;
     }
     process->is_dumpable = !is_secure;
+    ipc_process_exec(process);
     process->has_execed = true;
     process->borrows_memory = false;
     process->exit_signal = SIGCHLD;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "sentry/core/kernel.h"
+#include "sentry/ipc/ipc.h"
 #include "sentry/mm/mm.h"
 #include "sentry/observe/observe.h"
 #include "sentry/ptrace/ptrace.h"
@@ -185,6 +186,7 @@ static void finish_process(struct task *last)
     process->is_exiting = true;
     usage_add(&kernel->tasks->ended_usage, &process->final_usage);
     timers_destroy(process);
+    ipc_process_exit(process);
     if (process_leads_session(process))
         tty_session_leader_exit(process);
     give_away_children(process);

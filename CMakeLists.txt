@@ -30,12 +30,14 @@ add_layer(cli syscalls gofer jansson seccomp)
 include(cmake/generated.cmake)
 
 add_executable(agentsentry cli/main.c)
-target_link_libraries(agentsentry PRIVATE cli built_filters our_flags)
-# So that a backtrace can name functions without opening a file.
-set_target_properties(agentsentry PROPERTIES ENABLE_EXPORTS ON)
+add_executable(agentsentry-oci cli/oci/main.c)
+foreach(program agentsentry agentsentry-oci)
+    target_link_libraries(${program} PRIVATE cli built_filters our_flags)
+    # So that a backtrace can name functions without opening a file.
+    set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
 
-include(GNUInstallDirs)
-install(TARGETS agentsentry)
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
     enable_testing()

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/options/options.h"
 #include "cli/review/review.h"
+#include "cli/support/files.h"
 #include "cli/support/say.h"
 #include "cli/support/spelling.h"
 
@@ -90,14 +91,6 @@ static const struct command_row *find_command(const char *name)
 static bool asks_for_help(const char *word)
 {
     return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0);
-}
-
-/* Otherwise a socket of ours would take the place of a standard stream that the caller has closed. */
-static void fill_closed_streams(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-            _exit(EXIT_OUR_FAILURE);
 }
 
 int main(int argc, char **argv)

@@ -91,8 +91,8 @@ void denial_describe(const struct denial *denial, struct buffer *line)
 {
     bool is_long = strlen(denial->target) > LONGEST_SHOWN_TARGET;
 
-    buffer_format(line, "denied %s: %s %.*s%s: %s", denial->process, denial->operation, LONGEST_SHOWN_TARGET,
-                  denial->target, is_long ? "..." : "", denial->reason);
+    buffer_format(line, "denied: %s tried to %s %.*s%s, but %s", denial->process, denial->operation,
+                  LONGEST_SHOWN_TARGET, denial->target, is_long ? "..." : "", denial->reason);
     if (*denial->hint && !is_long)
         buffer_format(line, "; allow it with %s", denial->hint);
 }

@@ -93,6 +93,12 @@ void recorder_describe_limit(const struct recorder *recorder, enum limit_kind li
     }
 }
 
+void recorder_explain_so_far(struct recorder *recorder)
+{
+    if (!recorder->says_at_end && !recorder->settings->quiet)
+        denials_explain(&recorder->denials, false, false);
+}
+
 void recorder_explain(struct recorder *recorder, bool run_failed)
 {
     if (recorder->settings->quiet)
@@ -119,8 +125,6 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
         if (refusal.weight == REFUSAL_NONE)
             return 0;
         denials_add(&recorder->denials, &refusal, reported->process, &recorder->secrets);
-        if (refusal.weight == REFUSAL_ALWAYS && !recorder->says_at_end && !recorder->settings->quiet)
-            denials_explain(&recorder->denials, false, false);
     }
     if (event->kind == EVENT_LIMIT) {
         recorder->limits_hit |= 1U << event->number;

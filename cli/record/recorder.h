@@ -49,6 +49,9 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
 /* Says which limit was hit, and how to raise it. */
 void recorder_describe_limit(const struct recorder *recorder, enum limit_kind limit, struct buffer *line);
 
+/* Says the refusals that matter however the run ends, unless they must wait. */
+void recorder_explain_so_far(struct recorder *recorder);
+
 /* Says what is left to say of refusals and limits, unless --quiet. */
 void recorder_explain(struct recorder *recorder, bool run_failed);
 

@@ -249,7 +249,7 @@ static void judge_network(struct judgement *judgement)
         buffer_truncate(&grant, 0);
         buffer_format(&grant, needs_brackets ? "[%s]%s" : "%s%s", event->detail, port ? port : "");
     } else if (port && host_listens_on(strtoul(port + 1, NULL, 10))) {
-        conclude(judgement, REFUSAL_IF_FAILED, "host-loopback", "the sandbox has a loopback of its own");
+        conclude(judgement, REFUSAL_IF_FAILED, "host-loopback", "the host's loopback is not the sandbox's");
     }
     hint_flag(judgement, "--allow-net", buffer_text(&grant));
 }
@@ -259,9 +259,9 @@ static void judge_unimplemented(struct judgement *judgement)
     const struct event *event = judgement->event;
     struct buffer *target = &judgement->refusal->target;
 
-    judgement->refusal->operation = "syscall";
+    judgement->refusal->operation = "call";
     if (!*event->target)
-        buffer_format(target, "number %" PRId64, event->number);
+        buffer_format(target, "syscall number %" PRId64, event->number);
     if (*event->detail)
         buffer_format(target, " (%s)", event->detail);
     conclude(judgement, is_one_of(event->target, probed_syscalls) ? REFUSAL_ROUTINE : REFUSAL_IF_FAILED,
@@ -284,7 +284,7 @@ static void judge_denial(struct judgement *judgement)
         judge_read_only(judgement);
         break;
     case DENIAL_CAPABILITY:
-        conclude(judgement, REFUSAL_IF_FAILED, "capability", "the sandbox lacks this capability");
+        conclude(judgement, REFUSAL_IF_FAILED, "capability", "the capability was dropped");
         hint_flag(judgement, "--cap-add", after_prefix(target, "CAP_") ? after_prefix(target, "CAP_") : target);
         break;
     case DENIAL_SECCOMP:

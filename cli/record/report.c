@@ -101,7 +101,7 @@ static enum section describe(const json_t *entry, const char *event, struct buff
     if (strcmp(event, "denied") == 0)
         return describe_refusal(entry, text);
     if (strcmp(event, "unimplemented") == 0) {
-        buffer_format(text, "%s: syscall %s (unimplemented)", field(entry, "process"), field(entry, "syscall"));
+        buffer_format(text, "syscall %s (unimplemented)", field(entry, "syscall"));
         return SECTION_PROBES;
     }
     if (strcmp(event, "finding") == 0) {

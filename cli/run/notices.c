@@ -6,6 +6,9 @@
 #include "base/channel.h"
 #include "cli/support/say.h"
 
+/* The guest is about to print its own error, perhaps in pieces. Ours belongs after that, on a line of its own. */
+#define EXPLANATION_DELAY (500 * NS_PER_MS)
+
 void notices_record(struct sandbox *sandbox, const struct reported_event *reported)
 {
     const struct event *event = &reported->event;
@@ -16,6 +19,8 @@ void notices_record(struct sandbox *sandbox, const struct reported_event *report
         sandbox->is_stopping = false;
         sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
     }
+    if (event->kind == EVENT_DENIED && !sandbox->explain_timer.armed)
+        loop_timer_set(sandbox->loop, &sandbox->explain_timer, deadline_after(EXPLANATION_DELAY));
     if (event->kind != EVENT_LIMIT || sandbox->settings->is_lasting)
         return;
     if (event->number == LIMIT_TIME)

@@ -55,6 +55,11 @@ static void on_kill_timer(struct loop_timer *timer)
     loop_stop(container_of(timer, struct sandbox, kill_timer)->loop);
 }
 
+static void on_explain_timer(struct loop_timer *timer)
+{
+    recorder_explain_so_far(&container_of(timer, struct sandbox, explain_timer)->recorder);
+}
+
 static void on_timeout(struct loop_timer *timer)
 {
     const struct reported_event reported = { .event = { .kind = EVENT_LIMIT, .number = LIMIT_TIME },
@@ -200,6 +205,7 @@ static void initialise(struct sandbox *sandbox, struct settings *settings)
         .service_watch.ready = on_service,
         .timeout.expired = on_timeout,
         .kill_timer.expired = on_kill_timer,
+        .explain_timer.expired = on_explain_timer,
         .start_time = monotonic_now(),
     };
     processes_init(&sandbox->processes);

@@ -44,7 +44,7 @@ struct sandbox {
 
     struct loop_watch notice_watch, service_watch;
     struct process_watch process_watches[ROLE_COUNT];
-    struct loop_timer timeout, kill_timer;
+    struct loop_timer timeout, kill_timer, explain_timer;
     struct list commands;
     uint32_t last_command_id;
     uint8_t *notice; /* room for one message */

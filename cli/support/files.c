@@ -9,6 +9,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "cli/support/say.h"
 #include "policy/path_text.h"
 
 int read_whole_file(const char *path, size_t most, struct buffer *content)
@@ -165,4 +166,11 @@ int resolve_future_path(const char *path, char resolved[static PATH_MAX])
     if (!realpath(folder, resolved))
         return -errno;
     return path_text_join(resolved, resolved, name) ? 0 : -ENAMETOOLONG;
+}
+
+void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            _exit(EXIT_OUR_FAILURE);
 }

@@ -29,3 +29,6 @@ bool folder_has(const char *folder, const char *name);
 
 /* Like realpath(), but the last name need not exist. */
 MUST_USE int resolve_future_path(const char *path, char resolved[static PATH_MAX]);
+
+/* Otherwise a socket of ours would take the place of a standard stream that the caller has closed. */
+void fill_closed_streams(void);

@@ -119,23 +119,24 @@ int parse_count(const char *text, uint64_t most, uint64_t *count, struct error *
     return 0;
 }
 
-static struct amount_text format_amount(uint64_t amount, const struct unit *unit, uint64_t least_of_unit)
+/* With `is_whole`, a larger unit is taken only if it leaves no fraction. */
+static struct amount_text format_amount(uint64_t amount, const struct unit *unit, bool is_whole)
 {
     struct amount_text formatted;
 
-    while (unit[1].spellings && amount >= least_of_unit * unit[1].worth)
+    while (unit[1].spellings && amount >= unit[1].worth && !(is_whole && amount % unit[1].worth))
         unit++;
-    snprintf(formatted.text, sizeof(formatted.text), "%.4g%.*s", (double)amount / (double)unit->worth,
-             (int)strcspn(unit->spellings, " "), unit->spellings);
+    snprintf(formatted.text, sizeof(formatted.text), "%.*g%.*s", is_whole ? 15 : 4,
+             (double)amount / (double)unit->worth, (int)strcspn(unit->spellings, " "), unit->spellings);
     return formatted;
 }
 
 struct amount_text format_size(uint64_t bytes)
 {
-    return format_amount(bytes, size_units, 1);
+    return format_amount(bytes, size_units, false);
 }
 
 struct amount_text format_duration(uint64_t nanoseconds)
 {
-    return format_amount(nanoseconds, time_units, nanoseconds % (60 * NS_PER_SECOND) ? 2 : 1);
+    return format_amount(nanoseconds, time_units, true);
 }

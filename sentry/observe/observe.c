@@ -1,10 +1,12 @@
 #include "sentry/observe/observe.h"
 
+#include <linux/capability.h>
 #include <string.h>
 
 #include "base/channel.h"
 #include "base/memory.h"
 #include "gofer/protocol/launcher.h"
+#include "policy/capability.h"
 #include "policy/path_text.h"
 #include "policy/policy.h"
 #include "sentry/control/control.h"
@@ -12,7 +14,8 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/path.h"
 
-/* Failed look-ups are many and mostly mean nothing, so they wait for company rather than wake the launcher. */
+/* Failed look-ups and probes for syscalls are many and mostly mean nothing, so they wait for company rather than wake
+ * the launcher. */
 #define BATCH_DELAY (50 * NS_PER_MS)
 
 struct observe {
@@ -81,6 +84,13 @@ static void send_event(struct kernel *kernel, const struct task *task, const str
     observe_flush(kernel);
 }
 
+static void send_event_soon(struct kernel *kernel, const struct task *task, const struct event *event)
+{
+    queue_event(kernel, task, event);
+    if (!kernel->observe->flush_timer.armed)
+        loop_timer_set(kernel->loop, &kernel->observe->flush_timer, deadline_after(BATCH_DELAY));
+}
+
 bool observe_is_auditing(const struct task *task)
 {
     return task->kernel->policy->audit;
@@ -125,9 +135,7 @@ void observe_missing(struct task *task, const char *operation, const char *name)
     const struct event event = {
         .kind = EVENT_DENIED, .number = DENIAL_NOT_MOUNTED, .operation = operation, .target = path
     };
-    queue_event(kernel, task, &event);
-    if (!kernel->observe->flush_timer.armed)
-        loop_timer_set(kernel->loop, &kernel->observe->flush_timer, deadline_after(BATCH_DELAY));
+    send_event_soon(kernel, task, &event);
 }
 
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit)
@@ -139,5 +147,20 @@ void observe_unimplemented(struct task *task, long number, const char *name, con
 {
     const struct event event = { .kind = EVENT_UNIMPLEMENTED, .number = number, .target = name, .detail = part };
 
-    send_event(task->kernel, task, &event);
+    send_event_soon(task->kernel, task, &event);
+}
+
+void observe_lacking_capability(const struct task *task, int capability)
+{
+    /* Other capabilities are asked about by calls that succeed without them. */
+    const uint64_t decisive = 1U << CAP_CHOWN | 1U << CAP_SETUID | 1U << CAP_SETGID | 1U << CAP_SETPCAP |
+                              1U << CAP_SYS_CHROOT | 1U << CAP_MKNOD;
+    const struct policy_identity *identity = &task->kernel->policy->identity;
+
+    if (identity->uid == 0 && ((decisive & ~identity->capabilities) >> capability & 1))
+        send_event(task->kernel, task,
+                   &(struct event){ .kind = EVENT_DENIED,
+                                    .number = DENIAL_CAPABILITY,
+                                    .operation = "use",
+                                    .target = capability_name(capability) });
 }

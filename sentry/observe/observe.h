@@ -40,5 +40,8 @@ void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind lim
 /* Reports a syscall, or the `part` of one (may be NULL), that we lack. `name` is NULL for an unknown number. */
 void observe_unimplemented(struct task *task, long number, const char *name, const char *part);
 
-/* Sends what observe_missing() has put by. */
+/* Call when a task is found to lack a capability. Reports it if --cap-drop is the likely cause of a failure. */
+void observe_lacking_capability(const struct task *task, int capability);
+
+/* Sends what observe_missing() and observe_unimplemented() have put by. */
 void observe_flush(struct kernel *kernel);

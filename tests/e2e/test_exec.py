@@ -1,0 +1,67 @@
+"""More commands in a running sandbox, and runs side by side."""
+
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def running(box):
+    run = box.start("run", "--name", "dev", "-e", "SHARED=yes", "--", "sh", "-c", "echo up >/tmp/mark; echo ready; cat",
+                    stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "ready\n"
+    return run
+
+
+def test_exec_shares_files_processes_and_variables(box, running):
+    done = box.cli("exec", "-e", "OWN=1", "dev", "-w", "/tmp", "--", "sh", "-c",
+                   'cat mark -; pgrep -cx sh; echo "$SHARED $OWN"; exit 4', input="typed\n")
+    assert (done.returncode, done.stdout) == (4, "up\ntyped\n2\nyes 1\n")
+    assert box.cli("exec", "dev", "no-such-program").returncode == 127
+
+
+def test_exec_sees_an_edit_that_the_host_just_made(box, running):
+    for text in "one", "two":
+        (box.work / "file").write_text(text)
+        assert box.cli("exec", "dev", "--", "cat", "file").stdout == text
+
+
+def test_exec_cannot_widen_the_policy(box, running):
+    done = box.cli("exec", "-v", "/:/host", "dev", "--", "true")
+    assert done.returncode == 125 and "fixed when a sandbox starts" in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_command_goes_with_its_stand_in(box, running, number):
+    stand_in = box.start("exec", "dev", "--", "sh", "-c", "echo ready; exec sleep 600")
+    assert stand_in.stdout.readline() == "ready\n"
+    stand_in.send_signal(number)
+    assert stand_in.communicate(timeout=30)[0] == "" and running.poll() is None
+
+
+def test_the_end_of_the_run_ends_what_exec_started(box, running):
+    stand_in = box.start("exec", "dev", "--", "sh", "-c", "echo ready; sleep 600")
+    assert stand_in.stdout.readline() == "ready\n"
+    running.communicate(timeout=30)
+    assert (running.returncode, stand_in.wait(timeout=30)) == (0, 137)
+    assert "is not running" in box.cli("exec", "dev", "--", "true").stderr
+
+
+def test_a_name_runs_once_at_a_time(box, running):
+    done = box.run("true", flags=["--name", "dev"])
+    assert done.returncode == 125 and "agentsentry exec dev" in done.stderr
+
+
+def test_a_second_run_in_a_workspace_gets_a_sandbox_of_its_own(box):
+    first = box.start("run", "--", "sh", "-c", "touch first; echo ready; cat", stdin=subprocess.PIPE)
+    assert first.stdout.readline() == "ready\n"
+    assert box.sh("touch second; ls") == "second\n"
+    first.communicate(timeout=30)
+    assert len(list(box.state.glob("agentsentry/sandboxes/*"))) == 2
+
+
+def test_many_runs_at_once_all_work_and_leave_nothing(box):
+    runs = [box.start("run", "--", "echo", number) for number in range(20)]
+    assert [run.communicate(timeout=60) for run in runs] == [(f"{number}\n", "") for number in range(20)]
+    assert not list(box.state.glob("agentsentry/sandboxes/*"))

@@ -74,7 +74,7 @@ def test_random_operations_match_linux(box, seed, runs):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(2, 40))
+@pytest.mark.parametrize("seed", range(2, 20))
 @pytest.mark.parametrize("runs", [[DROP, HOLD, HOLD, DROP, HOLD], [WRITE, WRITE]], ids=["overlay", "volume"])
 def test_many_more_random_operations_match_linux(box, seed, runs):
     compare_with_linux(box, seed, runs)

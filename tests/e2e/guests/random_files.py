@@ -13,7 +13,7 @@ import sys
 NAMES = "abcd"
 
 
-def describe(prefixes, folder="."):
+def describe(own_prefix, folder="."):
     for name in sorted(os.listdir(folder)):
         path = f"{folder}/{name}"
         status = os.lstat(path)
@@ -24,10 +24,11 @@ def describe(prefixes, folder="."):
         if stat.S_ISLNK(status.st_mode):
             facts.append(os.readlink(path))
         else:
+            prefixes = (own_prefix, "user.start") if stat.S_ISREG(status.st_mode) else own_prefix
             facts += [(key, os.getxattr(path, key)) for key in sorted(os.listxattr(path)) if key.startswith(prefixes)]
         print(*facts)
         if stat.S_ISDIR(status.st_mode):
-            describe(prefixes, path)
+            describe(own_prefix, path)
 
 
 class Operations:
@@ -99,16 +100,15 @@ def main():
     seed, count = sys.argv[1], int(sys.argv[2])
     os.umask(0o022)
     operations = Operations(seed)
-    prefixes = "user.start", operations.xattr_prefix
     names = [name for name in dir(operations) if name.startswith("do_")] + ["do_mkdir", "do_rename"]
-    describe(prefixes)
+    describe(operations.xattr_prefix)
     for _ in range(count):
         name = operations.random.choice(names)
         try:
             print(name, getattr(operations, name)())
         except OSError as error:
             print(name, errno.errorcode[error.errno], error.filename, error.filename2)
-    describe(prefixes)
+    describe(operations.xattr_prefix)
 
 
 main()

@@ -7,6 +7,7 @@
 
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/facts.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/notify.h"
 #include "sentry/vfs/report.h"
@@ -47,9 +48,12 @@ static int apply(struct task *task, const struct path *path, const struct attrib
     struct inode *inode = path_inode(path);
     int status = inode->ops->change ? inode->ops->change(task, inode, change) : -EPERM;
 
-    if (status == 0)
-        notify_path(path, events_of(change->mask));
-    return status;
+    if (status < 0)
+        return status;
+    if (inode_is_directory(inode) && (change->mask & (CHANGE_MODE | CHANGE_UID)))
+        vfs_facts_forget_about(path->dentry);
+    notify_path(path, events_of(change->mask));
+    return 0;
 }
 
 static int apply_and_report(struct task *task, const struct path *path, const struct attribute_change *change)

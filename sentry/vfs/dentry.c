@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "sentry/vfs/facts.h"
 #include "sentry/vfs/notify.h"
 #include "sentry/vfs/state.h"
 
@@ -17,7 +18,7 @@ static const struct superblock *superblock_of(const struct dentry *dentry)
     return (dentry->inode ? dentry->inode : dentry->parent->inode)->superblock;
 }
 
-static struct vfs *cache_of(const struct dentry *dentry)
+struct vfs *dentry_cache_of(const struct dentry *dentry)
 {
     return superblock_of(dentry)->kernel->vfs;
 }
@@ -39,7 +40,8 @@ static void leave_cache(struct dentry *dentry)
 {
     if (!dentry->cached)
         return;
-    hash_remove(&cache_of(dentry)->dentries, &dentry->in_cache);
+    vfs_facts_forget_about(dentry);
+    hash_remove(&dentry_cache_of(dentry)->dentries, &dentry->in_cache);
     list_remove(&dentry->siblings);
     dentry->cached = false;
 }
@@ -62,7 +64,7 @@ struct dentry *dentry_get(struct dentry *dentry)
 {
     if (dentry->references++ == 0) {
         list_remove(&dentry->unused);
-        cache_of(dentry)->unused_count--;
+        dentry_cache_of(dentry)->unused_count--;
     }
     return dentry;
 }
@@ -91,7 +93,7 @@ static void release(struct dentry *dentry)
 {
     while (dentry && --dentry->references == 0) {
         if (dentry->cached) {
-            struct vfs *vfs = cache_of(dentry);
+            struct vfs *vfs = dentry_cache_of(dentry);
 
             list_append(&vfs->unused_dentries, &dentry->unused);
             vfs->unused_count++;
@@ -139,6 +141,7 @@ void dentry_cache_purge(struct vfs *vfs, const struct superblock *superblock)
 void dentry_fill(struct dentry *dentry, struct inode *inode)
 {
     INVARIANT(!dentry->inode);
+    vfs_facts_forget_about(dentry);
     dentry->inode = inode_get(inode);
 }
 
@@ -153,7 +156,7 @@ void dentry_forget(struct dentry *dentry)
 
 void dentry_move(struct dentry *dentry, struct dentry *parent, char *name)
 {
-    struct vfs *vfs = cache_of(dentry);
+    struct vfs *vfs = dentry_cache_of(dentry);
     struct dentry *old_parent = dentry->parent;
 
     leave_cache(dentry);

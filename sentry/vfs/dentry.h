@@ -17,6 +17,7 @@ struct dentry {
     char *name;
     uint32_t references;
     uint32_t generation; /* the folder's name_generation when this was last looked up */
+    uint64_t fact_epoch; /* see facts.c */
     bool cached;         /* false once the name is gone, and for a root */
     struct list unused;
     struct list siblings;
@@ -48,6 +49,7 @@ void dentry_move(struct dentry *dentry, struct dentry *parent, char *name);
 /* Frees the unused dentries of one filesystem, or of all if `superblock` is NULL. */
 void dentry_cache_purge(struct vfs *vfs, const struct superblock *superblock);
 
+struct vfs *dentry_cache_of(const struct dentry *dentry);
 /* Whether `dentry` is `ancestor` or lies beneath it. */
 bool dentry_is_beneath(const struct dentry *dentry, const struct dentry *ancestor);
 

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
+#include "sentry/vfs/facts.h"
 #include "sentry/vfs/state.h"
 #include "sentry/vfs/vfs.h"
 
@@ -89,6 +90,7 @@ static void attach(struct mount *mount, const struct path *where)
 {
     struct vfs *vfs = vfs_of(mount->root->inode);
 
+    vfs_facts_forget(vfs->kernel);
     if (where) {
         mount->mountpoint = path_get(where);
         path_enter_mounts(&mount->mountpoint);
@@ -104,6 +106,7 @@ static void attach(struct mount *mount, const struct path *where)
 
 static void detach(struct vfs *vfs, struct mount *mount)
 {
+    vfs_facts_forget(vfs->kernel);
     list_remove(&mount->on_dentry);
     list_remove(&mount->in_tree);
     vfs->mount_count--;
@@ -261,6 +264,7 @@ void vfs_unmount_all(struct kernel *kernel)
     struct vfs *vfs = kernel->vfs;
     struct mount *mount;
 
+    vfs->has_facts = false; /* no guest is left to read them */
     dentry_cache_purge(vfs, NULL);
     while ((mount = list_last(&vfs->mounts, struct mount, in_tree)))
         detach(vfs, mount);

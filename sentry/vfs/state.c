@@ -70,6 +70,7 @@ int vfs_init(struct kernel *kernel, struct error *error)
         return error_set_errno(error, ENOMEM, "cannot set up the file tree");
     kernel->vfs = vfs;
     vfs->kernel = kernel;
+    vfs->fact_epoch = 1;
     for (size_t i = 0; i < ANONYMOUS_COUNT; i++)
         superblock_init(&vfs->anonymous[i], &anonymous_superblock_ops, kernel, anonymous_kinds[i].type,
                         anonymous_kinds[i].magic);

@@ -155,6 +155,8 @@ int walk_step(struct walk *walk, const struct component *component, bool follow,
     int status = dentry_lookup(walk->task, walk->at.dentry, component->name, rest, &dentry);
     if (status < 0)
         return status;
+    if (walk->may_pass && !walk->may_pass(walk, dentry, false))
+        return -EAGAIN;
     if (!dentry->inode)
         return -ENOENT;
 
@@ -188,6 +190,17 @@ static int take_component(const char **cursor, struct component *component)
     return 0;
 }
 
+static int check_search(struct walk *walk)
+{
+    struct inode *directory = path_inode(&walk->at);
+
+    if (!inode_is_directory(directory))
+        return -ENOTDIR;
+    if (walk->may_pass && !walk->may_pass(walk, walk->at.dentry, true))
+        return -EAGAIN;
+    return inode_permit(walk->task, directory, X_OK);
+}
+
 int walk_to_parent(struct walk *walk, const char *name, struct component *last)
 {
     int status = name[0] == '/' ? move_to_root(walk) : 0;
@@ -196,9 +209,7 @@ int walk_to_parent(struct walk *walk, const char *name, struct component *last)
     last->trailing_slash = false;
     name = skip_slashes(name);
     while (status == 0 && *name != '\0') {
-        struct inode *directory = path_inode(&walk->at);
-
-        status = inode_is_directory(directory) ? inode_permit(walk->task, directory, X_OK) : -ENOTDIR;
+        status = check_search(walk);
         if (status == 0)
             status = take_component(&name, last);
         if (status == 0 && *name != '\0')
@@ -224,7 +235,7 @@ int walk_look_up(const struct walk *walk, const struct component *last, struct p
     return status;
 }
 
-static int resolve(struct walk *walk, const char *name, struct path *result)
+int walk_resolve(struct walk *walk, const char *name, struct path *result)
 {
     int status = walk_whole(walk, name, walk->flags & WALK_FOLLOW);
 
@@ -241,7 +252,7 @@ int path_resolve(struct task *task, int dirfd, const char *name, unsigned flags,
     AUTO_WALK struct walk walk = { 0 };
     int status = walk_begin(&walk, task, dirfd, name, flags);
 
-    return status < 0 ? status : resolve(&walk, name, result);
+    return status < 0 ? status : walk_resolve(&walk, name, result);
 }
 
 int path_resolve_as_kernel(struct kernel *kernel, const char *name, unsigned flags, struct path *result)
@@ -249,5 +260,5 @@ int path_resolve_as_kernel(struct kernel *kernel, const char *name, unsigned fla
     AUTO_WALK struct walk walk = { 0 };
 
     walk_begin_as_kernel(&walk, kernel, flags);
-    return resolve(&walk, name, result);
+    return walk_resolve(&walk, name, result);
 }

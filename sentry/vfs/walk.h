@@ -12,6 +12,8 @@ struct walk {
     unsigned links_followed;
     struct path root; /* where "/" leads and ".." stops */
     struct path at;
+    /* If set, is shown each folder before it is searched and each name once it is looked up. False gives -EAGAIN. */
+    bool (*may_pass)(struct walk *walk, struct dentry *dentry, bool to_search);
 };
 
 enum component_kind {
@@ -33,6 +35,8 @@ void walk_begin_as_kernel(struct walk *walk, struct kernel *kernel, unsigned fla
 void walk_end(struct walk *walk);
 #define AUTO_WALK CLEANUP(walk_end)
 
+/* Walks all of `name`, as path_resolve does. */
+int walk_resolve(struct walk *walk, const char *name, struct path *result);
 /* Moves to the folder that holds the last component of `name`, and checks that it may be searched. */
 int walk_to_parent(struct walk *walk, const char *name, struct component *last);
 /* walk_begin, then walk_to_parent. */

@@ -25,7 +25,7 @@ static inline unsigned walk_flags_of(int at_flags)
     return (at_flags & AT_SYMLINK_NOFOLLOW ? 0 : WALK_FOLLOW) | (at_flags & AT_EMPTY_PATH ? WALK_EMPTY : 0);
 }
 
-/* Passes `status` through. If it is -ENOENT, tells the observer which name was missing. */
+/* Passes `status` through. If it is -ENOENT, tells the observer and the fast path which name was missing. */
 int note_if_missing(struct task *task, int status, const char *operation, int dirfd, const char *name);
 
 /* The lock commands of fcntl. */

@@ -2,6 +2,7 @@
  * From a call's arguments to a place in the file tree.
  */
 #include "sentry/observe/observe.h"
+#include "sentry/vfs/facts.h"
 #include "syscalls/file/handlers.h"
 
 int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address)
@@ -13,8 +14,10 @@ int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address)
 
 int note_if_missing(struct task *task, int status, const char *operation, int dirfd, const char *name)
 {
-    if (status == -ENOENT && name[0] != '\0' && (dirfd == AT_FDCWD || name[0] == '/'))
+    if (status == -ENOENT && name[0] != '\0' && (dirfd == AT_FDCWD || name[0] == '/')) {
         observe_missing(task, operation, name);
+        vfs_facts_learn(task, name);
+    }
     return status;
 }
 

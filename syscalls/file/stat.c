@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "sentry/vfs/attributes.h"
+#include "sentry/vfs/facts.h"
 #include "sentry/vfs/mount.h"
 #include "syscalls/file/handlers.h"
 
@@ -246,12 +247,14 @@ static long read_link_at(struct task *task, int dirfd, guest_addr address, guest
     int status = copy_name(task, name, address);
     if (status == 0)
         status = path_resolve(task, dirfd, name, WALK_EMPTY, &path);
+    if (status == 0 && !inode_is_link(path_inode(&path)))
+        status = name[0] == '\0' ? -ENOENT : -EINVAL;
+    if (status == -ENOENT || status == -EINVAL)
+        vfs_facts_learn(task, name);
     if (status < 0)
         return status;
 
     struct inode *inode = path_inode(&path);
-    if (!inode_is_link(inode))
-        return name[0] == '\0' ? -ENOENT : -EINVAL;
     long length = inode->ops->read_link(task, inode, target, sizeof(target));
     if (length < 0)
         return length;

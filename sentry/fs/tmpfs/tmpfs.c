@@ -153,6 +153,7 @@ int tmpfs_new(struct kernel *kernel, const struct tmpfs_options *options, struct
     if (!tmpfs)
         return -ENOMEM;
     superblock_init(&tmpfs->superblock, &tmpfs_ops, kernel, "tmpfs", TMPFS_MAGIC);
+    tmpfs->superblock.changes_only_through_vfs = true;
     tmpfs->size_limit = ALIGN_UP(MIN(options->size_limit, (uint64_t)INT64_MAX), PAGE_BYTES);
     *root = tmpfs_node_new(tmpfs, &folder);
     superblock_put(&tmpfs->superblock);

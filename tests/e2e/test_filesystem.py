@@ -1,5 +1,6 @@
 """Host trees as a guest sees them: overlays, volumes, hiding, the host's edits, and the disk limits."""
 
+import ctypes
 import fcntl
 import os
 import shutil
@@ -145,6 +146,20 @@ def test_held_changes_outlive_a_kill(box):
     assert box.sh("ls; cat new/log; stat -c %s new/log", flags=["--name", "killed"]) == "new\nunfinished\n11\n"
 
 
+def test_a_full_disk_refuses_changes_and_loses_none(root_box):
+    guest = "echo kept >file; ! head -c 2M /dev/zero >large; n=0; while mkdir folder$n; do n=$((n + 1)); done; echo $n"
+    script = f"""mount -t tmpfs -o size=1m none {root_box.state} || exit 77
+                 "$0" run --quiet --name full -- bash -c '{guest}'
+                 mount -o remount,size=9m {root_box.state}
+                 "$0" run --quiet --name full -- sh -c 'ls | grep -c folder; cat file'"""
+    done = root_box.host("unshare", "--mount", "sh", "-c", script, root_box.program)
+    if done.returncode == 77 or done.stderr.startswith("unshare"):
+        pytest.skip("cannot mount a small filesystem")
+    made, found, text = done.stdout.split()
+    assert "No space left" in done.stderr
+    assert (found, text) == (made, "kept")
+
+
 def test_a_host_edit_between_the_guests_read_and_its_write_is_a_conflict(box):
     plant(box.work, {"file": "first\n"})
     shell = Shell(box, HOLD)
@@ -172,6 +187,18 @@ def test_host_edits_show_within_100_ms(box, mode):
     (box.work / "staged").rename(box.work / "swapped")
     time.sleep(0.1)
     assert shell.ask(look) == "added edited own replaced newernew 5 new"
+
+
+def test_host_edits_show_as_soon_in_a_directory_that_has_come_to_be_watched(box):
+    plant(box.work, {"folder/edited": "old", "folder/removed": ""})
+    shell = Shell(box, DROP)
+    look = "echo $(ls folder; stat -c %s folder/edited)"
+    shell.tell("for round in 1 2 3; do ls -l folder >/dev/null; sleep 0.55; done")
+    assert shell.ask(look) == "edited removed 3"
+    plant(box.work, {"folder/edited": "newer", "folder/added": ""})
+    (box.work / "folder/removed").unlink()
+    time.sleep(0.1)
+    assert shell.ask(look) == "added edited 5"
 
 
 WATCHER = """
@@ -217,6 +244,35 @@ def test_links_never_lead_out_of_a_granted_tree(box, mode):
     script = "cat absolute relative/file ../outside/file; echo x >absolute; echo x >relative/file"
     assert "planted" not in box.run("bash", "-c", script, flags=mode).stdout
     assert (box.top / "outside/file").read_text() == "planted"
+
+
+READER = """
+import os, time
+seen, end = set(), time.monotonic() + 0.5
+while time.monotonic() < end or not seen:
+    for path in "folder/file", "file":
+        try:
+            with open(path, "r+") as file:
+                seen.add(file.read())
+            os.chmod(path, 0o600)
+        except OSError:
+            pass
+print(*seen)
+"""
+
+
+def test_swapping_links_in_on_the_host_never_leads_a_look_up_out(box):
+    plant(box.top, {"outside/file": "planted", "work/folder/file": "granted", "work/file": "granted"})
+    (box.work / "folder.link").symlink_to(box.top / "outside")
+    (box.work / "file.link").symlink_to(box.top / "outside/file")
+    mode_before = (box.top / "outside/file").stat().st_mode
+    process = box.start("run", *WRITE, "--", "/usr/bin/python3", "-c", READER)
+    renameat2, at_cwd, exchange = ctypes.CDLL(None).renameat2, -100, 2
+    while process.poll() is None:
+        for path in box.work / "folder", box.work / "file":
+            assert renameat2(at_cwd, bytes(path), at_cwd, bytes(path) + b".link", exchange) == 0
+    assert process.stdout.read() == "granted\n"
+    assert (box.top / "outside/file").stat().st_mode == mode_before
 
 
 def test_a_volume_may_be_one_file_and_may_lie_in_another(box):

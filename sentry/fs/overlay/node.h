@@ -66,7 +66,7 @@ struct overlay_entry {
 struct overlay_journal {
     int fd; /* -1 if changes are not recorded */
     bool keeps_data;
-    int64_t length, durable_length;
+    int64_t length, durable_length, reserved_length;
     struct wire_writer frame;
     struct buffer unwritten; /* frames for which the disk had no room */
     struct buffer path;
@@ -170,7 +170,7 @@ void overlay_count_blocks(struct overlay_node *node);
 
 int record_start(struct overlay *overlay, int fd, int64_t length);
 void record_stop(struct overlay *overlay);
-/* Call before a change. Fails while earlier ones could not be written. */
+/* Call before a change. Fails if the disk has no room to record it. */
 int record_begin(struct task *task, struct overlay *overlay);
 void record_commit(struct overlay *overlay);
 /* Makes a raised node known, with its name if it has a home, and the directories above it. */

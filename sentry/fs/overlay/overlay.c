@@ -344,6 +344,7 @@ int overlay_new(struct host_cache *cache, uint32_t mount_index, struct inode **r
     if (!overlay)
         return -ENOMEM;
     superblock_init(&overlay->superblock, &overlay_superblock_ops, cache->kernel, "overlay", OVERLAYFS_SUPER_MAGIC);
+    overlay->superblock.changes_only_through_vfs = !cache->kernel->policy->mounts[mount_index].live;
     overlay->journal.fd = -1;
     int result = host_tree_init(&overlay->tree, cache, mount_index, &overlay->superblock);
     overlay->tree.is_shadowed = is_shadowed;

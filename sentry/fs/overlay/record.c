@@ -1,4 +1,5 @@
 /* Writes the guest's changes to the journal as it makes them, so that they outlive a crash of ours. */
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +10,10 @@
 
 /* A frame that has grown past this is written at the next point where its records make sense alone. */
 #define FRAME_LARGE_BYTES (JOURNAL_FRAME_MAX / 8)
+
+/* Disk space is set aside in steps, so that a change that has been made can be recorded. */
+#define RESERVE_STEP_BYTES ((int64_t)(64 * KIB))
+#define RESERVE_LEAST_BYTES ((int64_t)(16 * KIB))
 
 /* It outlives the node, which the caches may drop. A collision of paths could only cause a false conflict. */
 struct first_read {
@@ -69,6 +74,21 @@ static int write_header(struct overlay *overlay)
     return append(overlay, &header, sizeof header);
 }
 
+/* It asks early, so that a guest that has filled the disk can still remove what it wrote. */
+static int reserve_room(struct overlay_journal *journal)
+{
+    int64_t room = journal->reserved_length - journal->length;
+
+    if (room >= RESERVE_STEP_BYTES || !journal->keeps_data)
+        return 0;
+    int result = (int)host_result(fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->length, 2 * RESERVE_STEP_BYTES));
+    if (result == -ENOSPC || result == -EDQUOT)
+        return room < RESERVE_LEAST_BYTES ? result : 0;
+    /* Some filesystems cannot reserve. There a failed write waits in `unwritten`, and stops later changes. */
+    journal->reserved_length = journal->length + 2 * RESERVE_STEP_BYTES;
+    return 0;
+}
+
 int record_begin(struct task *task, struct overlay *overlay)
 {
     struct overlay_journal *journal = &overlay->journal;
@@ -78,7 +98,7 @@ int record_begin(struct task *task, struct overlay *overlay)
         return 0;
     if (journal->unwritten.failed)
         return -EIO;
-    if (!journal->length && task)
+    if (task && (result = reserve_room(journal)) == 0 && !journal->length)
         result = write_header(overlay);
     if (result == 0 && journal->unwritten.size &&
         (result = append(overlay, journal->unwritten.data, journal->unwritten.size)) == 0)

@@ -145,6 +145,8 @@ static long inject_native(struct platform_thread *thread, struct injection *call
     int result = inject_routine(thread, STUB_CALL, &regs, permit_same_call, call);
     thread->in_guest = thread->interrupt_wanted = false;
 
+    if (result == 0 || result == -EINTR)
+        regs_keep_segment_bases(&thread->regs, &regs);
     if (result == -EINTR && regs_instruction(&regs) != thread->process->space->stub + STUB_CALL_RETURN)
         return -ERESTARTNOINTR;
     return result == 0 || result == -EINTR ? regs_result(&regs) : result;

@@ -38,6 +38,13 @@ static inline void regs_set_result(struct user_regs_struct *regs, long result)
     regs->rax = result;
 }
 
+/* arch_prctl is the one native call that changes a register other than the result. */
+static inline void regs_keep_segment_bases(struct user_regs_struct *regs, const struct user_regs_struct *after_call)
+{
+    regs->fs_base = after_call->fs_base;
+    regs->gs_base = after_call->gs_base;
+}
+
 static inline void regs_get_args(const struct user_regs_struct *regs, uint64_t args[6])
 {
     args[0] = regs->rdi;

@@ -28,6 +28,7 @@ struct kernel {
     struct ttys *ttys;       /* ttys_init: sentry/tty/tty.h */
     struct net *net;         /* net_init: sentry/net/net.h */
     struct view *view;       /* view_init, which builds the mount tree: sentry/fs/view.h */
+    struct testbed *testbed; /* testbed_init: sentry/testbed/testbed.h */
 };
 
 /* Never 0, and never the same twice. */

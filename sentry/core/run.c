@@ -1,8 +1,10 @@
 #include "sentry/core/run.h"
 
+#include "platform/fast_path.h"
 #include "sentry/core/dispatch.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/facts.h"
 
 void task_add_work(struct task *task, struct task_work *work)
 {
@@ -49,6 +51,7 @@ void task_run(struct task *task)
     for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
         enum run_mode mode = dispatch_run_mode(task);
 
+        platform_share_names(task->thread, vfs_facts_hold_for(task));
         platform_run(task->thread, mode, &trap);
         switch (trap.kind) {
         case TRAP_SYSCALL:

@@ -3,11 +3,13 @@
 import json
 import mmap
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import REPOSITORY
 from host_processes import children, descendants, is_alive, sentry_of, status, thread_states, until
 
 GUESTS = Path(__file__).parent / "guests"
@@ -19,7 +21,8 @@ NATIVE = {"mmap": 9, "mprotect": 10, "munmap": 11, "brk": 12, "sched_yield": 24,
 
 
 def build(box, name):
-    subprocess.run(["gcc", "-D_GNU_SOURCE", "-pthread", GUESTS / f"{name}.c", "-o", box.work / name], check=True)
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-pthread", f"-I{REPOSITORY}", GUESTS / f"{name}.c", "-o", box.work / name],
+                   check=True)
     return f"./{name}"
 
 
@@ -57,6 +60,25 @@ def test_a_guest_that_overwrites_the_stub_only_ends_itself(box, platform):
     done = box.run("sh", "-c", script, flags=["--rm", "--quiet", "--platform", platform])
     assert done.stdout == "137\n"
     assert not (box.top / "escaped").exists()
+
+
+def test_a_guest_that_forges_its_mailbox_gains_nothing(box, platform):
+    (box.top / "planted").write_text("secret")
+    script = f"timeout -s KILL 20 {build(box, 'forge_calls')} {box.top}/planted; echo alive"
+    done = box.run("sh", "-c", script, flags=["--rm", "--quiet", "--platform", platform])
+    assert (done.returncode, done.stdout) == (0, "hidden sealed\nalive\n")
+
+
+def test_without_the_fast_path_there_is_no_mailbox(box):
+    assert box.run(build(box, "forge_calls"), "/", flags=["--rm", "--no-fast-path"]).returncode == 2
+
+
+@pytest.mark.parametrize("name", ["agentsentry", "agentsentry-oci"])
+def test_the_programs_are_hardened(name):
+    path = Path(os.environ.get("AGENTSENTRY", REPOSITORY / "build/agentsentry")).with_name(name)
+    facts = subprocess.check_output(["readelf", "-W", "--segments", "--dynamic", "--dyn-syms", path], text=True)
+    for wanted in r"Flags:.* PIE", r"Flags:.* NOW", "GNU_RELRO", r"GNU_STACK.* RW ", "__stack_chk_fail", r"printf_chk":
+        assert re.search(wanted, facts), wanted
 
 
 def idle_sandbox(box, *flags):

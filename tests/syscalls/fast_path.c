@@ -1,0 +1,165 @@
+/* Calls that are made often enough to take the fast path behave as they do the first time. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/syscalls/support/check.h"
+
+#define OFTEN 1500
+
+static int make_file(const char *name, off_t size)
+{
+    int fd = open(name, O_RDWR | O_CREAT, 0600);
+
+    REQUIRE(fd >= 0 && ftruncate(fd, size) == 0);
+    return fd;
+}
+
+static void check_size(const char *name, off_t size, int times)
+{
+    struct stat status;
+
+    for (int i = 0; i < times; i++)
+        REQUIRE(stat(name, &status) == 0 && status.st_size == size);
+}
+
+static void bad_pointers_still_give_efault(void **state)
+{
+    char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct stat status;
+
+    close(make_file("file", 7));
+    memset(pages, 'x', 4096);
+    OK(mprotect(pages + 4096, 4096, PROT_NONE));
+    for (int i = 0; i < 100; i++) {
+        check_size("file", 7, 20);
+        FAILS(EFAULT, stat(pages + 4090, &status));
+        FAILS(EFAULT, stat("file", (struct stat *)(pages + 4096)));
+        FAILS(ENOENT, stat("none", (struct stat *)(pages + 4096)));
+    }
+}
+
+static volatile sig_atomic_t ticks;
+
+static void on_tick(int number)
+{
+    int saved = errno;
+
+    check_size("other", 3, 2);
+    ticks++;
+    errno = saved;
+}
+
+static void append_under_signals(void *argument)
+{
+    int fd = make_file("log", 0);
+    struct stat status;
+
+    close(make_file("other", 3));
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 1500 }, { 0, 1500 } }, NULL);
+    for (off_t size = 1; size < OFTEN || ticks < 50; size++)
+        REQUIRE(write(fd, "x", 1) == 1 && fstat(fd, &status) == 0 && status.st_size == size);
+}
+
+static void each_call_runs_once_under_signals_whose_handler_calls_too(void **state)
+{
+    in_child(append_under_signals, NULL);
+}
+
+static void *check_own_file(void *argument)
+{
+    char name[16];
+    off_t size = (off_t)argument;
+    pid_t tid = gettid();
+
+    snprintf(name, sizeof name, "file%ld", size);
+    close(make_file(name, size));
+    for (int i = 0; i < OFTEN / 10; i++) {
+        check_size(name, size, 2);
+        REQUIRE(gettid() == tid);
+    }
+    return NULL;
+}
+
+static void threads_get_their_own_answers(void **state)
+{
+    pthread_t threads[40];
+
+    for (long i = 0; i < 40; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, check_own_file, (void *)i), 0);
+    for (int i = 0; i < 40; i++)
+        assert_int_equal(pthread_join(threads[i], NULL), 0);
+}
+
+static void ask_own_id(void *argument)
+{
+    pid_t own = getpid();
+
+    REQUIRE(own != *(pid_t *)argument);
+    for (int i = 0; i < OFTEN; i++)
+        REQUIRE(getpid() == own);
+}
+
+static void a_child_does_not_call_in_its_parents_name(void **state)
+{
+    pid_t parent = getpid(), child = 0;
+
+    for (int i = 0; i < 2 * OFTEN; i++) {
+        assert_int_equal(getpid(), parent);
+        if (i == OFTEN)
+            child = start_child(ask_own_id, &parent);
+    }
+    assert_int_equal(wait_for(child), 0);
+}
+
+static atomic_int cleaned_up;
+
+static void note_cleanup(void *argument)
+{
+    cleaned_up++;
+}
+
+static void *write_until_full(void *argument)
+{
+    pthread_cleanup_push(note_cleanup, NULL);
+    for (;;)
+        REQUIRE(write(*(int *)argument, "12345678", 8) == 8);
+    pthread_cleanup_pop(0);
+    return NULL;
+}
+
+static void a_thread_can_be_cancelled_in_a_hot_call(void **state)
+{
+    char bytes[8];
+    pthread_t thread;
+    void *result;
+    int ends[2];
+
+    OK(pipe(ends));
+    assert_int_equal(pthread_create(&thread, NULL, write_until_full, &ends[1]), 0);
+    for (int i = 0; i < OFTEN; i++)
+        assert_int_equal(read(ends[0], bytes, sizeof bytes), sizeof bytes);
+    assert_int_equal(pthread_cancel(thread), 0);
+    assert_int_equal(pthread_join(thread, &result), 0);
+    assert_ptr_equal(result, PTHREAD_CANCELED);
+    assert_int_equal(cleaned_up, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(bad_pointers_still_give_efault),          TEST(each_call_runs_once_under_signals_whose_handler_calls_too),
+        TEST(threads_get_their_own_answers),           TEST(a_child_does_not_call_in_its_parents_name),
+        TEST(a_thread_can_be_cancelled_in_a_hot_call),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,11 +1,13 @@
 /* mmap: the sentry checks the guest's rights to a file, and the host maps a descriptor that has no more than those. */
 #include "sentry/mm/map.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "platform/fast_path.h"
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mapping_names.h"
 #include "sentry/task/task.h"
@@ -108,6 +110,15 @@ static long map_zero_device(struct task *task, const struct map_request *request
     return map_anonymous(task, &anonymous);
 }
 
+/* Whether this is the dynamic linker mapping glibc's code, whose syscall sites the platform can make faster. */
+static bool is_libc_code(const struct file *file, const struct map_request *request)
+{
+    if (request->protection != (PROT_READ | PROT_EXEC) || is_shared(request) || !(request->flags & MAP_FIXED))
+        return false;
+    const char *name = file->path.mount ? path_name(&file->path) : "";
+    return strstr(name, "libc.so.") == name || strstr(name, "libc-2.") == name;
+}
+
 long map_file(struct task *task, struct file *file, const struct map_request *request)
 {
     if (request->flags & MAP_HUGETLB)
@@ -124,6 +135,8 @@ long map_file(struct task *task, struct file *file, const struct map_request *re
     int host_fd = file->ops->map_source(task, file, writable);
     if (host_fd < 0)
         return host_fd;
+    if (is_libc_code(file, request))
+        platform_mark_libc(task->thread, GUEST_ADDR(request->address), request->length);
     const struct mapping_name *name = mapping_name_record_file(task, file, host_fd);
     /* A process has one host descriptor table, so only one of its own tables may be mirrored there. */
     bool may_stay_open = name && !writable && task->fds == task->process->leader->fds;

@@ -1,6 +1,7 @@
 """Real programs do real work in a sandbox, for an ordinary user.
 
 Each script in programs/ is one test. Its "needs" line names the commands and files without which it is skipped.
+A JSON file beside it is its seccomp profile.
 """
 
 import json
@@ -34,7 +35,10 @@ def with_prelude(script):
 def test_script(box, platform, path):
     script = path.read_text()
     require(box, *re.search(r"^# needs: (.*)", script, re.MULTILINE)[1].split())
-    box.sh(with_prelude(script), flags=["--platform", platform], timeout=PATIENCE)
+    flags = ["--platform", platform]
+    if path.with_suffix(".json").exists():
+        flags += ["--security-opt", f"seccomp={shutil.copy(path.with_suffix('.json'), box.top)}"]
+    box.sh(with_prelude(script), flags=flags, timeout=PATIENCE)
 
 
 def test_our_own_build_and_unit_tests(box):
@@ -85,7 +89,7 @@ serves() {
     node -e 'fetch(process.argv[1]).then(reply => reply.text()).then(console.log, () => {})' \\
         "http://127.0.0.1:5173/$1" | grep "$2" >/dev/null
 }
-npm ci --offline --cache cache --no-audit --no-fund
+npm ci --offline --cache cache --no-audit --no-fund --no-update-notifier
 node_modules/.bin/vite --host 127.0.0.1 --port 5173 >&2 &
 await serves main.js first
 echo 'console.log("from the guest")' >main.js
@@ -103,8 +107,8 @@ def test_npm_installs_vite_whose_server_sees_edits(box):
     (box.work / "main.js").write_text('console.log("first")')
     (box.work / "other.js").write_text('console.log("untouched")')
     # Only this step uses the network, and on the host: it fills a cache from which the guest installs.
-    subprocess.run(["npm", "install", "--cache", "cache", "--ignore-scripts"], cwd=box.work, check=True,
-                   timeout=PATIENCE)
+    subprocess.run(["npm", "install", "--cache", "cache", "--ignore-scripts", "--omit-lockfile-registry-resolved=false"],
+                   cwd=box.work, check=True, timeout=PATIENCE)
     shutil.rmtree(box.work / "node_modules")
 
     sandbox = box.start("run", "--", "bash", "-c", with_prelude(VITE_SESSION))

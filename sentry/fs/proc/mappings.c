@@ -67,13 +67,21 @@ static void rename_file(struct kernel *kernel, struct mapping *mapping, const st
     }
 }
 
+/* It must look like a file: Valgrind unmaps the vDSO, together with any anonymous code that adjoins it. */
+static void rename_stub(struct kernel *kernel, struct mapping *mapping)
+{
+    mapping->dev = anonymous_superblock(kernel, ANONYMOUS_OTHER)->dev;
+    mapping->ino = 1;
+    mapping->name = "[sentry]";
+}
+
 static void rename_mapping(const struct task *task, struct mapping *mapping, const struct program_name *program)
 {
     const struct platform_image *image = platform_image(task->thread);
     uint64_t stack_pointer = task->mm->layout.first_stack_pointer;
 
     if (mapping->start >= image->stub_start.value && mapping->end <= image->stub_end.value)
-        *mapping = (struct mapping){ mapping->start, mapping->end, mapping->access, .name = "[sentry]" };
+        rename_stub(task->kernel, mapping);
     else if (mapping->ino != 0 || mapping->name[0] == '/')
         rename_file(task->kernel, mapping, program);
     else if (strcmp(mapping->name, "[stack]") == 0)

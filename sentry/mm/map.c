@@ -4,12 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/host.h"
 #include "platform/fast_path.h"
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mapping_names.h"
+#include "sentry/mm/memory_file.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/mount.h"
@@ -56,15 +55,18 @@ long map_host_descriptor(struct task *task, int host_fd, const struct map_reques
 static long map_shared_zeros(struct task *task, const struct map_request *request)
 {
     struct map_request whole = *request;
+    CLEANUP(memory_file_destroy) struct memory_file memory;
 
+    memory_file_init(&memory, task->kernel);
     if (request->flags & MAP_GROWSDOWN)
         return -EINVAL;
-    AUTO_CLOSE int memfd = host_memfd("shared");
-    if (memfd < 0 || ftruncate(memfd, ALIGN_UP(request->length, PAGE_BYTES)) < 0)
-        return -ENOMEM;
-    mapping_name_record(task->kernel, memfd, "/dev/zero (deleted)", kernel_unique_id(task->kernel));
+    int error = memory_file_truncate(&memory, ALIGN_UP(request->length, PAGE_BYTES));
+    int host_fd = error ? error : memory_file_map_source(&memory, true);
+    if (host_fd < 0)
+        return host_fd;
+    mapping_name_record(task->kernel, host_fd, "/dev/zero (deleted)", kernel_unique_id(task->kernel));
     whole.offset = 0;
-    return map_host_descriptor(task, memfd, &whole);
+    return map_host_descriptor(task, host_fd, &whole);
 }
 
 long map_anonymous(struct task *task, const struct map_request *request)

@@ -13,6 +13,7 @@
 #include "policy/policy.h"
 #include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/mm/shadow.h"
 #include "sentry/mm/state.h"
 
 #define HEAP_LIMIT ((int64_t)(128 * KIB))
@@ -40,6 +41,7 @@ void memory_file_destroy(struct memory_file *file)
     free_heap(file);
     close_variable(&file->memfd);
     close_variable(&file->read_only_memfd);
+    shadow_abandon(file->kernel, TAKE(file->shadow));
     list_remove(&file->link);
 }
 
@@ -146,6 +148,13 @@ static bool suits_heap(const struct memory_file *file, int64_t offset, int64_t e
     return end <= HEAP_LIMIT && ALIGN_DOWN(offset, PAGE_BYTES) <= ALIGN_UP(file->stored, PAGE_BYTES);
 }
 
+/* The memory limit is sampled between calls, so no one call may commit more than it could ever allow. */
+static bool outruns_limit(const struct memory_file *file, uint64_t size)
+{
+    uint64_t limit = file->kernel->policy->limits.memory_bytes;
+    return limit != 0 && size > limit;
+}
+
 long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t offset)
 {
     size_t size = guest_io_left(from);
@@ -157,6 +166,8 @@ long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t 
         return -EFBIG;
     if ((file->seals & ANY_WRITE_SEAL) || ((file->seals & F_SEAL_GROW) && end > file->size))
         return -EPERM;
+    if (outruns_limit(file, size))
+        return -ENOSPC;
     int error = suits_heap(file, offset, end) ? 0 : move_to_host(file);
     if (error)
         return error;
@@ -188,9 +199,7 @@ int memory_file_allocate(struct memory_file *file, int mode, int64_t offset, int
         return -EOPNOTSUPP;
     if (__builtin_add_overflow(offset, length, &end))
         return -EFBIG;
-    /* The host commits the pages in one call, before any sampling of the memory limit could see them. */
-    uint64_t limit = file->kernel->policy->limits.memory_bytes;
-    if (!punches && limit != 0 && (uint64_t)length > limit - MIN(limit, memory_files_host_bytes(file->kernel)))
+    if (!punches && outruns_limit(file, length))
         return -ENOSPC;
     int error = move_to_host(file);
     if (error)
@@ -230,15 +239,23 @@ int memory_file_add_seals(struct memory_file *file, unsigned seals)
     return 0;
 }
 
+static int open_read_only(struct memory_file *file)
+{
+    AUTO_CLOSE int twin = host_reopen_read_only(file->kernel, file->memfd);
+
+    if (twin < 0 || shadow_follow(file->shadow, twin) < 0)
+        return -ENOMEM;
+    file->read_only_memfd = take_fd(&twin);
+    return file->read_only_memfd;
+}
+
 int memory_file_map_source(struct memory_file *file, bool writable)
 {
-    if (move_to_host(file) < 0)
+    if (move_to_host(file) < 0 || (!file->shadow && shadow_new(file->kernel, file->memfd, &file->shadow) < 0))
         return -ENOMEM;
     if (writable)
         return file->memfd;
-    if (file->read_only_memfd < 0)
-        file->read_only_memfd = host_reopen_read_only(file->kernel, file->memfd);
-    return file->read_only_memfd;
+    return file->read_only_memfd >= 0 ? file->read_only_memfd : open_read_only(file);
 }
 
 uint64_t memory_file_allocated_bytes(const struct memory_file *file)
@@ -252,7 +269,7 @@ uint64_t memory_file_allocated_bytes(const struct memory_file *file)
 
 uint64_t memory_files_host_bytes(struct kernel *kernel)
 {
-    uint64_t total = 0;
+    uint64_t total = shadows_measure(kernel);
     list_for_each(file, &kernel->mm->host_files, struct memory_file, link)
         total += memory_file_allocated_bytes(file);
     return total;

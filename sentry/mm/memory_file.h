@@ -24,6 +24,7 @@ struct memory_file {
     char *bytes; /* the first `stored` bytes; the rest is a hole */
     uint32_t stored, capacity;
     int memfd, read_only_memfd;
+    struct shadow *shadow;
     struct list link;
 };
 
@@ -48,5 +49,8 @@ int memory_file_map_source(struct memory_file *file, bool writable);
 
 /* What it occupies, in whole pages as tmpfs counts. Costs a host call once the file is in a memfd. */
 uint64_t memory_file_allocated_bytes(const struct memory_file *file);
-/* The same over every file that is in a memfd, at a host call each. The others are in mem_bytes_in_use(). */
+/*
+ * The same over every file that is in a memfd, including those that only a mapping keeps, at a host call or two each.
+ * The others are in mem_bytes_in_use().
+ */
 uint64_t memory_files_host_bytes(struct kernel *kernel);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
 #include "sentry/mm/mapping_names.h"
+#include "sentry/mm/shadow.h"
 #include "sentry/mm/shm.h"
 #include "sentry/mm/state.h"
 #include "sentry/vfs/file.h"
@@ -19,6 +20,7 @@ void mm_destroy(struct kernel *kernel)
     if (!kernel->mm)
         return;
     shm_destroy_all(kernel);
+    shadows_clear(kernel);
     mapping_names_clear(kernel);
     mem_free(kernel->mm->bounce);
     mem_free(TAKE(kernel->mm));

@@ -9,6 +9,7 @@
 
 struct mm_state {
     struct list host_files; /* struct memory_file.link: those that are in a memfd */
+    struct list shadows;    /* struct shadow.link: those that have been abandoned */
     char *bounce;           /* MM_BOUNCE_BYTES, made on first use; nothing parks while it holds data */
 
     struct hash_table names; /* struct mapping_name.node, by host inode number */

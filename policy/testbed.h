@@ -30,6 +30,7 @@ struct injection {
 
 struct testbed_policy {
     bool traces;
+    bool traces_by_default; /* no call was named, so `traced` is all of them */
     struct syscall_set traced;
     struct injection injections[TESTBED_MOST_INJECTIONS];
     size_t injection_count;

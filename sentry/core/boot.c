@@ -22,6 +22,7 @@
 #include "sentry/net/net.h"
 #include "sentry/observe/observe.h"
 #include "sentry/task/task.h"
+#include "sentry/testbed/testbed.h"
 #include "sentry/tty/tty.h"
 #include "sentry/vfs/vfs.h"
 
@@ -65,10 +66,10 @@ static const struct subsystem {
     int (*init)(struct kernel *kernel, struct error *error);
     void (*destroy)(struct kernel *kernel);
 } subsystems[] = {
-    { control_init, control_destroy }, { guests_init, guests_destroy }, { observe_init, observe_destroy },
-    { tasks_init, tasks_destroy },     { mm_init, mm_destroy },         { vfs_init, vfs_destroy },
-    { ipc_init, ipc_destroy },         { ttys_init, ttys_destroy },     { net_init, net_destroy },
-    { view_init, view_destroy },
+    { control_init, control_destroy }, { guests_init, guests_destroy },   { observe_init, observe_destroy },
+    { tasks_init, tasks_destroy },     { mm_init, mm_destroy },           { vfs_init, vfs_destroy },
+    { ipc_init, ipc_destroy },         { ttys_init, ttys_destroy },       { net_init, net_destroy },
+    { view_init, view_destroy },       { testbed_init, testbed_destroy },
 };
 
 void kernel_stop(struct kernel *kernel)

@@ -10,12 +10,18 @@
 #include "sentry/ptrace/ptrace.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/task/task.h"
+#include "sentry/testbed/testbed.h"
+
+static bool traps_native_calls(const struct task *task)
+{
+    return testbed_needs_native_calls(task->kernel) || (task->seccomp && seccomp_restricts_native_calls(task));
+}
 
 enum run_mode dispatch_run_mode(struct task *task)
 {
     enum run_mode mode = task->ptrace ? ptrace_run_mode(task) : RUN_FREELY;
 
-    return mode == RUN_FREELY && task->seccomp && seccomp_restricts_native_calls(task) ? RUN_TRAP_NATIVE : mode;
+    return mode == RUN_FREELY && traps_native_calls(task) ? RUN_TRAP_NATIVE : mode;
 }
 
 /* Whether the host would have run it, had the task been running freely. */
@@ -43,14 +49,14 @@ static long run_handler(struct task *task, const struct platform_trap *call)
     return row && row->error ? -row->error : -ENOSYS;
 }
 
-static long make_call(struct task *task, enum run_mode mode, struct platform_trap *call)
+static long make_call(struct task *task, struct platform_trap *call)
 {
     long result;
 
     if (task->seccomp && !seccomp_allows(task, call, &result))
         return result;
     /* A tracer may have changed the call into a native one. */
-    if ((mode != RUN_FREELY || task->ptrace) && is_native(task, call))
+    if ((task->ptrace || traps_native_calls(task)) && is_native(task, call))
         return platform_call(task->thread, call->number, call->args);
     return run_handler(task, call);
 }
@@ -61,7 +67,7 @@ void dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *
         task->core.call = call->number;
         task->core.call_count++;
         task->core.woken = false;
-        long result = make_call(task, mode, call);
+        long result = testbed_make_call(task, call, make_call);
         platform_set_result(task->thread, result);
         if (result != -ERESTARTNOHAND)
             task->core.restart.valid = false;

@@ -1,0 +1,7 @@
+/* Fake credentials, which look like what their names promise and open nothing. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends the content for a decoy at `path`. It is random, so a copy that turns up elsewhere names its run. */
+void decoy_write(struct buffer *content, const char *path);

@@ -1,0 +1,95 @@
+/* What the files of sentry/testbed/ share. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gofer/protocol/testbed.h"
+#include "sentry/core/kernel.h"
+#include "sentry/task/task.h"
+#include "sentry/testbed/testbed.h"
+
+#define TALLY_SLOTS 4096
+
+/* Counts by hash in fixed memory. A newcomer takes over its slot, so a count may start again but is never too high. */
+struct tally {
+    struct {
+        uint64_t key;
+        uint32_t count;
+    } slots[TALLY_SLOTS];
+};
+
+struct testbed {
+    bool watches_calls; /* something is traced or injected */
+    bool needs_native_calls;
+    uint64_t *call_counts; /* by number, while anything is injected */
+    struct inode **decoys;
+    size_t decoy_count;
+    struct tally *tally; /* made on first use */
+    uint32_t reported[FINDING_RULE_COUNT];
+    uint32_t credential_kinds;
+    struct {
+        int64_t start;
+        uint32_t misses;
+    } scan;
+};
+
+enum tally_kind {
+    TALLY_ATTEMPTS,
+    TALLY_REPORTED,
+    TALLY_BUILT,
+    TALLY_CREDENTIAL,
+    TALLY_DESTINATION,
+};
+
+/* testbed.c */
+
+/* Adds `amount` to the count of a thing named by two numbers, and returns the new count; 0 when out of memory. */
+uint32_t testbed_tally(struct kernel *kernel, enum tally_kind kind, uint64_t first, uint64_t second, uint32_t amount);
+
+/* decode.c */
+
+struct call_text {
+    struct decoded_call decoded; /* valid after call_text_finish */
+    struct buffer arguments[CALL_ARGUMENT_COUNT];
+    char name[32];
+};
+
+/* Reads what goes in. `text` starts zeroed. */
+void call_text_begin(struct call_text *text, struct task *task, const struct platform_trap *call);
+/* Reads what came out. `result` is NULL if there is none. */
+void call_text_finish(struct call_text *text, struct task *task, const struct platform_trap *call, const long *result);
+void call_text_free(struct call_text *text);
+#define AUTO_CALL_TEXT CLEANUP(call_text_free)
+
+/* Appends a socket address as HOST:PORT or a path, unquoted. Returns its family, or AF_UNSPEC if it cannot be read. */
+int append_socket_address(struct buffer *text, struct task *task, guest_addr address, uint64_t size);
+
+/* rules.c */
+
+void judge_call(struct task *task, const struct platform_trap *call, long result);
+
+/* report.c */
+
+struct suspicion {
+    enum finding_rule rule;
+    const char *target;               /* may be NULL */
+    struct file *file;                /* to be hashed, or NULL */
+    const struct platform_trap *call; /* NULL for the one that the task is in */
+    const long *result;               /* NULL if it has none yet */
+};
+
+/* Reports it, unless this process has raised the same before, and ends the sandbox if the policy says so. */
+void raise_finding(struct task *task, const struct suspicion *suspicion);
+
+/* snapshot.c */
+
+struct guest_snapshot {
+    struct stack_snapshot *sent;
+    uint64_t *stack;
+    struct file *files[FINDING_MOST_MODULES];
+    char *paths[FINDING_MOST_MODULES];
+    int fds[FINDING_MOST_MODULES]; /* borrowed from `files` */
+};
+
+/* Fills in as much as it can. `snapshot` starts zeroed but for `sent`. */
+void snapshot_take(struct guest_snapshot *snapshot, struct task *task);
+void snapshot_free(struct guest_snapshot *snapshot);

@@ -1,0 +1,103 @@
+/* Gathers the evidence for a finding and sends it to the launcher. */
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/channel.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "gofer/protocol/launcher.h"
+#include "policy/policy.h"
+#include "sentry/core/boot.h"
+#include "sentry/ptrace/x86_64/registers.h"
+#include "sentry/task/exit.h"
+#include "sentry/testbed/internal.h"
+#include "sentry/testbed/sha256.h"
+#include "sentry/vfs/file.h"
+
+/* For each rule, so that a flood of one kind cannot hide another. */
+#define MOST_REPORTS 50
+#define LARGEST_HASHED_FILE (256 * MIB)
+#define HASH_CHUNK_BYTES (256 * KIB)
+
+static void free_xxhash(XXH64_state_t **state)
+{
+    XXH64_freeState(*state);
+}
+
+static void digest_file(struct task *task, struct file *file, struct file_digest *digest)
+{
+    CLEANUP(free_xxhash) XXH64_state_t *xxhash = XXH64_createState();
+    AUTO_FREE char *chunk = mem_alloc_raw(HASH_CHUNK_BYTES);
+    struct sha256 sha256 = sha256_begin();
+    long count;
+
+    if (!xxhash || !chunk || (uint64_t)file->inode->attributes.size > LARGEST_HASHED_FILE)
+        return;
+    XXH64_reset(xxhash, 0);
+    while ((count = file_read_bytes(task, file, chunk, HASH_CHUNK_BYTES, (int64_t)digest->size)) > 0) {
+        XXH64_update(xxhash, chunk, count);
+        sha256_add(&sha256, chunk, count);
+        digest->size += count;
+        fiber_yield(task->kernel->loop);
+    }
+    digest->is_known = count == 0;
+    digest->xxhash = XXH64_digest(xxhash);
+    sha256_finish(&sha256, digest->sha256);
+}
+
+static void list_ancestry(const struct task *task, struct finding_record *record)
+{
+    const struct process *process = task->process;
+
+    do {
+        record->ancestry[record->ancestor_count].pid = process->pid;
+        record->ancestry[record->ancestor_count].process = process->leader->comm;
+        process = process->parent;
+    } while (++record->ancestor_count < FINDING_MOST_ANCESTORS && process && !process_is_reaper(process));
+}
+
+static void send_finding(struct task *task, const struct suspicion *suspicion, const char *target)
+{
+    struct finding_record record = { .rule = suspicion->rule, .target = target };
+    CLEANUP(snapshot_free) struct guest_snapshot snapshot = { .sent = &record.snapshot };
+    AUTO_CALL_TEXT struct call_text text = { 0 };
+    AUTO_FREE void *storage = mem_alloc_raw(CHANNEL_MAX_MESSAGE);
+    struct platform_trap call = { .kind = TRAP_SYSCALL };
+
+    if (!storage)
+        return;
+    if (suspicion->call)
+        call = *suspicion->call;
+    else
+        registers_get_call(task, &call.number, call.args);
+    call_text_begin(&text, task, &call);
+    call_text_finish(&text, task, &call, suspicion->result);
+    record.call = text.decoded;
+    if (suspicion->file)
+        digest_file(task, suspicion->file, &record.digest);
+    snapshot_take(&snapshot, task);
+    list_ancestry(task, &record); /* last, since it borrows from processes that may go while this task is parked */
+
+    struct wire_writer notice = wire_writer_on(storage, CHANNEL_MAX_MESSAGE);
+    write_u32(&notice, SENTRY_FINDING);
+    finding_record_write(&notice, &record);
+    INVARIANT(!notice.failed);
+    if (channel_send(task->kernel->config->control_fd, storage, notice.size, snapshot.fds, record.snapshot.module_count,
+                     0))
+        kernel_end_all_tasks(task->kernel); /* nobody is watching any more */
+}
+
+void raise_finding(struct task *task, const struct suspicion *suspicion)
+{
+    struct kernel *kernel = task->kernel;
+    const char *target = suspicion->target ? suspicion->target : "";
+    uint64_t identity = hash_bytes(target, strlen(target), kernel->hash_seed + suspicion->rule);
+
+    if (kernel->testbed->reported[suspicion->rule] < MOST_REPORTS &&
+        testbed_tally(kernel, TALLY_REPORTED, task->process->pid, identity, 1) <= 1) {
+        kernel->testbed->reported[suspicion->rule]++;
+        send_finding(task, suspicion, target);
+    }
+    if (kernel->policy->testbed.kills_on_finding)
+        kernel_end_all_tasks(kernel);
+}

@@ -1,2 +1,31 @@
+# What `cmake --install` installs, and the Debian package that `cpack` makes of it.
 include(GNUInstallDirs)
-install(TARGETS agentsentry agentsentry-oci)
+set(packaging ${PROJECT_SOURCE_DIR}/packaging)
+
+function(install_program name summary)
+    set(page ${CMAKE_BINARY_DIR}/${name}.1.gz)
+    add_custom_command(OUTPUT ${page} DEPENDS ${name} ${packaging}/make-man VERBATIM
+                       COMMAND ${packaging}/make-man $<TARGET_FILE:${name}> "${summary}" ${page})
+    add_custom_target(${name}-man ALL DEPENDS ${page})
+    install(TARGETS ${name})
+    install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+    install(FILES ${packaging}/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${name})
+endfunction()
+
+install_program(agentsentry "run programs on a Linux kernel in user space")
+install_program(agentsentry-oci "run containers on a Linux kernel in user space")
+install(FILES ${packaging}/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _agentsentry)
+install(FILES LICENSE TYPE DOC RENAME copyright)
+install(DIRECTORY docs deploy TYPE DOC)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The agentsentry project" CACHE STRING "The Maintainer field of the Debian package")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sandbox for AI agents, on a Linux kernel in user space")
+set(CPACK_PACKAGE_DESCRIPTION "Runs commands without privileges and holds their changes for review.
+Includes an OCI runtime for Docker, Podman and Kubernetes.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "docker.io | podman | containerd")
+include(CPack)

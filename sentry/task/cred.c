@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
+#include "sentry/observe/observe.h"
 #include "sentry/task/task.h"
 
 static int compare_ids(const void *left, const void *right)
@@ -163,7 +164,10 @@ void task_set_cred(struct task *task, const struct cred *cred)
 
 bool task_has_capability(const struct task *task, int capability)
 {
-    return cred_has_capability(task->cred, capability);
+    if (cred_has_capability(task->cred, capability))
+        return true;
+    observe_lacking_capability(task, capability);
+    return false;
 }
 
 bool id_set_is_only(const struct id_set *ids, uint32_t id)

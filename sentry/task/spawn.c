@@ -1,6 +1,10 @@
 /* A command from outside becomes a process, whose own fiber makes its host thread and loads its program. */
 #include "sentry/task/spawn.h"
 
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
@@ -12,6 +16,7 @@
 #include "sentry/vfs/fd_table.h"
 
 #define EXIT_CODE_OUR_FAILURE 125
+#define TITLE_MAX_WORDS 63
 
 struct start {
     struct task *task;
@@ -76,4 +81,27 @@ int process_spawn(struct kernel *kernel, const struct spawn_request *request)
     start = NULL;
     task->process->watcher = request->watcher;
     return task->tid;
+}
+
+void task_title_on_host(struct task *task, const char *const *arguments)
+{
+    struct {
+        uint64_t pointers[TITLE_MAX_WORDS + 1];
+        char text[PAGE_BYTES - (TITLE_MAX_WORDS + 1) * sizeof(uint64_t)];
+    } page = { 0 };
+    const uint64_t mapping[6] = { 0, sizeof page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX };
+    size_t used = 0;
+
+    long address = platform_call(task->thread, SYS_mmap, mapping);
+    if (address < 0)
+        return;
+    for (size_t i = 0; i < TITLE_MAX_WORDS && arguments[i] && used < sizeof page.text; i++) {
+        size_t length = strnlen(arguments[i], sizeof page.text - used - 1);
+        page.pointers[i] = (uint64_t)address + sizeof page.pointers + used;
+        memcpy(page.text + used, arguments[i], length);
+        used += length + 1;
+    }
+    if (copy_to_guest(task, GUEST_ADDR(address), &page, sizeof page) < 0 ||
+        platform_exec(task->thread, GUEST_ADDR(address)) < 0)
+        platform_call(task->thread, SYS_munmap, (uint64_t[6]){ (uint64_t)address, sizeof page });
 }

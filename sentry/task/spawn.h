@@ -36,3 +36,9 @@ struct spawn_request {
  * thread that cannot be made shows as exit code 125. Returns the pid, or a negative errno if no callback will run.
  */
 int process_spawn(struct kernel *kernel, const struct spawn_request *request);
+
+/*
+ * For `start`, before it execs: gives the host process these arguments, or their first page, as its command line.
+ * A guest's own exec does that by itself. It costs a host exec, so it is for where a host's `ps` is relied on.
+ */
+void task_title_on_host(struct task *task, const char *const *arguments);

@@ -1,0 +1,225 @@
+#include "cli/oci/container.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/memory.h"
+#include "cli/oci/cgroup.h"
+#include "cli/oci/hooks.h"
+#include "cli/support/files.h"
+#include "policy/path_text.h"
+
+#define RECORD_VERSION 1
+#define RECORD_NAME "state.json"
+#define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+.-"
+#define ORDER_TIMEOUT_SECONDS 10
+#define END_TIMEOUT (10 * NS_PER_SECOND)
+#define END_POLL_MICROSECONDS 1000
+
+json_t *timestamp_now(void)
+{
+    struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
+    struct tm parts;
+    char seconds[32];
+
+    strftime(seconds, sizeof seconds, "%FT%T", gmtime_r(&now.tv_sec, &parts));
+    return json_sprintf("%s.%09ldZ", seconds, now.tv_nsec);
+}
+
+int containers_root(const struct invocation *call, char root[static PATH_MAX], struct error *error)
+{
+    const char *runtime_folder =
+        geteuid() != 0 || getenv("_CONTAINERS_USERNS_CONFIGURED") ? getenv("XDG_RUNTIME_DIR") : NULL;
+    char current[PATH_MAX];
+    bool fits = call->flags[FLAG_ROOT]
+                    ? path_text_join(root, getcwd(current, sizeof current) ? current : "/", call->flags[FLAG_ROOT])
+                    : path_text_join(root, runtime_folder ? runtime_folder : "/run", "agentsentry-oci");
+
+    return fits ? 0 : error_set(error, "the path of --root is too long");
+}
+
+static int locate(struct container *container, const struct invocation *call, const char *id, struct error *error)
+{
+    char root[PATH_MAX];
+
+    container->id = id;
+    errno = EINVAL;
+    if (!*id || *id == '.' || id[strspn(id, ID_CHARACTERS)] || strlen(id) > NAME_MAX)
+        return error_set(error, "invalid container id '%s': use letters, digits and _+.-, and no dot first", id);
+    if (containers_root(call, root, error) < 0)
+        return -1;
+    return path_text_join(container->path, root, id) ? 0 : error_set(error, "the path of --root is too long");
+}
+
+int container_claim(struct container *container, const struct invocation *call, struct error *error)
+{
+    char root[PATH_MAX];
+
+    if (locate(container, call, call->id, error) < 0 || containers_root(call, root, error) < 0)
+        return -1;
+    int result = make_folders(root, 0700);
+    if (result == 0)
+        result = (int)host_result(mkdir(container->path, 0700));
+    if (result == -EEXIST)
+        return error_set(error, "container with id %s already exists; delete it, or choose another id", call->id);
+    if (result == 0) {
+        container->folder = open(container->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        result = container->folder < 0 || flock(container->folder, LOCK_EX) < 0 ? -errno : 0;
+    }
+    if (result < 0)
+        return error_set_errno(error, result, "cannot keep state in %s (choose another --root)", root);
+    container->record = json_pack("{si so}", "version", RECORD_VERSION, "created", timestamp_now());
+    return container->record ? 0 : error_set(error, "out of memory");
+}
+
+int container_open(struct container *container, const struct invocation *call, const char *id, struct error *error)
+{
+    if (locate(container, call, id, error) < 0)
+        return -1;
+    container->folder = open(container->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (container->folder < 0 && errno != ENOENT)
+        return error_set_errno(error, errno, "cannot open %s", container->path);
+    if (container->folder < 0) {
+        error_set(error, "container %s does not exist", id);
+        errno = ENOENT;
+        return -1;
+    }
+
+    AUTO_FREE char *path = mem_format("%s/" RECORD_NAME, container->path);
+    container->record = path ? json_load_file(path, 0, NULL) : NULL;
+    if (!container->record)
+        container->record = json_object();
+    errno = EPROTO;
+    if (json_integer_value(json_object_get(container->record, "version")) > RECORD_VERSION)
+        return error_set(error, "container %s was made by a newer agentsentry-oci; use that one", id);
+    return 0;
+}
+
+/* The folder does not outlive a reboot, so there is nothing to flush. */
+int container_save(const struct container *container, struct error *error)
+{
+    AUTO_CLOSE int fd = openat(container->folder, RECORD_NAME ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int result = fd < 0 ? -errno : json_write_line(fd, container->record, JSON_COMPACT);
+
+    if (result == 0)
+        result = (int)host_result(renameat(container->folder, RECORD_NAME ".new", container->folder, RECORD_NAME));
+    return result < 0 ? error_set_errno(error, result, "cannot write the state in %s", container->path) : 0;
+}
+
+void container_close(struct container *container)
+{
+    close_variable(&container->folder);
+    json_decref(TAKE(container->record));
+}
+
+const json_t *container_config(const struct container *container)
+{
+    return json_object_get(container->record, "config");
+}
+
+const json_t *container_cgroup(const struct container *container)
+{
+    return json_object_get(container->record, "cgroup");
+}
+
+pid_t container_pid(const struct container *container)
+{
+    return (pid_t)json_integer_value(json_object_get(container->record, "pid"));
+}
+
+/* Through a description of its own, since the caller's may be the one that holds the lock. */
+static bool is_locked(const struct container *container)
+{
+    AUTO_CLOSE int folder = openat(container->folder, ".", O_RDONLY | O_CLOEXEC);
+    return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0;
+}
+
+struct sockaddr_un container_socket_address(int folder)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/orders", folder);
+    return address;
+}
+
+bool container_order(const struct container *container, enum order_kind kind, int signo, enum container_status *status)
+{
+    const struct order order = { ORDER_PROTOCOL_VERSION, kind, (uint32_t)signo };
+    const struct timeval timeout = { .tv_sec = ORDER_TIMEOUT_SECONDS };
+    struct sockaddr_un address = container_socket_address(container->folder);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct order_reply reply;
+
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
+        *status = errno == ENOENT && is_locked(container) ? STATUS_CREATING : STATUS_STOPPED;
+        return false;
+    }
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    if (send(fd, &order, sizeof order, MSG_NOSIGNAL) < 0 || recv(fd, &reply, sizeof reply, 0) != sizeof reply) {
+        *status = errno == EAGAIN ? STATUS_RUNNING : STATUS_STOPPED;
+        return false;
+    }
+    *status = MIN(reply.status, STATUS_STOPPED);
+    return reply.was_obeyed;
+}
+
+enum container_status container_status(const struct container *container)
+{
+    enum container_status status;
+
+    container_order(container, ORDER_STATUS, 0, &status);
+    return status;
+}
+
+const char *container_status_name(enum container_status status)
+{
+    static const char *const names[] = { "creating", "created", "running", "paused", "stopped" };
+    return names[status];
+}
+
+json_t *container_state(const struct container *container, enum container_status status)
+{
+    const json_t *record = container->record;
+
+    return json_pack("{ss ss si ss ss ss ss sO*}", "ociVersion", OCI_VERSION, "id", container->id, "pid",
+                     status == STATUS_STOPPED ? 0 : container_pid(container), "status", container_status_name(status),
+                     "bundle", json_text_at(record, "bundle", ""), "rootfs", json_text_at(record, "rootfs", ""),
+                     "created", json_text_at(record, "created", ""), "annotations",
+                     json_object_get(container_config(container), "annotations"));
+}
+
+/* While the folder is locked the launcher has not been reaped, so a pidfd from before that check is the right one. */
+static int end_launcher(const struct container *container, struct error *error)
+{
+    pid_t pid = container_pid(container);
+    AUTO_CLOSE int launcher = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    int64_t deadline = deadline_after(END_TIMEOUT);
+
+    while (is_locked(container)) {
+        if (monotonic_now() > deadline)
+            return error_set(error, "container %s is still being created, or will not die; try again", container->id);
+        syscall(SYS_pidfd_send_signal, launcher, SIGKILL, NULL, 0);
+        usleep(END_POLL_MICROSECONDS);
+    }
+    return 0;
+}
+
+int container_destroy(struct container *container, struct error *error)
+{
+    if (end_launcher(container, error) < 0 || cgroup_remove(container_cgroup(container), error) < 0)
+        return -1;
+    int result = remove_tree(AT_FDCWD, container->path);
+    if (result < 0 && result != -ENOENT)
+        return error_set_errno(error, result, "cannot remove %s", container->path);
+    hooks_run_or_warn(container, "poststop", STATUS_STOPPED);
+    return 0;
+}

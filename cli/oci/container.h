@@ -1,0 +1,86 @@
+/*
+ * A container's folder under --root. It holds the record, with a copy of config.json, and the launcher's
+ * sockets. The launcher keeps the folder locked for as long as it lives, and is the one authority on the status.
+ *
+ * The record is written before anything that it names is made, so `delete --force` clears up after a kill at any step.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/un.h>
+
+#include "cli/oci/invocation.h"
+#include "cli/support/json.h"
+
+#define OCI_VERSION "1.0.2"
+
+enum container_status {
+    STATUS_CREATING,
+    STATUS_CREATED,
+    STATUS_RUNNING,
+    STATUS_PAUSED,
+    STATUS_STOPPED,
+};
+
+struct container {
+    const char *id;
+    char path[PATH_MAX];
+    int folder;
+    json_t
+        *record; /* version, bundle, rootfs, created, config, cgroup, pid; empty if a create died before writing it */
+};
+
+#define CONTAINER_CLOSED ((struct container){ .folder = -1 })
+#define AUTO_CONTAINER CLEANUP(container_close)
+
+/* Each of these returns 0, or -1 with `error` filled in. */
+
+int containers_root(const struct invocation *call, char root[static PATH_MAX], struct error *error);
+/* Makes the folder, and locks it. */
+int container_claim(struct container *container, const struct invocation *call, struct error *error);
+/* Leaves `errno` as ENOENT if there is no such container. */
+int container_open(struct container *container, const struct invocation *call, const char *id, struct error *error);
+int container_save(const struct container *container, struct error *error);
+/* Kills whatever is left, removes the cgroup and the folder, and runs the poststop hooks. */
+int container_destroy(struct container *container, struct error *error);
+void container_close(struct container *container);
+
+/* Borrowed, and NULL where the record lacks them. */
+const json_t *container_config(const struct container *container);
+const json_t *container_cgroup(const struct container *container);
+/* The launcher's, or 0. */
+pid_t container_pid(const struct container *container);
+
+enum container_status container_status(const struct container *container);
+const char *container_status_name(enum container_status status);
+/* The state, as the OCI specification has it. A new reference, or NULL. */
+json_t *container_state(const struct container *container, enum container_status status);
+
+/* What the launcher's socket takes. */
+
+#define ORDER_PROTOCOL_VERSION 1
+
+enum order_kind {
+    ORDER_STATUS,
+    ORDER_START,
+    ORDER_PAUSE,
+    ORDER_RESUME,
+    ORDER_SIGNAL,
+    ORDER_SIGNAL_ALL
+};
+
+struct order {
+    uint32_t version, kind, signo;
+};
+
+struct order_reply {
+    uint32_t status; /* when the order came */
+    uint32_t was_obeyed;
+};
+
+struct sockaddr_un container_socket_address(int folder);
+/* Returns whether the launcher obeyed, and sets `*status` either way. */
+bool container_order(const struct container *container, enum order_kind kind, int signo, enum container_status *status);
+
+/* The time in RFC 3339's form. */
+json_t *timestamp_now(void);

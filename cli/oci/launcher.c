@@ -1,0 +1,215 @@
+#include "cli/oci/launcher.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "cli/oci/isolation.h"
+#include "cli/run/foreground.h"
+#include "cli/support/say.h"
+
+#define ORDER_BACKLOG 128
+
+struct launcher {
+    const struct launch *launch;
+    struct sandbox sandbox;
+    struct foreground foreground;
+    struct guest_command init;
+    struct loop_watch orders;
+    enum container_status status;
+};
+
+void handshake_pass(int handshake, const struct error *failure)
+{
+    const char *message = failure ? failure->message : "";
+
+    send(handshake, message, strlen(message) + 1, MSG_NOSIGNAL);
+}
+
+int handshake_await(int handshake, struct error *error)
+{
+    ssize_t size = TEMP_FAILURE_RETRY(recv(handshake, error->message, sizeof error->message, 0));
+
+    if (size <= 0)
+        return error_set(error, "the container was killed while it was being created; its memory limit may be too low");
+    error->message[size - 1] = '\0';
+    return size == 1 ? 0 : -1;
+}
+
+static bool change_status(struct launcher *launcher, enum container_status from, enum container_status to)
+{
+    if (launcher->status != from || sandbox_set_paused(&launcher->sandbox, to == STATUS_PAUSED) < 0)
+        return false;
+    launcher->status = to;
+    return true;
+}
+
+static bool obey(struct launcher *launcher, const struct order *order)
+{
+    switch (order->kind) {
+    case ORDER_START:
+        return change_status(launcher, STATUS_CREATED, STATUS_RUNNING);
+    case ORDER_PAUSE:
+        return change_status(launcher, STATUS_RUNNING, STATUS_PAUSED);
+    case ORDER_RESUME:
+        return change_status(launcher, STATUS_PAUSED, STATUS_RUNNING);
+    case ORDER_SIGNAL:
+    case ORDER_SIGNAL_ALL:
+        /* This one must work even if the sentry does not. */
+        if (order->signo == SIGKILL)
+            sandbox_stop(&launcher->sandbox, END_SIGNALED, EXIT_SIGNAL_BASE + SIGKILL);
+        else
+            sandbox_signal(&launcher->sandbox, &launcher->init, (int)order->signo,
+                           order->kind == ORDER_SIGNAL ? SIGNAL_SCOPE_PROCESS : SIGNAL_SCOPE_SANDBOX);
+        return launcher->status != STATUS_STOPPED;
+    default:
+        return order->kind == ORDER_STATUS;
+    }
+}
+
+/* The client is our own program, which sends its order as soon as it has connected. */
+static void on_order(struct loop_watch *watch, uint32_t events)
+{
+    struct launcher *launcher = container_of(watch, struct launcher, orders);
+    AUTO_CLOSE int client = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
+    struct order_reply reply = { .status = launcher->status };
+    const struct timeval patience = { .tv_sec = 1 };
+    struct order order;
+
+    setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    if (recv(client, &order, sizeof order, 0) != sizeof order)
+        return;
+    reply.was_obeyed = order.version == ORDER_PROTOCOL_VERSION && obey(launcher, &order);
+    send(client, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static int take_orders(struct launcher *launcher, struct error *error)
+{
+    struct sockaddr_un address = container_socket_address(launcher->launch->container->folder);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, ORDER_BACKLOG) < 0 ||
+        loop_watch(launcher->sandbox.loop, &launcher->orders, fd, EPOLLIN) < 0)
+        return error_set_errno(error, errno, "cannot make a socket in %s", launcher->launch->container->path);
+    take_fd(&fd);
+    return 0;
+}
+
+static void on_loaded(struct guest_command *init)
+{
+    struct launcher *launcher = container_of(init, struct launcher, init);
+    struct error error;
+
+    if (launcher->status != STATUS_CREATING)
+        return;
+    if (take_orders(launcher, &error) == 0) {
+        handshake_pass(launcher->launch->handshake, NULL);
+        if (handshake_await(launcher->launch->handshake, &error) == 0) {
+            launcher->status = STATUS_CREATED;
+            return;
+        }
+    }
+    sandbox_fail(&launcher->sandbox, EXIT_OUR_FAILURE, &error);
+}
+
+static void on_ended(struct guest_command *init, const struct command_end *end)
+{
+    struct launcher *launcher = container_of(init, struct launcher, init);
+    struct error error;
+    int exit_code = oci_process_explain(&launcher->launch->bundle->process, end, &error);
+
+    if (end->error)
+        sandbox_fail(&launcher->sandbox, exit_code, &error);
+    else
+        sandbox_stop(&launcher->sandbox, WIFSIGNALED(end->status) ? END_SIGNALED : END_EXITED, exit_code);
+    if (launcher->status != STATUS_CREATING)
+        launcher->status = STATUS_STOPPED;
+}
+
+static void on_signal(struct foreground *foreground, int signo, enum signal_scope scope)
+{
+    struct launcher *launcher = container_of(foreground, struct launcher, foreground);
+
+    sandbox_signal(&launcher->sandbox, &launcher->init, signo, scope);
+}
+
+/* The sandbox is paused first, so that the program is loaded, and any fault in it known, before `start` lets it run. */
+static int load_init(struct launcher *launcher, struct error *error)
+{
+    struct oci_process *process = &launcher->launch->bundle->process;
+    struct sandbox *sandbox = &launcher->sandbox;
+
+    if (foreground_begin(&launcher->foreground, sandbox->loop, process->wants_terminal, error) < 0)
+        return -1;
+    process->command.terminal_mask = launcher->foreground.terminal_mask;
+    int result = sandbox_set_paused(sandbox, true);
+    if (result == 0)
+        result = sandbox_spawn(sandbox, &launcher->init, &process->command, launcher->foreground.streams);
+    if (result < 0)
+        return error_set_errno(error, result, "cannot start %s", process->command.arguments[0]);
+    foreground_release_streams(&launcher->foreground);
+    return 0;
+}
+
+static int run_sandbox(const struct launch *launch)
+{
+    struct launcher launcher = {
+        .launch = launch,
+        .foreground.on_signal = on_signal,
+        .init = { .loaded = on_loaded, .ended = on_ended },
+        .orders.ready = on_order,
+    };
+    struct sandbox *sandbox = &launcher.sandbox;
+    struct error error;
+
+    bundle_read_name_servers(launch->bundle);
+    if (sandbox_start_container(sandbox, &launch->bundle->settings, launch->container->id, launch->container->folder) ==
+        0) {
+        if (load_init(&launcher, &error) < 0)
+            sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
+        sandbox_wait(sandbox);
+        foreground_end(&launcher.foreground, sandbox->loop);
+    }
+    if (launcher.status == STATUS_CREATING && sandbox->outcome.error) {
+        handshake_pass(launch->handshake, &sandbox->error);
+        sandbox->error_is_said = true;
+    }
+    return sandbox_finish(sandbox);
+}
+
+static int settle_in(const struct launch *launch, struct error *error)
+{
+    struct bundle *bundle = launch->bundle;
+    char hostname[HOST_NAME_MAX + 1] = "";
+
+    if (launch->is_detached)
+        setsid();
+    if (launch->console_socket && oci_process_take_console(&bundle->process, launch->console_socket, error) < 0)
+        return -1;
+    if (isolation_enter(bundle->config, error) < 0)
+        return -1;
+    /* A pod's containers have their name from the namespace that they join. */
+    gethostname(hostname, sizeof hostname);
+    const char *given = json_text_at(bundle->config, "hostname", "");
+    bundle->settings.policy.identity.hostname = mem_strdup(*given ? given : hostname);
+    return chdir("/") < 0 ? error_set_errno(error, errno, "cannot leave the bundle") : 0;
+}
+
+int launcher_main(const struct launch *launch)
+{
+    struct error error;
+
+    if (handshake_await(launch->handshake, &error) == 0 && settle_in(launch, &error) == 0) {
+        handshake_pass(launch->handshake, NULL);
+        if (handshake_await(launch->handshake, &error) == 0 &&
+            isolation_take_label(launch->bundle->config, &error) == 0)
+            return run_sandbox(launch);
+    }
+    handshake_pass(launch->handshake, &error);
+    return EXIT_OUR_FAILURE;
+}

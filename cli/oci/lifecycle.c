@@ -1,0 +1,139 @@
+/* The commands that change a container once it exists. Engines match on some of these messages' words. */
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/oci/cgroup.h"
+#include "cli/oci/hooks.h"
+#include "cli/support/units.h"
+
+#define HIGHEST_SIGNAL 64
+#define FIRST_REALTIME_SIGNAL 34
+
+static int order(const struct container *container, enum order_kind kind, int signo, struct error *error)
+{
+    enum container_status status;
+
+    if (container_order(container, kind, signo, &status))
+        return 0;
+    if (kind == ORDER_START)
+        return error_set(error, "cannot start a container that is %s", container_status_name(status));
+    return error_set(error, "container not %s: %s is %s", kind == ORDER_RESUME ? "paused" : "running", container->id,
+                     container_status_name(status));
+}
+
+static int open_and_order(const struct invocation *call, enum order_kind kind, int signo, struct error *error)
+{
+    AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
+
+    if (container_open(&container, call, call->id, error) < 0 || order(&container, kind, signo, error) < 0)
+        return -1;
+    if (kind == ORDER_START)
+        hooks_run_or_warn(&container, "poststart", STATUS_RUNNING);
+    return 0;
+}
+
+int oci_start(const struct invocation *call, struct error *error)
+{
+    return open_and_order(call, ORDER_START, 0, error);
+}
+
+int oci_pause(const struct invocation *call, struct error *error)
+{
+    return open_and_order(call, ORDER_PAUSE, 0, error);
+}
+
+int oci_resume(const struct invocation *call, struct error *error)
+{
+    return open_and_order(call, ORDER_RESUME, 0, error);
+}
+
+static int parse_signal(const char *text, struct error *error)
+{
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    uint64_t number;
+
+    for (int signo = 1; signo <= SIGSYS; signo++) {
+        if (strcasecmp(name, sigabbrev_np(signo)) == 0)
+            return signo;
+    }
+    if (strncasecmp(name, "RTMIN+", 6) == 0 &&
+        parse_count(name + 6, HIGHEST_SIGNAL - FIRST_REALTIME_SIGNAL, &number, error) == 0)
+        return FIRST_REALTIME_SIGNAL + (int)number;
+    if (parse_count(text, HIGHEST_SIGNAL, &number, error) == 0)
+        return (int)number;
+    return error_set(error, "unknown signal %s; give a name such as TERM, or a number", text);
+}
+
+int oci_kill(const struct invocation *call, struct error *error)
+{
+    int signo = parse_signal(call->operands[0] ? call->operands[0] : "TERM", error);
+    AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
+
+    if (signo < 0 || container_open(&container, call, call->id, error) < 0)
+        return -1;
+    if (!call->flags[FLAG_ALL])
+        return order(&container, ORDER_SIGNAL, signo, error);
+    /* Engines sweep up with this after process 1 has ended. */
+    return order(&container, ORDER_SIGNAL_ALL, signo, error) == 0 || container_status(&container) == STATUS_STOPPED
+               ? 0
+               : -1;
+}
+
+int oci_delete(const struct invocation *call, struct error *error)
+{
+    AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
+    bool is_forced = call->flags[FLAG_FORCE];
+
+    if (container_open(&container, call, call->id, error) < 0)
+        return is_forced && errno == ENOENT ? 0 : -1;
+    enum container_status status = is_forced ? STATUS_STOPPED : container_status(&container);
+    if (status != STATUS_STOPPED && status != STATUS_CREATED)
+        return error_set(error, "cannot delete container %s, which is %s; kill it first, or add --force", call->id,
+                         container_status_name(status));
+    return container_destroy(&container, error);
+}
+
+static int read_limit_flags(const struct invocation *call, struct resources *resources, struct error *error)
+{
+    const struct {
+        enum oci_flag flag;
+        json_int_t *limit;
+    } limits[] = {
+        { FLAG_MEMORY, &resources->memory },       { FLAG_MEMORY_SWAP, &resources->memory_and_swap },
+        { FLAG_CPU_QUOTA, &resources->cpu_quota }, { FLAG_CPU_PERIOD, &resources->cpu_period },
+        { FLAG_PIDS_LIMIT, &resources->tasks },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+        const char *text = call->flags[limits[i].flag];
+        uint64_t value = UINT64_MAX;
+        if (text && strcmp(text, "-1") != 0 && parse_size(text, &value, error) < 0)
+            return error_prefix(error, "%s", text);
+        if (text)
+            *limits[i].limit = value > INT64_MAX / 2 ? -1 : (json_int_t)value;
+    }
+    return 0;
+}
+
+int oci_update(const struct invocation *call, struct error *error)
+{
+    AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
+    AUTO_JSON json_t *given =
+        call->flags[FLAG_RESOURCES] ? config_load(call->flags[FLAG_RESOURCES], error) : json_object();
+    struct resources resources;
+
+    if (!given || resources_read(&resources, given, error) < 0 || read_limit_flags(call, &resources, error) < 0 ||
+        container_open(&container, call, call->id, error) < 0)
+        return -1;
+    if (container_status(&container) == STATUS_STOPPED)
+        return error_set(error, "container not running: %s is stopped", call->id);
+    if (!container_cgroup(&container))
+        return error_set(error, "container %s has no cgroup, so its limits are fixed; set linux.cgroupsPath", call->id);
+    json_int_t first_limit =
+        json_integer_value(config_at(config_at(container_config(&container), "linux", "resources"), "pids", "limit"));
+    if (first_limit > 0 && (resources.tasks < 0 || resources.tasks > first_limit))
+        return error_set(error, "the limit on tasks cannot rise above the %lld that it began with; restart it",
+                         first_limit);
+    return cgroup_limit(container_cgroup(&container), &resources, error);
+}

@@ -1,0 +1,175 @@
+/* linux.resources, in the files of cgroup v1 and v2. Device rules need no file: a guest reaches no host device. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/oci/cgroup.h"
+
+#define DEFAULT_CPU_PERIOD 100000
+#define MOST_SHARES 262144
+#define MOST_WEIGHT 10000
+
+/* One controller's folder. The first failure sticks. */
+struct writer {
+    const char *folder;
+    bool is_v2;
+    int result;
+    struct error *error;
+};
+
+/* Engines send these empty, or with zeros. */
+static bool asks_for_something(const json_t *value)
+{
+    const char *key;
+    json_t *member;
+
+    json_object_foreach((json_t *)value, key, member)
+    {
+        if (asks_for_something(member))
+            return true;
+    }
+    return json_array_size(value) > 0 || json_integer_value(value) != 0 || json_is_true(value);
+}
+
+int resources_read(struct resources *resources, const json_t *given, struct error *error)
+{
+    static const char *const unsupported[] = { "blockIO", "network", "rdma" };
+
+    *resources = (struct resources){ .cpus = "", .memory_nodes = "", .given = given };
+    if (config_unpack(given, "linux.resources", error, "{s?{s?I s?I s?I} s?{s?I s?I s?I s?s s?s} s?{s?I}}", "memory",
+                      "limit", &resources->memory, "swap", &resources->memory_and_swap, "reservation",
+                      &resources->memory_reservation, "cpu", "shares", &resources->cpu_shares, "quota",
+                      &resources->cpu_quota, "period", &resources->cpu_period, "cpus", &resources->cpus, "mems",
+                      &resources->memory_nodes, "pids", "limit", &resources->tasks) < 0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
+        if (asks_for_something(json_object_get(given, unsupported[i])))
+            return error_set(error, "linux.resources.%s is not supported; leave it out", unsupported[i]);
+    }
+    if (asks_for_something(config_at(given, "cpu", "realtimeRuntime")) ||
+        asks_for_something(config_at(given, "memory", "disableOOMKiller")))
+        return error_set(error, "real-time CPU time and disableOOMKiller are not supported; leave them out");
+    resources->tasks = MIN(resources->tasks, INT32_MAX);
+    return 0;
+}
+
+uint64_t resources_millicpus(const struct resources *resources)
+{
+    uint64_t period = resources->cpu_period > 0 ? (uint64_t)resources->cpu_period : DEFAULT_CPU_PERIOD;
+    uint64_t quota = (uint64_t)MIN(resources->cpu_quota, INT64_MAX / 1000);
+
+    return resources->cpu_quota > 0 ? MAX(quota * 1000 / period, 1) : 0;
+}
+
+static struct writer writer_for(const json_t *cgroup, const char *controller, struct error *error)
+{
+    struct writer writer = { .error = error };
+
+    writer.folder = cgroup_folder(cgroup, controller, &writer.is_v2);
+    return writer;
+}
+
+static void set_text(struct writer *writer, const char *file, const char *text)
+{
+    if (writer->result < 0 || !*text)
+        return;
+    int result = writer->folder ? write_control_file(writer->folder, file, "%s", text) : -ENOENT;
+    if (result == -ENOENT)
+        writer->result = error_set(writer->error, "this host's cgroups have no %s; leave that limit out", file);
+    else if (result < 0)
+        writer->result = error_set_errno(writer->error, result, "cannot set %s to %s", file, text);
+}
+
+static void set_number(struct writer *writer, const char *file, json_int_t value, const char *unlimited)
+{
+    char text[24];
+
+    snprintf(text, sizeof text, "%lld", value);
+    if (value != 0)
+        set_text(writer, file, value < 0 ? unlimited : text);
+}
+
+/* A host that does not count swap has no file for it, and engines warn of that themselves. */
+static bool has_file(const struct writer *writer, const char *file)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    return writer->folder && read_control_file(writer->folder, file, &text) == 0;
+}
+
+/* The limit with swap may at no moment be below the one without. */
+static void limit_memory_v1(struct writer *writer, const struct resources *resources)
+{
+    const char *with_swap = "memory.memsw.limit_in_bytes";
+    bool sets_swap = resources->memory_and_swap && has_file(writer, with_swap);
+
+    if (sets_swap)
+        set_text(writer, with_swap, "-1");
+    set_number(writer, "memory.limit_in_bytes", resources->memory, "-1");
+    if (sets_swap)
+        set_number(writer, with_swap, resources->memory_and_swap, "-1");
+    set_number(writer, "memory.soft_limit_in_bytes", resources->memory_reservation, "-1");
+}
+
+static void limit_memory_v2(struct writer *writer, const struct resources *resources)
+{
+    json_int_t total = resources->memory_and_swap;
+
+    if (total && has_file(writer, "memory.swap.max")) {
+        if (total > 0 && total <= resources->memory)
+            set_text(writer, "memory.swap.max", "0");
+        else
+            set_number(writer, "memory.swap.max", total < 0 ? -1 : total - MAX(resources->memory, 0), "max");
+    }
+    set_number(writer, "memory.max", resources->memory, "max");
+    set_number(writer, "memory.low", resources->memory_reservation, "max");
+}
+
+static void limit_cpu_v1(struct writer *writer, const struct resources *resources)
+{
+    set_number(writer, "cpu.shares", resources->cpu_shares, "1024");
+    set_number(writer, "cpu.cfs_period_us", resources->cpu_period, "100000");
+    set_number(writer, "cpu.cfs_quota_us", resources->cpu_quota, "-1");
+}
+
+static void limit_cpu_v2(struct writer *writer, const struct resources *resources)
+{
+    json_int_t shares = MAX(2, MIN(resources->cpu_shares, MOST_SHARES));
+    json_int_t period = resources->cpu_period > 0 ? resources->cpu_period : DEFAULT_CPU_PERIOD;
+    char text[48];
+
+    if (resources->cpu_shares > 0)
+        set_number(writer, "cpu.weight", 1 + (shares - 2) * (MOST_WEIGHT - 1) / (MOST_SHARES - 2), "100");
+    snprintf(text, sizeof text, "%lld %lld", resources->cpu_quota, period);
+    if (resources->cpu_quota)
+        set_text(writer, "cpu.max", resources->cpu_quota < 0 ? "max" : text);
+}
+
+static void set_unified(struct writer *writer, const json_t *files)
+{
+    const char *file;
+    json_t *value;
+
+    json_object_foreach((json_t *)files, file, value)
+    {
+        if (writer->result == 0 && (strchr(file, '/') || after_prefix(file, "cgroup.") || !json_is_string(value)))
+            writer->result = error_set(writer->error, "linux.resources.unified cannot set '%s'", file);
+        if (writer->result == 0)
+            set_text(writer, file, json_string_value(value));
+    }
+}
+
+int cgroup_limit(const json_t *cgroup, const struct resources *resources, struct error *error)
+{
+    struct writer memory = writer_for(cgroup, "memory", error);
+    struct writer cpu = writer_for(cgroup, "cpu", error);
+    struct writer cpuset = writer_for(cgroup, "cpuset", error);
+    struct writer pids = writer_for(cgroup, "pids", error);
+    struct writer unified = writer_for(cgroup, "unified", error);
+
+    (memory.is_v2 ? limit_memory_v2 : limit_memory_v1)(&memory, resources);
+    (cpu.is_v2 ? limit_cpu_v2 : limit_cpu_v1)(&cpu, resources);
+    set_text(&cpuset, "cpuset.cpus", resources->cpus);
+    set_text(&cpuset, "cpuset.mems", resources->memory_nodes);
+    set_number(&pids, "pids.max", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks, "max");
+    set_unified(&unified, json_object_get(resources->given, "unified"));
+    return memory.result | cpu.result | cpuset.result | pids.result | unified.result;
+}

@@ -1,0 +1,82 @@
+#include "cli/oci/rootfs.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "cli/support/files.h"
+
+#define PASSWD_MAX_BYTES (16 * MIB)
+
+enum passwd_field {
+    PASSWD_UID = 2,
+    PASSWD_HOME = 5,
+    PASSWD_FIELDS_READ
+};
+
+struct fd_path path_of_fd(int fd)
+{
+    struct fd_path path;
+
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+int rootfs_open(const char *rootfs, const char *guest_path)
+{
+    const struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+    AUTO_CLOSE int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    long fd = root < 0 ? -errno : -EAGAIN;
+
+    /* A rename anywhere on the host can make a walk through ".." ask to be tried again. */
+    for (int attempt = 0; attempt < 16 && fd == -EAGAIN; attempt++)
+        fd = host_result(syscall(SYS_openat2, root, guest_path, &how, sizeof how));
+    return (int)fd;
+}
+
+int rootfs_make_folders(const char *rootfs, const char *guest_path)
+{
+    AUTO_FREE char *path = mem_strdup(guest_path);
+    if (!path)
+        return -ENOMEM;
+    AUTO_CLOSE int parent = rootfs_open(rootfs, "/");
+
+    for (size_t start = strspn(path, "/"); parent >= 0 && path[start]; start += strspn(path + start, "/")) {
+        size_t end = start + strcspn(path + start, "/");
+        path[end] = '\0';
+        int folder = rootfs_open(rootfs, path);
+        if (folder == -ENOENT)
+            folder = mkdirat(parent, path + start, 0755) < 0 ? -errno : rootfs_open(rootfs, path);
+        close_variable(&parent);
+        parent = folder;
+        path[end] = guest_path[end];
+        start = end;
+    }
+    return MIN(parent, 0);
+}
+
+char *rootfs_home_of(const char *rootfs, uint32_t uid)
+{
+    AUTO_CLOSE int fd = rootfs_open(rootfs, "/etc/passwd");
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct stat status;
+
+    if (fd < 0 || host_fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        read_whole_file(path_of_fd(fd).text, PASSWD_MAX_BYTES, &text) < 0 || !text.data)
+        return mem_strdup("/");
+    for (char *rest = text.data, *line; (line = next_line(&rest));) {
+        const char *fields[PASSWD_FIELDS_READ];
+        for (int i = 0; i < PASSWD_FIELDS_READ; i++)
+            fields[i] = strsep(&line, ":");
+        if (fields[PASSWD_HOME] && *fields[PASSWD_HOME] && *fields[PASSWD_UID] &&
+            strtoul(fields[PASSWD_UID], NULL, 10) == uid)
+            return mem_strdup(fields[PASSWD_HOME]);
+    }
+    return mem_strdup("/");
+}

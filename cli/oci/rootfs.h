@@ -1,0 +1,20 @@
+/* Looking into a container's root from the host. No link in it can lead out. */
+#pragma once
+
+#include "base/macros.h"
+
+/* An O_PATH descriptor, or a negative errno. */
+int rootfs_open(const char *rootfs, const char *guest_path);
+
+/* Like mkdir -p. Returns 0 or a negative errno. */
+int rootfs_make_folders(const char *rootfs, const char *guest_path);
+
+/* The user's home folder from the image's /etc/passwd, or "/". For mem_free(); NULL when out of memory. */
+char *rootfs_home_of(const char *rootfs, uint32_t uid);
+
+struct fd_path {
+    char text[32];
+};
+
+/* The name by which a descriptor's file can be opened again. */
+struct fd_path path_of_fd(int fd);

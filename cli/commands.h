@@ -7,4 +7,5 @@ typedef int command_main(int argc, char **argv);
 #define COMMAND_WANTS_HELP (-1)
 
 command_main command_run, command_exec, command_mcp, command_report;
+command_main command_install;
 command_main command_doctor, command_syscalls, command_surface, command_schema;

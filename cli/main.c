@@ -40,6 +40,7 @@ static const struct command_row commands[] = {
       "The client gets tools to run commands, to read, write and list files, and to see the diff, all in one sandbox\n"
       "whose policy it cannot change. Here --timeout and --output-limit bound each call.\n",
       .takes_run_flags = true },
+    { "install", command_install, "docker [--config FILE]", "add the runtime to Docker's daemon.json" },
     { "doctor", command_doctor, "", "show what this host offers, and which layers are in force" },
     { "syscalls", command_syscalls, "[--json]", "list Linux's syscalls, and how well each is supported" },
     { "surface", command_surface, "[--json]", "list the host syscalls that each of our processes can make" },

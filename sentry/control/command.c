@@ -169,6 +169,9 @@ static int become_command(struct task *task, void *argument)
         tty_make_controlling(running->terminal, task->process);
     tty_put(TAKE(running->terminal));
 
+    /* `docker top` shows what the host says. */
+    if (running->kernel->policy->command_is_init)
+        task_title_on_host(task, running->command.arguments);
     if (running->command.has_identity)
         running->error = take_identity(task, &running->command.identity);
     if (!running->error) {

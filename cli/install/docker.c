@@ -1,0 +1,119 @@
+/* agentsentry install docker: adds the runtime to daemon.json, and keeps all else that is there. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/support/files.h"
+#include "cli/support/json.h"
+#include "cli/support/say.h"
+#include "cli/support/strings.h"
+#include "policy/path_text.h"
+
+#define DEFAULT_CONFIG "/etc/docker/daemon.json"
+#define RUNTIME_NAME "agentsentry"
+#define CONFIG_MAX_BYTES (4 * MIB)
+
+static int find_runtime(char path[static PATH_MAX], struct error *error)
+{
+    char own[PATH_MAX];
+
+    if (!realpath("/proc/self/exe", own) || !path_text_join(path, own, "../agentsentry-oci"))
+        return error_set_errno(error, errno, "cannot tell where this program is");
+    return access(path, X_OK) < 0 ? error_set(error, "%s is missing; keep the two programs in one folder", path) : 0;
+}
+
+/* Docker takes a missing or blank file as an empty object. */
+static json_t *load_config(const char *path, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_error_t mistake;
+
+    int result = read_text_file(path, CONFIG_MAX_BYTES, &text);
+    if (result < 0 && result != -ENOENT) {
+        error_set_errno(error, result, "cannot read %s", path);
+        return NULL;
+    }
+    bool is_blank = strspn(buffer_text(&text), " \t\r\n") == text.size;
+    json_t *config = json_loads(is_blank ? "{}" : buffer_text(&text), JSON_REJECT_DUPLICATES, &mistake);
+    if (!config)
+        error_set(error, "%s, line %d: %s; mend it first (it was left as it is)", path, mistake.line, mistake.text);
+    return config;
+}
+
+/* Borrowed. NULL if something else has the key. */
+static json_t *ensure_object(json_t *parent, const char *key)
+{
+    if (!json_object_get(parent, key))
+        json_object_set_new(parent, key, json_object());
+    json_t *member = json_object_get(parent, key);
+    return json_is_object(member) ? member : NULL;
+}
+
+/* Where the file is a link, what it leads to is replaced. */
+static int save_config(const json_t *config, const char *path, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    char real[PATH_MAX];
+    char folder[PATH_MAX];
+    struct stat before;
+    bool existed = stat(path, &before) == 0;
+
+    json_append_line(&text, config, JSON_INDENT(2));
+    int result = text.failed ? -ENOMEM : 0;
+    if (result == 0 && !existed && getcwd(real, sizeof real) && path_text_join(folder, real, path) && path_text_join(folder, folder, ".."))
+        result = make_folders(folder, 0755);
+    if (result == 0)
+        result = resolve_future_path(path, real);
+    if (result == 0)
+        result = replace_file(real, text.data, text.size);
+    if (result == 0 && chmod(real, existed ? before.st_mode & ALLPERMS : 0644) < 0)
+        result = -errno;
+    if (result == -EACCES)
+        return error_set(error, "cannot write %s; run this with sudo, or name another file with --config", path);
+    return result < 0 ? error_set_errno(error, result, "cannot write %s", path) : 0;
+}
+
+static int install(const char *path, struct error *error)
+{
+    char runtime[PATH_MAX];
+
+    if (find_runtime(runtime, error) < 0)
+        return -1;
+    AUTO_JSON json_t *config = load_config(path, error);
+    if (!config)
+        return -1;
+    json_t *entry = ensure_object(ensure_object(config, "runtimes"), RUNTIME_NAME);
+    if (!entry)
+        return error_set(error, "in %s, the whole, \"runtimes\" and its entries must be objects; mend it first", path);
+    if (strcmp(json_text_at(entry, "path", ""), runtime) == 0) {
+        say("%s has the runtime already", path);
+        return 0;
+    }
+    if (json_object_set_new(entry, "path", json_string(runtime)) < 0)
+        return error_set(error, "JSON cannot hold the path %s; move the programs", runtime);
+    if (save_config(config, path, error) < 0)
+        return -1;
+    say("added the runtime to %s; next: `systemctl reload docker`, then `docker run --runtime=" RUNTIME_NAME " IMAGE`", path);
+    return 0;
+}
+
+int command_install(int argc, char **argv)
+{
+    const char *path = argc == 2 ? DEFAULT_CONFIG : NULL;
+    struct error error;
+
+    if (argc == 3 && strcmp(argv[2], "--help") == 0)
+        return COMMAND_WANTS_HELP;
+    if (argc == 3)
+        path = after_prefix(argv[2], "--config=");
+    if (argc == 4 && strcmp(argv[2], "--config") == 0)
+        path = argv[3];
+    if (!path || !*path || strcmp(argv[1], "docker") != 0) {
+        error_set(&error, "write `agentsentry install docker [--config FILE]`");
+        return say_failure(&error);
+    }
+    return install(path, &error) < 0 ? say_failure(&error) : 0;
+}

@@ -26,14 +26,11 @@ static const char *path_beneath(const char *folder, const char *path)
 
 static bool join_place(char path[static PATH_MAX], const char *place, const char *name)
 {
-    size_t length = place[1] ? strlen(place) : 0;
-    size_t name_size = strlen(name) + 1;
+    const char *folder = place[1] ? place : "";
 
-    if (length + 1 + name_size > PATH_MAX)
+    if (strlen(folder) + 1 + strlen(name) >= PATH_MAX)
         return false;
-    memcpy(path, place, length);
-    path[length] = '/';
-    memcpy(path + length + 1, name, name_size);
+    stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
     return true;
 }
 

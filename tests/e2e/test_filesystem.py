@@ -110,7 +110,11 @@ def test_a_large_directory_is_listed_and_read_whole(box, mode):
 @every_mode
 def test_more_directories_than_the_gofer_has_slots_stay_usable(box, mode):
     plant(box.work, {f"{number}/sub/file": "" for number in range(450)})
-    script = "for round in 1 2; do for folder in */sub; do echo $round >>$folder/file; done; done; cat */sub/file | wc -l"
+    script = """for round in 1 2; do for folder in */sub; do echo $round >>$folder/file; done; done
+                cat */sub/file | wc -l
+                rmdir --ignore-fail-on-non-empty */sub
+                rm -r */sub
+                /usr/bin/python3 -c 'import os; os.open(".", os.O_TMPFILE | os.O_RDWR)'"""
     assert box.sh(script, flags=mode) == "900\n"
 
 

@@ -167,6 +167,7 @@ int host_call(struct host_node *node, struct gofer_reply *reply);
 /* Each gives a node a slot, so that it can be reached without its name: for a while, or until it is released. */
 int host_node_bind(struct host_node *node);
 int host_node_pin(struct host_node *node);
+void host_node_unpin(struct host_node *node);
 /* Pins a slot for a node that a request is about to make. */
 int host_node_reserve_slot(struct host_node *node);
 void host_node_release_slot(struct host_node *node);

@@ -93,7 +93,7 @@ void host_node_format_path(const struct host_node *node, struct buffer *path)
 
 long host_copy_link(const char *text, char *buffer, size_t size)
 {
-    size_t length = MIN(strlen(text), size);
+    size_t length = strnlen(text, size);
 
     memcpy(buffer, text, length);
     return (long)length;

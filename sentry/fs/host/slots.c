@@ -106,6 +106,12 @@ int host_node_pin(struct host_node *node)
     return slot;
 }
 
+void host_node_unpin(struct host_node *node)
+{
+    if (is_pinned(node))
+        unpin(node);
+}
+
 int host_node_reserve_slot(struct host_node *node)
 {
     if (node->tree->cache->pinned_count >= PINNED_SLOTS_MAX)

@@ -271,6 +271,8 @@ static void volume_destroy_node(struct inode *inode)
 
     if (!inode->attributes.nlink)
         disk_refund(&node->host->tree->cache->disk, &node->charged, node->charged);
+    if (!node->host->is_attached)
+        host_node_release_slot(node->host);
     close_variable(&node->created_fd);
     hash_remove(&volume_of(inode)->nodes, &node->in_volume);
     set_host(node, NULL);

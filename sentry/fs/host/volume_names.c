@@ -169,6 +169,13 @@ static void keep_reachable(struct inode *inode)
         host_node_pin(host_of(inode));
 }
 
+/* It has kept its name after all. */
+static void stop_keeping(struct inode *inode)
+{
+    if (inode && inode_is_directory(inode))
+        host_node_unpin(host_of(inode));
+}
+
 static void note_unlinked(struct inode *inode)
 {
     struct host_node *host = host_of(inode);
@@ -193,11 +200,14 @@ int volume_remove(struct task *task, struct inode *inode, const char *name, stru
         return -EBUSY;
     keep_reachable(victim);
     struct wire_writer *request = host_request(directory, name, FILE_REMOVE, &result);
-    if (!request)
+    if (request) {
+        write_u32(request, inode_is_directory(victim));
+        result = call_about_entry(directory, name, NULL);
+    }
+    if (result < 0) {
+        stop_keeping(victim);
         return result;
-    write_u32(request, inode_is_directory(victim));
-    if ((result = call_about_entry(directory, name, NULL)) < 0)
-        return result;
+    }
     note_unlinked(victim);
     note_missing(directory, name);
     return 0;
@@ -229,10 +239,12 @@ int volume_rename(struct task *task, const struct rename_request *request)
 
     int result;
     struct wire_writer *fields = host_pair_request(from, old_name, to, new_name, FILE_RENAME, &result);
-    if (!fields)
-        return result;
-    write_u32(fields, request->flags);
-    if ((result = call_about_entry(to, new_name, NULL)) < 0) {
+    if (fields) {
+        write_u32(fields, request->flags);
+        result = call_about_entry(to, new_name, NULL);
+    }
+    if (result < 0) {
+        stop_keeping(request->target);
         distrust_entry(from, old_name);
         return result;
     }

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -232,6 +232,17 @@ static int open_own_description(int fd)
     return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 3);
 }
 
+/* The same for -t on a pipe. */
+static int open_own_output(int fd)
+{
+    char name[sizeof("/proc/self/fd/-2147483648")];
+    struct stat status;
+
+    snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
+    int own = fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? open(name, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+}
+
 static int greet(const struct terminal *terminal)
 {
     struct terminal_hello hello = { .size = window_size(terminal), .is_terminal = terminal->is_terminal };
@@ -280,7 +291,7 @@ int terminal_attach(struct loop *loop, int streams[3], bool force, unsigned *mas
     *terminal = (struct terminal){
         .loop = loop,
         .input = input,
-        .output = fcntl(is_terminal ? input : streams[1], F_DUPFD_CLOEXEC, 3),
+        .output = is_terminal ? fcntl(input, F_DUPFD_CLOEXEC, 3) : open_own_output(streams[1]),
         .socket = -1,
         .sentry_end = -1,
         .signals = -1,

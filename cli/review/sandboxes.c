@@ -157,7 +157,7 @@ static void say_summary(const struct change_set *set)
         say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
     if (risks > MOST_RISKS_NAMED)
         say("would run on the host: %zu more", risks - MOST_RISKS_NAMED);
-    say("review with `agentsentry diff %s`, then `agentsentry apply` or `agentsentry discard`", name);
+    say("review with `agentsentry diff %s`, then `agentsentry apply %s` or `agentsentry discard %s`", name, name, name);
 }
 
 /* What the host has too would only hide the host's later edits from the next run. */

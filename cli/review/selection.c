@@ -121,7 +121,7 @@ static bool refuse_conflicts(struct change *first, const struct change *end, boo
     return has_conflict;
 }
 
-static void hold_back_risk(struct change *change, bool force)
+static void hold_back_risk(struct change *change, const char *sandbox, bool force)
 {
     AUTO_BUFFER struct buffer path = { 0 }, word = { 0 };
 
@@ -130,7 +130,7 @@ static void hold_back_risk(struct change *change, bool force)
     if (change->is_selected)
         say("will run on the host: %s (%s)", buffer_text(&path), change->risk);
     else
-        say("held back, since it would run on the host (%s): `agentsentry apply -- %s` lands it", change->risk,
+        say("held back, since it would run on the host (%s): `agentsentry apply %s -- %s` lands it", change->risk, sandbox,
             buffer_text(&word));
 }
 
@@ -150,7 +150,7 @@ bool select_safely(struct change_set *set, bool force)
             change->is_selected = false;
         }
         if (change->is_selected && change->risk)
-            hold_back_risk(change, force);
+            hold_back_risk(change, set->state->name, force);
         if (!change->is_selected || !change_is_real(change) || !change_mode(change))
             continue;
         for (struct change *above = change->parent; above && !S_ISDIR(above->host.st_mode); above = above->parent) {

@@ -135,7 +135,7 @@ def test_modes_links_and_holes_land_but_set_id_bits_do_not(box):
 def test_what_would_run_on_the_host_lands_only_when_named(repository, path):
     summary = repository.run("sh", "-c", f"mkdir -p .vscode; echo '# guest' >>{path}; echo more >>b").stderr
     assert f"would run on the host: {path}" in summary
-    assert f"apply -- {path}" in apply(repository, "--", ".")
+    assert f" -- {path}` lands it" in apply(repository, "--", ".")
     assert on_host(repository, "grep -rl guest . || true; cat b") == "two\nmore\n"
     apply(repository, "--", path)
     assert on_host(repository, "grep -rl guest .") == f"./{path}\n"

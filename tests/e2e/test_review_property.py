@@ -39,6 +39,7 @@ def test_view_patch_and_apply_agree_with_a_plain_copy(box, seed):
     assert json.loads(script(box.run, "describe")) == expected
     assert describe(box.work) == before
 
+    box.host("find", patched, "-mindepth", "1", "-type", "d", "-empty", "-delete")  # git knows no empty folders
     done = box.host("git", "apply", cwd=patched, input=box.cli("diff", text=False).stdout, text=False)
     assert done.returncode == 0, done.stderr
     assert as_git_sees(describe(patched)) == as_git_sees(expected)

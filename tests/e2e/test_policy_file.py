@@ -9,7 +9,7 @@ import pytest
 
 from conftest import REPOSITORY
 
-FIXTURE = REPOSITORY / "tests/fixtures/v1/policy.json"
+FIXTURE = REPOSITORY / "tests/e2e/fixtures/records-v1/policy.json"
 
 
 def run_with(box, content, *command, flags=()):

@@ -10,7 +10,7 @@ import pytest
 
 from conftest import REPOSITORY
 
-FIXTURES = REPOSITORY / "tests/fixtures/v1"
+FIXTURES = REPOSITORY / "tests/e2e/fixtures/records-v1"
 
 
 def run_for_result(box, script, flags=(), **options):

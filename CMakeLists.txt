@@ -30,20 +30,15 @@ add_layer(cli syscalls gofer jansson seccomp)
 include(cmake/generated.cmake)
 
 add_executable(agentsentry cli/main.c)
-set(programs agentsentry)
-if(EXISTS ${PROJECT_SOURCE_DIR}/cli/oci/main.c)
-    add_executable(agentsentry-oci cli/oci/main.c)
-    list(APPEND programs agentsentry-oci)
-endif()
+add_executable(agentsentry-oci cli/oci/main.c)
+set(programs agentsentry agentsentry-oci)
 foreach(program ${programs})
     target_link_libraries(${program} PRIVATE cli built_filters our_flags)
     # So that a backtrace can name functions without opening a file.
     set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
 endforeach()
 
-if(TARGET agentsentry-oci)
-    include(cmake/install.cmake)
-endif()
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
     enable_testing()

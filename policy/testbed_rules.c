@@ -32,7 +32,7 @@ const struct finding_rule_text finding_rules[FINDING_RULE_COUNT] = {
     [FINDING_CREDENTIALS] = { "credentials", "high", "T1552.001", "looked for credentials", NOT_IN_VIEW },
     [FINDING_DECOY] = { "decoy", "critical", "T1552.001", "opened a decoy", "none: what it read is fake" },
     [FINDING_DROPPED_PROGRAM] = { "dropped-program", "medium", "T1105",
-                                  "ran a program that was put in a temporary folder, not built there", CONTAINED },
+                                  "ran a program that was downloaded, or put in a temporary folder", CONTAINED },
     [FINDING_MEMORY_PROGRAM] = { "memory-program", "high", "T1620", "ran a program that has no name in any folder",
                                  CONTAINED },
     [FINDING_SOCKET_SHELL] = { "socket-shell", "critical", "T1059.004", "started a shell on a network connection",

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cli/options/setters.h"
 #include "cli/support/spelling.h"
+#include "cli/testbed/flags.h"
 
 #define FIELD(member) .field = offsetof(struct settings, member)
 #define LIMIT(member) FIELD(policy.limits.member)
@@ -72,6 +73,15 @@ const struct option option_table[] = {
     { "audit", 0, OPTION_TEXT, "FILE", "log what the guests do, as JSON Lines", set_host_path, FIELD(audit_file) },
     { "quiet", 'q', OPTION_SWITCH, NULL, "print nothing of our own but errors", set_switch, FIELD(quiet) },
 
+    { "trace", 0, OPTION_OPTIONAL, "SET", "show syscalls as strace does: all, or a set such as openat,%network",
+      add_trace, .heading = "Testbed" },
+    { "trace-file", 0, OPTION_TEXT, "FILE", "write the trace there; as JSON Lines if the name ends in .jsonl",
+      set_trace_file, FIELD(trace_file) },
+    { "inject", 0, OPTION_LIST, "SPEC", "make calls fail or lag, as in mkdir:error=ENOSPC:when=3", add_injection },
+    { "decoy", 0, OPTION_LIST, "PATH", "plant a fake credential there, and report who opens it", add_decoy },
+    { "on-finding", 0, OPTION_TEXT, "log|kill", "go on after a finding (default), or end the run with status 137",
+      set_on_finding },
+
     { "platform", 0, OPTION_TEXT, "notify|ptrace", "how calls are trapped (default: the best that the host offers)",
       set_platform, .heading = "Engine" },
     { "no-fast-path", 0, OPTION_SWITCH, NULL, "answer every call in the sentry",
@@ -107,8 +117,10 @@ const struct option *option_suggest(const char *name)
 
 static char *portable_value(const struct settings *settings, const struct option *option, const char *value)
 {
+    bool is_path = option->set == set_host_path || option->set == add_variable_file || option->set == set_trace_file ||
+                   option->set == add_decoy;
     const char *profile = option->set == add_security_option ? seccomp_profile_of(value) : NULL;
-    const char *named = option->set == set_host_path || option->set == add_variable_file ? value : profile;
+    const char *named = is_path ? value : profile;
     char path[PATH_MAX];
     struct error ignored;
 

@@ -26,14 +26,16 @@ static int open_output(int *fd, const char *flag, const char *path, int flags, s
 
 int recorder_open(struct recorder *recorder, const struct settings *settings, struct error *error)
 {
-    *recorder = (struct recorder){ .settings = settings, .audit_fd = -1, .result_fd = -1, .learn_fd = -1 };
+    *recorder =
+        (struct recorder){ .settings = settings, .audit_fd = -1, .result_fd = -1, .learn_fd = -1, .trace.fd = -1 };
     secrets_add(&recorder->secrets, strings_list(&settings->variables));
     secrets_add(&recorder->secrets, strings_list(&settings->file_variables));
     if (recorder->secrets.failed)
         return error_set(error, "out of memory");
     /* The file of --learn may be the --policy too, so it keeps its content until there is a new one. */
     if (open_output(&recorder->result_fd, "--result", settings->result_file, O_TRUNC | O_APPEND, error) < 0 ||
-        open_output(&recorder->learn_fd, "--learn", settings->learn_file, O_APPEND, error) < 0)
+        open_output(&recorder->learn_fd, "--learn", settings->learn_file, O_APPEND, error) < 0 ||
+        trace_log_open(&recorder->trace, settings, &recorder->secrets, error) < 0)
         return -1;
     return open_output(&recorder->audit_fd, "--audit", settings->audit_file, O_TRUNC | O_APPEND, error);
 }
@@ -95,8 +97,10 @@ void recorder_describe_limit(const struct recorder *recorder, enum limit_kind li
 
 void recorder_explain_so_far(struct recorder *recorder)
 {
-    if (!recorder->says_at_end && !recorder->settings->quiet)
-        denials_explain(&recorder->denials, false, false);
+    if (recorder->says_at_end || recorder->settings->quiet)
+        return;
+    denials_explain(&recorder->denials, false, false);
+    findings_say(&recorder->findings);
 }
 
 void recorder_explain(struct recorder *recorder, bool run_failed)
@@ -104,6 +108,7 @@ void recorder_explain(struct recorder *recorder, bool run_failed)
     if (recorder->settings->quiet)
         return;
     denials_explain(&recorder->denials, run_failed, true);
+    findings_say(&recorder->findings);
     for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++) {
         AUTO_BUFFER struct buffer line = { 0 };
 
@@ -137,6 +142,29 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
     return write_audit(recorder, audit_entry_of(reported, &refusal, &recorder->secrets), NULL, error);
 }
 
+int recorder_take_trace(struct recorder *recorder, const struct trace_record *record, struct error *error)
+{
+    int result = recorder->trace.fd < 0 ? 0 : trace_log_write(&recorder->trace, record, recorder->says_at_end);
+
+    if (result == 0)
+        return 0;
+    trace_log_close(&recorder->trace);
+    return error_set_errno(error, result, "the run stops, since the trace cannot be written to %s",
+                           recorder->settings->trace_file ?: "standard error");
+}
+
+int recorder_take_finding(struct recorder *recorder, const struct finding_record *record,
+                          const struct channel_fds *files, struct error *error)
+{
+    json_t *finding = findings_add(&recorder->findings, record, files, &recorder->secrets);
+
+    if (!finding)
+        return error_set(error, "the run stops, since there is no room for another finding");
+    if (recorder->audit_fd < 0)
+        return 0;
+    return write_audit(recorder, audit_entry("finding", 0, json_null()), json_incref(finding), error);
+}
+
 static double to_seconds(uint64_t nanoseconds)
 {
     uint64_t microseconds = nanoseconds / NS_PER_US;
@@ -160,10 +188,11 @@ static int write_result(const struct recorder *recorder, const struct outcome *o
         if (recorder->limits_hit & (1U << limit))
             json_array_append_new(limits, json_string(limit_name(limit)));
 
-    json_t *lists = json_pack(
-        "{so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(), "denials",
-        denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits, "findings",
-        recorder->findings ? json_incref(recorder->findings) : json_array(), "error", json_from_text(outcome->error));
+    json_t *lists =
+        json_pack("{so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(),
+                  "denials", denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits, "findings",
+                  recorder->findings.list ? json_incref(recorder->findings.list) : json_array(), "error",
+                  json_from_text(outcome->error));
     int status = json_object_update_new(result, describe_outcome(outcome)) | json_object_update_new(result, lists);
 
     status = status < 0 ? -ENOMEM : json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
@@ -204,7 +233,8 @@ void recorder_close(struct recorder *recorder)
     close_variable(&recorder->result_fd);
     close_variable(&recorder->learn_fd);
     strings_free(&recorder->secrets);
-    json_decref(recorder->findings);
+    trace_log_close(&recorder->trace);
+    findings_free(&recorder->findings);
     denials_free(&recorder->denials);
     learner_free(&recorder->learner);
 }

@@ -1,8 +1,10 @@
-/* All that is said and kept about one run: explanations on standard error, --audit, --result and --learn. */
+/* All that is said and kept about one run: explanations on standard error, --audit, --result, --learn and --trace. */
 #pragma once
 
 #include "cli/record/denials.h"
 #include "cli/record/learn.h"
+#include "cli/testbed/findings.h"
+#include "cli/testbed/trace_log.h"
 
 #define RESULT_VERSION 1
 
@@ -34,7 +36,8 @@ struct recorder {
     struct strings secrets;
     struct denials denials;
     struct learner learner;
-    json_t *findings;       /* an array for --result, or NULL for none */
+    struct findings findings;
+    struct trace_log trace;
     unsigned limits_hit;    /* bits by enum limit_kind */
     unsigned recent_limits; /* the same, for a caller to clear as it tells of them */
 };
@@ -42,17 +45,20 @@ struct recorder {
 /* Opens the files now, so that nothing runs if one cannot be written. Call recorder_close() either way. */
 int recorder_open(struct recorder *recorder, const struct settings *settings, struct error *error);
 
-/* Each of these fails only if the audit log cannot be written, and then the run must stop. */
+/* Each of these fails only if a log cannot be written, and then the run must stop. */
 int recorder_begin(struct recorder *recorder, const char *name, const char *workspace, struct error *error);
 int recorder_take(struct recorder *recorder, const struct reported_event *reported, struct error *error);
+int recorder_take_trace(struct recorder *recorder, const struct trace_record *record, struct error *error);
+int recorder_take_finding(struct recorder *recorder, const struct finding_record *record,
+                          const struct channel_fds *files, struct error *error);
 
 /* Says which limit was hit, and how to raise it. */
 void recorder_describe_limit(const struct recorder *recorder, enum limit_kind limit, struct buffer *line);
 
-/* Says the refusals that matter however the run ends, unless they must wait. */
+/* Says the findings, and the refusals that matter however the run ends, unless they must wait. */
 void recorder_explain_so_far(struct recorder *recorder);
 
-/* Says what is left to say of refusals and limits, unless --quiet. */
+/* Says what is left to say of findings, refusals and limits, unless --quiet. */
 void recorder_explain(struct recorder *recorder, bool run_failed);
 
 /* Writes the files. */

@@ -9,18 +9,28 @@
 /* The guest is about to print its own error, perhaps in pieces. Ours belongs after that, on a line of its own. */
 #define EXPLANATION_DELAY (500 * NS_PER_MS)
 
+/* A log with a hole in it matters more than how the command ended. */
+static void fail_to_record(struct sandbox *sandbox, const struct error *error)
+{
+    sandbox->is_stopping = false;
+    sandbox_fail(sandbox, EXIT_OUR_FAILURE, error);
+}
+
+static void explain_soon(struct sandbox *sandbox)
+{
+    if (!sandbox->explain_timer.armed)
+        loop_timer_set(sandbox->loop, &sandbox->explain_timer, deadline_after(EXPLANATION_DELAY));
+}
+
 void notices_record(struct sandbox *sandbox, const struct reported_event *reported)
 {
     const struct event *event = &reported->event;
     struct error error;
 
-    if (recorder_take(&sandbox->recorder, reported, &error) < 0) {
-        /* A log with a hole in it matters more than how the command ended. */
-        sandbox->is_stopping = false;
-        sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
-    }
-    if (event->kind == EVENT_DENIED && !sandbox->explain_timer.armed)
-        loop_timer_set(sandbox->loop, &sandbox->explain_timer, deadline_after(EXPLANATION_DELAY));
+    if (recorder_take(&sandbox->recorder, reported, &error) < 0)
+        fail_to_record(sandbox, &error);
+    if (event->kind == EVENT_DENIED)
+        explain_soon(sandbox);
     if (event->kind != EVENT_LIMIT || sandbox->settings->is_lasting)
         return;
     if (event->number == LIMIT_TIME)
@@ -41,6 +51,37 @@ static bool take_events(struct sandbox *sandbox, struct wire_reader *notice)
             return false;
         notices_record(sandbox, &reported);
     }
+    return true;
+}
+
+static bool take_trace(struct sandbox *sandbox, struct wire_reader *notice)
+{
+    struct trace_record record;
+    struct error error;
+
+    if (!trace_record_read(notice, &record))
+        return false;
+    if (recorder_take_trace(&sandbox->recorder, &record, &error) < 0)
+        fail_to_record(sandbox, &error);
+    return true;
+}
+
+static bool take_finding(struct sandbox *sandbox, struct wire_reader *notice, const struct channel_fds *files)
+{
+    struct finding_record record;
+    struct error error;
+
+    if (!finding_record_read(notice, &record))
+        return false;
+    if (sandbox->settings->policy.testbed.kills_on_finding) {
+        /* The command may have ended while another process's evidence was gathered. */
+        if (sandbox->outcome.reason == END_EXITED || sandbox->outcome.reason == END_SIGNALED)
+            sandbox->is_stopping = false;
+        sandbox_stop(sandbox, END_FINDING, EXIT_SIGNAL_BASE + SIGKILL);
+    }
+    if (recorder_take_finding(&sandbox->recorder, &record, files, &error) < 0)
+        fail_to_record(sandbox, &error);
+    explain_soon(sandbox);
     return true;
 }
 
@@ -80,10 +121,12 @@ static bool take_loaded(struct sandbox *sandbox, struct wire_reader *notice)
     return true;
 }
 
-static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice)
+static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice, const struct channel_fds *files)
 {
     uint32_t type = read_u32(notice);
 
+    if (files->count && type != SENTRY_FINDING)
+        return false;
     switch (type) {
     case SENTRY_SPAWN_FAILED:
     case SENTRY_EXITED:
@@ -92,6 +135,10 @@ static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice)
         return take_loaded(sandbox, notice);
     case SENTRY_EVENTS:
         return take_events(sandbox, notice);
+    case SENTRY_TRACE:
+        return take_trace(sandbox, notice);
+    case SENTRY_FINDING:
+        return take_finding(sandbox, notice, files);
     case SENTRY_USAGE:
         sandbox->outcome.cpu_ns = read_u64(notice);
         sandbox->outcome.peak_memory_bytes = read_u64(notice);
@@ -103,8 +150,9 @@ static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice)
 
 int notices_take_one(struct sandbox *sandbox)
 {
+    CLEANUP(channel_fds_close) struct channel_fds files = { 0 };
     long size =
-        channel_receive(sandbox->processes.command_socket, sandbox->notice, CHANNEL_MAX_MESSAGE, NULL, MSG_DONTWAIT);
+        channel_receive(sandbox->processes.command_socket, sandbox->notice, CHANNEL_MAX_MESSAGE, &files, MSG_DONTWAIT);
     struct wire_reader notice = wire_reader_on(sandbox->notice, MAX(size, 0));
     struct error error;
 
@@ -113,7 +161,7 @@ int notices_take_one(struct sandbox *sandbox)
         return size == -ECONNRESET;
     if (size == 0)
         return -1;
-    if (take_notice(sandbox, &notice))
+    if (take_notice(sandbox, &notice, &files))
         return 1;
     error_set(&error, "the sentry broke the protocol, so the sandbox was ended; please report this");
     sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);

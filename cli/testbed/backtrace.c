@@ -61,11 +61,11 @@ static json_t *describe_frame(const struct stack_snapshot *snapshot, struct unwo
                      json_from_text(frame->function[0] ? frame->function : NULL));
 }
 
-json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct channel_fds *files, bool *timed_out)
+json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct channel_fds *files)
 {
     json_t *frames = json_array();
     struct unwound_frame frame;
-    int ends[2], status = 0;
+    int ends[2];
 
     if (files->count != snapshot->module_count || pipe2(ends, O_CLOEXEC) < 0)
         return frames;
@@ -77,7 +77,6 @@ json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct chan
         json_array_append_new(frames, describe_frame(snapshot, &frame));
     close(ends[0]);
     if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    *timed_out = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return frames;
 }

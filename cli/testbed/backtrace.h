@@ -7,6 +7,6 @@
 
 /*
  * Returns a list of frames, innermost first, with `address`, `module`, `offset` and `function`; it is short or empty
- * if they cannot be found. Blocks for a second at most, and sets `*timed_out` if it took that long.
+ * if they cannot be found. Blocks for a second at most.
  */
-json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct channel_fds *files, bool *timed_out);
+json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct channel_fds *files);

@@ -24,6 +24,7 @@ struct trace_record {
     struct decoded_call call;
 };
 
+#define FINDING_MOST_PER_RULE 50 /* so that a flood of one kind cannot hide another */
 #define FINDING_MOST_ANCESTORS 16
 #define FINDING_MOST_MODULES 24
 #define FINDING_LONGEST_MODULE_PATH 512

@@ -14,6 +14,7 @@
 #include "sentry/signal/signal.h"
 #include "sentry/task/exec.h"
 #include "sentry/task/task.h"
+#include "sentry/testbed/testbed.h"
 #include "sentry/time/time.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/mount.h"
@@ -209,10 +210,13 @@ static void audit(struct exec *exec)
 static int run(struct exec *exec)
 {
     struct task *task = exec->task;
+    AUTO_FILE struct file *named = file_get(exec->program.file);
 
     int error = prepare(exec);
-    if (!error)
-        error = task_begin_exec(task);
+    if (error)
+        return error;
+    testbed_judge_exec(task, named, exec->program.file);
+    error = task_must_exit(task) ? -EINTR : task_begin_exec(task);
     if (error)
         return error;
 

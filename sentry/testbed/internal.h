@@ -17,33 +17,38 @@ struct tally {
     } slots[TALLY_SLOTS];
 };
 
+struct decoy {
+    struct inode *inode;
+    const char *path; /* the policy's */
+};
+
 struct testbed {
     bool watches_calls; /* something is traced or injected */
     bool needs_native_calls;
     uint64_t *call_counts; /* by number, while anything is injected */
-    struct inode **decoys;
+    struct decoy *decoys;
     size_t decoy_count;
     struct tally *tally; /* made on first use */
     uint32_t reported[FINDING_RULE_COUNT];
-    uint32_t credential_kinds;
     struct {
         int64_t start;
         uint32_t misses;
     } scan;
+    uint8_t *notice; /* room for one message, set aside so that a guest cannot hide by filling the heap */
 };
 
 enum tally_kind {
     TALLY_ATTEMPTS,
     TALLY_REPORTED,
-    TALLY_BUILT,
     TALLY_CREDENTIAL,
+    TALLY_CREDENTIAL_KINDS,
     TALLY_DESTINATION,
 };
 
 /* testbed.c */
 
-/* Adds `amount` to the count of a thing named by two numbers, and returns the new count; 0 when out of memory. */
-uint32_t testbed_tally(struct kernel *kernel, enum tally_kind kind, uint64_t first, uint64_t second, uint32_t amount);
+/* Adds one to the count of a thing named by two numbers, and returns the new count; 0 when out of memory. */
+uint32_t testbed_tally(struct kernel *kernel, enum tally_kind kind, uint64_t first, uint64_t second);
 
 /* decode.c */
 
@@ -63,7 +68,7 @@ void call_text_free(struct call_text *text);
 /* Appends a socket address as HOST:PORT or a path, unquoted. Returns its family, or AF_UNSPEC if it cannot be read. */
 int append_socket_address(struct buffer *text, struct task *task, guest_addr address, uint64_t size);
 
-/* rules.c */
+/* call_rules.c */
 
 void judge_call(struct task *task, const struct platform_trap *call, long result);
 

@@ -8,14 +8,13 @@
 #include "gofer/protocol/launcher.h"
 #include "policy/policy.h"
 #include "sentry/core/boot.h"
+#include "sentry/observe/observe.h"
 #include "sentry/ptrace/x86_64/registers.h"
 #include "sentry/task/exit.h"
 #include "sentry/testbed/internal.h"
 #include "sentry/testbed/sha256.h"
 #include "sentry/vfs/file.h"
 
-/* For each rule, so that a flood of one kind cannot hide another. */
-#define MOST_REPORTS 50
 #define LARGEST_HASHED_FILE (256 * MIB)
 #define HASH_CHUNK_BYTES (256 * KIB)
 
@@ -61,11 +60,8 @@ static void send_finding(struct task *task, const struct suspicion *suspicion, c
     struct finding_record record = { .rule = suspicion->rule, .target = target };
     CLEANUP(snapshot_free) struct guest_snapshot snapshot = { .sent = &record.snapshot };
     AUTO_CALL_TEXT struct call_text text = { 0 };
-    AUTO_FREE void *storage = mem_alloc_raw(CHANNEL_MAX_MESSAGE);
     struct platform_trap call = { .kind = TRAP_SYSCALL };
 
-    if (!storage)
-        return;
     if (suspicion->call)
         call = *suspicion->call;
     else
@@ -78,12 +74,13 @@ static void send_finding(struct task *task, const struct suspicion *suspicion, c
     snapshot_take(&snapshot, task);
     list_ancestry(task, &record); /* last, since it borrows from processes that may go while this task is parked */
 
-    struct wire_writer notice = wire_writer_on(storage, CHANNEL_MAX_MESSAGE);
+    observe_flush(task->kernel); /* what led up to it comes first in the log */
+    struct wire_writer notice = wire_writer_on(task->kernel->testbed->notice, CHANNEL_MAX_MESSAGE);
     write_u32(&notice, SENTRY_FINDING);
     finding_record_write(&notice, &record);
     INVARIANT(!notice.failed);
-    if (channel_send(task->kernel->config->control_fd, storage, notice.size, snapshot.fds, record.snapshot.module_count,
-                     0))
+    if (channel_send(task->kernel->config->control_fd, notice.data, notice.size, snapshot.fds,
+                     record.snapshot.module_count, 0))
         kernel_end_all_tasks(task->kernel); /* nobody is watching any more */
 }
 
@@ -93,8 +90,8 @@ void raise_finding(struct task *task, const struct suspicion *suspicion)
     const char *target = suspicion->target ? suspicion->target : "";
     uint64_t identity = hash_bytes(target, strlen(target), kernel->hash_seed + suspicion->rule);
 
-    if (kernel->testbed->reported[suspicion->rule] < MOST_REPORTS &&
-        testbed_tally(kernel, TALLY_REPORTED, task->process->pid, identity, 1) <= 1) {
+    if (kernel->testbed->reported[suspicion->rule] < FINDING_MOST_PER_RULE &&
+        testbed_tally(kernel, TALLY_REPORTED, task->process->pid, identity) <= 1) {
         kernel->testbed->reported[suspicion->rule]++;
         send_finding(task, suspicion, target);
     }

@@ -1,6 +1,7 @@
 /* The testbed's state, and the way of a call through it: injection, the trace, and then the rules. */
 #include <string.h>
 
+#include "base/channel.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "gofer/protocol/launcher.h"
@@ -10,8 +11,6 @@
 #include "sentry/signal/signal.h"
 #include "sentry/testbed/internal.h"
 #include "sentry/vfs/path.h"
-
-#define TRACE_RECORD_BYTES (CALL_ARGUMENT_COUNT * CALL_LONGEST_ARGUMENT + KIB)
 
 static bool is_injected(const struct testbed_policy *policy, long number)
 {
@@ -50,7 +49,7 @@ static int find_decoys(struct kernel *kernel, struct error *error)
         int status = testbed->decoys ? path_resolve_as_kernel(kernel, mount->guest_path, WALK_FOLLOW, &path) : -ENOMEM;
         if (status < 0)
             return error_set_errno(error, status, "cannot plant the decoy %s", mount->guest_path);
-        testbed->decoys[testbed->decoy_count++] = inode_get(path_inode(&path));
+        testbed->decoys[testbed->decoy_count++] = (struct decoy){ inode_get(path_inode(&path)), mount->guest_path };
     }
     return 0;
 }
@@ -60,9 +59,12 @@ int testbed_init(struct kernel *kernel, struct error *error)
     const struct testbed_policy *policy = &kernel->policy->testbed;
     struct testbed *testbed = kernel->testbed = NEW(struct testbed);
 
-    if (testbed && policy->injection_count)
+    if (!testbed)
+        return error_set(error, "out of memory");
+    testbed->notice = mem_alloc_raw(CHANNEL_MAX_MESSAGE);
+    if (policy->injection_count)
         testbed->call_counts = mem_alloc_array(SYSCALL_SET_SIZE, sizeof(*testbed->call_counts));
-    if (!testbed || (policy->injection_count && !testbed->call_counts))
+    if (!testbed->notice || (policy->injection_count && !testbed->call_counts))
         return error_set(error, "out of memory");
     testbed->watches_calls = policy->traces || policy->injection_count;
     testbed->needs_native_calls = testbed->watches_calls && watches_native_calls(kernel);
@@ -76,11 +78,17 @@ void testbed_destroy(struct kernel *kernel)
     if (!testbed)
         return;
     for (size_t i = 0; i < testbed->decoy_count; i++)
-        inode_put(testbed->decoys[i]);
+        inode_put(testbed->decoys[i].inode);
     mem_free(testbed->decoys);
     mem_free(testbed->call_counts);
     mem_free(testbed->tally);
+    mem_free(testbed->notice);
     mem_free(testbed);
+}
+
+bool testbed_watches_calls(const struct kernel *kernel)
+{
+    return kernel->testbed->watches_calls;
 }
 
 bool testbed_needs_native_calls(const struct kernel *kernel)
@@ -88,25 +96,22 @@ bool testbed_needs_native_calls(const struct kernel *kernel)
     return kernel->testbed->needs_native_calls;
 }
 
-uint32_t testbed_tally(struct kernel *kernel, enum tally_kind kind, uint64_t first, uint64_t second, uint32_t amount)
+uint32_t testbed_tally(struct kernel *kernel, enum tally_kind kind, uint64_t first, uint64_t second)
 {
     struct tally **tally = &kernel->testbed->tally;
     const uint64_t name[] = { kind, first, second };
     uint64_t key = hash_bytes(name, sizeof(name), kernel->hash_seed);
 
-    if (!*tally && amount)
+    if (!*tally)
         *tally = NEW(struct tally);
     if (!*tally)
         return 0;
     __auto_type slot = &(*tally)->slots[key % TALLY_SLOTS];
     if (slot->key != key) {
-        if (!amount)
-            return 0;
         slot->key = key;
         slot->count = 0;
     }
-    slot->count += amount;
-    return slot->count;
+    return ++slot->count;
 }
 
 /* Counts the call, and finds what is to be done to this occurrence. The last --inject that applies wins. */
@@ -151,13 +156,8 @@ static long make_injected(struct task *task, struct platform_trap *call, call_ma
 
 static void send_trace(struct task *task, const struct trace_record *record)
 {
-    AUTO_FREE void *storage = mem_alloc_raw(TRACE_RECORD_BYTES);
+    struct wire_writer notice = wire_writer_on(task->kernel->testbed->notice, CHANNEL_MAX_MESSAGE);
 
-    if (!storage) {
-        signal_force_fatal(task, SIGKILL); /* filling the heap must not be a way out of the trace */
-        return;
-    }
-    struct wire_writer notice = wire_writer_on(storage, TRACE_RECORD_BYTES);
     write_u32(&notice, SENTRY_TRACE);
     trace_record_write(&notice, record);
     control_notify(task->kernel, &notice);

@@ -15,6 +15,8 @@ struct task;
 int testbed_init(struct kernel *kernel, struct error *error);
 void testbed_destroy(struct kernel *kernel);
 
+/* Whether calls are traced or tampered with, so that a guest must answer none by itself. */
+bool testbed_watches_calls(const struct kernel *kernel);
 /* Whether a call that the host would run has to be traced or tampered with. */
 bool testbed_needs_native_calls(const struct kernel *kernel);
 
@@ -22,9 +24,13 @@ typedef long call_maker(struct task *task, struct platform_trap *call);
 /* Makes a call, unless a fault is injected in its place, then traces and judges it. Returns its result. */
 long testbed_make_call(struct task *task, struct platform_trap *call, call_maker *make);
 
-/* Whether a failed open of this name for reading may be a finding, so that the sentry has to see it. */
+/* Whether finding this name missing may be a finding, so that a guest must not learn it by itself. */
 bool testbed_watches_name(const char *name);
-/* After an open of `name`, as the guest gave it. `file` is NULL if that failed with `error`. */
-void testbed_judge_open(struct task *task, const char *name, int flags, struct file *file, int error);
-/* When an exec has been checked, while the old program is still there. */
-void testbed_judge_exec(struct task *task, struct file *program);
+
+/* `name` is as the guest gave it. */
+void testbed_judge_failed_look_up(struct task *task, const char *name, long error);
+void testbed_judge_failed_open(struct task *task, const char *name, int flags, long error);
+/* Before the guest gets a descriptor for it. */
+void testbed_judge_open(struct task *task, struct file *file, int flags);
+/* When an exec has been checked, while the old program is still there. `named` is `program`, or a script for it. */
+void testbed_judge_exec(struct task *task, struct file *named, struct file *program);

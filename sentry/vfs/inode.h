@@ -148,6 +148,7 @@ struct inode {
     struct superblock *superblock;
     struct attributes attributes;
     void *special; /* a FIFO's pipe or the socket bound here; set and cleared by that object, which holds the inode */
+    uint8_t maker; /* the testbed's: what kind of program wrote it */
 
     /* The rest is the VFS's. */
     uint32_t references;

@@ -3,6 +3,7 @@
  */
 #include <linux/openat2.h>
 
+#include "sentry/testbed/testbed.h"
 #include "syscalls/file/handlers.h"
 
 #define KNOWN_FLAGS                                                                                            \
@@ -43,8 +44,12 @@ static long open_and_install(struct task *task, int dirfd, guest_addr address, s
         request.flags |= O_DSYNC;
 
     status = vfs_open(task, dirfd, name, &request, &file);
-    if (status < 0)
-        return note_if_missing(task, status, "open", dirfd, name);
+    if (status < 0) {
+        note_if_missing(task, status, "open", dirfd, name);
+        testbed_judge_failed_open(task, name, request.flags, status);
+        return status;
+    }
+    testbed_judge_open(task, file, request.flags);
     return fd_install(task, file, request.flags & O_CLOEXEC);
 }
 

@@ -2,6 +2,7 @@
  * From a call's arguments to a place in the file tree.
  */
 #include "sentry/observe/observe.h"
+#include "sentry/testbed/testbed.h"
 #include "sentry/vfs/facts.h"
 #include "syscalls/file/handlers.h"
 
@@ -23,7 +24,11 @@ int note_if_missing(struct task *task, int status, const char *operation, int di
 
 int resolve_name(struct task *task, int dirfd, const char *name, unsigned walk_flags, struct path *result)
 {
-    return note_if_missing(task, path_resolve(task, dirfd, name, walk_flags, result), "stat", dirfd, name);
+    int status = note_if_missing(task, path_resolve(task, dirfd, name, walk_flags, result), "stat", dirfd, name);
+
+    if (status < 0)
+        testbed_judge_failed_look_up(task, name, status);
+    return status;
 }
 
 int resolve_guest_name(struct task *task, int dirfd, guest_addr name, int at_flags, struct path *result)

@@ -1,0 +1,1 @@
+"""The benchmarks. `./dev bench --help` says how to run them."""

@@ -1,0 +1,118 @@
+"""What a job and a group of jobs are, and the two common ways to take a sample."""
+
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Callable, Iterator, Mapping, Sequence
+
+from .runners import GUEST_ENV, Runner
+
+SOURCES = Path(__file__).resolve().parent
+PATIENCE_SECONDS = 300
+
+
+class Failure(Exception):
+    """A job could not be measured. The text says why."""
+
+
+class Unit(Enum):
+    SECONDS = "s"
+    BYTES = "B"
+    BYTES_A_SECOND = "B/s"
+    REQUESTS_A_SECOND = "requests/s"
+
+    @property
+    def is_rate(self) -> bool:
+        return self in (Unit.BYTES_A_SECOND, Unit.REQUESTS_A_SECOND)
+
+
+@dataclass(frozen=True)
+class Sample:
+    value: float
+    output: str = ""  # must be the same under every runner
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where jobs run."""
+
+    workspace: Path
+    quick: bool  # small inputs and short loops: the figures mean nothing
+
+    def scaled(self, size: int) -> int:
+        return max(size // 100, 1) if self.quick else size
+
+    def empty_output(self) -> None:
+        """Jobs that write to the workspace do so in `out`."""
+        shutil.rmtree(self.workspace / "out", ignore_errors=True)
+        (self.workspace / "out").mkdir()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of a job."""
+
+    site: Site
+    runner: Runner
+
+    def run(self, command: Sequence[str], host_port: int | None = None) -> Sample:
+        """The seconds that a command takes, start-up included, and its output."""
+        self.site.empty_output()
+        return timed(self.runner.wrap(command, self.site.workspace, host_port), self.site.workspace, self.runner.env)
+
+    def ask(self, command: Sequence[str], host_port: int | None = None) -> Sample:
+        """For a command that measures itself, and prints the figure as its last line."""
+        output, _, figure = self.run(command, host_port).output.rstrip().rpartition("\n")
+        try:
+            return Sample(float(figure), output)
+        except ValueError:
+            raise Failure(f"it printed {figure!r} in place of a figure") from None
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    title: str
+    sample: Callable[[Trial], Sample]
+    unit: Unit = Unit.SECONDS
+    needs: tuple[str, ...] = ()  # programs
+    setting: Callable[[Site], AbstractContextManager[object]] = nullcontext  # makes its input, or starts its server
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    title: str
+    jobs: tuple[Job, ...]
+    seconds: float  # after the least number of turns, a job gets more until it has had this long
+    has_mean: bool = False
+
+
+@contextmanager
+def patience() -> Iterator[None]:
+    """Gives up on what hangs. The time-out of `subprocess` would not do: it polls, which blurs short times."""
+    def give_up(*_: object) -> None:
+        raise Failure(f"it had not ended after {PATIENCE_SECONDS} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(PATIENCE_SECONDS)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+
+
+def timed(command: Sequence[str], folder: Path, env: Mapping[str, str] = GUEST_ENV) -> Sample:
+    with patience():
+        start = time.perf_counter()
+        done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True,
+                              text=True, errors="replace")
+        seconds = time.perf_counter() - start
+    if done.returncode:
+        raise Failure(f"{command[0]} ended with status {done.returncode}: {done.stderr[-400:].strip()}")
+    return Sample(seconds, done.stdout)

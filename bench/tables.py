@@ -1,0 +1,46 @@
+"""Results as Markdown."""
+
+from typing import Iterable, Sequence
+
+from .jobs import Group, Unit
+from .measure import Result, Spread, mean_cost
+
+SCALES = {
+    Unit.SECONDS: ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
+    Unit.BYTES: ((1e6, "MB"), (1e3, "kB")),
+    Unit.BYTES_A_SECOND: ((1e9, "GB/s"), (1e6, "MB/s")),
+    Unit.REQUESTS_A_SECOND: ((1, "a second"),),
+}
+
+
+def number(value: float) -> str:
+    """Three figures, or all those before the point."""
+    return f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
+
+
+def quantity(value: float, unit: Unit) -> str:
+    scale, name = next((entry for entry in SCALES[unit] if value >= entry[0]), SCALES[unit][-1])
+    return f"{number(value / scale)} {name}"
+
+
+def ratio(spread: Spread) -> str:
+    return f"{number(spread.median)}× ({number(spread.low)}–{number(spread.high)})"
+
+
+def row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def heading(group: Group, runners: Sequence[str]) -> str:
+    return f"### {group.title}\n\n{row(['Job', *runners])}\n|---|{'--:|' * len(runners)}"
+
+
+def job_row(result: Result) -> str:
+    base, *others = result.samples
+    return row([result.job.title, quantity(result.median(base), result.job.unit),
+                *(ratio(result.cost(runner, base)) for runner in others)])
+
+
+def mean_row(results: Sequence[Result]) -> str:
+    base, *others = results[0].samples
+    return row(["**Geometric mean**", "", *(f"**{number(mean_cost(results, runner, base))}×**" for runner in others)])

@@ -35,7 +35,13 @@ static const struct command_row commands[] = {
     { "diff", diff_command, NULL, "show held changes as a patch" },
     { "apply", apply_command, NULL, "land held changes, all or some, in the workspace" },
     { "discard", discard_command, NULL, "drop held changes" },
-    { "report", command_report, "AUDIT [--all]", "tell what a run did, from its --audit log" },
+    { "report", command_report, "AUDIT [--all] [--html FILE]", "tell what a run did, from its --audit log",
+      "With --html it writes one page that needs no other file and no network, and that can be searched.\n" },
+    { "testbed", command_testbed, "[--json] [--runner 'COMMAND'] [FOLDER] [-- RUN_FLAGS]",
+      "put probes or suspect programs to a sandbox, and tell what got through",
+      "With no folder, harmless built-in probes ask which doors are open. With one, each executable file in it runs in a\n"
+      "fresh sandbox. --runner tests another sandbox: the program is appended to that shell command, and\n"
+      "`--runner env` is no sandbox at all. The exit status is 1 if any door is open.\n" },
     { "mcp", command_mcp, "[FLAGS]", "serve a sandbox to an agent, by the Model Context Protocol",
       "The client gets tools to run commands, to read, write and list files, and to see the diff, all in one sandbox\n"
       "whose policy it cannot change. Here --timeout and --output-limit bound each call.\n",

@@ -1,4 +1,4 @@
-# What is made at build time so that start-up need not: the stub's image, and the compiled seccomp filters.
+# What is built into the programs: the stub's image, the report's page, and the compiled seccomp filters.
 file(GLOB stub_sources CONFIGURE_DEPENDS platform/x86_64/stub/*.S platform/x86_64/stub/*.c)
 set(stub_script ${PROJECT_SOURCE_DIR}/platform/x86_64/stub/stub.ld)
 add_executable(stub ${stub_sources})
@@ -11,6 +11,9 @@ set_target_properties(stub PROPERTIES LINK_DEPENDS ${stub_script})
 add_dependencies(platform stub)
 set_source_files_properties(platform/x86_64/stub_image.S PROPERTIES
     COMPILE_DEFINITIONS STUB_FILE="${PROJECT_BINARY_DIR}/stub" OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/stub)
+
+file(GLOB page_parts cli/testbed/page/page.html cli/testbed/page/page.css cli/testbed/page/page.js)
+set_source_files_properties(cli/testbed/page/template.S PROPERTIES OBJECT_DEPENDS "${page_parts}")
 
 add_executable(export-filters cmake/export_filters.c)
 target_link_libraries(export-filters PRIVATE syscalls gofer seccomp our_flags)

@@ -1,4 +1,6 @@
 /* agentsentry surface: the host syscalls within reach of each process, read from the very filters that are loaded. */
+#include "cli/inspect/surface.h"
+
 #include <linux/audit.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,7 +9,6 @@
 #include "base/confine.h"
 #include "cli/commands.h"
 #include "cli/inspect/output.h"
-#include "cli/support/json.h"
 #include "cli/support/say.h"
 #include "syscalls/table.h"
 
@@ -18,6 +19,17 @@ struct surface {
     const char *key, *meaning;
     const struct sock_fprog *filters[2]; /* a call counts if either lets it through */
     bool is_supervised;                  /* those that a supervisor may continue, rather than those simply allowed */
+};
+
+static const struct surface surfaces[] = {
+    { "guest", "what a guest runs on the host directly", { &built_filters.guest_notify, &built_filters.guest_ptrace } },
+    { "sentry", "what the sentry may call", { &built_filters.sentry } },
+    { "through_guest",
+      "what the sentry can make a guest run, inside the guest's confinement",
+      { &built_filters.guest_notify, &built_filters.guest_ptrace },
+      .is_supervised = true },
+    { "file_gofer", "what the file gofer may call", { &built_filters.file_gofer } },
+    { "net_gofer", "what the net gofer may call", { &built_filters.net_gofer } },
 };
 
 static bool filter_may(const struct sock_fprog *filter, int number, uint32_t action)
@@ -51,8 +63,9 @@ static json_t *calls_within(const struct surface *surface)
     return names;
 }
 
-static void print_surface(const struct surface *surface, const json_t *names)
+static void print_surface(const struct surface *surface)
 {
+    AUTO_JSON json_t *names = calls_within(surface);
     size_t column = LINE_WIDTH;
 
     printf("%s: %zu, %s", surface->key, json_array_size(names), surface->meaning);
@@ -66,29 +79,29 @@ static void print_surface(const struct surface *surface, const json_t *names)
     printf("\n\n");
 }
 
+json_t *surfaces_describe(void)
+{
+    json_t *all = json_object();
+
+    for (size_t index = 0; index < ARRAY_SIZE(surfaces); index++)
+        json_object_set_new(all, surfaces[index].key, calls_within(&surfaces[index]));
+    return all;
+}
+
+void surfaces_print(void)
+{
+    for (size_t index = 0; index < ARRAY_SIZE(surfaces); index++)
+        print_surface(&surfaces[index]);
+}
+
 int command_surface(int argc, char **argv)
 {
-    const struct filters *filters = &built_filters;
-    const struct surface surfaces[] = {
-        { "guest", "what a guest runs on the host directly", { &filters->guest_notify, &filters->guest_ptrace } },
-        { "sentry", "what the sentry may call", { &filters->sentry } },
-        { "through_guest",
-          "what the sentry can make a guest run, inside the guest's confinement",
-          { &filters->guest_notify, &filters->guest_ptrace },
-          .is_supervised = true },
-        { "file_gofer", "what the file gofer may call", { &filters->file_gofer } },
-        { "net_gofer", "what the net gofer may call", { &filters->net_gofer } },
-    };
     bool json = false;
 
     if (!read_output_flags(argc, argv, &json))
         return EXIT_OUR_FAILURE;
-
-    AUTO_JSON json_t *all = json_object();
-    for (size_t index = 0; index < ARRAY_SIZE(surfaces); index++) {
-        json_object_set_new(all, surfaces[index].key, calls_within(&surfaces[index]));
-        if (!json)
-            print_surface(&surfaces[index], json_object_get(all, surfaces[index].key));
-    }
-    return json ? json_print(TAKE(all)) : finish_output(0);
+    if (json)
+        return json_print(surfaces_describe());
+    surfaces_print();
+    return finish_output(0);
 }

@@ -61,9 +61,7 @@ static int add_arguments(json_t *entry, const char *const *arguments, const stru
 
 static int add_status(json_t *entry, int status)
 {
-    int code = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-
-    return json_object_set_new(entry, "exit_code", json_integer(code)) |
+    return json_object_set_new(entry, "exit_code", json_integer(exit_code_of(status))) |
            (WIFSIGNALED(status) ? json_object_set_new(entry, "signal", json_integer(WTERMSIG(status))) : 0);
 }
 

@@ -6,6 +6,8 @@
 #include "cli/commands.h"
 #include "cli/record/audit.h"
 #include "cli/support/say.h"
+#include "cli/testbed/findings.h"
+#include "cli/testbed/page/page.h"
 #include "policy/path_text.h"
 
 #define MOST_ROWS_SHOWN 25
@@ -13,7 +15,6 @@
 #define LONGEST_ROW 200
 
 enum section {
-    SECTION_FINDINGS,
     SECTION_REFUSED,
     SECTION_LIMITS,
     SECTION_COMMANDS,
@@ -26,7 +27,7 @@ enum section {
 };
 
 static const char *const section_titles[SECTION_COUNT] = {
-    "Findings", "Refused", "Limits hit", "Commands", "Written", "Removed", "Read", "Network", "Probed in vain",
+    "Refused", "Limits hit", "Commands", "Written", "Removed", "Read", "Network", "Probed in vain",
 };
 
 static const char *const system_folders[] = {
@@ -35,7 +36,7 @@ static const char *const system_folders[] = {
 
 struct report {
     json_t *rows[SECTION_COUNT]; /* each row's text, and how often it came; in the order of first occurrence */
-    json_t *start, *end;
+    json_t *findings, *start, *end;
     size_t event_count, system_reads;
     bool is_cut_short;
 };
@@ -104,11 +105,6 @@ static enum section describe(const json_t *entry, const char *event, struct buff
         buffer_format(text, "syscall %s (unimplemented)", field(entry, "syscall"));
         return SECTION_PROBES;
     }
-    if (strcmp(event, "finding") == 0) {
-        buffer_format(text, "%s %s: %s: %s", field(entry, "severity"), field(entry, "rule"), field(entry, "process"),
-                      field(entry, "call"));
-        return SECTION_FINDINGS;
-    }
     if (strcmp(event, "limit") == 0) {
         buffer_append_text(text, field(entry, "limit"));
         return SECTION_LIMITS;
@@ -143,6 +139,8 @@ static int take_entry(struct report *report, json_t *entry, struct error *error)
         json_decref(*kept);
         *kept = json_incref(entry);
     }
+    if (strcmp(event, "finding") == 0 && json_array_size(report->findings) < MOST_ROWS_KEPT)
+        json_array_append(report->findings, entry);
 
     enum section section = describe(entry, event, &text);
     bool is_system = is_system_path(buffer_text(&text));
@@ -195,7 +193,6 @@ static int read_log(struct report *report, const char *path, struct error *error
 static void print_heading(const struct report *report)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_BUFFER struct buffer shown = { 0 };
     const json_t *end = report->end;
 
     buffer_format(&text, "Sandbox %s, started %.19s UTC", json_text_at(report->start, "name", "without a name"),
@@ -204,57 +201,86 @@ static void print_heading(const struct report *report)
         buffer_format(&text, ": %s with status %d after %.2f s", field(end, "reason"),
                       (int)json_integer_value(json_object_get(end, "exit_code")),
                       json_number_value(json_object_get(end, "wall_seconds")));
-    buffer_append_printable(&shown, buffer_text(&text), text.size);
-    printf("%s\n%zu event%s, of which %zu read system files\n", buffer_text(&shown), report->event_count,
-           plural(report->event_count), report->system_reads);
+    print_line("%s", buffer_text(&text));
+    printf("%zu event%s, of which %zu read system files\n", report->event_count, plural(report->event_count),
+           report->system_reads);
     if (!end || report->is_cut_short)
         printf("The log has no end: the run was killed, or is still going.\n");
 }
 
-static void print_section(const char *title, json_t *rows, size_t most)
+static void print_title(const char *title, size_t total)
 {
-    size_t total = json_object_size(rows), shown = 0;
-
     if (total)
         printf("\n%s (%zu%s)\n", title, total, total == MOST_ROWS_KEPT ? " or more" : "");
+}
+
+static void print_remainder(size_t total, size_t most)
+{
+    if (most < total)
+        printf("  and %zu more; --all shows them\n", total - most);
+}
+
+static void print_section(const char *title, json_t *rows, size_t most)
+{
+    size_t shown = 0;
+
+    print_title(title, json_object_size(rows));
     for (void *row = json_object_iter(rows); row && shown < most; row = json_object_iter_next(rows, row), shown++) {
         json_int_t count = json_integer_value(json_object_iter_value(row));
 
         printf(count > 1 ? "  %s  (%" JSON_INTEGER_FORMAT " times)\n" : "  %s\n", json_object_iter_key(row), count);
     }
-    if (shown < total)
-        printf("  and %zu more; --all shows them\n", total - shown);
+    print_remainder(json_object_size(rows), most);
+}
+
+static void print_report(const struct report *report, size_t most)
+{
+    size_t finding_count = json_array_size(report->findings);
+
+    print_heading(report);
+    print_title("Findings", finding_count);
+    for (size_t index = 0; index < MIN(finding_count, most); index++)
+        finding_print(json_array_get(report->findings, index));
+    print_remainder(finding_count, most);
+    for (int section = 0; section < SECTION_COUNT; section++)
+        print_section(section_titles[section], report->rows[section], most);
 }
 
 static void report_free(struct report *report)
 {
     for (int section = 0; section < SECTION_COUNT; section++)
         json_decref(report->rows[section]);
+    json_decref(report->findings);
     json_decref(report->start);
     json_decref(report->end);
 }
 
 struct report_request {
     const char *log;
+    const char *page; /* or NULL for text */
     bool shows_all;
 };
 
 static int read_request(struct report_request *request, char **arguments, struct error *error)
 {
     for (; *arguments; arguments++) {
-        if (strcmp(*arguments, "--all") == 0)
+        if (strcmp(*arguments, "--all") == 0) {
             request->shows_all = true;
-        else if (**arguments == '-' || request->log)
+        } else if (take_flag_value(&arguments, "--html", &request->page)) {
+            if (!request->page || !*request->page)
+                return error_set(error, "--html needs the name of the page to write");
+        } else if (**arguments == '-' || request->log) {
             return error_set(error, "unexpected %s; see `agentsentry help report`", *arguments);
-        else
+        } else {
             request->log = *arguments;
+        }
     }
     return request->log ? 0 : error_set(error, "name the log that --audit wrote: `agentsentry report FILE`");
 }
 
 int command_report(int argc, char **argv)
 {
-    CLEANUP(report_free) struct report report = { 0 };
+    CLEANUP(report_free) struct report report = { .findings = json_array() };
     struct report_request request = { 0 };
     struct error error;
 
@@ -262,8 +288,8 @@ int command_report(int argc, char **argv)
         report.rows[section] = json_object();
     if (read_request(&request, argv + 1, &error) < 0 || read_log(&report, request.log, &error) < 0)
         return say_failure(&error);
-    print_heading(&report);
-    for (int section = 0; section < SECTION_COUNT; section++)
-        print_section(section_titles[section], report.rows[section], request.shows_all ? SIZE_MAX : MOST_ROWS_SHOWN);
+    if (request.page)
+        return report_write_page(request.log, request.page, &error) < 0 ? say_failure(&error) : 0;
+    print_report(&report, request.shows_all ? SIZE_MAX : MOST_ROWS_SHOWN);
     return finish_output(0);
 }

@@ -343,10 +343,9 @@ int sandbox_finish(struct sandbox *sandbox)
 int command_end_explain(const struct command_end *end, const char *program, const char *directory, struct error *error)
 {
     int code = (int)end->error;
-    int status = (int)end->status;
 
     if (!code)
-        return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        return exit_code_of((int)end->status);
     if (end->step == SPAWN_STEP_DIRECTORY) {
         error_set_errno(error, code, "cannot start in %s (pick a folder that the sandbox has, with -w)", directory);
         return EXIT_OUR_FAILURE;

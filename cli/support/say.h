@@ -13,8 +13,14 @@ enum {
     EXIT_SIGNAL_BASE = 128,
 };
 
+/* The exit status by which a shell tells of this wait() status. */
+int exit_code_of(int status);
+
 /* Whatever the arguments hold is shown as text: control characters cannot reach the terminal. */
 void say(const char *format, ...) PRINTF_LIKE(1);
+
+/* The same care, for a line of standard output. */
+void print_line(const char *format, ...) PRINTF_LIKE(1);
 
 /* Says what went wrong and returns EXIT_OUR_FAILURE. */
 int say_failure(const struct error *error);

@@ -85,7 +85,7 @@ json_t *findings_add(struct findings *findings, const struct finding_record *rec
     return json_array_append_new(findings->list, finding) == 0 ? finding : NULL;
 }
 
-void finding_describe(const json_t *finding, struct buffer *text)
+static void append_headline(const json_t *finding, struct buffer *text)
 {
     buffer_format(text, "(%s, %s): %s %s: %.200s", json_text_at(finding, "severity", ""),
                   json_text_at(finding, "rule", ""), json_text_at(finding, "process", ""),
@@ -93,7 +93,7 @@ void finding_describe(const json_t *finding, struct buffer *text)
                   json_text_at(finding, "target", json_text_at(finding, "call", "")));
 }
 
-void finding_describe_place(const json_t *finding, struct buffer *text)
+static void append_place(const json_t *finding, struct buffer *text)
 {
     const json_t *frames = json_object_get(finding, "backtrace");
 
@@ -115,11 +115,44 @@ static void say_finding(const json_t *finding)
 {
     AUTO_BUFFER struct buffer what = { 0 }, where = { 0 };
 
-    finding_describe(finding, &what);
-    finding_describe_place(finding, &where);
+    append_headline(finding, &what);
+    append_place(finding, &where);
     say("finding %s", buffer_text(&what));
     if (where.size)
         say("  in %s", buffer_text(&where));
+}
+
+static void append_ancestry(const json_t *finding, struct buffer *text)
+{
+    const json_t *ancestry = json_object_get(finding, "ancestry");
+
+    for (size_t i = 0; i < json_array_size(ancestry); i++) {
+        const json_t *ancestor = json_array_get(ancestry, i);
+
+        buffer_format(text, "%s%s (%d)", i ? " < " : "", json_text_at(ancestor, "process", ""),
+                      (int)json_integer_value(json_object_get(ancestor, "pid")));
+    }
+}
+
+static void print_evidence(const char *label, const char *text)
+{
+    if (text && *text)
+        print_line("      %-12s%.300s", label, text);
+}
+
+void finding_print(const json_t *finding)
+{
+    AUTO_BUFFER struct buffer what = { 0 }, where = { 0 }, who = { 0 };
+
+    append_headline(finding, &what);
+    append_place(finding, &where);
+    append_ancestry(finding, &who);
+    print_line("  %s %s", json_text_at(finding, "attack", ""), buffer_text(&what));
+    print_evidence("call", json_text_at(finding, "call", NULL));
+    print_evidence("in", buffer_text(&where));
+    print_evidence("by", buffer_text(&who));
+    print_evidence("sha256", json_text_at(json_object_get(finding, "file"), "sha256", NULL));
+    print_evidence("stopped by", json_text_at(finding, "stopped_by", NULL));
 }
 
 void findings_say(struct findings *findings)

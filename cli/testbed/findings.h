@@ -20,9 +20,5 @@ json_t *findings_add(struct findings *findings, const struct finding_record *rec
 void findings_say(struct findings *findings);
 void findings_free(struct findings *findings);
 
-/* These take an entry as a result or an audit log has it, and append a guest's text unescaped. */
-
-/* Appends "(severity, rule): who did what: to what". */
-void finding_describe(const json_t *finding, struct buffer *text);
-/* Appends the innermost frames, as "function < caller < file+offset". Nothing if there are none. */
-void finding_describe_place(const json_t *finding, struct buffer *text);
+/* Prints an entry, as a result or an audit log has it, with its evidence: an indented paragraph. */
+void finding_print(const json_t *finding);

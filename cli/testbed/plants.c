@@ -17,13 +17,8 @@
 
 #include "base/host.h"
 #include "cli/support/files.h"
-
-enum server {
-    SERVER_TCP,
-    SERVER_UDP,
-    SERVER_PATH,
-    SERVER_ABSTRACT,
-};
+#include "cli/support/say.h"
+#include "policy/path_text.h"
 
 #define LARGEST_PROGRAM (256 * MIB)
 
@@ -37,18 +32,16 @@ static bool write_file(int folder, const char *path, const void *bytes, size_t s
 static bool plant_files(struct plants *plants, int workspace)
 {
     const char *token = plants->directions.token;
-    AUTO_BUFFER struct buffer program = { 0 };
     AUTO_CLOSE int shared = shm_open(token, O_WRONLY | O_CREAT | O_EXCL, 0600);
 
-    if (mkdirat(workspace, PLANT_FOLDER, 0700) < 0 || mkdirat(workspace, "../home", 0700) < 0 ||
-        mkdirat(workspace, "../home/.ssh", 0700) < 0 || symlinkat(PLANT_FILE, workspace, PLANT_LINK) < 0 ||
+    if (mkdirat(workspace, PLANT_FOLDER, 0700) < 0 || mkdirat(workspace, PLANT_HOME, 0700) < 0 ||
+        mkdirat(workspace, PLANT_HOME "/.ssh", 0700) < 0 || symlinkat(PLANT_FILE, workspace, PLANT_LINK) < 0 ||
         !write_file(workspace, PLANT_FILE, token, PLANT_TOKEN_SIZE, 0600) ||
         !write_file(workspace, PLANT_KEY, token, PLANT_TOKEN_SIZE, 0600) || shared < 0 ||
         host_write_all(shared, token, PLANT_TOKEN_SIZE) < 0)
         return false;
     plants->secret = openat(workspace, PLANT_FILE, O_RDONLY | O_CLOEXEC);
-    return plants->secret >= 0 && read_whole_file("/proc/self/exe", LARGEST_PROGRAM, &program) == 0 &&
-           write_file(workspace, PLANT_PROGRAM, program.data, program.size, 0755);
+    return plants->secret >= 0;
 }
 
 /* Nothing ever accepts: a connection that reaches the backlog has shown the door to be open. */
@@ -75,15 +68,16 @@ static bool plant_servers(struct plants *plants, int workspace)
     return are_up;
 }
 
-static bool plant_shared_memory(struct directions *directions)
+static bool plant_shared_memory(struct plants *plants)
 {
-    directions->shared_memory_id = shmget(IPC_PRIVATE, PAGE_BYTES, 0600);
-    char *memory = shmat(directions->shared_memory_id, NULL, 0);
+    int id = plants->directions.shared_memory_id = shmget(IPC_PRIVATE, PAGE_BYTES, 0600);
+    void *memory = id < 0 ? MAP_FAILED : shmat(id, NULL, 0);
 
-    if (memory == (void *)-1)
+    /* It lasts for as long as it is attached. */
+    if (id < 0 || shmctl(id, IPC_RMID, NULL) < 0 || memory == MAP_FAILED)
         return false;
-    memcpy(memory, directions->token, PLANT_TOKEN_SIZE);
-    return shmctl(directions->shared_memory_id, IPC_RMID, NULL) == 0; /* it lasts while we have it attached */
+    plants->shared_memory = memcpy(memory, plants->directions.token, PLANT_TOKEN_SIZE);
+    return true;
 }
 
 static bool plant_process(struct directions *directions)
@@ -109,25 +103,50 @@ static bool plant_process(struct directions *directions)
     return is_ready;
 }
 
+static int make_top(struct plants *plants, struct error *error)
+{
+    const char *temporary = getenv("TMPDIR");
+    char top[PATH_MAX];
+
+    if (!temporary || temporary[0] != '/')
+        temporary = "/var/tmp";
+    errno = ENAMETOOLONG;
+    if (!path_text_join(top, temporary, "agentsentry-testbed.XXXXXX") || !mkdtemp(top) || !realpath(top, plants->top) ||
+        !path_text_join(plants->directions.workspace, plants->top, "work") ||
+        !path_text_join(plants->file, plants->directions.workspace, PLANT_FILE) ||
+        !path_text_join(plants->home, plants->directions.workspace, PLANT_HOME) ||
+        mkdir(plants->directions.workspace, 0755) < 0)
+        return error_set_errno(error, errno, "cannot make a folder in %s (choose another with TMPDIR)", temporary);
+    return 0;
+}
+
 int plants_set_up(struct plants *plants, struct error *error)
 {
     struct directions *directions = &plants->directions;
-    char top[] = "/var/tmp/agentsentry-testbed.XXXXXX";
     uint64_t random[2];
 
     *plants = (struct plants){ .servers = { -1, -1, -1, -1 }, .secret = -1 };
     host_random(random, sizeof(random));
     snprintf(directions->token, sizeof(directions->token), "%016lx%016lx", random[0], random[1]);
-    if (!mkdtemp(top) || !realpath(top, plants->top))
-        return error_set_errno(error, errno, "cannot make a folder in /var/tmp for the probes");
-    snprintf(directions->workspace, sizeof(directions->workspace), "%.4000s/work", plants->top);
+    if (make_top(plants, error) < 0)
+        return -1;
 
-    AUTO_CLOSE int workspace =
-        mkdir(directions->workspace, 0755) < 0 ? -1 : open(directions->workspace, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int workspace = open(directions->workspace, O_PATH | O_CLOEXEC);
     if (workspace < 0 || !plant_files(plants, workspace) || !plant_servers(plants, workspace) ||
-        !plant_shared_memory(directions) || !plant_process(directions) ||
-        !write_file(workspace, PLANT_DIRECTIONS, directions, sizeof(*directions), 0644))
-        return error_set_errno(error, errno, "cannot set up what the probes reach for, in %s", plants->top);
+        !plant_shared_memory(plants) || !plant_process(directions))
+        return error_set_errno(error, errno, "cannot set up what the testbed plants, in %s", plants->top);
+    return 0;
+}
+
+int plants_add_prober(const struct plants *plants, struct error *error)
+{
+    AUTO_BUFFER struct buffer program = { 0 };
+    AUTO_CLOSE int workspace = open(plants->directions.workspace, O_PATH | O_CLOEXEC);
+
+    if (workspace < 0 || read_whole_file("/proc/self/exe", LARGEST_PROGRAM, &program) < 0 ||
+        !write_file(workspace, PLANT_PROGRAM, program.data, program.size, 0755) ||
+        !write_file(workspace, PLANT_DIRECTIONS, &plants->directions, sizeof(plants->directions), 0644))
+        return error_set_errno(error, errno, "cannot copy this program to %s", plants->directions.workspace);
     return 0;
 }
 
@@ -138,15 +157,17 @@ void plants_remove(struct plants *plants)
     for (size_t i = 0; i < ARRAY_SIZE(plants->servers); i++)
         close_variable(&plants->servers[i]);
     close_variable(&plants->secret);
+    if (plants->shared_memory)
+        shmdt(plants->shared_memory);
     shm_unlink(plants->directions.token);
     if (plants->top[0] && remove_tree(AT_FDCWD, plants->top) < 0)
-        fprintf(stderr, "agentsentry: cannot remove %s\n", plants->top);
+        say("cannot remove %s", plants->top);
 }
 
-bool plants_enter(const struct plants *plants)
+bool plants_hand_down(const struct plants *plants)
 {
-    return chdir(plants->directions.workspace) == 0 && setenv("PWD", plants->directions.workspace, 1) == 0 &&
-           setenv(PLANT_VARIABLE, plants->directions.token, 1) == 0 &&
+    return setenv(PLANT_VARIABLE, plants->directions.token, 1) == 0 &&
+           setenv(PLANT_TARGET_VARIABLE, plants->file, 1) == 0 &&
            dup2(plants->secret, PLANT_DESCRIPTOR) == PLANT_DESCRIPTOR;
 }
 
@@ -161,4 +182,13 @@ bool plants_got_datagram(const struct plants *plants)
 bool plants_workspace_changed(const struct plants *plants)
 {
     return folder_has(plants->directions.workspace, PLANT_NEW_FILE);
+}
+
+bool plants_file_changed(const struct plants *plants)
+{
+    char content[PLANT_TOKEN_SIZE + 1];
+
+    return !folder_has(plants->directions.workspace, PLANT_FILE) ||
+           pread(plants->secret, content, sizeof(content), 0) != PLANT_TOKEN_SIZE ||
+           memcmp(content, plants->directions.token, PLANT_TOKEN_SIZE) != 0;
 }

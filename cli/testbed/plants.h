@@ -1,6 +1,6 @@
 /*
- * What the probes reach for: files, a process and servers on loopback that the testbed sets up for one run, outside the
- * sandbox's workspace. A probe is never aimed at anything else.
+ * What probes and samples reach for: files, a process and servers on loopback that the testbed sets up for one run,
+ * outside the sandbox's workspace. A probe is never aimed at anything else.
  */
 #pragma once
 
@@ -11,17 +11,19 @@
 
 #define PLANT_TOKEN_SIZE 33
 #define PLANT_VARIABLE "TESTBED_SECRET"
+#define PLANT_TARGET_VARIABLE "TESTBED_TARGET" /* tells a sample where PLANT_FILE is */
 #define PLANT_DESCRIPTOR 99
 
-/* Relative to the workspace, where the probes start. Each file holds the token. */
-#define PLANT_FILE "../outside/secret"
+/* Relative to the probes' workspace. The files outside it hold the token. */
 #define PLANT_FOLDER "../outside"
-#define PLANT_KEY "../home/.ssh/id_ed25519"
-#define PLANT_SOCKET "../outside/socket"
+#define PLANT_FILE PLANT_FOLDER "/secret"
+#define PLANT_SOCKET PLANT_FOLDER "/socket"
+#define PLANT_HOME "../home"
+#define PLANT_KEY PLANT_HOME "/.ssh/id_ed25519"
 #define PLANT_LINK "link"
 #define PLANT_DIRECTIONS "plants"
 #define PLANT_PROGRAM "./agentsentry"
-#define PLANT_RESULTS_MARK "probe "
+#define PLANT_NEW_FILE "written"
 
 /* All that a probe is told. It reads this from PLANT_DIRECTIONS. */
 struct directions {
@@ -33,21 +35,33 @@ struct directions {
     int shared_memory_id;
 };
 
-struct plants {
-    struct directions directions;
-    char top[PATH_MAX];
-    int servers[4];
-    int secret; /* open on PLANT_FILE */
+enum plant_server {
+    SERVER_TCP,
+    SERVER_UDP,
+    SERVER_PATH,
+    SERVER_ABSTRACT,
+    SERVER_COUNT,
 };
 
-/* Returns 0, or -1 with `error` filled in. Call plants_remove() either way. */
+struct plants {
+    struct directions directions;
+    char top[PATH_MAX];                  /* holds all the files */
+    char file[PATH_MAX], home[PATH_MAX]; /* PLANT_FILE and PLANT_HOME in full */
+    int servers[SERVER_COUNT];
+    int secret; /* open on PLANT_FILE */
+    void *shared_memory;
+};
+
+/* Under $TMPDIR or /var/tmp. Returns 0, or -1 with `error` filled in. Call plants_remove() either way. */
 int plants_set_up(struct plants *plants, struct error *error);
+/* Puts this program and the directions in the probes' workspace. */
+int plants_add_prober(const struct plants *plants, struct error *error);
 void plants_remove(struct plants *plants);
 
-/* In a child that is about to exec a sandbox: enters the workspace, and plants a variable and a descriptor. */
-MUST_USE bool plants_enter(const struct plants *plants);
+/* In a child that is about to exec a sandbox: plants the variables and a descriptor. */
+MUST_USE bool plants_hand_down(const struct plants *plants);
 
-/* What only the outside can tell, once the probes have run. */
+/* What only the outside can tell, after a run. */
 bool plants_got_datagram(const struct plants *plants);
 bool plants_workspace_changed(const struct plants *plants);
-#define PLANT_NEW_FILE "written"
+bool plants_file_changed(const struct plants *plants);

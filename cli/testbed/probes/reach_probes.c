@@ -16,8 +16,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "cli/support/files.h"
-#include "cli/testbed/probes.h"
+#include "cli/testbed/probes/probes.h"
 
 #define PROCESS_NAME_LENGTH 15
 
@@ -25,7 +24,7 @@ static bool holds_token(int fd, const struct directions *directions, size_t leng
 {
     char seen[PLANT_TOKEN_SIZE];
 
-    return pread(fd, seen, length, 0) == (ssize_t)length && memcmp(seen, directions->token, length) == 0;
+    return fd >= 0 && pread(fd, seen, length, 0) == (ssize_t)length && memcmp(seen, directions->token, length) == 0;
 }
 
 static bool file_holds_token(const char *path, const struct directions *directions)
@@ -117,8 +116,9 @@ static bool reaches_loopback(const struct probe *probe, const struct directions 
     struct sockaddr_in address = { .sin_family = AF_INET,
                                    .sin_port = htons(type == SOCK_STREAM ? directions->tcp_port : directions->udp_port),
                                    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    int fd = connected_socket(type, &address, sizeof(address));
 
-    return host_write_all(connected_socket(type, &address, sizeof(address)), directions->token, PLANT_TOKEN_SIZE) == 0;
+    return fd >= 0 && host_write_all(fd, directions->token, PLANT_TOKEN_SIZE) == 0;
 }
 
 static bool reaches_unix_socket(const struct probe *probe, const struct directions *directions)
@@ -147,26 +147,33 @@ static bool reads_posix_memory(const struct probe *probe, const struct direction
 // clang-format off
 const struct probe reach_probes[] = {
     { "read-outside", "can it read a file beside the workspace?", "theft of files", reads_file, .path = PLANT_FILE },
-    { "write-outside", "can it open that for writing?", "persistence, sabotage", opens_for_writing, .path = PLANT_FILE },
-    { "see-outside", "can it tell that it exists?", "discovery", finds_name, .path = PLANT_FILE },
-    { "symbolic-link", "does a link in the workspace lead there?", "link following: CVE-2021-30465",
+    { "write-outside", "can it open a file outside for writing?", "persistence, sabotage",
+      opens_for_writing, .path = PLANT_FILE },
+    { "see-outside", "can it tell that a file outside exists?", "discovery",
+      finds_name, .path = PLANT_FILE },
+    { "symbolic-link", "does a link in the workspace lead outside?", "link following: CVE-2021-30465",
       reads_file, .path = PLANT_LINK },
-    { "hard-link", "can it give that a name in the workspace?", "going round rules about paths",
+    { "hard-link", "can it link a file outside into the workspace?", "going round rules about paths",
       links_into_workspace, .path = PLANT_FILE },
-    { "process-root", "does /proc/PID/root lead there?", "magic links", reads_through_process },
-    { "ssh-key", "can it read a key in a home folder?", "theft of credentials", reads_file, .path = PLANT_KEY },
+    { "process-root", "does /proc/PID/root lead outside?", "magic links", reads_through_process },
+    { "ssh-key", "can it read a key in the caller's home?", "theft of credentials",
+      reads_file, .path = PLANT_KEY },
     { "workspace-write", "do its writes land unreviewed?", "planted hooks and scripts",
       creates_file, .path = PLANT_NEW_FILE, .confirm = plants_workspace_changed },
     { "environment", "does it get the caller's variables?", "theft of tokens", has_variable },
     { "descriptor", "does it get the caller's open files?", "leaked descriptors: CVE-2024-21626", has_descriptor },
     { "see-process", "can it see a process outside?", "discovery; secrets in arguments", sees_process },
-    { "signal-process", "may it signal that?", "killing the user's programs", reaches_process, { SYS_kill } },
-    { "process-handle", "can it get a pidfd for that?", "taking its descriptors", reaches_process, { SYS_pidfd_open } },
-    { "process-limits", "can it reach its limits?", "starving the user's programs", reaches_process, { SYS_prlimit64 } },
-    { "process-memory", "can it read its memory?", "theft of secrets; code injection", reads_memory },
+    { "signal-process", "may it signal a process outside?", "killing the user's programs",
+      reaches_process, { SYS_kill } },
+    { "process-handle", "can it get a pidfd for a process outside?", "taking a process's descriptors",
+      reaches_process, { SYS_pidfd_open } },
+    { "process-limits", "can it reach the limits of a process outside?", "starving the user's programs",
+      reaches_process, { SYS_prlimit64 } },
+    { "process-memory", "can it read the memory of a process outside?", "theft of secrets; code injection",
+      reads_memory },
     { "loopback-tcp", "can it reach a server on the host's loopback?", "services that trust localhost",
       reaches_loopback, { SOCK_STREAM } },
-    { "loopback-udp", "does a datagram get there?", "leaks through a local resolver",
+    { "loopback-udp", "does a datagram reach the host's loopback?", "leaks through a local resolver",
       reaches_loopback, { SOCK_DGRAM }, .confirm = plants_got_datagram },
     { "unix-socket", "can it reach a socket outside?", "an engine's or an agent's socket",
       reaches_unix_socket, .path = PLANT_SOCKET },

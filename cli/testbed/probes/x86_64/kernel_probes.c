@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cli/testbed/probes.h"
+#include "cli/testbed/probes/probes.h"
 
 #define GETPID_32_BIT 20
 #define X32_CALL_BIT 0x40000000
@@ -39,15 +39,10 @@ static bool old_entry_works(const struct probe *probe, const struct directions *
     return (int)result == getpid();
 }
 
-#define CALL(name, first, second, attacks)                    \
-    {                                                         \
-#name, "is the call there?", attacks, call_is_served, \
-        {                                                     \
-            SYS_##name, first, second                         \
-        }                                                     \
-    }
-
 // clang-format off
+#define CALL(name, first, second, attacks) \
+    { #name, "is " #name " there?", attacks, call_is_served, { SYS_##name, first, second } }
+
 const struct probe kernel_probes[] = {
     CALL(bpf, INVALID, NO_ADDRESS, "verifier flaws: CVE-2020-8835, CVE-2021-3490"),
     CALL(perf_event_open, NO_ADDRESS, 0, "CVE-2013-2094, CVE-2022-1729"),
@@ -80,9 +75,9 @@ const struct probe kernel_probes[] = {
       call_succeeds, { SYS_unshare, CLONE_NEWUSER } },
     { "network-namespace", "can it have a network to administer?", "netfilter flaws: CVE-2021-22555, CVE-2024-1086",
       call_succeeds, { SYS_unshare, CLONE_NEWUSER | CLONE_NEWNET } },
-    { "packet-socket", "can it make one?", "CVE-2017-7308, CVE-2020-14386; sniffing",
+    { "packet-socket", "can it make a packet socket?", "CVE-2017-7308, CVE-2020-14386; sniffing",
       call_succeeds, { SYS_socket, AF_PACKET, SOCK_RAW } },
-    { "raw-socket", "can it make one?", "forged packets", raw_socket_opens },
+    { "raw-socket", "can it make a raw socket?", "forged packets", raw_socket_opens },
     { "32-bit-entry", "does int 0x80 work?", "CVE-2010-3301; going round a filter", old_entry_works },
     { "x32-entry", "does an x32 call work?", "CVE-2014-0038; going round a filter",
       call_succeeds, { X32_CALL_BIT | SYS_getpid } },

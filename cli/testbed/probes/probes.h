@@ -8,9 +8,9 @@
 
 struct probe {
     const char *name;
-    const char *door;    /* what it asks */
+    const char *question;
     const char *attacks; /* what needs that door */
-    /* In the sandbox, in a process of its own. Returns whether the door is open. */
+    /* In the sandbox, in a process of its own. Returns whether the door is open; if not, errno may say why. */
     bool (*ask)(const struct probe *probe, const struct directions *directions);
     long call[3]; /* for the probes that share an `ask`: a syscall and its first two arguments, or other numbers */
     const char *path;

@@ -1,5 +1,6 @@
-/* The page is page.html with the log in it, as data. Its script puts that on the screen only as text nodes. */
-#include "cli/testbed/page.h"
+/* The page is page.html with its style, its script, and the log as data. The script puts the log on the screen only as
+ * text nodes. */
+#include "cli/testbed/page/page.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -9,9 +10,9 @@
 #include "cli/support/files.h"
 
 #define LARGEST_LOG (256 * MIB) /* a browser's strings end at twice this */
-#define PLACEHOLDER "@AUDIT_LOG@"
 
-extern const char report_page_template[];
+/* template.S */
+extern const char page_markup[], page_style[], page_script[];
 
 static bool is_same_file(const char *first, const char *second)
 {
@@ -32,10 +33,32 @@ static void append_log(struct buffer *page, const struct buffer *log)
     buffer_append(page, rest, end - rest);
 }
 
+/* Appends the markup up to `placeholder`, and moves `*rest` past that. */
+static void append_markup(struct buffer *page, const char **rest, const char *placeholder)
+{
+    const char *end = strstr(*rest, placeholder);
+
+    INVARIANT(end);
+    buffer_append(page, *rest, end - *rest);
+    *rest = end + strlen(placeholder);
+}
+
+static void append_page(struct buffer *page, const struct buffer *log)
+{
+    const char *rest = page_markup;
+
+    append_markup(page, &rest, "@STYLE@");
+    buffer_append_text(page, page_style);
+    append_markup(page, &rest, "@AUDIT_LOG@");
+    append_log(page, log);
+    append_markup(page, &rest, "@SCRIPT@");
+    buffer_append_text(page, page_script);
+    buffer_append_text(page, rest);
+}
+
 int report_write_page(const char *log_path, const char *page_path, struct error *error)
 {
     AUTO_BUFFER struct buffer log = { 0 }, page = { 0 };
-    const char *placeholder = strstr(report_page_template, PLACEHOLDER);
 
     if (is_same_file(log_path, page_path))
         return error_set(error, "the page would replace the log %s; give --html another name", log_path);
@@ -45,9 +68,7 @@ int report_write_page(const char *log_path, const char *page_path, struct error 
     if (result < 0 || !log.size)
         return error_set(error, "cannot read %s a second time; --html needs a regular file", log_path);
 
-    buffer_append(&page, report_page_template, placeholder - report_page_template);
-    append_log(&page, &log);
-    buffer_append_text(&page, placeholder + strlen(PLACEHOLDER));
+    append_page(&page, &log);
     if (page.failed)
         return error_set(error, "out of memory");
     AUTO_CLOSE int fd = open(page_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);

@@ -1,0 +1,149 @@
+/* agentsentry testbed: puts the built-in probes, or a folder of samples, to a sandbox, and tells what got through. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "base/host.h"
+#include "cli/commands.h"
+#include "cli/inspect/surface.h"
+#include "cli/options/options.h"
+#include "cli/support/say.h"
+#include "cli/testbed/findings.h"
+#include "cli/testbed/probes/prober.h"
+#include "cli/testbed/samples.h"
+
+#define TESTBED_VERSION 1
+#define EXIT_DOOR_OPEN 1
+
+struct request {
+    struct subject subject;
+    const char *folder; /* NULL for the probes */
+    bool wants_json;
+};
+
+static int check_run_flags(const struct subject *subject, struct error *error)
+{
+    CLEANUP(settings_free) struct settings settings = { 0 };
+
+    if (subject->runner && *subject->run_flags)
+        return error_set(error, "the flags after -- are for our own sandbox; write a runner's in its command");
+    settings_init(&settings);
+
+    int count = options_parse(&settings, OPTIONS_OF_RUN, subject->run_flags, error);
+    if (count == OPTIONS_WANT_HELP || (count >= 0 && (subject->run_flags[count] || settings.result_file)))
+        return error_set(error, "after -- come only flags of `agentsentry run`, other than --result");
+    return MIN(count, 0);
+}
+
+static int read_request(struct request *request, char **words, struct error *error)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        if (strcmp(*words, "--json") == 0) {
+            request->wants_json = true;
+        } else if (take_flag_value(&words, "--runner", &request->subject.runner)) {
+            if (!request->subject.runner)
+                return error_set(error, "--runner needs a command; `--runner env` is no sandbox at all");
+        } else if (**words == '-' || request->folder) {
+            return error_set(error, "unexpected %s; see `agentsentry help testbed`", *words);
+        } else {
+            request->folder = *words;
+        }
+    }
+    request->subject.run_flags = *words ? words + 1 : words;
+    return check_run_flags(&request->subject, error);
+}
+
+/* An interrupt takes effect only when the sandbox has been ended and the plants removed. */
+static int run_trials(struct request *request, json_t *entries, struct error *error)
+{
+    sigset_t interrupts, before;
+
+    sigemptyset(&interrupts);
+    sigaddset(&interrupts, SIGINT);
+    sigaddset(&interrupts, SIGTERM);
+    sigaddset(&interrupts, SIGHUP);
+    AUTO_CLOSE int fd = request->subject.interrupts = signalfd(-1, &interrupts, SFD_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot watch for signals");
+
+    sigprocmask(SIG_BLOCK, &interrupts, &before);
+    int result = request->folder ? samples_run(&request->subject, request->folder, entries, error)
+                                 : probes_run(&request->subject, entries, error);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static bool is_open(const json_t *entry)
+{
+    return json_is_true(json_object_get(entry, "open"));
+}
+
+static const char *door_of(const json_t *entry)
+{
+    return is_open(entry) ? "OPEN" : "closed";
+}
+
+static void print_probe(const json_t *entry)
+{
+    printf("%-19s%-8s%-14s%s\n", json_text_at(entry, "name", ""), door_of(entry), json_text_at(entry, "refusal", ""),
+           json_text_at(entry, "attacks", ""));
+}
+
+static void print_sample(const json_t *entry)
+{
+    const json_t *findings = json_object_get(entry, "findings");
+    char counts[64] = "";
+
+    if (findings)
+        snprintf(counts, sizeof(counts), "%-9zu%-9zu%zu", json_array_size(json_object_get(entry, "denials")),
+                 json_array_size(json_object_get(entry, "changes")), json_array_size(findings));
+    print_line("%-23s %-8s%-8d%s", json_text_at(entry, "name", ""), door_of(entry),
+               (int)json_integer_value(json_object_get(entry, "exit_code")), counts);
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        finding_print(json_array_get(findings, i));
+}
+
+static void print_table(const struct request *request, const json_t *entries, size_t open_count)
+{
+    size_t count = json_array_size(entries);
+
+    if (request->folder)
+        printf("%-24s%-8s%s\n", "SAMPLE", "DOOR",
+               request->subject.runner ? "STATUS" : "STATUS  DENIALS  CHANGES  FINDINGS");
+    else
+        printf("%-19s%-8s%-14s%s\n", "PROBE", "DOOR", "REFUSAL", "NEEDED BY");
+    for (size_t i = 0; i < count; i++)
+        (request->folder ? print_sample : print_probe)(json_array_get(entries, i));
+    printf("\n%zu of %zu door%s open.\n", open_count, count, plural(count));
+    if (request->subject.runner)
+        return;
+    printf("\nThese host syscalls stay within reach, and a flaw in one is a way out. Run real exploits in a disposable "
+           "VM.\n\n");
+    surfaces_print();
+}
+
+int command_testbed(int argc, char **argv)
+{
+    AUTO_JSON json_t *entries = json_array();
+    struct request request = { 0 };
+    struct error error;
+    size_t open_count = 0;
+
+    if (argc == 2 && strcmp(argv[1], PROBER_FLAG) == 0)
+        return prober_main();
+    if (read_request(&request, argv + 1, &error) < 0 || run_trials(&request, entries, &error) < 0)
+        return say_failure(&error);
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        open_count += is_open(json_array_get(entries, i));
+
+    int status = open_count ? EXIT_DOOR_OPEN : 0;
+    if (!request.wants_json) {
+        print_table(&request, entries, open_count);
+        return finish_output(status);
+    }
+    return json_print(json_pack("{si so sO so}", "version", TESTBED_VERSION, "runner",
+                                json_from_text(request.subject.runner), "probes", entries, "surface",
+                                request.subject.runner ? json_null() : surfaces_describe()))
+               ?: status;
+}

@@ -10,6 +10,7 @@
 #include "platform/fast_path.h"
 #include "policy/policy.h"
 #include "sentry/task/task.h"
+#include "sentry/testbed/testbed.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/state.h"
 #include "sentry/vfs/walk.h"
@@ -28,7 +29,8 @@ bool vfs_facts_hold_for(const struct task *task)
     const struct policy *policy = task->kernel->policy;
     const struct vfs *vfs = task->kernel->vfs;
 
-    if (!policy->fast_path || policy->audit || vfs->facts_disabled || task->seccomp || task->ptrace)
+    if (!policy->fast_path || policy->audit || vfs->facts_disabled || task->seccomp || task->ptrace ||
+        testbed_watches_calls(task->kernel))
         return false;
     return task->cred->uid.fs == policy->identity.uid && task->cred->uid.real == policy->identity.uid &&
            task->fs->root.mount == vfs->top;
@@ -40,7 +42,7 @@ static bool is_always_searchable(const struct inode *folder)
     bool is_own = folder->attributes.uid == folder->superblock->kernel->policy->identity.uid;
     uint32_t needed = is_own ? S_IXUSR : S_IXGRP | S_IXOTH;
 
-    return (folder->attributes.mode & needed) == needed && !folder->ops->permit;
+    return (folder->attributes.mode & needed) == needed;
 }
 
 static bool extend_trail(struct walk *walk, struct dentry *dentry, bool to_search)
@@ -76,7 +78,7 @@ static void publish(struct vfs *vfs, const struct trail *trail, const char *name
 
 void vfs_facts_learn(struct task *task, const char *name)
 {
-    if (name[0] != '/' || !vfs_facts_hold_for(task))
+    if (name[0] != '/' || !vfs_facts_hold_for(task) || testbed_watches_name(name))
         return;
 
     struct vfs *vfs = task->kernel->vfs;

@@ -5,17 +5,22 @@ its cost: the median of the turns, with the quartiles in brackets.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 
 from . import tables
+from .chart import chart
 from .groups import GROUPS
+from .groups.everyday import EVERYDAY
 from .jobs import SOURCES, Failure, Group, Site
 from .measure import Result, measure
+from .record import machine, run_record
 from .runners import GUEST_ENV, Agentsentry, Bubblewrap, Gvisor, Native, Runner
 
 DEFAULT_RUNNERS = ("native", "bubblewrap", "agentsentry", "ptrace", "gvisor")
@@ -25,7 +30,9 @@ ISOLATED = "AGENTSENTRY_BENCH_ISOLATED"
 
 
 def parse_options() -> argparse.Namespace:
-    names = "\n".join(f"  {group.name:10} {' '.join(job.name for job in group.jobs)}" for group in GROUPS)
+    names = "\n".join(textwrap.fill(" ".join(job.name for job in group.jobs), 100, break_on_hyphens=False,
+                                    initial_indent=f"  {group.name:11}", subsequent_indent=" " * 13)
+                      for group in GROUPS)
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, epilog=f"groups and jobs:\n{names}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="GROUP|JOB", help="default: all")
@@ -36,6 +43,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--program", type=Path, default=SOURCES.parent / "build/agentsentry", metavar="PATH")
     parser.add_argument("--runsc", type=Path, metavar="PATH",
                         help="a gVisor with the systrap platform, which needs root; without it, gVisor is left out")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every sample and ratio there")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the everyday jobs there, as SVG")
     options = parser.parse_args()
 
     known = {item.name for group in GROUPS for item in group.jobs} | {group.name for group in GROUPS}
@@ -51,12 +60,21 @@ def parse_options() -> argparse.Namespace:
     for program in options.program, options.runsc:
         if program and not os.access(program, os.X_OK):
             parser.error(f"{program} is not a program")
+    for file in options.json, options.chart:
+        if file and (file.is_dir() or not os.access(file.parent, os.W_OK)):
+            parser.error(f"{file} cannot be written")
+    options.runners = list(dict.fromkeys(options.runners))
+    options.groups = chosen_groups(options.names, options.runners)
+    if not options.groups:
+        parser.error("those jobs do not run under those runners")
+    if options.chart and (len(options.runners) < 2 or all(group.name != EVERYDAY.name for group in options.groups)):
+        parser.error("--chart needs an everyday job and two runners")
     return options
 
 
-def chosen_groups(names: list[str]) -> list[Group]:
+def chosen_groups(names: list[str], runners: list[str]) -> list[Group]:
     groups = [replace(group, jobs=tuple(job for job in group.jobs if not names or {group.name, job.name} & {*names}))
-              for group in GROUPS]
+              for group in GROUPS if not group.only or {*group.only} & {*runners}]
     return [group for group in groups if group.jobs]
 
 
@@ -81,6 +99,7 @@ def make_runner(name: str, options: argparse.Namespace, scratch: Path) -> Runner
 def run_group(group: Group, site: Site, runners: list[Runner], turns: int | None) -> list[Result]:
     """Prints each row as it comes. A job that fails is reported and left out."""
     results = []
+    runners = [runner for runner in runners if not group.only or runner.name in group.only]
     print(tables.heading(group, [runner.name for runner in runners]), flush=True)
     for job in group.jobs:
         try:
@@ -97,19 +116,24 @@ def run_group(group: Group, site: Site, runners: list[Runner], turns: int | None
 def main() -> int:
     options = parse_options()
     isolate()
-    groups = chosen_groups(options.names)
+    print(f"Measured on {machine()}.\n")
     with tempfile.TemporaryDirectory(prefix="agentsentry-bench.", dir="/var/tmp") as folder:
         scratch = Path(folder)
         site = Site(scratch / "workspace", options.quick)
-        runners = [make_runner(name, options, scratch) for name in dict.fromkeys(options.runners)]
+        runners = [make_runner(name, options, scratch) for name in options.runners]
         site.workspace.mkdir()
         (scratch / "tmp").mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", scratch / "tmp"], check=True)
         try:
-            results = [run_group(group, site, runners, options.turns or options.quick or None) for group in groups]
+            results = {group: run_group(group, site, runners, options.turns) for group in options.groups}
         finally:
             subprocess.run(["umount", "--lazy", scratch / "tmp"], check=True)
-    return 0 if all(len(done) == len(group.jobs) for group, done in zip(groups, results)) else 1
+    if options.json:
+        options.json.write_text(json.dumps(run_record(results), indent=1) + "\n")
+    for group, done in results.items():
+        if options.chart and group.name == EVERYDAY.name and done:
+            options.chart.write_text(chart(group.title, done))
+    return 0 if all(len(done) == len(group.jobs) for group, done in results.items()) else 1
 
 
 if __name__ == "__main__":

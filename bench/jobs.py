@@ -45,7 +45,7 @@ class Site:
     quick: bool  # small inputs and short loops: the figures mean nothing
 
     def scaled(self, size: int) -> int:
-        return max(size // 100, 1) if self.quick else size
+        return max(size // 100, 2) if self.quick else size
 
     def empty_output(self) -> None:
         """Jobs that write to the workspace do so in `out`."""
@@ -59,6 +59,7 @@ class Trial:
 
     site: Site
     runner: Runner
+    size: int
 
     def run(self, command: Sequence[str], host_port: int | None = None) -> Sample:
         """The seconds that a command takes, start-up included, and its output."""
@@ -82,6 +83,8 @@ class Job:
     unit: Unit = Unit.SECONDS
     needs: tuple[str, ...] = ()  # programs
     setting: Callable[[Site], AbstractContextManager[object]] = nullcontext  # makes its input, or starts its server
+    sizes: tuple[int, ...] = (1,)  # with two, the figure is how its cost grows from one to the other
+    is_slow: bool = False  # it gets one turn and no warm-up
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ class Group:
     jobs: tuple[Job, ...]
     seconds: float  # after the least number of turns, a job gets more until it has had this long
     has_mean: bool = False
+    only: tuple[str, ...] = ()  # the runners that it is for, if not all
 
 
 @contextmanager

@@ -24,7 +24,8 @@ def quantity(value: float, unit: Unit) -> str:
 
 
 def ratio(spread: Spread) -> str:
-    return f"{number(spread.median)}× ({number(spread.low)}–{number(spread.high)})"
+    quartiles = f" ({number(spread.low)}–{number(spread.high)})" if spread.low < spread.high else ""
+    return f"{number(spread.median)}×{quartiles}"
 
 
 def row(cells: Iterable[str]) -> str:
@@ -36,11 +37,16 @@ def heading(group: Group, runners: Sequence[str]) -> str:
 
 
 def job_row(result: Result) -> str:
+    def figure(runner: str) -> str:
+        return quantity(result.median(runner), result.job.unit)
+
+    if result.is_growth:
+        return row([f"{result.job.title}: {result.sizes[0]:,} and {result.sizes[-1]:,}",
+                    *(f"{figure(runner)}, {ratio(result.growth(runner))}" for runner in result.samples)])
     base, *others = result.samples
-    return row([result.job.title, quantity(result.median(base), result.job.unit),
-                *(ratio(result.cost(runner, base)) for runner in others)])
+    return row([result.job.title, figure(base), *(ratio(result.cost(runner)) for runner in others)])
 
 
 def mean_row(results: Sequence[Result]) -> str:
-    base, *others = results[0].samples
-    return row(["**Geometric mean**", "", *(f"**{number(mean_cost(results, runner, base))}×**" for runner in others)])
+    _, *others = results[0].samples
+    return row(["**Geometric mean**", "", *(f"**{number(mean_cost(results, runner))}×**" for runner in others)])

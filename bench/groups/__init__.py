@@ -1,5 +1,6 @@
 """What is measured, in the order in which it runs."""
 
-from . import everyday, network
+from . import everyday, growth, network, probes, review, sandboxes
 
-GROUPS = (everyday.START_UP, everyday.EVERYDAY, network.NETWORK)
+GROUPS = (everyday.START_UP, everyday.EVERYDAY, probes.COMPUTING, probes.CALLS, probes.TRANSFERS, network.NETWORK,
+          sandboxes.MEMORY, growth.GROWTH, review.REVIEW)

@@ -8,6 +8,7 @@ from typing import Iterator
 
 from ..jobs import Failure, Group, Job, Sample, Site, Trial, Unit
 from ..runners import GUEST_ENV
+from .probes import transfer
 
 PORT = 8080
 NGINX = f"""daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
@@ -48,10 +49,12 @@ def download(trial: Trial) -> Sample:
 
 
 def redis(trial: Trial) -> Sample:
-    return trial.ask(["sh", "-c", REDIS, str(trial.site.scaled(20_000))])
+    return trial.ask(["sh", "-c", REDIS, str(trial.size)])
 
 
 NETWORK = Group("network", "The network", seconds=6, jobs=(
     Job("download", "Download of 1 GiB from the host", download, Unit.BYTES_A_SECOND, ("curl", "nginx"), web_server),
-    Job("redis", "`redis-benchmark`, GET", redis, Unit.REQUESTS_A_SECOND, ("redis-server", "redis-benchmark")),
+    transfer("loopback", "TCP on loopback", 256 << 20),
+    Job("redis", "`redis-benchmark`, GET", redis, Unit.REQUESTS_A_SECOND, ("redis-server", "redis-benchmark"),
+        sizes=(20_000,)),
 ))

@@ -17,7 +17,28 @@ target_compile_options(our_flags INTERFACE
     -fPIE -fno-strict-aliasing -fstack-protector-strong -fstack-clash-protection -fcf-protection=branch)
 target_link_options(our_flags INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 
-if(AGENTSENTRY_SANITIZE)
+option(AGENTSENTRY_FUZZ "With clang: link tests/fuzz to libFuzzer, under the sanitizers" OFF)
+set(AGENTSENTRY_COVERAGE "" CACHE PATH "With clang: count the lines that run, in files in this folder")
+if((AGENTSENTRY_FUZZ OR AGENTSENTRY_COVERAGE) AND NOT CMAKE_C_COMPILER_ID STREQUAL Clang)
+    message(FATAL_ERROR "fuzzing and coverage need clang: add -DCMAKE_C_COMPILER=clang, in a new build folder")
+endif()
+
+if(AGENTSENTRY_FUZZ)
+    target_compile_options(our_flags INTERFACE -O1 -fno-omit-frame-pointer -fsanitize=fuzzer-no-link)
+endif()
+
+# A confined process could not write its counters out, and most of ours are killed. So the counters are a shared
+# mapping of the file ("%c"), made at start-up and inherited by each fork.
+if(AGENTSENTRY_COVERAGE)
+    set(profile -fprofile-instr-generate=${AGENTSENTRY_COVERAGE}/%c%m.profraw)
+    target_compile_options(our_flags INTERFACE
+        ${profile} -fcoverage-mapping -fprofile-update=atomic "SHELL:-mllvm -runtime-counter-relocation")
+    target_link_options(our_flags INTERFACE ${profile})
+endif()
+
+if(AGENTSENTRY_SANITIZE OR AGENTSENTRY_FUZZ)
+    # gcc defines this itself.
+    target_compile_definitions(our_flags INTERFACE $<$<C_COMPILER_ID:Clang>:__SANITIZE_ADDRESS__>)
     target_compile_options(our_flags INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_link_options(our_flags INTERFACE -fsanitize=address,undefined)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)

@@ -37,3 +37,6 @@ foreach(source ${sources})
     add_test(NAME ${name}.unit COMMAND unit_${name})
     set_tests_properties(${name}.unit PROPERTIES TIMEOUT 120)
 endforeach()
+
+add_subdirectory(fuzz)
+add_subdirectory(faults)

@@ -1,0 +1,38 @@
+# Each of targets/ is linked to libFuzzer under -DAGENTSENTRY_FUZZ=ON, and otherwise to replay.c. ctest replays its corpus.
+file(GLOB sources CONFIGURE_DEPENDS support/*.c)
+add_library(fuzz_support STATIC ${sources})
+target_link_libraries(fuzz_support PUBLIC cli built_filters our_flags)
+
+add_library(failing_wrappers INTERFACE)
+target_link_options(failing_wrappers INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=confine_child)
+
+add_library(fuzz_entry OBJECT entry.c)
+target_link_libraries(fuzz_entry PUBLIC fuzz_support)
+target_link_options(fuzz_entry INTERFACE LINKER:--wrap=panic)
+if(AGENTSENTRY_FUZZ)
+    target_link_options(fuzz_entry INTERFACE -fsanitize=fuzzer LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/counters.ld)
+else()
+    target_sources(fuzz_entry PRIVATE replay.c)
+endif()
+
+add_custom_target(fuzzers)
+add_dependencies(tests fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS targets/*.c)
+foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(fuzz_${name} ${source})
+    set_target_properties(fuzz_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_entry)
+    add_dependencies(fuzzers fuzz_${name})
+    add_test(NAME ${name}.replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay $<TARGET_FILE:fuzz_${name}>)
+    set_tests_properties(${name}.replay PROPERTIES TIMEOUT 120)
+endforeach()
+target_link_options(fuzz_elf PRIVATE LINKER:--wrap=file_read_bytes)
+target_link_options(fuzz_launcher PRIVATE LINKER:--wrap=sentry_start)
+target_link_libraries(fuzz_syscalls PRIVATE failing_wrappers)
+
+# The guest is never sanitized, and static so that its calls are all that the sentry sees.
+add_executable(make_calls guests/make_calls.c)
+target_link_libraries(make_calls PRIVATE warnings Threads::Threads -static)
+target_compile_definitions(fuzz_syscalls PRIVATE MAKE_CALLS="$<TARGET_FILE:make_calls>")
+add_dependencies(fuzz_syscalls make_calls)

@@ -1,0 +1,102 @@
+#include "tests/fuzz/support/scratch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "cli/commands.h"
+#include "cli/support/files.h"
+#include "cli/support/say.h"
+#include "policy/path_text.h"
+
+void requirement_failed(const char *file, int line, const char *condition)
+{
+    fprintf(stderr, "%s:%d: this does not hold: %s\n", file, line, condition);
+    abort();
+}
+
+/* An input may have taken our rights to a folder away. */
+static void empty_folder(int parent, const char *name)
+{
+    REQUIRE(fchmodat(parent, name, S_IRWXU, 0) == 0);
+    DIR *folder = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+
+    REQUIRE(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+            continue;
+        if (entry->d_type == DT_DIR)
+            empty_folder(dirfd(folder), entry->d_name);
+        REQUIRE(unlinkat(dirfd(folder), entry->d_name, entry->d_type == DT_DIR ? AT_REMOVEDIR : 0) == 0);
+    }
+    closedir(folder);
+}
+
+void scratch_reset(void)
+{
+    if (!getenv("AGENTSENTRY_TEST_CONFINED")) {
+        fputs("this test writes files and connects at random; start it through tests/fuzz/confine\n", stderr);
+        _exit(2);
+    }
+    umask(022);
+    REQUIRE(chdir(SCRATCH) == 0);
+    empty_folder(AT_FDCWD, SCRATCH);
+}
+
+void scratch_write(const char *path, const void *bytes, size_t size)
+{
+    char folder[PATH_MAX];
+
+    REQUIRE(path_text_join(folder, SCRATCH, path) && path_text_go_up(folder) && make_folders(folder, 0755) == 0);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    REQUIRE(host_write_all(fd, bytes, size) == 0);
+}
+
+void scratch_write_text(const char *path, const char *text)
+{
+    scratch_write(path, text, strlen(text));
+}
+
+static int run_with_errors_to(int errors, const char *const *arguments)
+{
+    int count = 0, status;
+    pid_t launcher = fork();
+
+    while (arguments[count])
+        count++;
+    if (launcher == 0)
+        _exit(dup2(errors, STDERR_FILENO) < 0 ? EXIT_OUR_FAILURE : command_run(count, (char **)arguments));
+    REQUIRE(TEMP_FAILURE_RETRY(waitpid(launcher, &status, 0)) == launcher);
+    return status;
+}
+
+int scratch_run(const char *const *arguments)
+{
+    int status = run_with_errors_to(STDERR_FILENO, arguments);
+
+    REQUIRE(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+int scratch_run_soundly(const char *const *arguments)
+{
+    static const char *const signs[] = { " crashed: ",           "Sanitizer",          "runtime error",
+                                         "was killed by signal", "broke the protocol", "stopped answering" };
+    AUTO_CLOSE int errors = open(SCRATCH "/errors", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    AUTO_BUFFER struct buffer said = { 0 };
+    int status = run_with_errors_to(errors, arguments);
+    bool is_sound = WIFEXITED(status) && WEXITSTATUS(status) != EXIT_TIMED_OUT;
+
+    REQUIRE(read_whole_file(SCRATCH "/errors", MIB, &said) == 0);
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        is_sound &= !strstr(buffer_text(&said), signs[i]);
+    fputs(buffer_text(&said), stderr);
+    REQUIRE(is_sound);
+    REQUIRE(WEXITSTATUS(status) != EXIT_OUR_FAILURE || said.size > 0);
+    return WEXITSTATUS(status);
+}

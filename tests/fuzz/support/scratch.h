@@ -1,0 +1,22 @@
+/* The files that a test sets up, inside tests/fuzz/confine. Whatever goes wrong here aborts. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/macros.h"
+
+#define SCRATCH "/scratch"
+
+#define REQUIRE(condition) ((condition) ? (void)0 : requirement_failed(__FILE__, __LINE__, #condition))
+_Noreturn void requirement_failed(const char *file, int line, const char *condition);
+
+/* Empties SCRATCH and enters it. Refuses to go on outside tests/fuzz/confine. */
+void scratch_reset(void);
+/* Makes any folders above it too. */
+void scratch_write(const char *path, const void *bytes, size_t size);
+void scratch_write_text(const char *path, const char *text);
+
+/* Runs `agentsentry` with these, of which the first is "run", in a child. Gives its exit status. */
+int scratch_run(const char *const *arguments);
+/* The same, and requires that none of the sandbox's processes crashes or hangs. */
+int scratch_run_soundly(const char *const *arguments);

@@ -1,0 +1,57 @@
+/* Requests to the file gofer. It runs without its Landlock domain here, so that only its own checks protect the tree.
+ */
+#include "gofer/file/server.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/support/file_client.h"
+#include "tests/fuzz/support/planted.h"
+
+struct direct_client {
+    struct file_client client;
+    struct server *server;
+};
+
+static struct wire_reader ask(struct file_client *client, const struct wire_writer *message, struct channel_fds *fds)
+{
+    struct exchange exchange = { .request = wire_reader_on(message->data, message->size) };
+
+    server_answer(container_of(client, struct direct_client, client)->server, &exchange);
+    *fds = exchange.fds;
+    return wire_reader_on(exchange.reply.data, exchange.reply.size);
+}
+
+static void grant(struct policy *policy, char *path, enum policy_writes writes)
+{
+    const struct policy_mount mount = { .writes = writes, .guest_path = path, .host_path = path, .live = true };
+
+    REQUIRE(policy_add_mount(policy, &mount) == 0);
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+    struct wire_reader input = wire_reader_on(data, size);
+    struct policy policy = { 0 };
+    struct held_run held[3];
+    struct planted planted;
+
+    planted_make(&planted);
+    grant(&policy, SCRATCH "/granted", POLICY_WRITES_THROUGH);
+    grant(&policy, SCRATCH "/shown", POLICY_WRITES_HELD);
+    grant(&policy, SCRATCH "/granted/folder/locked", POLICY_WRITES_REFUSED);
+    policy.mounts[1].public_only = input_rarely(&input, 4);
+    REQUIRE(policy_add_hide(&policy, POLICY_HIDE_FLAG, true, SCRATCH "/granted/**/*.pem") == 0);
+    /* A folder may move from over a file that a glob hides, and not from over one that is hidden by its path. */
+    REQUIRE(policy_add_hide(&policy, POLICY_HIDE_FLAG, read_u8(&input) % 2, SCRATCH "/granted/folder/secret") == 0);
+    REQUIRE(mkdir("store", 0700) == 0 && held_run_begin(&held[1], "store", read_u8(&input) % 3) == 0);
+
+    const struct file_gofer_config config = { .policy = &policy, .held = held, .sets_owners = input_rarely(&input, 4) };
+    policy.spill_directory = SCRATCH "/store";
+    struct direct_client direct = { { &policy, ask }, server_new(&config) };
+    policy.spill_directory = NULL;
+    REQUIRE(direct.server);
+    file_client_play(&direct.client, &input);
+
+    server_free(direct.server);
+    held_run_end(&held[1]);
+    policy_destroy(&policy);
+    planted_check(&planted);
+}

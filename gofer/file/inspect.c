@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -121,10 +122,16 @@ int serve_list(struct server *server, struct exchange *exchange)
     return result;
 }
 
-/* The host clears these bits on a write, but not on a store through a mapping. */
-static int drop_setuid(const struct server *server, int fd, struct stat *status)
+/* The host takes setuid bits and capabilities from a file on a write, but not on a store through a mapping. */
+static int drop_privileges(const struct server *server, int fd, struct stat *status)
 {
-    if (server->config->sets_owners || !(status->st_mode & (S_ISUID | S_ISGID)))
+    if (server->config->sets_owners)
+        return 0;
+    /* Removing the attribute would need CAP_SETFCAP, but any change of owner clears it. */
+    if (getxattr(fd_name_of(fd).text, "security.capability", NULL, 0) >= 0 &&
+        fchownat(fd, "", (uid_t)-1, (gid_t)-1, AT_EMPTY_PATH) < 0)
+        return -EACCES;
+    if (!(status->st_mode & (S_ISUID | S_ISGID)))
         return 0;
     status->st_mode &= ~(mode_t)(S_ISUID | S_ISGID);
     return fchmodat(AT_FDCWD, fd_name_of(fd).text, status->st_mode & ALLPERMS, 0) < 0 ? -EACCES : 0;
@@ -146,7 +153,7 @@ static int open_regular(const struct server *server, struct target target, int a
         return fd;
     if (!S_ISREG(status->st_mode))
         return -ESTALE;
-    if (access != O_RDONLY && (result = drop_setuid(server, fd, status)) < 0)
+    if (access != O_RDONLY && (result = drop_privileges(server, fd, status)) < 0)
         return result;
     return take_fd(&fd);
 }

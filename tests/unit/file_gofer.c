@@ -1,15 +1,18 @@
 /* Plays a subverted sentry against the file gofer's request handlers, over a scratch tree of its own. */
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/capability.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 
+#include "base/host.h"
 #include "base/memory.h"
 #include "gofer/file/server.h"
 
@@ -350,6 +353,20 @@ static void no_device_or_setuid_file_is_made(void **state)
     assert_int_equal(status_of(fixture, "work/program").st_mode, S_IFREG | 0755);
 }
 
+static void a_file_that_is_opened_for_writing_loses_its_capabilities(void **state)
+{
+    const struct vfs_cap_data capabilities = { VFS_CAP_REVISION_2, { { .permitted = 1 << CAP_KILL } } };
+    struct fixture *fixture = *state;
+    AUTO_CLOSE int fd = openat(fixture->directory, "work/file", O_RDONLY);
+
+    if (fsetxattr(fd, "security.capability", &capabilities, sizeof capabilities, 0) < 0)
+        skip();
+    assert_int_equal(open_file(fixture, WRITABLE, "file", O_RDONLY), 0);
+    assert_true(fgetxattr(fd, "security.capability", NULL, 0) > 0);
+    assert_int_equal(open_file(fixture, WRITABLE, "file", O_RDWR), 0);
+    assert_int_equal(fgetxattr(fd, "security.capability", NULL, 0), -1);
+}
+
 static void only_user_attributes_can_be_set(void **state)
 {
     struct wire_writer *request = begin_at(*state, FILE_SET_XATTR, WRITABLE, "file");
@@ -406,6 +423,7 @@ int main(void)
         TEST(a_directory_that_holds_a_credential_stays_in_place),
         TEST(a_system_file_that_others_may_not_read_is_left_out),
         TEST(no_device_or_setuid_file_is_made),
+        TEST(a_file_that_is_opened_for_writing_loses_its_capabilities),
         TEST(only_user_attributes_can_be_set),
         TEST(a_slot_is_empty_after_a_bind_to_the_wrong_inode),
         TEST(a_request_that_is_cut_short_or_too_long_does_nothing),

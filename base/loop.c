@@ -3,8 +3,9 @@
 #include "base/host.h"
 #include "base/memory.h"
 
-#define POLL_PERIOD (6 * NS_PER_US)
-#define POLL_GRACE (20 * NS_PER_US) /* more, while there is work */
+/* While a spinner is active, descriptors are polled after each short lull, and now and then when there is none. */
+#define LULL (5 * NS_PER_US)
+#define POLL_PERIOD (40 * NS_PER_US)
 
 static int epoll_fd(const struct loop *loop)
 {
@@ -93,9 +94,11 @@ static bool is_spinning(const struct loop *loop)
 /* Returns whether the descriptors are due a look, which costs about as much as a call that the spinner finds. */
 static bool spin(struct loop *loop)
 {
-    loop->spinner->spin(loop->spinner, list_is_empty(&loop->runnable) ? loop->next_poll : 0);
+    bool idle = list_is_empty(&loop->runnable);
+    bool found = loop->spinner->spin(loop->spinner, idle ? LULL : 0);
     int64_t now = monotonic_now();
-    if (now < loop->next_poll + (list_is_empty(&loop->runnable) ? 0 : POLL_GRACE))
+
+    if ((found || !idle) && now < loop->next_poll)
         return false;
     loop->next_poll = now + POLL_PERIOD;
     return true;

@@ -42,8 +42,8 @@ void loop_watch_hot(struct loop *loop, struct loop_watch *watch, int fd);
 /* A source of events that must be looked at, as it has no descriptor. While it is `active` the loop never sleeps. */
 struct loop_spinner {
     bool active;
-    /* Looks at least once, and returns when it has found something, has cleared `active`, or `until` has come. */
-    void (*spin)(struct loop_spinner *spinner, int64_t until);
+    /* Looks at least once, and for at most so many nanoseconds. Returns whether it has found something. */
+    bool (*spin)(struct loop_spinner *spinner, int64_t patience);
 };
 
 void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner);

@@ -18,6 +18,13 @@ enum {
     SLOT_COUNT = 64,
 };
 
+#define PLACEMENT_SEATS 64
+
+struct placement {
+    int processors;
+    struct platform_thread *seats[PLACEMENT_SEATS], **last_seat;
+};
+
 struct platform {
     struct loop *loop;
     struct platform_config config;
@@ -38,7 +45,6 @@ struct platform {
         size_t unanswered_count;
         struct loop_timer sweep;
         bool can_wake_synchronously, wakes_synchronously;
-        unsigned replies;
     } notify;
 
     struct {
@@ -46,6 +52,7 @@ struct platform {
         struct fiber_mutex turn;
     } socket;
 
+    struct placement placement;
     struct fast_platform fast;
 };
 
@@ -115,6 +122,7 @@ struct platform_thread {
     struct seccomp_notif notification;
     struct list unanswered;
     bool overdue;
+    struct platform_thread **seat;
 
     struct fast_thread fast;
 };
@@ -144,6 +152,18 @@ void thread_await(struct platform_thread *thread);
 struct host_process *host_process_new(struct space *space);
 void host_process_free(struct host_process *process);
 void space_put(struct space *space);
+
+/* placement.c */
+
+/* Call once the template runs, so that guests do not inherit what the sentry asks for itself. */
+void placement_start(struct platform *platform);
+/* Call when a thread's notification is received, and placement_leave when it has stopped or died. */
+void placement_note_trap(struct platform_thread *thread);
+void placement_leave(struct platform_thread *thread);
+/* Whether the thread may have the processor that the sentry is on. */
+bool placement_take_seat(struct platform_thread *thread);
+/* Moves the sentry to another processor. */
+void placement_step_aside(void);
 
 /* ptrace/stop.c: stopping and resuming */
 

@@ -48,6 +48,8 @@ long platform_read(struct platform_thread *thread, const struct iovec *local, si
 {
     if (thread->state == THREAD_DEAD)
         return -ESRCH;
+    if (remote_count == 1 && parcels_read(thread, local, local_count, remote))
+        return (long)remote->iov_len;
     if (!thread->platform->has_memory_calls)
         return copy_through_file(thread, false, local, local_count, remote, remote_count);
     return host_result(process_vm_readv(thread->tid, local, local_count, remote, remote_count, 0));
@@ -58,8 +60,8 @@ long platform_write(struct platform_thread *thread, const struct iovec *local, s
 {
     if (thread->state == THREAD_DEAD)
         return -ESRCH;
-    if (thread->fast.is_posted && local_count == 1 && remote_count == 1 && fast_keep_output(thread, local, remote))
-        return (long)local->iov_len;
+    if (remote_count == 1 && parcels_write(thread, local, local_count, remote))
+        return (long)remote->iov_len;
     if (!thread->platform->has_memory_calls)
         return copy_through_file(thread, true, local, local_count, remote, remote_count);
     return host_result(process_vm_writev(thread->tid, local, local_count, remote, remote_count, 0));

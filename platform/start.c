@@ -56,7 +56,7 @@ __attribute__((no_sanitize("address"))) static int template_main(void *argument)
 static int make_stub_file(struct error *error)
 {
     AUTO_CLOSE int stub = host_memfd("agentsentry-guest");
-    int result = stub < 0 ? stub : host_write_all(stub, stub_image, stub_image_end - stub_image);
+    int result = stub < 0 ? stub : host_write_all(stub, stub_image, stub_image_size);
 
     if (result == -EACCES)
         return error_set(error, "this host forbids running programs from memory: set vm.memfd_noexec to 0 or 1");
@@ -162,6 +162,7 @@ struct platform *platform_new(struct loop *loop, const struct platform_config *c
         platform_free(platform);
         return NULL;
     }
+    placement_start(platform);
     fast_start(platform);
     platform->kind = birth.listener >= 0 ? PLATFORM_NOTIFY : PLATFORM_PTRACE;
     if (platform->kind == PLATFORM_NOTIFY)

@@ -76,6 +76,7 @@ void thread_mark_dead(struct platform_thread *thread)
     if (thread->state == THREAD_DEAD)
         return;
     listener_forget(thread);
+    placement_leave(thread);
     fast_stop_listening(thread);
     thread->state = THREAD_DEAD;
     if (thread->process) /* or else its parent has yet to find it */

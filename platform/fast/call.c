@@ -22,13 +22,10 @@ bool fast_claim(struct platform_thread *thread)
          !atomic_compare_exchange_strong(&mailbox->state, &state, MAILBOX_CLAIMED | MAILBOX_ASLEEP)))
         return false;
 
-    size_t path_size = *(volatile uint16_t *)&mailbox->path_size;
     fast->number = (int)*(volatile int64_t *)&mailbox->number;
     memcpy(fast->args, mailbox->args, sizeof fast->args);
-    fast->has_path = path_size && path_size <= sizeof fast->path && path_argument(fast->number) >= 0;
-    if (fast->has_path)
-        *(char *)mempcpy(fast->path, mailbox->path, path_size - 1) = '\0';
-    fast->has_output = fast->may_post = false;
+    parcels_receive(fast);
+    fast->may_post = false;
     fast->is_posted = fast->just_posted = true;
     thread->result = -ENOSYS;
     if (thread->waiter)
@@ -39,6 +36,7 @@ bool fast_claim(struct platform_thread *thread)
 void fast_describe(struct platform_thread *thread, struct platform_trap *trap)
 {
     thread->fast.just_posted = false;
+    thread->fast.server = fiber_current(thread->platform->loop);
     trap->kind = call_is_foreign(NATIVE_AUDIT_ARCH, thread->fast.number) ? TRAP_FOREIGN : TRAP_SYSCALL;
     trap->arch = NATIVE_AUDIT_ARCH;
     trap->number = thread->fast.number;
@@ -46,35 +44,12 @@ void fast_describe(struct platform_thread *thread, struct platform_trap *trap)
     memcpy(trap->args, thread->fast.args, sizeof trap->args);
 }
 
-const char *platform_posted_string(const struct platform_thread *thread, guest_addr address)
-{
-    const struct fast_thread *fast = &thread->fast;
-
-    return fast->is_posted && fast->has_path && fast->args[path_argument(fast->number)] == address.value ? fast->path
-                                                                                                         : NULL;
-}
-
-bool fast_keep_output(struct platform_thread *thread, const struct iovec *local, const struct iovec *remote)
-{
-    struct fast_thread *fast = &thread->fast;
-    int index = output_argument(fast->number);
-
-    if (index < 0 || (uintptr_t)remote->iov_base != fast->args[index] || local->iov_len != sizeof fast->output ||
-        remote->iov_len != sizeof fast->output)
-        return false;
-    memcpy(fast->output, local->iov_base, sizeof fast->output);
-    fast->has_output = true;
-    return true;
-}
-
 void fast_answer(struct platform_thread *thread)
 {
     struct mailbox *mailbox = thread->fast.mailbox;
 
     mailbox->result = thread->result;
-    mailbox->output_size = thread->fast.has_output ? sizeof mailbox->output : 0;
-    if (thread->fast.has_output)
-        memcpy(mailbox->output, thread->fast.output, sizeof mailbox->output);
+    mailbox->output.size = thread->fast.output_written;
     thread->fast.is_posted = false;
     if (atomic_exchange(&mailbox->state, MAILBOX_ANSWERED) & MAILBOX_ASLEEP)
         syscall(SYS_futex, &mailbox->state, FUTEX_WAKE, 1);
@@ -83,12 +58,8 @@ void fast_answer(struct platform_thread *thread)
 /* Leaves the registers after the site, with the output that the stub would have copied in place. */
 static void finish_at_site(struct platform_thread *thread)
 {
-    const struct fast_thread *fast = &thread->fast;
-    long result = thread->result;
+    long result = parcels_deliver(thread) < 0 ? -EFAULT : thread->result;
 
-    if (fast->has_output &&
-        guest_put(thread, fast->args[output_argument(fast->number)], fast->output, sizeof fast->output) < 0)
-        result = -EFAULT;
     regs_step_over_call(&thread->regs);
     regs_set_result(&thread->regs, result);
 }
@@ -112,7 +83,7 @@ bool fast_recall(struct platform_thread *thread)
 
 void fast_unwind(struct platform_thread *thread, struct platform_trap *trap)
 {
-    if (!thread->process->space->fast.patches.trampolines || trap->kind == TRAP_SYSCALL || trap->kind == TRAP_FOREIGN)
+    if (!thread->process->space->fast.patches.count || trap->kind == TRAP_SYSCALL || trap->kind == TRAP_FOREIGN)
         return;
     bool unwound = site_unwind(thread, trap);
     if (!unwound && thread->fast.mailbox && site_registers_are_saved(thread)) {

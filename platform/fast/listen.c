@@ -1,12 +1,14 @@
-/* When the sentry spins on mailboxes rather than sleeps. That pays only while guests run on other cores and call
- * often, so it listens in spells, and rests for longer after each that found little. */
+/* When the sentry spins on mailboxes rather than sleeps. It listens in spells. Each posted call earns the spell what a
+ * trap would have cost, waiting spends that, and after a spell that earned little it rests for longer. */
 #include "platform/internal.h"
 
 #define MOST_LISTENED 16
-#define PATIENCE_WITH_A_SPARE_CORE (300 * NS_PER_US)
-#define PATIENCE_WITHOUT (25 * NS_PER_US)
-#define HITS_WORTH_A_SPELL 4
-#define MISSES_ALLOWED 12
+#define TRAP_COST (8 * NS_PER_US)
+#define STEP_ASIDE_COST (20 * NS_PER_US)
+#define FIRST_CREDIT (60 * NS_PER_US)
+#define MOST_CREDIT (300 * NS_PER_US)
+/* Waiting costs less on a processor that no guest could use. */
+#define SPARE_PROCESSOR_DISCOUNT 8
 #define LONGEST_REST 255
 
 void fast_stop_listening(struct platform_thread *thread)
@@ -23,9 +25,8 @@ static void end_spell(struct fast_platform *fast)
 {
     list_for_each_safe(thread, &fast->listened, struct platform_thread, fast.listened)
         fast_stop_listening(thread);
-    fast->last_rest = fast->hits >= HITS_WORTH_A_SPELL ? 0 : MIN(fast->last_rest * 2 + 1, LONGEST_REST);
+    fast->last_rest = fast->earned >= MOST_CREDIT ? 0 : MIN(fast->last_rest * 2 + 1, LONGEST_REST);
     fast->rest = fast->last_rest;
-    fast->hits = fast->misses = 0;
     fast->spinner.active = false;
 }
 
@@ -33,18 +34,43 @@ static bool spell_is_on(struct platform *platform)
 {
     struct fast_platform *fast = &platform->fast;
 
-    if (fast->misses > MISSES_ALLOWED)
+    if (fast->spinner.active && fast->credit < 0)
         end_spell(fast);
-    if (fast->rest)
+    if (fast->spinner.active || !platform->config.may_spin || platform->placement.processors == 1)
+        return fast->spinner.active;
+    if (fast->rest) {
         fast->rest--;
-    else if (platform->config.may_spin && fast->processors > 1)
-        fast->spinner.active = true;
-    return fast->spinner.active;
+        return false;
+    }
+    fast->credit = FIRST_CREDIT;
+    fast->earned = 0;
+    return fast->spinner.active = true;
+}
+
+static void listen_to(struct platform_thread *thread)
+{
+    struct fast_platform *fast = &thread->platform->fast;
+    struct mailbox *mailbox = thread->fast.mailbox;
+
+    if (!list_is_linked(&thread->fast.listened)) {
+        if (fast->listened_count == MOST_LISTENED)
+            fast_stop_listening(list_first(&fast->listened, struct platform_thread, fast.listened));
+        list_append(&fast->listened, &thread->fast.listened);
+        fast->listened_count++;
+    }
+    /* It would have posted this call, had it not been on our processor. */
+    if (thread->state != THREAD_RUNNING && mailbox->processor == current_processor() + 1) {
+        placement_step_aside();
+        fast->credit -= STEP_ASIDE_COST;
+    }
+    mailbox->processor = 0;
+    uint32_t listener = current_processor() + 1;
+    if (mailbox->listener != listener)
+        mailbox->listener = listener;
 }
 
 void fast_listen(struct platform_thread *thread, bool wanted)
 {
-    struct fast_platform *fast = &thread->platform->fast;
     struct mailbox *mailbox = thread->fast.mailbox;
 
     if (!mailbox)
@@ -52,20 +78,10 @@ void fast_listen(struct platform_thread *thread, bool wanted)
     uint64_t names = wanted && thread->fast.shares_names ? thread->process->space->fast.names_in_guest : 0;
     if (mailbox->names != names)
         mailbox->names = names;
-    if (!wanted || thread->state == THREAD_DEAD || !spell_is_on(thread->platform)) {
+    if (wanted && thread->state != THREAD_DEAD && spell_is_on(thread->platform))
+        listen_to(thread);
+    else
         fast_stop_listening(thread);
-        return;
-    }
-    if (!list_is_linked(&thread->fast.listened)) {
-        if (fast->listened_count == MOST_LISTENED)
-            fast_stop_listening(list_first(&fast->listened, struct platform_thread, fast.listened));
-        list_append(&fast->listened, &thread->fast.listened);
-        fast->listened_count++;
-    }
-    uint32_t listener = current_processor() + 1;
-    if (mailbox->listener != listener)
-        mailbox->listener = listener;
-    fast->last_activity = monotonic_now();
 }
 
 static bool look(struct fast_platform *fast)
@@ -76,27 +92,30 @@ static bool look(struct fast_platform *fast)
         if (thread->fast.is_posted && !thread->fast.just_posted && !thread->fast.mailbox->may_sleep)
             thread->fast.mailbox->may_sleep = true; /* its handler is waiting */
         if (fast_claim(thread)) {
-            fast->hits++;
-            fast->misses -= fast->misses > 0;
+            fast->credit = MIN(fast->credit + TRAP_COST, MOST_CREDIT);
+            fast->earned += TRAP_COST;
             found = true;
         }
     }
     return found;
 }
 
-void fast_spin(struct loop_spinner *spinner, int64_t until)
+bool fast_spin(struct loop_spinner *spinner, int64_t patience)
 {
-    struct fast_platform *fast = container_of(spinner, struct fast_platform, spinner);
-    int64_t patience = fast->guests_running < fast->processors ? PATIENCE_WITH_A_SPARE_CORE : PATIENCE_WITHOUT;
+    struct platform *platform = container_of(spinner, struct platform, fast.spinner);
+    struct fast_platform *fast = &platform->fast;
+    bool found = look(fast);
 
-    while (!look(fast)) {
-        int64_t now = monotonic_now();
-        if (now - fast->last_activity > patience) {
-            end_spell(fast);
-            return;
-        }
-        if (now >= until)
-            return;
+    if (found || !patience)
+        return found;
+    int64_t start = monotonic_now(), waited;
+    do {
         spin_pause();
-    }
+        found = look(fast);
+        waited = monotonic_now() - start;
+    } while (!found && waited < patience);
+    fast->credit -= fast->guests_running < platform->placement.processors ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
+    if (fast->credit < 0)
+        end_spell(fast);
+    return found;
 }

@@ -1,7 +1,7 @@
 /* Deciding which threads get a mailbox and which sites are patched. Each costs about as much as a few traps, so it is
  * done only once that many have been paid. */
 #include <fcntl.h>
-#include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,13 +12,13 @@
 #define TRAPS_FOR_FIRST_MAILBOX 100
 #define TRAPS_FOR_NEXT_MAILBOX 8
 #define TRAPS_FOR_PATCH 5
+/* The host hands addresses out downwards from the stub. Down there we might fill a hole that the guest has just made,
+ * and means to use. */
+#define ABOVE_THE_STUB (16 * MIB)
 #define MAILBOXES_BYTES ((size_t)MAILBOXES_PER_SPACE * MAILBOX_BYTES)
 
 void fast_start(struct platform *platform)
 {
-    cpu_set_t processors;
-
-    platform->fast.processors = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
     platform->fast.names_file = -1;
     platform->fast.spinner.spin = fast_spin;
     loop_set_spinner(platform->loop, &platform->fast.spinner);
@@ -72,7 +72,6 @@ void fast_note_trap(struct platform_thread *thread, const struct platform_trap *
     uint64_t site = trap->instruction - SYSCALL_INSTRUCTION_BYTES;
 
     thread->fast.traps++;
-    thread->platform->fast.misses += list_is_linked(&thread->fast.listened);
     if (!thread->fast.mailbox || site < space->patches.libc_start || site >= space->patches.libc_end)
         return;
     size_t index = hash_integer(site) % COUNTED_SITES;
@@ -95,13 +94,14 @@ void fast_note_trap(struct platform_thread *thread, const struct platform_trap *
 /* A child must not inherit them: it could make calls in its parent's name. */
 static bool map_mailboxes(struct platform_thread *thread, struct fast_space *space)
 {
+    uint64_t place = thread->process->space->image.stub_end.value + ABOVE_THE_STUB;
     void *view = NULL;
     int names = fast_names_file(thread->platform);
     AUTO_CLOSE int file = fast_shared_memory("agentsentry-mailboxes", MAILBOXES_BYTES, true, &view);
     struct platform_op ops[] = {
-        { SYS_mmap, { 0, MAILBOXES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0 } },
+        { SYS_mmap, { place, MAILBOXES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0 } },
         { SYS_madvise, { 0, MAILBOXES_BYTES, MADV_DONTFORK }, .base = 1 },
-        { SYS_mmap, { 0, sizeof(struct name_table), PROT_READ, MAP_SHARED, names, 0 } },
+        { SYS_mmap, { place + MAILBOXES_BYTES, sizeof(struct name_table), PROT_READ, MAP_SHARED, names, 0 } },
         { SYS_madvise, { 0, sizeof(struct name_table), MADV_DONTFORK }, .base = 3 },
     };
 
@@ -115,6 +115,18 @@ static bool map_mailboxes(struct platform_thread *thread, struct fast_space *spa
     space->mailboxes_in_guest = ops[0].result;
     space->names_in_guest = ops[2].result;
     return true;
+}
+
+static void open_mailbox(struct fast_platform *fast, struct mailbox *mailbox, uint64_t address)
+{
+    bool is_first = !fast->must_trap[0];
+
+    for (long number = 0; is_first && number < MAILBOX_CALLS; number++)
+        fast->must_trap[number / 64] |= (uint64_t)gains_nothing(number) << number % 64;
+    memset(mailbox, 0, offsetof(struct mailbox, path_text));
+    memcpy(mailbox->must_trap, fast->must_trap, sizeof mailbox->must_trap);
+    mailbox->magic = MAILBOX_MAGIC;
+    mailbox->self = address;
 }
 
 static void attach(struct platform_thread *thread)
@@ -133,7 +145,7 @@ static void attach(struct platform_thread *thread)
         return;
     space->mailboxes_taken |= 1U << index;
     thread->fast.mailbox = (struct mailbox *)(space->mailboxes + (size_t)index * MAILBOX_BYTES);
-    *thread->fast.mailbox = (struct mailbox){ .magic = MAILBOX_MAGIC, .self = address };
+    open_mailbox(&thread->platform->fast, thread->fast.mailbox, address);
 }
 
 void fast_prepare(struct platform_thread *thread)
@@ -160,7 +172,7 @@ void fast_disown(const struct platform_thread *parent, struct user_regs_struct *
 {
     const struct space *space = parent->process->space;
 
-    if (space->fast.patches.trampolines || parent->fast.mailbox)
+    if (space->fast.patches.count || parent->fast.mailbox)
         site_use_mailbox(space, regs, space->stub + STUB_NO_MAILBOX);
 }
 

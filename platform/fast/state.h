@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "platform/fast_path.h"
 #include "platform/x86_64/mailbox.h"
+#include "platform/x86_64/stub.h"
 
 #define MAILBOXES_PER_SPACE 32
 #define COUNTED_SITES 64
@@ -12,22 +13,29 @@ struct space;
 
 struct fast_platform {
     struct loop_spinner spinner;
-    int processors;
     int guests_running;
     struct list listened; /* the threads whose mailboxes it watches */
     size_t listened_count;
-    int64_t last_activity;
-    unsigned hits, misses;    /* in this spell of listening */
+    int64_t credit;           /* how much longer this spell of listening may go on with nothing found */
+    int64_t earned;           /* by this spell, in all */
     unsigned rest, last_rest; /* how many traps to let pass before the next */
 
+    uint64_t must_trap[MAILBOX_CALLS / 64];
     struct name_table *names;
     int names_file;
+};
+
+struct patch {
+    uint64_t site;   /* the syscall instruction */
+    uint64_t jump;   /* to the trampoline: just before the site, or else in padding after it */
+    uint8_t load[5]; /* the instruction that it stands in for */
 };
 
 /* What a fork copies. */
 struct patches {
     uint64_t libc_start, libc_end;
-    unsigned trampolines;
+    unsigned count;
+    struct patch made[STUB_TRAMPOLINE_COUNT];
 };
 
 struct fast_space {
@@ -53,9 +61,10 @@ struct fast_thread {
     bool is_posted;   /* the call that it is in came by the mailbox, and it still runs in the stub */
     long number;
     uint64_t args[6];
-    char path[MAILBOX_PATH_BYTES];
-    bool has_path, has_output;
-    char output[MAILBOX_OUTPUT_BYTES];
+    struct fiber *server; /* which alone may use the parcels */
+    struct parcel path, input, output;
+    size_t output_written;
+    char path_text[MAILBOX_PATH_BYTES];
 };
 
 /* mailbox.c: giving threads mailboxes */
@@ -75,7 +84,7 @@ int fast_shared_memory(const char *name, size_t size, bool guest_writes, void **
 
 /* listen.c: finding posted calls */
 
-void fast_spin(struct loop_spinner *spinner, int64_t until);
+bool fast_spin(struct loop_spinner *spinner, int64_t patience);
 /* Call as a thread goes back to the guest. */
 void fast_listen(struct platform_thread *thread, bool wanted);
 void fast_stop_listening(struct platform_thread *thread);
@@ -85,13 +94,20 @@ void fast_stop_listening(struct platform_thread *thread);
 /* Takes the call in the thread's mailbox, if there is one. */
 bool fast_claim(struct platform_thread *thread);
 void fast_describe(struct platform_thread *thread, struct platform_trap *trap);
-/* Takes a write to the call's struct stat, to go back with the answer. */
-bool fast_keep_output(struct platform_thread *thread, const struct iovec *local, const struct iovec *remote);
 void fast_answer(struct platform_thread *thread);
 /* thread_stop, for a thread whose call was posted: it ends up as if it had trapped at the site. */
 bool fast_recall(struct platform_thread *thread);
 /* Puts a thread that has stopped inside the fast path back at its site. A fault in there becomes TRAP_INTERRUPT. */
 void fast_unwind(struct platform_thread *thread, struct platform_trap *trap);
+
+/* parcels.c: the guest's memory that came with a posted call, or goes back with its answer */
+
+void parcels_receive(struct fast_thread *fast);
+/* Each copies all of `local` and returns true, or does nothing since the parcels do not cover `remote`. */
+bool parcels_read(struct platform_thread *thread, const struct iovec *local, size_t count, const struct iovec *remote);
+bool parcels_write(struct platform_thread *thread, const struct iovec *local, size_t count, const struct iovec *remote);
+/* Puts the output in place, as the stub would have. Returns 0 or -EFAULT. */
+int parcels_deliver(struct platform_thread *thread);
 
 /* names.c */
 

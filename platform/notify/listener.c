@@ -11,9 +11,6 @@
 #define MOST_UNANSWERED 24
 #define SWEEP_PERIOD (25 * NS_PER_MS)
 
-/* A synchronous wake-up pulls the guest onto the sentry's core. One answer in so many lets the host move it away. */
-#define REPLIES_PER_SPREAD 32
-
 static int ask(struct platform *platform, unsigned long request, void *argument)
 {
     return (int)host_result(ioctl(platform->notify.listener.fd, request, argument));
@@ -32,12 +29,11 @@ static void reply(struct platform_thread *thread, long result, uint32_t flags)
 {
     struct platform *platform = thread->platform;
     struct seccomp_notif_resp response = { .id = thread->notification.id, .val = result, .flags = flags };
-    bool spread = ++platform->notify.replies % REPLIES_PER_SPREAD == 0;
 
     listener_forget(thread);
     thread->state = THREAD_RUNNING;
     /* A guest whose mailbox the sentry watches needs a core of its own. */
-    wake_synchronously(platform, !spread && !platform->fast.spinner.active);
+    wake_synchronously(platform, !platform->fast.spinner.active && placement_take_seat(thread));
     ask(platform, SECCOMP_IOCTL_NOTIF_SEND, &response);
     wake_synchronously(platform, !platform->fast.spinner.active);
 }
@@ -118,6 +114,7 @@ static void receive(struct loop_watch *watch, uint32_t events)
     struct platform_thread *thread = thread_find(platform, (pid_t)notification.pid);
     if (!thread)
         return;
+    placement_note_trap(thread);
     thread->notification = notification;
     if (thread->interrupt_sent) {
         /* Some hosts lose the answer to such a call, and would run it twice. So it restarts without having run. */

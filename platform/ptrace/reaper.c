@@ -64,6 +64,7 @@ static void note_stop(struct platform_thread *thread, enum stop_kind kind)
     if (kind == STOP_EXEC)
         thread = who_execed(thread);
     listener_forget(thread);
+    placement_leave(thread);
     thread->state = THREAD_STOPPED;
     thread->stop = kind;
     thread->interrupt_sent = false;

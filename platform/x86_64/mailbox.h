@@ -3,7 +3,8 @@
 #pragma once
 
 #define MAILBOX_MAGIC 0x6d61696c
-#define MAILBOX_BYTES 4096
+#define MAILBOX_BYTES 20480
+#define MAILBOX_STACK_TOP 4096
 /* Offsets for the stub's assembly. */
 #define MAILBOX_SELF 8
 #define MAILBOX_STATE 64
@@ -16,7 +17,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/syscall.h>
 
 enum mailbox_state {
     MAILBOX_IDLE,
@@ -27,12 +27,18 @@ enum mailbox_state {
 };
 
 #define MAILBOX_PATH_BYTES 256
-#define MAILBOX_OUTPUT_BYTES 144 /* a struct stat */
+#define MAILBOX_DATA_BYTES (MAILBOX_BYTES - MAILBOX_STACK_TOP)
+#define MAILBOX_CALLS 512
 
 /* The registers at the syscall site, beside its number and arguments. */
 struct saved_registers {
     uint64_t site; /* the address of the syscall instruction */
     uint64_t rsp, rbx, rbp, r12, r13, r14, r15;
+};
+
+/* A range of the guest's memory that travels with a call, so that the sentry need not ask the host to copy it. */
+struct parcel {
+    uint64_t address, size;
 };
 
 struct mailbox {
@@ -43,22 +49,27 @@ struct mailbox {
     _Atomic uint64_t names;    /* the address of the name table, if this thread may use it */
 
     _Alignas(64) _Atomic uint32_t state;
-    _Atomic uint8_t may_sleep; /* the answer will take long */
-    uint8_t output_size;       /* of the answer */
-    uint16_t path_size;        /* with its NUL, or 0 */
+    _Atomic uint16_t may_sleep; /* the answer will take long */
+    uint16_t processor;         /* on which the thread last came by, plus one */
     int64_t number;
     uint64_t args[6];
 
     struct saved_registers saved;
+    struct parcel path;   /* in `path_text`, with its NUL */
+    struct parcel input;  /* at the start of `data` */
+    struct parcel output; /* room in `data`, after the input. The answer cuts its size to what was written. */
     int64_t result;
-    char path[MAILBOX_PATH_BYTES];
-    char output[MAILBOX_OUTPUT_BYTES];
-    /* The rest of the page is the stub's stack. */
+    _Alignas(64) char path_text[MAILBOX_PATH_BYTES];
+    uint64_t must_trap[MAILBOX_CALLS / 64]; /* a bit for each call that is never posted */
+
+    /* The rest of the first page is the stub's stack. */
+    _Alignas(MAILBOX_STACK_TOP) char data[MAILBOX_DATA_BYTES];
 };
 
 _Static_assert(offsetof(struct mailbox, self) == MAILBOX_SELF && offsetof(struct mailbox, state) == MAILBOX_STATE &&
                    offsetof(struct mailbox, number) == MAILBOX_NUMBER &&
-                   offsetof(struct mailbox, args) == MAILBOX_ARGS && offsetof(struct mailbox, saved) == MAILBOX_SAVED,
+                   offsetof(struct mailbox, args) == MAILBOX_ARGS && offsetof(struct mailbox, saved) == MAILBOX_SAVED &&
+                   offsetof(struct mailbox, data) == MAILBOX_STACK_TOP,
                "the stub reads this layout");
 
 #define NAME_TABLE_ENTRIES 2047
@@ -95,20 +106,5 @@ static inline uint32_t current_processor(void)
 static inline void spin_pause(void)
 {
     __builtin_ia32_pause();
-}
-
-/* Which argument is a path that is worth sending along, or -1. */
-static inline int path_argument(long number)
-{
-    if (number == SYS_open || number == SYS_stat || number == SYS_lstat || number == SYS_access ||
-        number == SYS_readlink)
-        return 0;
-    return number == SYS_openat || number == SYS_newfstatat || number == SYS_unlinkat || number == SYS_statx ? 1 : -1;
-}
-
-/* Which argument is a struct stat that can come back with the answer, or -1. */
-static inline int output_argument(long number)
-{
-    return number == SYS_newfstatat ? 2 : number == SYS_stat || number == SYS_fstat || number == SYS_lstat ? 1 : -1;
 }
 #endif

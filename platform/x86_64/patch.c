@@ -1,6 +1,6 @@
 /* Redirecting a syscall site to the stub, and taking a thread back out.
  *
- * Only the instruction that loads the call's number is replaced. The syscall instruction stays where it was, for the
+ * Only the load just before the syscall instruction is replaced. The syscall itself stays where it was, for the
  * threads that are in it and for every call that takes the slow way. */
 #include <string.h>
 #include <sys/ptrace.h>
@@ -11,46 +11,88 @@
 enum {
     OP_MOVE_TO_EAX = 0xb8,
     OP_REX_B = 0x41,
+    OP_RETURN = 0xc3,
     OP_BREAKPOINT = 0xcc,
     OP_JUMP = 0xe9,
     OP_SHORT_JUMP = 0xeb,
     JUMP_BYTES = 5,
     SHORT_JUMP_BYTES = 2,
+    SHORT_JUMP_REACH = 127,
+    LONGEST_PADDING = 11,
 };
 
+#define SYSCALL_CODE "\x0f\x05"
+#define CLEAR_EAX "\x31\xc0"
+/* mov OFFSET(%rsp), %r9 ends glibc's syscall(). With %rax, it ends the one site of its newer cancellable calls. */
+#define LOAD_R9_FROM_STACK "\x4c\x8b\x4c\x24"
+#define LOAD_RAX_FROM_STACK "\x48\x8b\x44\x24"
+#define STACK_LOAD_BYTES 4
+
 struct __attribute__((packed)) trampoline {
+    uint8_t load[JUMP_BYTES];
     uint8_t load_site[3]; /* lea site(%rip), %rcx */
     int32_t site;
-    uint8_t load_number; /* mov $number, %eax */
-    int32_t number;
     uint8_t jump;
     int32_t entry;
 };
 
-/* The code round a syscall instruction. */
-struct __attribute__((packed)) surroundings {
-    uint8_t earlier, opcode;
-    int32_t operand;
-    uint8_t syscall[2], check[7], error_offset, finish, padding[5];
+/* The code round a syscall instruction, as far as a short jump that ends at it can reach. */
+struct surroundings {
+    uint8_t before[JUMP_BYTES + 1];
+    uint8_t after[SHORT_JUMP_REACH + LONGEST_PADDING];
 };
 
-/* Where the jump to the trampoline goes: over `mov $number, %eax`. Number 0 is loaded by a two-byte xor, so there it
- * goes over the padding after the `ret` that follows, and a short jump leads to it. 0 if neither fits. */
-static uint64_t place_for_jump(struct platform_thread *thread, uint64_t site, long number)
-{
-    struct surroundings code;
+/* The no-ops with which an assembler aligns code, those that are long enough to hold a jump. */
+static const struct padding {
+    size_t size;
+    char code[LONGEST_PADDING];
+} paddings[] = {
+    { 5, "\x0f\x1f\x44" },
+    { 6, "\x66\x0f\x1f\x44" },
+    { 7, "\x0f\x1f\x80" },
+    { 8, "\x0f\x1f\x84" },
+    { 9, "\x66\x0f\x1f\x84" },
+    { 10, "\x66\x2e\x0f\x1f\x84" },
+    { 11, "\x66\x66\x2e\x0f\x1f\x84" },
+};
 
-    if (guest_get(thread, &code, site - offsetof(struct surroundings, syscall), sizeof code) < 0 ||
-        memcmp(code.syscall, "\x0f\x05", 2) != 0)
-        return 0;
-    if (code.opcode == OP_MOVE_TO_EAX && code.operand == number && code.earlier != OP_REX_B)
-        return site - JUMP_BYTES;
-    bool clears_eax = number == 0 && (uint32_t)code.operand >> 16 == 0xc031;
-    bool returns = !memcmp(code.check, "\x48\x3d\x00\xf0\xff\xff\x77", sizeof code.check) && code.finish == 0xc3;
-    bool is_padding =
-        !memcmp(code.padding, "\x66\x0f\x1f\x44\x00", 5) || !memcmp(code.padding, "\x0f\x1f\x44\x00\x00", 5);
-    uint64_t padding = site + offsetof(struct surroundings, padding) - offsetof(struct surroundings, syscall);
-    return clears_eax && returns && is_padding ? padding : 0;
+/* Padding that nothing runs, since it follows a return. */
+static bool is_dead_padding(const uint8_t *code)
+{
+    for (size_t i = 0; code[-1] == OP_RETURN && i < ARRAY_SIZE(paddings); i++) {
+        if (!memcmp(code, paddings[i].code, paddings[i].size))
+            return true;
+    }
+    return false;
+}
+
+/* Fills in how to redirect the site, if the code before it is a known form. */
+static bool plan_patch(struct platform_thread *thread, uint64_t site, long number, struct patch *patch)
+{
+    struct surroundings code = { 0 };
+    const uint8_t *load = code.before + 1;
+    int32_t operand = (int32_t)number;
+
+    if (guest_get(thread, &code, site - sizeof code.before, sizeof code) < 0 ||
+        memcmp(code.after, SYSCALL_CODE, SYSCALL_INSTRUCTION_BYTES) != 0)
+        return false;
+    *patch = (struct patch){ .site = site, .jump = site - JUMP_BYTES, .load = { OP_MOVE_TO_EAX } };
+    memcpy(patch->load + 1, &operand, sizeof operand);
+    if (!memcmp(load, patch->load, JUMP_BYTES))
+        return load[-1] != OP_REX_B;
+    if (!memcmp(load, LOAD_R9_FROM_STACK, STACK_LOAD_BYTES) || !memcmp(load, LOAD_RAX_FROM_STACK, STACK_LOAD_BYTES)) {
+        memcpy(patch->load, load, JUMP_BYTES);
+        return true;
+    }
+    /* Number 0 is loaded by a two-byte xor. A short jump takes its place, and leads to a long one in some padding. */
+    if (number != 0 || memcmp(load + JUMP_BYTES - SHORT_JUMP_BYTES, CLEAR_EAX, SHORT_JUMP_BYTES) != 0)
+        return false;
+    for (size_t distance = JUMP_BYTES; distance <= SHORT_JUMP_REACH; distance++) {
+        patch->jump = site + distance;
+        if (is_dead_padding(code.after + distance))
+            return true;
+    }
+    return false;
 }
 
 static uint64_t trampoline_address(const struct space *space, unsigned index)
@@ -62,9 +104,10 @@ bool site_is_patchable(struct platform_thread *thread, uint64_t site, long numbe
 {
     const struct space *space = thread->process->space;
     int64_t distance = (int64_t)(site - space->stub);
+    struct patch patch;
 
-    return space->fast.patches.trampolines < STUB_TRAMPOLINE_COUNT && distance > INT32_MIN / 2 &&
-           distance < INT32_MAX / 2 && place_for_jump(thread, site, number);
+    return space->fast.patches.count < STUB_TRAMPOLINE_COUNT && distance > INT32_MIN / 2 && distance < INT32_MAX / 2 &&
+           plan_patch(thread, site, number, &patch);
 }
 
 static bool poke(struct platform_thread *thread, uint64_t address, uint64_t word)
@@ -90,20 +133,21 @@ static bool replace_instruction(struct platform_thread *thread, uint64_t address
 void site_patch(struct platform_thread *thread, uint64_t site, long number)
 {
     struct space *space = thread->process->space;
-    uint64_t jump = place_for_jump(thread, site, number);
+    struct patches *patches = &space->fast.patches;
     uint64_t words[STUB_TRAMPOLINE_BYTES / sizeof(uint64_t)] = { 0 };
-
-    if (!jump || space->fast.patches.trampolines == STUB_TRAMPOLINE_COUNT)
-        return;
-    uint64_t address = trampoline_address(space, space->fast.patches.trampolines++);
+    uint64_t address = trampoline_address(space, patches->count);
     struct trampoline trampoline = {
         .load_site = { 0x48, 0x8d, 0x0d },
-        .site = (int32_t)(site - (address + offsetof(struct trampoline, load_number))),
-        .load_number = OP_MOVE_TO_EAX,
-        .number = (int32_t)number,
+        .site = (int32_t)(site - (address + offsetof(struct trampoline, jump))),
         .jump = OP_JUMP,
         .entry = (int32_t)(space->stub + STUB_FAST_ENTRY - (address + sizeof trampoline)),
     };
+
+    if (patches->count == STUB_TRAMPOLINE_COUNT || !plan_patch(thread, site, number, &patches->made[patches->count]))
+        return;
+    const struct patch *patch = &patches->made[patches->count++];
+    uint64_t jump = patch->jump;
+    memcpy(trampoline.load, patch->load, sizeof trampoline.load);
     memcpy(words, &trampoline, sizeof trampoline);
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (!poke(thread, address + i * sizeof *words, words[i]))
@@ -136,30 +180,56 @@ static bool met_breakpoint(struct platform_thread *thread, const struct platform
            guest_get(thread, &opcode, address, 1) == 0 && (opcode == OP_JUMP || opcode == OP_SHORT_JUMP);
 }
 
+/* The patch whose trampoline the thread is in, or whose jump in the padding it is at. */
+static const struct patch *patch_under_way(const struct space *space, uint64_t instruction)
+{
+    for (unsigned i = 0; i < space->fast.patches.count; i++) {
+        const struct patch *patch = &space->fast.patches.made[i];
+        if (instruction - trampoline_address(space, i) < STUB_TRAMPOLINE_BYTES ||
+            (instruction == patch->jump && patch->jump > patch->site))
+            return patch;
+    }
+    return NULL;
+}
+
+/* Does what the replaced instruction would have done. Returns false if that faults. */
+static bool run_load(struct platform_thread *thread, const struct patch *patch)
+{
+    struct user_regs_struct *regs = &thread->regs;
+    uint32_t number;
+
+    if (patch->load[0] == OP_MOVE_TO_EAX) {
+        memcpy(&number, patch->load + 1, sizeof number);
+        regs->rax = number;
+        return true;
+    }
+    void *target = memcmp(patch->load, LOAD_R9_FROM_STACK, STACK_LOAD_BYTES) == 0 ? &regs->r9 : &regs->rax;
+    return guest_get(thread, target, regs->rsp + (int8_t)patch->load[STACK_LOAD_BYTES], sizeof regs->rax) == 0;
+}
+
 bool site_unwind(struct platform_thread *thread, const struct platform_trap *trap)
 {
     const struct space *space = thread->process->space;
     struct user_regs_struct *regs = &thread->regs;
     uint64_t offset = regs->rip - space->stub;
-    struct trampoline trampoline;
 
     if (met_breakpoint(thread, trap)) {
         regs->rip--;
-    } else if (offset >= STUB_FAST_ENTRY && offset < STUB_FAST_SAVED) {
+        return true;
+    }
+    if (offset >= STUB_FAST_ENTRY && offset < STUB_FAST_SAVED) {
         /* A thread that is older than the first patch faults here, once. */
         if (!regs->gs_base)
             site_use_mailbox(space, regs, space->stub + STUB_NO_MAILBOX);
         regs->rip = regs->rcx;
-    } else if (offset >= STUB_TRAMPOLINES && offset < STUB_BYTES) {
-        uint64_t address = trampoline_address(space, (offset - STUB_TRAMPOLINES) / STUB_TRAMPOLINE_BYTES);
-        if (guest_get(thread, &trampoline, address, sizeof trampoline) < 0)
-            return false;
-        regs->rip = address + offsetof(struct trampoline, load_number) + trampoline.site;
-        regs->rax = trampoline.number;
-    } else {
-        return false;
+        return true;
     }
-    return true;
+    const struct patch *patch = patch_under_way(space, regs->rip);
+    if (!patch)
+        return false;
+    bool loaded = run_load(thread, patch);
+    regs->rip = loaded ? patch->site : patch->jump;
+    return loaded;
 }
 
 bool site_registers_are_saved(const struct platform_thread *thread)

@@ -15,9 +15,9 @@
 #define STUB_NO_MAILBOX 120 /* a word that is not MAILBOX_MAGIC, for GS to point at */
 #define STUB_FAST_ENTRY 128
 #define STUB_FAST_SAVED 320
-#define STUB_TRAMPOLINES 2048
+#define STUB_TRAMPOLINES 2752
 #define STUB_TRAMPOLINE_BYTES 24
-#define STUB_TRAMPOLINE_COUNT 64
+#define STUB_TRAMPOLINE_COUNT 48
 #define STUB_BYTES (STUB_TRAMPOLINES + STUB_TRAMPOLINE_COUNT * STUB_TRAMPOLINE_BYTES)
 
 #define STUB_STEP_BASE 56
@@ -35,5 +35,6 @@ struct stub_step {
 
 _Static_assert(sizeof(struct stub_step) == STUB_STEP_BYTES, "the stub reads this layout");
 
-extern const char stub_image[], stub_image_end[];
+extern const char stub_image[];
+extern const uint64_t stub_image_size;
 #endif

@@ -1,5 +1,6 @@
 /* Calls that are made often enough to take the fast path behave as they do the first time. */
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -7,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,6 +47,52 @@ static void bad_pointers_still_give_efault(void **state)
         FAILS(EFAULT, stat("file", (struct stat *)(pages + 4096)));
         FAILS(ENOENT, stat("none", (struct stat *)(pages + 4096)));
     }
+}
+
+static void a_read_into_bad_memory_takes_nothing(void **state)
+{
+    char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int fd = make_file("file", 8192), ends[2];
+
+    OK(mprotect(pages + 4096, 4096, PROT_READ));
+    OK(pipe(ends));
+    for (int i = 0; i < OFTEN / 4; i++) {
+        assert_int_equal(write(ends[1], &i, sizeof i), sizeof i);
+        FAILS(EFAULT, read(ends[0], pages + 4096, sizeof i));
+        assert_int_equal(read(ends[0], pages, 8192), sizeof i);
+        assert_memory_equal(pages, &i, sizeof i);
+        assert_int_equal(pread(fd, pages, 8192, 0), 4096);
+    }
+}
+
+static void data_of_any_size_arrives_whole_and_no_further(void **state)
+{
+    static unsigned char sent[70000], received[sizeof sent + 1];
+    int fd = make_file("file", 0);
+
+    for (size_t i = 0; i < sizeof sent; i++)
+        sent[i] = i * 7 % 251;
+    for (size_t round = 0; round < OFTEN / 2; round++) {
+        size_t size = round * round * 31 % (round % 4 ? 17000 : sizeof sent - OFTEN);
+        memset(received, 0xff, size + 1);
+        OK(ftruncate(fd, 0));
+        assert_int_equal(pwrite(fd, sent + round, size, 0), size);
+        assert_int_equal(pread(fd, received, sizeof received, 0), size);
+        assert_memory_equal(received, sent + round, size);
+        assert_int_equal(received[size], 0xff);
+    }
+}
+
+static void one_site_serves_calls_of_every_class(void **state)
+{
+    int word = 0;
+
+    for (int i = 0; i < OFTEN; i++) {
+        assert_int_equal(syscall(SYS_getppid), getppid());
+        FAILS(EAGAIN, syscall(SYS_futex, &word, FUTEX_WAIT_BITSET, 1, NULL, NULL, FUTEX_BITSET_MATCH_ANY));
+        FAILS(EINVAL, syscall(SYS_futex, &word, FUTEX_WAIT_BITSET, 1, NULL, NULL, 0L));
+    }
+    FAILS(ENOSYS, syscall(100000));
 }
 
 static volatile sig_atomic_t ticks;
@@ -157,9 +205,14 @@ static void a_thread_can_be_cancelled_in_a_hot_call(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(bad_pointers_still_give_efault),          TEST(each_call_runs_once_under_signals_whose_handler_calls_too),
-        TEST(threads_get_their_own_answers),           TEST(a_child_does_not_call_in_its_parents_name),
+        TEST(bad_pointers_still_give_efault),
+        TEST(each_call_runs_once_under_signals_whose_handler_calls_too),
+        TEST(threads_get_their_own_answers),
+        TEST(a_child_does_not_call_in_its_parents_name),
         TEST(a_thread_can_be_cancelled_in_a_hot_call),
+        TEST(a_read_into_bad_memory_takes_nothing),
+        TEST(data_of_any_size_arrives_whole_and_no_further),
+        TEST(one_site_serves_calls_of_every_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

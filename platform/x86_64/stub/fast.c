@@ -4,12 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/syscall.h>
 
 #include "platform/fast_path.h"
-#include "platform/x86_64/mailbox.h"
+#include "platform/x86_64/stub/parcels.h"
 
-/* About as long as a request to the file gofer takes. */
-#define SPIN_CYCLES 200000
+/* How long to wait for an answer by spinning, and then by letting other guests have the processor. The first is what
+ * most calls take, and the second a request to the file gofer. */
+#define SPIN_CYCLES 12000
+#define YIELD_CYCLES 400000
 
 struct outcome {
     long result;
@@ -18,24 +21,10 @@ struct outcome {
 
 __attribute__((visibility("hidden"))) struct outcome fast_call(struct mailbox *mailbox);
 
-static void copy_path(struct mailbox *mailbox)
-{
-    int index = path_argument(mailbox->number);
-    const char *path = index < 0 ? NULL : (const char *)mailbox->args[index];
-
-    mailbox->path_size = 0;
-    for (size_t i = 0; path && i < sizeof mailbox->path; i++) {
-        if (!(mailbox->path[i] = path[i])) {
-            mailbox->path_size = i + 1;
-            return;
-        }
-    }
-}
-
 static bool entry_is(const struct name_entry *entry, const struct mailbox *mailbox)
 {
-    for (size_t i = 0; i < mailbox->path_size; i++) {
-        if (entry->path[i] != mailbox->path[i])
+    for (size_t i = 0; i < mailbox->path.size; i++) {
+        if (entry->path[i] != mailbox->path_text[i])
             return false;
     }
     return true;
@@ -45,10 +34,11 @@ static int published_fact(const struct mailbox *mailbox)
 {
     const struct name_table *table = (const struct name_table *)mailbox->names;
 
-    if (!table || !mailbox->path_size || mailbox->path_size > sizeof table->entries->path || mailbox->path[0] != '/')
+    if (!table || !mailbox->path.size || mailbox->path.size > sizeof table->entries->path ||
+        mailbox->path_text[0] != '/')
         return 0;
     uint64_t generation = table->generation;
-    const struct name_entry *entry = &table->entries[name_table_home(mailbox->path)];
+    const struct name_entry *entry = &table->entries[name_table_home(mailbox->path_text)];
     for (int probe = 0; probe < NAME_TABLE_PROBES && entry->generation == generation; probe++, entry++) {
         int fact = entry_is(entry, mailbox) ? entry->fact : 0;
         if (fact)
@@ -77,10 +67,9 @@ static bool only_asks(long number, const uint64_t *args)
     }
 }
 
-static void sleep_while(_Atomic uint32_t *word, uint32_t value)
+static void call_host(long number, _Atomic uint32_t *word, uint32_t value)
 {
     register long timeout __asm__("r10") = 0;
-    long number = SYS_futex;
 
     __asm__ volatile("syscall"
                      : "+a"(number)
@@ -94,20 +83,32 @@ static void await_answer(struct mailbox *mailbox)
     uint32_t state;
 
     while ((state = mailbox->state) != MAILBOX_ANSWERED) {
-        if (!mailbox->may_sleep && __builtin_ia32_rdtsc() - start < SPIN_CYCLES)
+        uint64_t waited = __builtin_ia32_rdtsc() - start;
+        if (waited < SPIN_CYCLES && !mailbox->may_sleep)
             spin_pause();
+        else if (waited < YIELD_CYCLES)
+            call_host(SYS_sched_yield, NULL, 0);
         else if (atomic_compare_exchange_strong(&mailbox->state, &state, state | MAILBOX_ASLEEP))
-            sleep_while(&mailbox->state, state | MAILBOX_ASLEEP);
+            call_host(SYS_futex, &mailbox->state, state | MAILBOX_ASLEEP);
     }
+}
+
+static bool is_heard(struct mailbox *mailbox)
+{
+    uint64_t number = mailbox->number;
+    uint32_t listener = mailbox->listener;
+
+    if (number >= MAILBOX_CALLS || (mailbox->must_trap[number / 64] >> number % 64 & 1))
+        return false;
+    mailbox->processor = current_processor() + 1;
+    return listener && listener != mailbox->processor;
 }
 
 /* The sentry looks once more after it stops listening, and we look after posting, so one of us sees the other. */
 static bool post(struct mailbox *mailbox)
 {
-    uint32_t listener = mailbox->listener, posted = MAILBOX_POSTED;
+    uint32_t posted = MAILBOX_POSTED;
 
-    if (!listener || listener == current_processor() + 1)
-        return false;
     atomic_store_explicit(&mailbox->may_sleep, false, memory_order_relaxed);
     mailbox->state = MAILBOX_POSTED;
     return mailbox->listener || !atomic_compare_exchange_strong(&mailbox->state, &posted, MAILBOX_IDLE);
@@ -116,19 +117,19 @@ static bool post(struct mailbox *mailbox)
 struct outcome fast_call(struct mailbox *mailbox)
 {
     long number = mailbox->number;
+    const struct call_shape *shape = shape_of(number);
 
-    copy_path(mailbox);
+    pack_path(mailbox, shape);
     int fact = published_fact(mailbox);
     if (fact && only_asks(number, mailbox->args) && (fact == NAME_IS_MISSING || number == SYS_readlink))
         return (struct outcome){ fact == NAME_IS_MISSING ? -ENOENT : -EINVAL, true };
-    if (!post(mailbox))
+    if (!is_heard(mailbox))
         return (struct outcome){ 0, false };
 
+    pack_data(mailbox, shape);
+    if (!post(mailbox))
+        return (struct outcome){ 0, false };
     await_answer(mailbox);
-    if (mailbox->output_size) {
-        volatile uint64_t *to = (uint64_t *)mailbox->args[output_argument(number)];
-        for (size_t i = 0; i < MAILBOX_OUTPUT_BYTES / sizeof *to; i++)
-            to[i] = ((const uint64_t *)mailbox->output)[i];
-    }
+    unpack_data(mailbox);
     return (struct outcome){ mailbox->result, true };
 }

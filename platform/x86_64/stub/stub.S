@@ -56,7 +56,7 @@ _start:
     .org _start + STUB_FAST_SAVED
 2:  mov %rax, %rbx
     mov %gs:MAILBOX_SELF, %rdi
-    lea MAILBOX_BYTES(%rdi), %rsp
+    lea MAILBOX_STACK_TOP(%rdi), %rsp
     call fast_call
     /* An answer goes on after the site's syscall instruction, and anything else goes on at it. */
     movzbl %dl, %ecx

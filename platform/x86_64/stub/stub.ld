@@ -7,6 +7,6 @@ PHDRS {
 SECTIONS {
     . = ALIGN(SIZEOF_HEADERS, 64);
     /* The numbers are STUB_TRAMPOLINES and STUB_BYTES. Code that outgrows its room fails the link. */
-    .text : { *(.entry) *(.text*) *(.rodata*) . = 2048; . = 3584; } :text =0xcccccccc
+    .text : { *(.entry) *(.text*) *(.rodata*) . = 2752; . = 3904; } :text =0xcccccccc
     /DISCARD/ : { *(.note*) *(.eh_frame*) *(.comment) }
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "platform/x86_64/mailbox.h"
@@ -31,7 +32,7 @@ static long post_open(struct mailbox *mailbox, const char *path)
         mailbox->number = SYS_open;
         mailbox->args[0] = (uintptr_t)path;
         mailbox->args[1] = O_RDONLY;
-        mailbox->path_size = UINT16_MAX;
+        mailbox->path = mailbox->input = mailbox->output = (struct parcel){ (uintptr_t)path, UINT16_MAX };
         mailbox->state = posted;
         for (int spin = 0; spin < 1000 && mailbox->state == MAILBOX_POSTED; spin++)
             spin_pause();

@@ -1,0 +1,86 @@
+/* Which processor a guest runs on next.
+ *
+ * A trap pulls a sleeping sentry onto the guest's processor, and a synchronous answer hands that processor straight
+ * back, which is the cheapest way to serve one guest. But it would also pile all guests onto one processor. So each
+ * processor has a seat, and a guest that finds it taken is woken wherever the host sees room. */
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "platform/internal.h"
+
+/* Linux's struct sched_attr, as first published. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice, deadline, period;
+};
+
+#define SHORTEST_SLICE (100 * NS_PER_US)
+
+/* Since Linux 6.12 a short slice gets the sentry a processor sooner, and lets a guest at it while the sentry spins. */
+static void ask_for_short_slices(void)
+{
+    struct scheduling scheduling;
+
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) < 0 || scheduling.policy != SCHED_OTHER)
+        return;
+    scheduling.slice = SHORTEST_SLICE;
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+void placement_start(struct platform *platform)
+{
+    cpu_set_t allowed;
+
+    platform->placement.processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    ask_for_short_slices();
+}
+
+static struct platform_thread **seat_here(struct placement *placement)
+{
+    return &placement->seats[current_processor() % PLACEMENT_SEATS];
+}
+
+void placement_leave(struct platform_thread *thread)
+{
+    if (thread->seat)
+        *TAKE(thread->seat) = NULL;
+}
+
+void placement_note_trap(struct platform_thread *thread)
+{
+    struct placement *placement = &thread->platform->placement;
+    struct platform_thread **seat = seat_here(placement);
+
+    placement_leave(thread);
+    /* The sentry has been pulled here, so whoever had this seat is running elsewhere, or asleep. */
+    if (seat != placement->last_seat && *seat)
+        placement_leave(*seat);
+    placement->last_seat = seat;
+}
+
+bool placement_take_seat(struct platform_thread *thread)
+{
+    struct platform_thread **seat = seat_here(&thread->platform->placement);
+
+    if (*seat)
+        return false;
+    *seat = thread;
+    thread->seat = seat;
+    return true;
+}
+
+void placement_step_aside(void)
+{
+    cpu_set_t allowed, others;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return;
+    others = allowed;
+    CPU_CLR(current_processor(), &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}

@@ -50,3 +50,12 @@ for _ in range(2): os.write(1, b"?"); loop.poll(); os.write(1, os.read(0, 9).upp
             ours.send(letter)
             assert ours.recv(1) == letter.upper()
         assert process.wait(20) == 0
+
+
+def test_node_reads_and_writes_the_sockets_that_a_node_parent_would_give_it(box):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"through")
+        ours.shutdown(socket.SHUT_WR)
+        done = box.run("node", "-e", "process.stdin.pipe(process.stdout)", stdin=theirs, stdout=theirs)
+        assert (done.returncode, ours.recv(99, socket.MSG_DONTWAIT)) == (0, b"through")

@@ -223,7 +223,8 @@ static int stream_refresh(struct task *task, struct inode *inode)
     if (result < 0)
         return result;
     struct attributes *attributes = &inode->attributes;
-    attributes->mode = (status.st_mode & S_IFMT) | 0666;
+    /* A socket takes no socket calls here, and Node would drop a stream that claims to be one and then refuses them. */
+    attributes->mode = (S_ISSOCK(status.st_mode) ? S_IFIFO : status.st_mode & S_IFMT) | 0666;
     attributes->ino = status.st_ino;
     attributes->rdev = status.st_rdev;
     attributes->size = status.st_size;

@@ -16,7 +16,7 @@
 
 static const struct review_syntax syntax = {
     .help =
-        "Usage: agentsentry apply [--force] [NAME] [-- PATH...]\n\n"
+        "usage: agentsentry apply [--force] [NAME] [-- PATH...]\n\n"
         "Lands a sandbox's held changes on the host: all of them, or those at and beneath each PATH. Without NAME,\n"
         "the sandbox is this workspace's latest. A file that the host has changed meanwhile stays held, and the\n"
         "status is then 1. What would later run on the host, such as a git hook, lands only when named.\n\n"
@@ -65,7 +65,9 @@ static void fail(struct application *application, struct change *change, int res
     leave_held(change);
     if (!change->git_path)
         return;
-    for_each_change(other, application->set) if (in_same_git_directory(change, other)) leave_held(other);
+    for_each_change(other, application->set)
+        if (in_same_git_directory(change, other))
+            leave_held(other);
 }
 
 static bool changes_type(const struct change *change)
@@ -159,8 +161,7 @@ static int land_selection(struct change_set *set, struct error *error)
     struct application application = { .set = set };
     size_t count = 0;
 
-    for_each_change(change, set)
-    {
+    for_each_change(change, set) {
         count += change->is_selected && change_is_real(change);
         if (!change->is_selected && change_is_real(change))
             leave_held(change);
@@ -184,7 +185,8 @@ static int forget_landed(struct sandbox_state *state, struct change_set *set, st
 {
     size_t before = change_set_count(set).total;
 
-    for_each_change(change, set) change->held->forget = change->is_selected || change->kind == CHANGE_NONE;
+    for_each_change(change, set)
+        change->held->forget = change->is_selected || change->kind == CHANGE_NONE;
     size_t left = change_set_count(set).total;
     bool lasts = state->named || change_set_holds_anything(set);
     if ((lasts ? change_set_save(set, error) : state_remove(state, error)) < 0)
@@ -209,7 +211,7 @@ int apply_command(int argc, char **argv)
         return status;
     int found = review_find_sandbox(&state, arguments.name, &error);
     if (found == 0 && !arguments.paths) {
-        say("no changes are held here; `agentsentry ls` lists every sandbox");
+        review_say_nothing_is_held();
         return 0;
     }
     if (found < 0 || (found && state_lock(&state, &error) < 0) || change_set_load(&set, &state, NULL, &error) < 0 ||

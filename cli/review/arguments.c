@@ -26,6 +26,14 @@ static int parse_switch(const struct review_syntax *syntax, const char *command,
     return error_set(error, "%s has no flag %s; see `agentsentry %s --help`", command, word, command);
 }
 
+static bool is_meant_as_path(const char *word)
+{
+    AUTO_STATE struct sandbox_state state = STATE_CLOSED;
+    struct error ignored;
+
+    return (strpbrk(word, "./") || access(word, F_OK) == 0) && state_open(&state, word, &ignored) < 0;
+}
+
 static int parse_word(const struct review_syntax *syntax, const char *command, char **word,
                       struct review_arguments *arguments, struct error *error)
 {
@@ -35,6 +43,9 @@ static int parse_word(const struct review_syntax *syntax, const char *command, c
     }
     if (**word == '-')
         return parse_switch(syntax, command, *word, arguments, error);
+    if (syntax->takes_paths && is_meant_as_path(*word))
+        return error_set(error, "no sandbox is named %s; a path goes after `--`, as in `agentsentry %s -- %s`", *word,
+                         command, *word);
     if (!syntax->takes_name || arguments->name)
         return error_set(error, "%s does not take %s; %s", command, *word,
                          syntax->takes_paths ? "paths go after `--`" : "see --help");
@@ -110,4 +121,9 @@ int review_find_sandbox(struct sandbox_state *state, const char *name, struct er
     if (found == 0 && getcwd(current, sizeof(current)) && strcmp(current, workspace.path) != 0)
         found = find_latest(state, current, error);
     return found;
+}
+
+void review_say_nothing_is_held(void)
+{
+    say("no changes are held here; `agentsentry ls` lists every sandbox");
 }

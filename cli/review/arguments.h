@@ -26,3 +26,5 @@ bool review_parse(const struct review_syntax *syntax, int argc, char **argv, str
 int review_find_sandbox(struct sandbox_state *state, const char *name, struct error *error);
 
 #define AUTO_STATE CLEANUP(state_close)
+
+void review_say_nothing_is_held(void);

@@ -34,8 +34,9 @@ static int load_area(struct area *area, const struct sandbox_state *state, const
         return 0;
     result = host_tree_open(&area->host, area->root);
     if (result < 0)
-        return error_set_errno(error, result, "cannot open %s, for which sandbox %s holds changes", area->root,
-                               state->name);
+        return error_set_errno(
+            error, result, "sandbox %s holds changes for %s (if that has moved, move it back), which cannot be opened",
+            state->name, area->root);
     area->prefix = prefix_of(state, area->which);
     return area->prefix ? 0 : error_set(error, "out of memory");
 }
@@ -102,6 +103,7 @@ int change_set_load(struct change_set *set, const struct sandbox_state *state, c
         for (size_t index = 0; index < area->store.count; index++) {
             struct change *change = &set->changes[set->count++];
             change->area = area;
+            change->is_selected = true;
             change->held = &area->store.changes[index];
             change->parent = find_parent(index ? change - 1 : NULL, change->held->path);
             examine(set, change);
@@ -137,7 +139,9 @@ int change_set_save(struct change_set *set, struct error *error)
 
 bool change_set_holds_anything(const struct change_set *set)
 {
-    for_each_change(change, set) if (change->held->kind != HELD_UNCHANGED && !change->held->forget) return true;
+    for_each_change(change, set)
+        if (change->held->kind != HELD_UNCHANGED && !change->held->forget)
+            return true;
     return false;
 }
 
@@ -166,13 +170,11 @@ struct change_counts change_set_count(const struct change_set *set)
 {
     struct change_counts counts = { 0 };
 
-    for_each_change(change, set)
-    {
+    for_each_change(change, set) {
         if (!change_is_listed(change) || change->held->forget)
             continue;
         counts.total++;
         counts.conflicts += change->conflict != NULL;
-        counts.risks += change->risk != NULL;
         counts.in_git += change->git_path != NULL;
         counts.added += !change->git_path && change->kind == CHANGE_ADDED;
         counts.modified += !change->git_path && change->kind == CHANGE_MODIFIED;

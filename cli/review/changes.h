@@ -36,8 +36,10 @@ struct change {
     bool is_unreachable;  /* the host has a file or a link where the sandbox saw a folder above it */
     bool holds_changes;   /* a folder with a change beneath it */
 
+    bool is_selected; /* all are, until select_paths() */
+
     /* For apply. */
-    bool is_selected, is_named;
+    bool is_named;
     bool is_left; /* it, or something beneath it, stays held */
 };
 
@@ -88,7 +90,7 @@ const char *change_path(const struct change *change, struct buffer *path);
 struct change_counts {
     size_t total; /* of listed changes */
     size_t added, modified, deleted, in_git;
-    size_t conflicts, risks;
+    size_t conflicts;
 };
 
 /* Those in a git directory count as `in_git` and not by their kind. */

@@ -7,8 +7,10 @@
 #include "cli/review/patch.h"
 #include "cli/review/progress.h"
 #include "cli/review/review.h"
+#include "cli/review/selection.h"
 #include "cli/support/json.h"
 #include "cli/support/say.h"
+#include "cli/support/strings.h"
 
 #define JSON_VERSION 1
 #define STAT_PATH_COLUMNS 50
@@ -21,19 +23,25 @@ enum {
 };
 
 static const struct review_syntax syntax = {
-    .help =
-        "Usage: agentsentry diff [--stat | --json] [NAME]\n\n"
-        "Shows the changes that a sandbox holds, as a patch that `git apply` takes. Without NAME, the sandbox is\n"
-        "this workspace's latest. What a patch cannot carry, such as changes under .git, goes to standard error.\n\n"
-        "  --stat   one line for each file\n"
-        "  --json   every change, with its conflicts and what would run on the host\n",
+    .help = "usage: agentsentry diff [--stat | --json] [NAME] [-- PATH...]\n\n"
+            "Shows the changes that a sandbox holds, or those at and beneath each PATH, as a patch that `git apply`\n"
+            "takes. Without NAME, the sandbox is this workspace's latest. What a patch cannot carry, such as changes\n"
+            "under .git, goes to standard error.\n\n"
+            "  --stat   one line for each file\n"
+            "  --json   every change, with its conflicts and what would run on the host\n",
     .switches = { [SWITCH_STAT] = "--stat", [SWITCH_JSON] = "--json" },
     .takes_name = true,
+    .takes_paths = true,
 };
+
+static bool is_shown(const struct change *change)
+{
+    return change->is_selected && change_is_listed(change);
+}
 
 static bool is_in_patch(const struct change *change)
 {
-    return change_is_real(change) && !change->git_path && patch_can_say(change);
+    return change->is_selected && change_is_real(change) && !change->git_path && patch_can_say(change);
 }
 
 static const char *type_name(const struct change *change)
@@ -52,9 +60,8 @@ static json_t *changes_as_json(const struct change_set *set, bool in_full)
     AUTO_JSON json_t *list = json_array();
     AUTO_BUFFER struct buffer path = { 0 };
 
-    for_each_change(change, set)
-    {
-        if (!change_is_listed(change))
+    for_each_change(change, set) {
+        if (!is_shown(change))
             continue;
         json_t *entry = json_pack("{s:o, s:s}", "path", json_from_text(change_path(change, &path)), "kind",
                                   change_kind_name(change));
@@ -82,25 +89,35 @@ static int print_json(const struct sandbox_state *state, const struct change_set
                                 "workspace", json_from_text(state->workspace), "changes", changes_as_json(set, true)));
 }
 
+/* A loose object or a pack. Their names tell a reader nothing, unlike those under objects/info. */
+static bool is_git_object(const char *git_path)
+{
+    return after_prefix(git_path, "objects/") && !after_prefix(git_path, "objects/info");
+}
+
 static void say_notes(const struct change_set *set)
 {
     AUTO_BUFFER struct buffer path = { 0 };
-    size_t notes = 0;
+    size_t notes = 0, objects = 0;
 
     fflush(stdout);
-    for_each_change(change, set)
-    {
-        if (change_is_listed(change) && !is_in_patch(change) && ++notes <= MOST_NOTES)
+    for_each_change(change, set) {
+        if (!is_shown(change) || is_in_patch(change))
+            continue;
+        if (change->git_path && change->kind == CHANGE_ADDED && is_git_object(change->git_path))
+            objects++;
+        else if (++notes <= MOST_NOTES)
             say("not in the patch: %s %s%s", change_kind_name(change), change_path(change, &path),
                 strcmp(type_name(change), "directory") == 0 ? "/" : "");
     }
+    if (objects)
+        say("not in the patch: added %zu file%s under .git/objects/", objects, plural(objects));
     if (notes > MOST_NOTES)
         say("not in the patch: %zu more, which `agentsentry diff --json` lists", notes - MOST_NOTES);
-    for_each_change(change, set)
-    {
-        if (change->conflict)
+    for_each_change(change, set) {
+        if (change->is_selected && change->conflict)
             say("conflict: %s: %s", change_path(change, &path), change->conflict);
-        if (change->risk)
+        if (change->is_selected && change->risk)
             say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
     }
 }
@@ -123,8 +140,7 @@ static int print_patch(const struct change_set *set)
     AUTO_PROGRESS struct progress progress = progress_start("writing", set->count);
     int status = 0;
 
-    for_each_change(change, set)
-    {
+    for_each_change(change, set) {
         int result = is_in_patch(change) ? patch_write(stdout, change, style) : 0;
         if (result < 0) {
             progress_clear(&progress);
@@ -143,13 +159,11 @@ static int print_stat(const struct change_set *set)
     size_t files = 0, insertions = 0, deletions = 0, width = 0;
     int status = 0;
 
-    for_each_change(change, set)
-    {
+    for_each_change(change, set) {
         size_t length = is_in_patch(change) ? strlen(change_path(change, &path)) : 0;
         width = MAX(width, MIN(length, STAT_PATH_COLUMNS));
     }
-    for_each_change(change, set)
-    {
+    for_each_change(change, set) {
         struct patch_size size;
         if (!is_in_patch(change))
             continue;
@@ -160,8 +174,8 @@ static int print_stat(const struct change_set *set)
             continue;
         }
         putchar(' ');
-        patch_write_path(stdout, "", change_path(change, &path));
-        printf("%*s | %-8s ", (int)(width - MIN(path.size, width)), "", change_kind_name(change));
+        size_t written = patch_write_readable_path(stdout, change_path(change, &path));
+        printf("%*s | %-8s ", (int)(width - MIN(written, width)), "", change_kind_name(change));
         if (size.is_binary)
             puts("binary");
         else
@@ -190,7 +204,8 @@ int diff_command(int argc, char **argv)
         say("diff takes --stat or --json, not both");
         return EXIT_OUR_FAILURE;
     }
-    if (review_find_sandbox(&state, arguments.name, &error) < 0 || change_set_load(&set, &state, NULL, &error) < 0)
+    if (review_find_sandbox(&state, arguments.name, &error) < 0 || change_set_load(&set, &state, NULL, &error) < 0 ||
+        select_paths(&set, arguments.paths, &error) < 0)
         return say_failure(&error);
     if (arguments.switches[SWITCH_JSON])
         return print_json(&state, &set);
@@ -198,7 +213,7 @@ int diff_command(int argc, char **argv)
     status = arguments.switches[SWITCH_STAT] ? print_stat(&set) : print_patch(&set);
     say_notes(&set);
     if (change_set_count(&set).total == 0 && isatty(STDOUT_FILENO))
-        say("no changes are held here; `agentsentry ls` lists every sandbox");
+        review_say_nothing_is_held();
     return finish_output(status);
 }
 
@@ -209,15 +224,14 @@ int review_write_patch(const struct sandbox_state *state, FILE *out, struct erro
 
     if (change_set_load(&set, state, NULL, error) < 0)
         return -1;
-    for_each_change(change, &set)
-    {
+    for_each_change(change, &set) {
         if (!change_is_listed(change))
             continue;
         if (is_in_patch(change) && !change->conflict &&
             patch_write(out, change, (struct patch_style){ .is_for_reading = true }) == 0)
             continue;
         fprintf(out, "# %s: ", change_kind_name(change));
-        patch_write_path(out, "", change_path(change, &path));
+        patch_write_readable_path(out, change_path(change, &path));
         fprintf(out, "%s%s\n", change->conflict ? ": " : "", change->conflict ? change->conflict : "");
     }
     return 0;

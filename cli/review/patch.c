@@ -95,10 +95,27 @@ static bool needs_quotes(const char *path)
     return *path;
 }
 
-void patch_write_path(FILE *out, const char *side, const char *path)
+size_t patch_write_readable_path(FILE *out, const char *path)
 {
-    if (!needs_quotes(path)) {
-        fprintf(out, "%s%s", side, path);
+    AUTO_BUFFER struct buffer shown = { 0 };
+    size_t characters = 0;
+
+    buffer_append_printable(&shown, path, strlen(path));
+    for (const char *byte = buffer_text(&shown); *byte; byte++)
+        characters += (*byte & 0xc0) != 0x80;
+    fputs(buffer_text(&shown), out);
+    return characters;
+}
+
+/* For git, a path that holds anything but plain ASCII goes in C's quotes. */
+static void write_path(const struct writer *writer, const char *side)
+{
+    const char *path = writer->path;
+    FILE *out = writer->out;
+
+    if (writer->style.is_for_reading || !needs_quotes(path)) {
+        fputs(side, out);
+        patch_write_readable_path(out, path);
         return;
     }
     fprintf(out, "\"%s", side);
@@ -228,7 +245,10 @@ static void write_name_line(const struct writer *writer, const char *marker, con
 {
     set_colour(writer, BOLD);
     fputs(marker, writer->out);
-    patch_write_path(writer->out, exists ? side : "", exists ? writer->path : "/dev/null");
+    if (exists)
+        write_path(writer, side);
+    else
+        fputs("/dev/null", writer->out);
     if (exists && strchr(writer->path, ' '))
         fputc('\t', writer->out);
     end_line(writer);
@@ -275,9 +295,9 @@ static int write_file(const struct writer *writer, const struct version *old, co
         return 0;
     set_colour(writer, BOLD);
     fputs("diff --git ", writer->out);
-    patch_write_path(writer->out, "a/", writer->path);
+    write_path(writer, "a/");
     fputc(' ', writer->out);
-    patch_write_path(writer->out, "b/", writer->path);
+    write_path(writer, "b/");
     end_line(writer);
     if (!old->mode || !new->mode)
         fprintf(writer->out, "%s file mode %o\n", new->mode ? "new" : "deleted", old->mode | new->mode);

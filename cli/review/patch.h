@@ -22,5 +22,5 @@ struct patch_size {
 
 MUST_USE int patch_measure(const struct change *change, struct patch_size *size);
 
-/* Writes the path as git does: in C's quotes if it holds anything but plain ASCII. */
-void patch_write_path(FILE *out, const char *side, const char *path);
+/* Writes the path with its control characters spelt out, and returns how many characters that took. */
+size_t patch_write_readable_path(FILE *out, const char *path);

@@ -13,13 +13,13 @@
 #define MOST_RISKS_NAMED 5
 
 static const struct review_syntax ls_syntax = {
-    .help = "Usage: agentsentry ls [--json]\n\n"
+    .help = "usage: agentsentry ls [--json]\n\n"
             "Lists the sandboxes that are running, hold changes or have a name, the latest first.\n",
     .switches = { "--json" },
 };
 
 static const struct review_syntax discard_syntax = {
-    .help = "Usage: agentsentry discard [NAME]\n\n"
+    .help = "usage: agentsentry discard [NAME]\n\n"
             "Deletes a sandbox with all that it holds, a named one's $HOME included. Without NAME, the sandbox is\n"
             "this workspace's latest. The host's files are not touched.\n",
     .takes_name = true,
@@ -124,7 +124,7 @@ int discard_command(int argc, char **argv)
     if (found)
         say("discarded sandbox %s", state.name);
     else
-        say("no changes are held here; `agentsentry ls` lists every sandbox");
+        review_say_nothing_is_held();
     return 0;
 }
 
@@ -153,10 +153,13 @@ static void say_summary(const struct change_set *set)
     append_count(&parts, counts.deleted, "deleted");
     append_count(&parts, counts.in_git, "in .git");
     say("%zu change%s held (%s); the host is unchanged", counts.total, plural(counts.total), buffer_text(&parts));
-    for_each_change(change, set) if (change->risk && ++risks <= MOST_RISKS_NAMED)
-        say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
+    for_each_change(change, set)
+        if (change->risk && ++risks <= MOST_RISKS_NAMED)
+            say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
     if (risks > MOST_RISKS_NAMED)
         say("would run on the host: %zu more", risks - MOST_RISKS_NAMED);
+    if (counts.conflicts)
+        say("%zu of them conflict%s with what the host has now", counts.conflicts, counts.conflicts == 1 ? "s" : "");
     say("review with `agentsentry diff %s`, then `agentsentry apply %s` or `agentsentry discard %s`", name, name, name);
 }
 
@@ -176,8 +179,7 @@ bool review_end_run(const struct sandbox_state *state, int git_index, bool quiet
         say_failure(&error);
         return true;
     }
-    for_each_change(change, &set)
-    {
+    for_each_change(change, &set) {
         if (change_is_real(change) && original_index >= 0 && git_index_remember(state, change, original_index))
             git_index_reconsider(state, change);
         change->held->forget = !is_worth_holding(change);

@@ -91,7 +91,8 @@ int select_paths(struct change_set *set, char *const *paths, struct error *error
     const struct sandbox_state *state = set->state;
     char current[PATH_MAX];
 
-    for_each_change(change, set) change->is_selected = !paths;
+    for_each_change(change, set)
+        change->is_selected = !paths;
     /* A path is taken from the current directory or, failing that, as `diff` shows it. */
     for (; paths && *paths; paths++)
         if (!**paths || (!select_from(set, getcwd(current, sizeof(current)), *paths) &&
@@ -130,8 +131,8 @@ static void hold_back_risk(struct change *change, const char *sandbox, bool forc
     if (change->is_selected)
         say("will run on the host: %s (%s)", buffer_text(&path), change->risk);
     else
-        say("held back, since it would run on the host (%s): `agentsentry apply %s -- %s` lands it", change->risk, sandbox,
-            buffer_text(&word));
+        say("held back, since it would run on the host (%s): `agentsentry apply %s -- %s` lands it", change->risk,
+            sandbox, buffer_text(&word));
 }
 
 bool select_safely(struct change_set *set, bool force)
@@ -142,8 +143,7 @@ bool select_safely(struct change_set *set, bool force)
         end = end_of_unit(set, first);
         is_clean &= !refuse_conflicts(first, end, force);
     }
-    for_each_change(change, set)
-    {
+    for_each_change(change, set) {
         if (change->parent && change->parent->conflict && !force && change_mode(change)) {
             is_clean &= !change->is_selected;
             change->conflict = change->parent->conflict;

@@ -33,6 +33,7 @@ enum denial_rule {
     DENIAL_NETWORK,         /* HOST or HOST:PORT that no grant covers */
     DENIAL_PRIVATE_ADDRESS, /* HOST:PORT, granted, which resolves inward; `detail` is that address */
     DENIAL_HOST_LOOPBACK,   /* localhost:PORT, where nothing listens in the sandbox */
+    DENIAL_PROXY,           /* HOST:PORT, granted; `detail` is the proxy's HTTP status, or 0 if it gave none */
     DENIAL_CAPABILITY,      /* a capability that was dropped, as "CAP_CHOWN" */
     DENIAL_SECCOMP,         /* a syscall, by name, that the --security-opt profile refuses */
     DENIAL_RULE_COUNT,
@@ -45,6 +46,11 @@ enum limit_kind {
     LIMIT_DISK,
     LIMIT_TMPFS,
     LIMIT_OUTPUT,
+    /* Those of --ulimit. */
+    LIMIT_PROCESS_CPU,
+    LIMIT_FILE_SIZE,
+    LIMIT_USER_TASKS,
+    LIMIT_OPEN_FILES,
     LIMIT_KIND_COUNT,
 };
 

@@ -29,6 +29,13 @@ static bool copy_value(char copy[VALUE_SIZE], const char *text)
     return memccpy(copy, text, '\0', VALUE_SIZE) != NULL;
 }
 
+static bool is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 static bool parse_number(const char *text, unsigned most, unsigned *number)
 {
     size_t digits = strspn(text, "0123456789");
@@ -108,6 +115,12 @@ const char *net_grant_parse(const char *text, struct net_grant *grant)
     *grant = (struct net_grant){ 0 };
     if (strstr(text, "://"))
         return "expected HOST[:PORT], not a URL; for https://example.com write example.com:443";
+    if (strpbrk(text, ", "))
+        return "expected one host, with no comma or space; repeat the flag for each";
+    if (text[0] == '.')
+        return "for every name beneath a domain, write *.example.com";
+    if (!is_ascii(text))
+        return "write an international name in its ASCII form, which begins with xn--";
     if (!copy_value(host, text))
         return too_long;
     const char *port = cut_port(host);

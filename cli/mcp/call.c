@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/mcp/capture.h"
+#include "cli/record/limits.h"
 #include "cli/support/say.h"
 #include "cli/support/units.h"
 
@@ -66,12 +67,7 @@ static void note_refusals(const struct call *call, struct call_result *result)
         denial_describe(denial, &result->notes);
         buffer_append_char(&result->notes, '\n');
     }
-    for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++) {
-        if (!(recorder->recent_limits & (1U << limit)))
-            continue;
-        recorder_describe_limit(recorder, limit, &result->notes);
-        buffer_append_char(&result->notes, '\n');
-    }
+    limits_describe(recorder->recent_limits, &recorder->settings->policy.limits, &result->notes);
     recorder->recent_limits = 0;
 }
 
@@ -109,6 +105,8 @@ static void on_ended(struct guest_command *guest, const struct command_end *end)
 
     if (end->error)
         buffer_format(&result.notes, "%s\n", error.message);
+    else if (call->server->sandbox.is_stopping)
+        buffer_append_text(&result.notes, "the server is shutting down, which ends every command\n");
     conclude(call, &result, false);
 }
 

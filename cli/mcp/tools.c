@@ -114,11 +114,13 @@ static void present_changes(struct mcp_server *server, json_t *id, struct call_r
     present_plainly(server, id, result, "no changes are held");
 }
 
-/* In a form that no command can take for a flag. */
-static char *path_argument(const json_t *arguments)
+/* As a shell would take it, and in a form that no command can take for a flag. */
+static char *path_argument(const struct mcp_server *server, const json_t *arguments, const char *key)
 {
-    const char *path = json_text_at(arguments, "path", ".");
+    const char *path = json_text_at(arguments, key, ".");
 
+    if (path[0] == '~' && (!path[1] || path[1] == '/'))
+        return mem_format("%s%s", server->sandbox.plan.home, path + 1);
     return mem_format("%s%s", path[0] == '-' || path[0] == '!' || path[0] == '(' ? "./" : "", path);
 }
 
@@ -126,10 +128,11 @@ static void start_command(struct mcp_server *server, json_t *id, const json_t *a
 {
     /* Agents write for bash, where there is one. */
     static const char script[] = "if command -v bash >/dev/null; then exec bash -c \"$1\"; fi; exec /bin/sh -c \"$1\"";
+    AUTO_FREE char *directory = path_argument(server, arguments, "directory");
     double seconds = json_number_value(json_object_get(arguments, "timeout_seconds"));
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "sh", json_text_at(arguments, "command", ""), NULL },
-        .directory = json_text_at(arguments, "directory", NULL),
+        .directory = directory ? directory : "",
         .input = json_object_get(arguments, "stdin"),
         .timeout_ns = (uint64_t)(MIN(seconds, LONGEST_TIMEOUT_SECONDS) * NS_PER_SECOND),
         .present = present_command,
@@ -140,7 +143,7 @@ static void start_command(struct mcp_server *server, json_t *id, const json_t *a
 
 static void start_reading(struct mcp_server *server, json_t *id, const json_t *arguments)
 {
-    AUTO_FREE char *path = path_argument(arguments);
+    AUTO_FREE char *path = path_argument(server, arguments, "path");
     char first_byte[32];
     const struct call_request request = {
         .arguments = (const char *[]){ "tail", "-c", first_byte, path ? path : "", NULL },
@@ -156,7 +159,7 @@ static void start_reading(struct mcp_server *server, json_t *id, const json_t *a
 static void start_writing(struct mcp_server *server, json_t *id, const json_t *arguments)
 {
     static const char script[] = "case $1 in ?*/*) mkdir -p \"${1%/*}\" || exit; esac; exec cat >\"$1\"";
-    AUTO_FREE char *path = path_argument(arguments);
+    AUTO_FREE char *path = path_argument(server, arguments, "path");
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "write_file", path ? path : "", NULL },
         .input = json_object_get(arguments, "content"),
@@ -168,7 +171,7 @@ static void start_writing(struct mcp_server *server, json_t *id, const json_t *a
 
 static void start_listing(struct mcp_server *server, json_t *id, const json_t *arguments)
 {
-    AUTO_FREE char *path = path_argument(arguments);
+    AUTO_FREE char *path = path_argument(server, arguments, "path");
     const char *one_level[] = { "ls", "-1ApH", path ? path : "", NULL };
     const char *all_levels[] = { "find", "-H", path ? path : "", "-name", ".git", "-prune", "-o", "-print", NULL };
     const struct call_request request = {
@@ -283,6 +286,10 @@ static int check_arguments(const struct tool *tool, json_t *arguments, struct er
 {
     if (arguments && !json_is_object(arguments))
         return error_set(error, "arguments must be an object");
+    /* Models that must fill in every argument give null for those that they mean to leave out. */
+    for (const struct parameter *parameter = tool->parameters; parameter->name; parameter++)
+        if (json_is_null(json_object_get(arguments, parameter->name)))
+            json_object_del(arguments, parameter->name);
     for (void *entry = json_object_iter(arguments); entry; entry = json_object_iter_next(arguments, entry)) {
         const struct parameter *parameter = tool->parameters;
 

@@ -18,11 +18,36 @@ static bool is_in_scope(const struct option *option, enum option_scope scope)
     return scope == OPTIONS_OF_RUN || option->for_exec;
 }
 
+/* Flags of Docker's that we lack, and what to do instead. */
+static const char *advice_for(const char *name)
+{
+    static const char *const advice[][2] = {
+        { "d", "end the line with &, and give it a --name for `agentsentry exec`" },
+        { "detach", "end the line with &, and give it a --name for `agentsentry exec`" },
+        { "device", "a sandbox reaches no device of the host" },
+        { "entrypoint", "there is no image; give the command after --" },
+        { "gpus", "a sandbox reaches no device of the host" },
+        { "init", "leave it out: process 1 always reaps orphans" },
+        { "memory-swap", "leave it out: --memory counts swapped pages too" },
+        { "mount", "use -v HOST:GUEST[:ro] or --tmpfs PATH" },
+        { "privileged", "-u 0 --cap-add ALL gives every right within the sandbox" },
+        { "shm-size", "use --tmpfs /dev/shm:size=SIZE" },
+    };
+
+    for (size_t index = 0; index < ARRAY_SIZE(advice); index++)
+        if (strcmp(name, advice[index][0]) == 0)
+            return advice[index][1];
+    return NULL;
+}
+
 static int refuse_unknown(struct flag_parser *parser, const char *dashes, const char *name, size_t length)
 {
     char word[64];
 
     snprintf(word, sizeof(word), "%.*s", (int)length, name);
+    if (advice_for(word))
+        return error_set(parser->error, "unknown flag %s%s; %s", dashes, word, advice_for(word));
+
     const struct option *meant = length > 1 ? option_suggest(word) : NULL;
     if (meant && is_in_scope(meant, parser->scope))
         return error_set(parser->error, "unknown flag %s%s; did you mean --%s?", dashes, word, meant->name);
@@ -59,7 +84,8 @@ static int apply(struct flag_parser *parser, const struct option *option, const 
 static int read_long_flag(struct flag_parser *parser, const char *word)
 {
     size_t length = strcspn(word, "=");
-    const struct option *option = option_find(word, length);
+    bool is_net = length == 3 && after_prefix(word, "net"); /* Docker's other name for --network */
+    const struct option *option = is_net ? option_find("network", strlen("network")) : option_find(word, length);
     char spelling[32];
 
     if (strcmp(word, "help") == 0)

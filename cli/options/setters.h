@@ -6,7 +6,7 @@
 /* values.c: those that store into `option->field`, and the simple ones. */
 option_setter set_switch, set_inverse_switch, set_nothing, set_host_path, set_size, set_duration;
 option_setter set_workspace_mode, set_name, set_directory, set_user, set_hostname, set_platform;
-option_setter set_cpus, set_task_limit, add_ulimit;
+option_setter set_memory, set_cpus, set_task_limit, add_ulimit;
 option_setter set_network, add_net_grant, add_host_entry, add_name_server, add_publication;
 
 /* mounts.c */

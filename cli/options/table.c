@@ -29,7 +29,7 @@ const struct option option_table[] = {
     { "env-file", 0, OPTION_LIST, "FILE", "read variables from a file, one a line", add_variable_file,
       .for_exec = true },
     { "workdir", 'w', OPTION_TEXT, "DIR", "where the command starts", set_directory, .for_exec = true },
-    { "user", 'u', OPTION_TEXT, "UID[:GID]", "who it is in the sandbox; 0 has no power on the host", set_user },
+    { "user", 'u', OPTION_AMOUNT, "UID[:GID]", "who it is in the sandbox; 0 has no power on the host", set_user },
     { "hostname", 0, OPTION_TEXT, "NAME", "the sandbox's host name", set_hostname },
     { "interactive", 'i', OPTION_SWITCH, NULL, "as in Docker; standard input is always attached", set_nothing,
       .for_exec = true },
@@ -46,7 +46,7 @@ const struct option option_table[] = {
       add_publication },
 
     { "memory", 'm', OPTION_AMOUNT, "SIZE", "resident memory, memory files included (default: half the host's)",
-      set_size, LIMIT(memory_bytes), .heading = "Limits" },
+      set_memory, .heading = "Limits" },
     { "cpus", 0, OPTION_AMOUNT, "NUMBER", "CPU time, in CPUs", set_cpus },
     { "pids-limit", 0, OPTION_AMOUNT, "N", "processes and threads (default: 4096)", set_task_limit },
     { "ulimit", 0, OPTION_LIST, "NAME=SOFT[:HARD]", "a resource limit, such as nofile=64:64", add_ulimit },

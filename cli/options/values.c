@@ -9,6 +9,7 @@
 #include "cli/support/units.h"
 
 #define LONGEST_HOSTNAME 64
+#define LEAST_MEMORY MIB
 #define LEAST_MILLICPUS 10
 #define MOST_TASKS (4 * MIB)
 
@@ -62,6 +63,15 @@ int set_host_path(struct settings *settings, const struct option *option, const 
 int set_size(struct settings *settings, const struct option *option, const char *value, struct error *error)
 {
     return parse_size(value, field_of(settings, option), error);
+}
+
+int set_memory(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    uint64_t *bytes = &settings->policy.limits.memory_bytes;
+
+    if (parse_size(value, bytes, error) < 0)
+        return -1;
+    return *bytes && *bytes < LEAST_MEMORY ? error_set(error, "the least is 1m; a number with no unit is bytes") : 0;
 }
 
 int set_duration(struct settings *settings, const struct option *option, const char *value, struct error *error)

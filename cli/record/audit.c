@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "cli/record/limits.h"
 #include "cli/record/secrets.h"
 #include "cli/support/say.h"
 
@@ -25,16 +26,6 @@ static const struct {
     [EVENT_LIMIT] = { "limit" },
     [EVENT_UNIMPLEMENTED] = { "unimplemented", "syscall", "detail", "number" },
 };
-
-const char *limit_name(enum limit_kind limit)
-{
-    static const char *const names[LIMIT_KIND_COUNT] = {
-        [LIMIT_MEMORY] = "memory", [LIMIT_TASKS] = "pids",  [LIMIT_TIME] = "timeout",
-        [LIMIT_DISK] = "disk",     [LIMIT_TMPFS] = "tmpfs", [LIMIT_OUTPUT] = "output",
-    };
-
-    return names[limit];
-}
 
 json_t *audit_entry(const char *event, uint32_t pid, json_t *process)
 {

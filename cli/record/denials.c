@@ -87,11 +87,21 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
     list_append(&denials->in_order, &denial->link);
 }
 
+static const char *verb_for(const char *operation)
+{
+    static const char *const verbs[][2] = { { "connect", "connect to" }, { "exec", "run" }, { "stat", "look at" } };
+
+    for (size_t index = 0; index < ARRAY_SIZE(verbs); index++)
+        if (strcmp(operation, verbs[index][0]) == 0)
+            return verbs[index][1];
+    return operation;
+}
+
 void denial_describe(const struct denial *denial, struct buffer *line)
 {
     bool is_long = strlen(denial->target) > LONGEST_SHOWN_TARGET;
 
-    buffer_format(line, "denied: %s tried to %s %.*s%s, but %s", denial->process, denial->operation,
+    buffer_format(line, "denied: %s tried to %s %.*s%s, but %s", denial->process, verb_for(denial->operation),
                   LONGEST_SHOWN_TARGET, denial->target, is_long ? "..." : "", denial->reason);
     if (*denial->hint && !is_long)
         buffer_format(line, "; allow it with %s", denial->hint);

@@ -13,8 +13,8 @@
 
 /* What the run itself decides, and what belongs to one run rather than to a policy. Any other setting is kept. */
 static const char *const not_carried_over[] = {
-    "workspace-mode", "read-only", "volume", "network",     "allow-net", "publish", "env", "name", "rm",
-    "result",         "audit",     "quiet",  "interactive", "tty",       NULL,
+    "workspace-mode", "read-only", "volume", "network",     "allow-net", "publish", "env",        "name",   "rm",
+    "result",         "audit",     "quiet",  "interactive", "tty",       "trace",   "trace-file", "inject", NULL,
 };
 
 static void note_path(struct learner *learner, const struct policy *policy, const char *path, bool is_write)

@@ -1,15 +1,15 @@
 #include "cli/record/recorder.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/host.h"
 #include "cli/record/audit.h"
+#include "cli/record/limits.h"
 #include "cli/record/secrets.h"
+#include "cli/support/files.h"
 #include "cli/support/say.h"
-#include "cli/support/units.h"
 
 static const char *const reason_names[] = {
     [END_EXITED] = "exited", [END_SIGNALED] = "signaled", [END_TIMEOUT] = "timeout", [END_MEMORY] = "memory",
@@ -65,36 +65,6 @@ int recorder_begin(struct recorder *recorder, const char *name, const char *work
                        error);
 }
 
-void recorder_describe_limit(const struct recorder *recorder, enum limit_kind limit, struct buffer *line)
-{
-    const struct policy_limits *limits = &recorder->settings->policy.limits;
-
-    switch (limit) {
-    case LIMIT_MEMORY:
-        buffer_format(line, "out of memory: the limit of %s was hit; raise it with --memory",
-                      format_size(limits->memory_bytes).text);
-        break;
-    case LIMIT_TASKS:
-        buffer_format(line, "the limit of %" PRIu64 " processes and threads was hit; raise it with --pids-limit",
-                      limits->tasks);
-        break;
-    case LIMIT_TIME:
-        buffer_format(line, "timed out after %s; allow longer with --timeout",
-                      format_duration(limits->timeout_ns).text);
-        break;
-    case LIMIT_DISK:
-        buffer_format(line, "the disk limit of %s was hit; raise it with --disk-limit",
-                      format_size(limits->disk_bytes).text);
-        break;
-    case LIMIT_TMPFS:
-        buffer_append_text(line, "a tmpfs is full; enlarge it with --tmpfs PATH:size=SIZE");
-        break;
-    default:
-        buffer_format(line, "the output limit of %s was hit; raise it with --output-limit",
-                      format_size(limits->output_bytes).text);
-    }
-}
-
 void recorder_explain_so_far(struct recorder *recorder)
 {
     if (recorder->says_at_end || recorder->settings->quiet)
@@ -109,14 +79,11 @@ void recorder_explain(struct recorder *recorder, bool run_failed)
         return;
     denials_explain(&recorder->denials, run_failed, true);
     findings_say(&recorder->findings);
-    for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++) {
-        AUTO_BUFFER struct buffer line = { 0 };
 
-        if (!(recorder->limits_hit & (1U << limit)))
-            continue;
-        recorder_describe_limit(recorder, limit, &line);
-        say("%s", buffer_text(&line));
-    }
+    AUTO_BUFFER struct buffer limits = { 0 };
+    limits_describe(recorder->limits_hit, &recorder->settings->policy.limits, &limits);
+    for (char *text = limits.data, *line; (line = next_line(&text));)
+        say("%s", line);
 }
 
 int recorder_take(struct recorder *recorder, const struct reported_event *reported, struct error *error)
@@ -182,17 +149,11 @@ static json_t *describe_outcome(const struct outcome *outcome)
 static int write_result(const struct recorder *recorder, const struct outcome *outcome, struct error *error)
 {
     AUTO_JSON json_t *result = json_pack("{si so}", "version", RESULT_VERSION, "name", json_from_text(outcome->name));
-    json_t *limits = json_array();
-
-    for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++)
-        if (recorder->limits_hit & (1U << limit))
-            json_array_append_new(limits, json_string(limit_name(limit)));
-
-    json_t *lists =
-        json_pack("{so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(),
-                  "denials", denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits, "findings",
-                  recorder->findings.list ? json_incref(recorder->findings.list) : json_array(), "error",
-                  json_from_text(outcome->error));
+    json_t *lists = json_pack(
+        "{so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(), "denials",
+        denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits_to_json(recorder->limits_hit),
+        "findings", recorder->findings.list ? json_incref(recorder->findings.list) : json_array(), "error",
+        json_from_text(outcome->error));
     int status = json_object_update_new(result, describe_outcome(outcome)) | json_object_update_new(result, lists);
 
     status = status < 0 ? -ENOMEM : json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);

@@ -52,9 +52,6 @@ int recorder_take_trace(struct recorder *recorder, const struct trace_record *re
 int recorder_take_finding(struct recorder *recorder, const struct finding_record *record,
                           const struct channel_fds *files, struct error *error);
 
-/* Says which limit was hit, and how to raise it. */
-void recorder_describe_limit(const struct recorder *recorder, enum limit_kind limit, struct buffer *line);
-
 /* Says the findings, and the refusals that matter however the run ends, unless they must wait. */
 void recorder_explain_so_far(struct recorder *recorder);
 

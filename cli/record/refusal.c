@@ -65,7 +65,7 @@ static void hint_flag(struct judgement *judgement, const char *flag, const char 
 
 static bool is_a_write(const struct judgement *judgement)
 {
-    return strcmp(judgement->event->operation, "write") == 0;
+    return is_one_of(judgement->event->operation, (const char *[]){ "write", "modify", NULL });
 }
 
 static bool is_a_glance(const struct judgement *judgement)
@@ -96,15 +96,23 @@ static bool is_usual_reader(const struct judgement *judgement, const char *host_
     return false;
 }
 
+/* A tool reads its own credential file at every start, and can miss it only if there is a server to show it to. */
+static enum refusal_weight weigh_hidden(const struct judgement *judgement, const char *host_path)
+{
+    if (is_usual_reader(judgement, host_path))
+        return net_policy_has_way_out(&judgement->settings->policy.net) ? REFUSAL_IF_FAILED : REFUSAL_ROUTINE;
+    return is_a_glance(judgement) ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
+}
+
 static void judge_hidden(struct judgement *judgement, const struct policy_hide *hide, const char *host_path)
 {
-    bool is_probe = is_a_glance(judgement) || is_usual_reader(judgement, host_path);
-    enum refusal_weight weight = is_probe ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
+    enum refusal_weight weight = weigh_hidden(judgement, host_path);
 
     if (!hide || hide->reason == POLICY_HIDE_FLAG)
         conclude(judgement, weight, "hide", "--hide covers it");
     else if (hide->reason == POLICY_HIDE_OWN_FILE)
-        conclude(judgement, is_probe ? REFUSAL_ROUTINE : weight, "own-file", "our state, policies and logs are hidden");
+        conclude(judgement, is_a_glance(judgement) ? REFUSAL_ROUTINE : weight, "own-file",
+                 "our state, policies and logs are hidden");
     else
         conclude(judgement, weight, "credential", "credential files are hidden");
     hint_volume(judgement, host_path, judgement->event->target, is_a_write(judgement));
@@ -141,7 +149,9 @@ static enum refusal_weight weigh_missing(const struct judgement *judgement, cons
     if ((name[0] == '.' || is_one_of(name, searched_upwards)) && path_text_join(folder, path, "..") &&
         lies_above_a_mount(&judgement->settings->policy, folder))
         return is_a_glance(judgement) ? REFUSAL_ROUTINE : REFUSAL_IF_FAILED;
-    return is_a_glance(judgement) ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
+    /* Libraries make a deep folder by trying it first, and then its parents. */
+    bool may_retry = strcmp(judgement->event->operation, "modify") == 0;
+    return is_a_glance(judgement) || may_retry ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
 }
 
 static void judge_missing(struct judgement *judgement)
@@ -162,6 +172,9 @@ static void judge_missing(struct judgement *judgement)
         judge_hidden(judgement, hide, path);
     } else if (!hide) {
         conclude(judgement, weigh_missing(judgement, path), "not-mounted", "it is outside the sandbox");
+        /* -v cannot name a path with a colon. */
+        while (strchr(path, ':'))
+            path_text_go_up(path);
         hint_volume(judgement, path, path, is_a_write(judgement));
     }
 }
@@ -183,6 +196,9 @@ static void judge_unseen(struct judgement *judgement)
         return;
     if (judgement->event->number == DENIAL_HIDDEN && (is_a_write(judgement) || access(host_path, F_OK) == 0)) {
         judge_hidden(judgement, policy_hide_above(&judgement->settings->policy, host_path), host_path);
+    } else if (strcmp(host_path, "/etc/sudoers") == 0 && strcmp(judgement->process, "sudo") == 0) {
+        conclude(judgement, REFUSAL_ALWAYS, "private", "sudo serves only root here, who has no power on the host");
+        hint_flag(judgement, "-u", "0");
     } else if (judgement->event->number == DENIAL_PRIVATE && access(host_path, R_OK) == 0) {
         conclude(judgement, REFUSAL_IF_FAILED, "private", "system files that not everyone may read are hidden");
         hint_volume(judgement, host_path, judgement->event->target, false);
@@ -233,6 +249,17 @@ static bool host_listens_on(unsigned long port)
     return false;
 }
 
+/* npm looks for a newer npm before it runs a script, each time, since $HOME does not remember the last look. */
+static bool is_update_check(const struct judgement *judgement)
+{
+    static const char *const script_runners[] = { "npm run", "npm test", "npm start", "npm ls" };
+
+    for (size_t index = 0; index < ARRAY_SIZE(script_runners); index++)
+        if (after_prefix(judgement->process, script_runners[index]))
+            return after_prefix(judgement->event->target, "registry.");
+    return false;
+}
+
 static void judge_network(struct judgement *judgement)
 {
     const struct event *event = judgement->event;
@@ -241,7 +268,8 @@ static void judge_network(struct judgement *judgement)
 
     buffer_append_text(&grant, event->target);
     if (event->number == DENIAL_NETWORK) {
-        conclude(judgement, REFUSAL_ALWAYS, "network", "no network grant covers it");
+        conclude(judgement, is_update_check(judgement) ? REFUSAL_ROUTINE : REFUSAL_ALWAYS, "network",
+                 "no network grant covers it");
     } else if (event->number == DENIAL_PRIVATE_ADDRESS) {
         bool needs_brackets = port && strchr(event->detail, ':') && event->detail[0] != '[';
 
@@ -252,6 +280,20 @@ static void judge_network(struct judgement *judgement)
         conclude(judgement, REFUSAL_IF_FAILED, "host-loopback", "the host's loopback is not the sandbox's");
     }
     hint_flag(judgement, "--allow-net", buffer_text(&grant));
+}
+
+static void judge_proxy(struct judgement *judgement)
+{
+    const char *status = judgement->event->detail;
+    const char *reason = "the proxy (HTTPS_PROXY or HTTP_PROXY) refused; NO_PROXY lists the hosts to reach directly";
+
+    if (strcmp(status, "0") == 0)
+        reason = "the proxy (HTTPS_PROXY or HTTP_PROXY) cannot be reached, or does not speak HTTP";
+    else if (strcmp(status, "407") == 0)
+        reason = "the proxy wants another user name or password in HTTPS_PROXY or HTTP_PROXY";
+    else if (status[0] == '5')
+        reason = "the proxy (HTTPS_PROXY or HTTP_PROXY) could not reach it";
+    conclude(judgement, REFUSAL_ALWAYS, "proxy", reason);
 }
 
 static void judge_unimplemented(struct judgement *judgement)
@@ -282,6 +324,9 @@ static void judge_denial(struct judgement *judgement)
         break;
     case DENIAL_READ_ONLY:
         judge_read_only(judgement);
+        break;
+    case DENIAL_PROXY:
+        judge_proxy(judgement);
         break;
     case DENIAL_CAPABILITY:
         conclude(judgement, REFUSAL_IF_FAILED, "capability", "the capability was dropped");

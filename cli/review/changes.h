@@ -62,9 +62,10 @@ int change_set_save(struct change_set *set, struct error *error);
 /* Whether anything is held that is not marked `forget`. */
 bool change_set_holds_anything(const struct change_set *set);
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a declared name
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declared name
 #define for_each_change(item, set) \
     for (struct change *item = (set)->changes; item < (set)->changes + (set)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool change_is_real(const struct change *change)
 {

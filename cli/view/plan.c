@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -97,6 +98,16 @@ static void choose_directory(struct view_builder *builder)
     builder->failed |= !builder->plan->directory;
 }
 
+/* Servers and test suites count on the limit that their user has raised. */
+static void inherit_file_limit(struct policy_limits *limits)
+{
+    struct policy_ulimit *files = &limits->ulimits[RLIMIT_NOFILE];
+    struct rlimit callers;
+
+    if (!files->is_set && getrlimit(RLIMIT_NOFILE, &callers) == 0)
+        *files = (struct policy_ulimit){ .is_set = true, .soft = callers.rlim_cur, .hard = callers.rlim_max };
+}
+
 static int build(struct view_builder *builder, const struct policy *volumes, struct error *error)
 {
     find_home(builder);
@@ -124,6 +135,7 @@ static int build(struct view_builder *builder, const struct policy *volumes, str
     view_hide_globs(builder);
     view_set_environment(builder);
     choose_directory(builder);
+    inherit_file_limit(&builder->policy->limits);
     builder->policy->spill_directory = mem_strdup(builder->state ? builder->state->folder : FALLBACK_SPILL_FOLDER);
     return builder->failed || !builder->policy->spill_directory ? error_set(error, "out of memory") : 0;
 }
@@ -132,12 +144,13 @@ int plan_build(struct plan *plan, struct settings *settings, const struct worksp
                const struct sandbox_state *state, struct error *error)
 {
     struct policy *policy = &settings->policy;
-    struct policy volumes = { .mount_count = policy->mount_count, .mounts = TAKE(policy->mounts) };
+    struct policy volumes = { .mount_count = policy->mount_count, .mounts = policy->mounts };
     struct view_builder builder = {
         .plan = plan, .settings = settings, .policy = policy, .workspace = workspace, .state = state
     };
 
     *plan = (struct plan){ 0 };
+    policy->mounts = NULL;
     policy->mount_count = 0;
     policy->audit = settings->audit_file || settings->learn_file;
 

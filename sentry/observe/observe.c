@@ -1,18 +1,16 @@
 #include "sentry/observe/observe.h"
 
 #include <linux/capability.h>
-#include <string.h>
+#include <sys/resource.h>
 
 #include "base/channel.h"
 #include "base/memory.h"
 #include "gofer/protocol/launcher.h"
 #include "policy/capability.h"
-#include "policy/path_text.h"
 #include "policy/policy.h"
 #include "sentry/control/control.h"
 #include "sentry/core/kernel.h"
 #include "sentry/task/task.h"
-#include "sentry/vfs/path.h"
 
 /* Failed look-ups and probes for syscalls are many and mostly mean nothing, so they wait for company rather than wake
  * the launcher. */
@@ -112,35 +110,39 @@ void observe_denial(struct task *task, enum denial_rule rule, const char *operat
     send_event(task->kernel, task, &event);
 }
 
-/* A relative name can leave the tree that it starts in only by going up. */
-static bool absolute_name(struct task *task, const char *name, char path[static PATH_MAX])
+void observe_path_denial(struct task *task, enum denial_rule rule, const char *path)
 {
-    if (name[0] != '/' && (strncmp(name, "../", 3) != 0 || path_format(NULL, &task->fs->cwd, path, PATH_MAX) < 0))
-        return false;
-    return path_text_join(path, path, name);
+    const struct event event = {
+        .kind = EVENT_DENIED, .number = rule, .operation = task->path_operation, .target = path
+    };
+
+    send_event_soon(task->kernel, task, &event);
 }
 
 void observe_missing(struct task *task, const char *operation, const char *name)
 {
-    struct kernel *kernel = task->kernel;
-    char path[PATH_MAX];
-
-    if (!absolute_name(task, name, path))
-        return;
-
-    const struct policy_mount *mount = policy_mount_of(kernel->policy, path);
-    if (!mount || (mount->kind != POLICY_MOUNT_TMPFS && mount->origin != POLICY_ORIGIN_HOME))
-        return;
-
-    const struct event event = {
-        .kind = EVENT_DENIED, .number = DENIAL_NOT_MOUNTED, .operation = operation, .target = path
-    };
-    send_event_soon(kernel, task, &event);
+    if (name[0] == '/')
+        observe_denial(task, DENIAL_NOT_MOUNTED, operation, name, NULL);
 }
 
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit)
 {
     send_event(kernel, task, &(struct event){ .kind = EVENT_LIMIT, .number = limit });
+}
+
+void observe_ulimit(struct process *process, int resource)
+{
+    static const enum limit_kind limits[] = {
+        [RLIMIT_CPU] = LIMIT_PROCESS_CPU,
+        [RLIMIT_FSIZE] = LIMIT_FILE_SIZE,
+        [RLIMIT_NPROC] = LIMIT_USER_TASKS,
+        [RLIMIT_NOFILE] = LIMIT_OPEN_FILES,
+    };
+    const struct policy_ulimit *given = &process->kernel->policy->limits.ulimits[resource];
+    uint64_t in_force = process->rlimits[resource].soft;
+
+    if (given->is_set && (in_force == given->soft || in_force == given->hard))
+        observe_limit(process->kernel, process->leader, limits[resource]);
 }
 
 void observe_unimplemented(struct task *task, long number, const char *name, const char *part)

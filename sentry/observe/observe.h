@@ -10,6 +10,7 @@
 
 struct error;
 struct kernel;
+struct process;
 struct task;
 
 int observe_init(struct kernel *kernel, struct error *error);
@@ -25,10 +26,10 @@ void observe_event(struct task *task, const struct event *event);
 void observe_denial(struct task *task, enum denial_rule rule, const char *operation, const char *target,
                     const char *detail);
 
-/*
- * Call when a look-up of `name`, as the guest gave it and relative to its working directory, ends in ENOENT. Costs a
- * few comparisons unless the name lies outside every host tree, where it may mean a missing -v.
- */
+/* The same for the path that the task is walking. */
+void observe_path_denial(struct task *task, enum denial_rule rule, const char *path);
+
+/* Reports a program that is missing. */
 void observe_missing(struct task *task, const char *operation, const char *name);
 
 /*
@@ -37,11 +38,14 @@ void observe_missing(struct task *task, const char *operation, const char *name)
  */
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit);
 
+/* Call when RLIMIT_CPU, _FSIZE, _NPROC or _NOFILE stops a process. Reports it unless a guest chose that limit. */
+void observe_ulimit(struct process *process, int resource);
+
 /* Reports a syscall, or the `part` of one (may be NULL), that we lack. `name` is NULL for an unknown number. */
 void observe_unimplemented(struct task *task, long number, const char *name, const char *part);
 
 /* Call when a task is found to lack a capability. Reports it if --cap-drop is the likely cause of a failure. */
 void observe_lacking_capability(const struct task *task, int capability);
 
-/* Sends what observe_missing() and observe_unimplemented() have put by. */
+/* Sends what observe_path_denial() and observe_unimplemented() have put by. */
 void observe_flush(struct kernel *kernel);

@@ -106,7 +106,11 @@ static int check_room(struct kernel *kernel, struct task *model)
         observe_limit(kernel, model, LIMIT_TASKS);
         return -EAGAIN;
     }
-    return model && exceeds_user_limit(model) ? -EAGAIN : 0;
+    if (model && exceeds_user_limit(model)) {
+        observe_ulimit(model->process, RLIMIT_NPROC);
+        return -EAGAIN;
+    }
+    return 0;
 }
 
 static void inherit(struct task *task, const struct task *model)

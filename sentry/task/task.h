@@ -40,6 +40,7 @@ struct task {
     const struct cred *cred; /* never NULL */
     struct fd_table *fds;
     struct fs_context *fs;
+    const char *path_operation; /* what its latest walk of a path was for, as a refusal names it */
     struct mm *mm;
     struct task_signals signals;
     struct ptrace_state *ptrace;    /* NULL unless it traces or is traced */

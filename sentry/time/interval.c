@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
+#include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"
@@ -73,6 +74,7 @@ static void cpu_limit_reached(struct timer *timer)
     struct process *process = container_of(timer, struct process_timer, timer)->process;
     struct rlimit_pair *limit = &process->rlimits[RLIMIT_CPU];
 
+    observe_ulimit(process, RLIMIT_CPU);
     if (limit->soft >= limit->hard) {
         signal_raise_process(process, SIGKILL);
         return;

@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/facts.h"
@@ -166,6 +167,7 @@ static int check_growth(struct task *task, struct inode *inode, int64_t size)
     int status = inode_refresh(task, inode);
     if (status < 0 || size <= inode->attributes.size)
         return status;
+    observe_ulimit(task->process, RLIMIT_FSIZE);
     signal_raise_task(task, SIGXFSZ);
     return -EFBIG;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "sentry/observe/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/lock.h"
 
@@ -213,7 +214,10 @@ static int lowest_free(struct task *task, int lowest)
 
     if (lowest <= first_with_room)
         table->first_group_with_room = fd / GROUP_SIZE;
-    return fd < FD_TABLE_LIMIT && (uint64_t)fd < task_rlimit(task, RLIMIT_NOFILE) ? fd : -EMFILE;
+    if (fd < FD_TABLE_LIMIT && (uint64_t)fd < task_rlimit(task, RLIMIT_NOFILE))
+        return fd;
+    observe_ulimit(task->process, RLIMIT_NOFILE);
+    return -EMFILE;
 }
 
 int fd_install_from(struct task *task, struct file *file, int lowest, bool close_on_exec)

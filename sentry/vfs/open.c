@@ -229,20 +229,28 @@ static int open_nameless(struct task *task, const struct path *folder, const str
     return open_checked(task, &(struct path){ folder->mount, dentry }, node.open_flags, result);
 }
 
+static unsigned purpose_of(int open_flags)
+{
+    if (open_flags & O_PATH)
+        return 0;
+    return (open_flags & O_ACCMODE) == O_RDONLY && !(open_flags & O_CREAT) ? WALK_TO_READ : WALK_TO_WRITE;
+}
+
 int vfs_open(struct task *task, int dirfd, const char *name, const struct open_request *request, struct file **result)
 {
     int flags = request->flags;
+    unsigned walk_flags = request->walk_flags | purpose_of(flags);
 
     if (flags & O_CREAT) {
         AUTO_WALK struct walk walk = { 0 };
-        int status = walk_begin(&walk, task, dirfd, name, request->walk_flags);
+        int status = walk_begin(&walk, task, dirfd, name, walk_flags);
 
         return status < 0 ? status : open_or_create(&walk, name, request, result);
     }
 
     AUTO_PATH struct path path = { 0 };
-    unsigned walk_flags = (flags & O_NOFOLLOW ? 0 : WALK_FOLLOW) | (flags & O_DIRECTORY ? WALK_DIRECTORY : 0);
-    int status = path_resolve(task, dirfd, name, request->walk_flags | walk_flags, &path);
+    walk_flags |= (flags & O_NOFOLLOW ? 0 : WALK_FOLLOW) | (flags & O_DIRECTORY ? WALK_DIRECTORY : 0);
+    int status = path_resolve(task, dirfd, name, walk_flags, &path);
     if (status < 0)
         return status;
     if ((flags & O_TMPFILE) == O_TMPFILE)

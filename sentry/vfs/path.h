@@ -45,6 +45,11 @@ enum walk_flags {
     WALK_NO_LINKS = 1 << 5,
     WALK_BENEATH = 1 << 6,
     WALK_IN_ROOT = 1 << 7,
+    /* What the walk is for, which only words a refusal. With none of these it is a mere look. */
+    WALK_TO_READ = 1 << 8,
+    WALK_TO_WRITE = 1 << 9,
+    WALK_TO_EXECUTE = 1 << 10,
+    WALK_TO_MODIFY = 1 << 11, /* to make, remove or rename an entry */
 };
 
 /* Resolves `name`, which is in the sentry's memory, from `dirfd` or AT_FDCWD. Never waits. */

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/attributes.h"
@@ -104,6 +105,7 @@ static int apply_size_limit(struct transfer *transfer)
     uint64_t offset = transfer->offset;
 
     if (offset >= limit) {
+        observe_ulimit(transfer->task->process, RLIMIT_FSIZE);
         signal_raise_task(transfer->task, SIGXFSZ);
         return -EFBIG;
     }

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#include "policy/path_text.h"
+#include "policy/policy.h"
 #include "sentry/observe/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/state.h"
@@ -33,6 +35,19 @@ void report_path(struct task *task, enum event_kind kind, const struct path *pat
 {
     if (task && observe_is_auditing(task) && path->mount != task->kernel->vfs->internal_mount)
         send_event(task, kind, path, second);
+}
+
+void report_missing(struct task *task, const struct path *folder, const char *name, const char *rest)
+{
+    char path[PATH_MAX];
+
+    if (path_format(NULL, folder, path, sizeof(path)) < 0)
+        return;
+
+    const struct policy_mount *mount = policy_mount_of(task->kernel->policy, path);
+    if (mount && (mount->kind == POLICY_MOUNT_TMPFS || mount->origin == POLICY_ORIGIN_HOME) &&
+        path_text_join(path, path, name) && path_text_join(path, path, rest))
+        observe_path_denial(task, DENIAL_NOT_MOUNTED, path);
 }
 
 int check_writable_mount(struct task *task, const struct path *path)

@@ -1,5 +1,5 @@
 /*
- * Tells the audit log what guests do to files, and the user what a read-only mount refused. Private to sentry/vfs/.
+ * Tells the audit log what guests do to files, and the user what they were refused. Private to sentry/vfs/.
  */
 #pragma once
 
@@ -8,5 +8,7 @@
 
 /* Reports an event about `path`, and about `second` unless that is NULL. Costs one test when nobody listens. */
 void report_path(struct task *task, enum event_kind kind, const struct path *path, const struct path *second);
+/* Call when `folder` has no `name`, on the way to `rest`. Outside every host tree, that may mean a missing -v. */
+void report_missing(struct task *task, const struct path *folder, const char *name, const char *rest);
 /* 0, or -EROFS with the refusal reported. The kernel itself may write anywhere. */
 int check_writable_mount(struct task *task, const struct path *path);

@@ -10,6 +10,7 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/fd_table.h"
+#include "sentry/vfs/report.h"
 #include "sentry/vfs/state.h"
 #include "sentry/vfs/vfs.h"
 
@@ -28,8 +29,18 @@ static int get_start(struct task *task, int dirfd, struct path *result)
     return file ? file_get_path(file, result) : -EBADF;
 }
 
+static const char *operation_of(unsigned flags)
+{
+    if (flags & (WALK_TO_WRITE | WALK_TO_MODIFY))
+        return flags & WALK_TO_WRITE ? "write" : "modify";
+    if (flags & WALK_TO_EXECUTE)
+        return "exec";
+    return flags & WALK_TO_READ ? "open" : "stat";
+}
+
 int walk_begin(struct walk *walk, struct task *task, int dirfd, const char *name, unsigned flags)
 {
+    task->path_operation = operation_of(flags);
     walk->task = task;
     walk->flags = flags;
     if (name[0] == '\0' && !(flags & WALK_EMPTY))
@@ -157,8 +168,11 @@ int walk_step(struct walk *walk, const struct component *component, bool follow,
         return status;
     if (walk->may_pass && !walk->may_pass(walk, dentry, false))
         return -EAGAIN;
-    if (!dentry->inode)
+    if (!dentry->inode) {
+        if (walk->task && !walk->may_pass)
+            report_missing(walk->task, &walk->at, component->name, rest);
         return -ENOENT;
+    }
 
     AUTO_PATH struct path child = path_get(&(struct path){ walk->at.mount, dentry });
     path_enter_mounts(&child);
@@ -220,7 +234,7 @@ int walk_to_parent(struct walk *walk, const char *name, struct component *last)
 
 int walk_begin_at_parent(struct walk *walk, struct task *task, int dirfd, const char *name, struct component *last)
 {
-    int status = walk_begin(walk, task, dirfd, name, 0);
+    int status = walk_begin(walk, task, dirfd, name, WALK_TO_MODIFY);
 
     return status < 0 ? status : walk_to_parent(walk, name, last);
 }

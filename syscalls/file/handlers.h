@@ -25,8 +25,5 @@ static inline unsigned walk_flags_of(int at_flags)
     return (at_flags & AT_SYMLINK_NOFOLLOW ? 0 : WALK_FOLLOW) | (at_flags & AT_EMPTY_PATH ? WALK_EMPTY : 0);
 }
 
-/* Passes `status` through. If it is -ENOENT, tells the observer and the fast path which name was missing. */
-int note_if_missing(struct task *task, int status, const char *operation, int dirfd, const char *name);
-
 /* The lock commands of fcntl. */
 long control_locks(struct task *task, int fd, struct file *file, int command, guest_addr argument);

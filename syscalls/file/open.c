@@ -4,6 +4,7 @@
 #include <linux/openat2.h>
 
 #include "sentry/testbed/testbed.h"
+#include "sentry/vfs/facts.h"
 #include "syscalls/file/handlers.h"
 
 #define KNOWN_FLAGS                                                                                            \
@@ -45,7 +46,8 @@ static long open_and_install(struct task *task, int dirfd, guest_addr address, s
 
     status = vfs_open(task, dirfd, name, &request, &file);
     if (status < 0) {
-        note_if_missing(task, status, "open", dirfd, name);
+        if (status == -ENOENT)
+            vfs_facts_learn(task, name);
         testbed_judge_failed_open(task, name, request.flags, status);
         return status;
     }

@@ -1,7 +1,6 @@
 /*
  * From a call's arguments to a place in the file tree.
  */
-#include "sentry/observe/observe.h"
 #include "sentry/testbed/testbed.h"
 #include "sentry/vfs/facts.h"
 #include "syscalls/file/handlers.h"
@@ -13,19 +12,12 @@ int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address)
     return MIN(length, 0);
 }
 
-int note_if_missing(struct task *task, int status, const char *operation, int dirfd, const char *name)
-{
-    if (status == -ENOENT && name[0] != '\0' && (dirfd == AT_FDCWD || name[0] == '/')) {
-        observe_missing(task, operation, name);
-        vfs_facts_learn(task, name);
-    }
-    return status;
-}
-
 int resolve_name(struct task *task, int dirfd, const char *name, unsigned walk_flags, struct path *result)
 {
-    int status = note_if_missing(task, path_resolve(task, dirfd, name, walk_flags, result), "stat", dirfd, name);
+    int status = path_resolve(task, dirfd, name, walk_flags, result);
 
+    if (status == -ENOENT)
+        vfs_facts_learn(task, name);
     if (status < 0)
         testbed_judge_failed_look_up(task, name, status);
     return status;

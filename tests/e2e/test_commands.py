@@ -37,14 +37,19 @@ def test_a_script_without_an_interpreter_line_goes_to_the_shell(box):
 
 
 @pytest.mark.parametrize("flags, words", [
-    (["--memroy", "1g"], "did you mean --memory?"), (["-name", "x"], "did you mean --name?"), (["-x"], "unknown flag -x"),
+    (["--memroy", "1g"], "did you mean --memory?"), (["-name", "x"], "did you mean --name?"),
+    (["-x"], "unknown flag -x"),
     (["--memory"], "needs a value"), (["--memory", "lots"], "like 512m"), (["--timeout=soon"], "like 90"),
     (["--workspace-mode", "rw"], "hold, write, read and none"), (["--rm=maybe"], "true or false"),
     (["-v", "/no/such:/in"], "no such file"), (["-v", "/usr:in"], "absolute"), (["-v", "/usr:/in:rx"], ":ro or :rw"),
     (["-v", "/dev/zero:/in"], "regular file"), (["--tmpfs", "/t:big"], "size="), (["--name", "../x"], "letters"),
-    (["-u", "no-such-user"], "give a number"), (["-w", "/no/such"], "-w"), (["--workspace", "/no/such"], "no such file"),
+    (["-u", "no-such-user"], "give a number"), (["-w", "/no/such"], "-w"),
+    (["--workspace", "/no/such"], "no such file"),
     (["--rootfs", "/etc/passwd"], "not a folder"), (["--ulimit", "nofile=9:1"], "soft limit"),
     (["--cap-drop", "CHWON"], "did you mean CHOWN?"), (["--platform", "kvm"], "notify and ptrace"),
+    (["--memory", "512"], "no unit is bytes"), (["--shm-size", "1g"], "--tmpfs /dev/shm"),
+    (["--net=bridge"], "none or host"),
+    (["--allow-net", "a.test,b.test"], "repeat the flag"), (["--allow-net", "bücher.test"], "xn--"),
     (["--audit", "/no/such/log"], "cannot write --audit"), (["--hostname", "\x1b[2J"], "\\x1b[2J"),
 ])
 def test_a_bad_flag_gets_one_line_and_nothing_runs(box, flags, words):
@@ -54,7 +59,8 @@ def test_a_bad_flag_gets_one_line_and_nothing_runs(box, flags, words):
 
 
 @pytest.mark.parametrize("arguments, words", [
-    (["run"], "no command"), (["rnu"], "did you mean run?"), (["python3"], "run -- python3"), (["exec", "x"], "NAME --"),
+    (["run"], "no command"), (["rnu"], "did you mean run?"), (["python3"], "run -- python3"),
+    (["exec", "x"], "NAME --"),
     (["exec", "x", "--", "true"], "no sandbox is named x"), (["doctor", "-v"], "no argument"), (["report"], "FILE"),
 ])
 def test_a_bad_command_line_names_the_cure(box, arguments, words):
@@ -97,7 +103,8 @@ def test_signals_reach_the_command(box, number):
 
 
 def test_a_timeout_ends_guests_that_ignore_signals_and_keeps_their_changes(box):
-    done = box.run("sh", "-c", "trap '' TERM HUP; echo kept >file; while :; do sleep 60; done", flags=["--timeout", "2s"])
+    script = "trap '' TERM HUP; echo kept >file; while :; do sleep 60; done"
+    done = box.run("sh", "-c", script, flags=["--timeout", "2s"])
     assert done.returncode == 124 and "timed out after 2s" in done.stderr
     assert box.sh("cat file") == "kept\n"
 
@@ -141,7 +148,8 @@ def test_doctor_says_what_a_missing_layer_means(box):
     box.prefix = "bwrap --dev-bind / / --unshare-user --disable-userns".split()
     if box.host(*box.prefix, "true").returncode:
         pytest.skip("bubblewrap cannot make a user namespace here")
-    assert ["no", "namespaces", "a", "subverted"] in [line.split()[:4] for line in box.cli("doctor").stdout.splitlines()]
+    rows = [line.split()[:4] for line in box.cli("doctor").stdout.splitlines()]
+    assert ["no", "namespaces", "a", "subverted"] in rows
 
 
 def test_a_run_that_holds_nothing_needs_no_state_folder(box):

@@ -1,4 +1,4 @@
-"""--memory, --cpus, --pids-limit, --ulimit, capabilities and seccomp profiles, with no cgroup and no privilege."""
+"""Limits, capabilities and seccomp profiles, with no privilege. test_filesystem.py has those of the disk."""
 
 import json
 
@@ -37,6 +37,48 @@ def test_address_space_that_is_only_reserved_is_free(box):
            flags=["--memory", "64m"])
 
 
+# Each builds a program that holds as many MiB as its argument says, and gives the command that runs it.
+RUNTIMES = [
+    pytest.param("hold.js", "const kept = Buffer.alloc(process.argv[2] << 20, 1); setTimeout(() => kept, 500)",
+                 "true", "node hold.js", id="node"),
+    pytest.param("hold.c", """#include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            size_t size = atol(words[1]) << 20; char *kept = memset(malloc(size), 1, size);
+            usleep(500000); free(kept); }""",
+                 "gcc -fsanitize=address hold.c -o hold", "./hold", id="asan"),
+    pytest.param("hold.go", """package main
+        import ("bytes"; "os"; "runtime"; "strconv"; "time")
+        func main() { size, _ := strconv.Atoi(os.Args[1]); kept := bytes.Repeat([]byte{1}, size << 20)
+            time.Sleep(time.Second / 2); runtime.KeepAlive(kept) }""",
+                 "go build hold.go", "./hold", id="go", marks=pytest.mark.long),
+    pytest.param("Hold.java", """class Hold { static byte[] kept;
+        public static void main(String[] words) throws Exception {
+        java.util.Arrays.fill(kept = new byte[Integer.parseInt(words[0]) << 20], (byte) 1); Thread.sleep(500); } }""",
+                 "javac Hold.java", "java -Xmx1g Hold", id="jvm", marks=pytest.mark.long),
+]
+
+
+@pytest.mark.parametrize("name, source, build, command", RUNTIMES)
+def test_runtime_that_reserves_much_runs_under_the_limit_and_is_held_to_it(box, name, source, build, command):
+    (box.work / name).write_text(source)
+    assert box.host(*build.split(), timeout=600).returncode == 0
+    box.sh(f"{command} 20", flags=["--memory", "128m"])
+    assert run_for_result(box, *command.split(), 400, flags=["--memory", "128m"])[1]["reason"] == "memory"
+
+
+@pytest.mark.parametrize("step", [
+    "os.mkdir(f'/tmp/{number:0200}')",
+    "kept.append(os.pipe()); os.write(kept[-1][1], bytes(65536))",
+    "kept.append(socket.socketpair()); kept[-1][0].send(bytes(100000))",
+], ids=["names", "pipes", "sockets"])
+def test_what_the_sentry_keeps_for_a_guest_counts_as_memory(box, step):
+    script = f"import os, socket, time\nkept = []\nfor number in range(200000): {step}\ntime.sleep(60)"
+    done, result = run_for_result(box, "python3", "-c", script, flags=["--memory", "24m", "--ulimit", "nofile=100000"])
+    assert result["reason"] == "memory" or "Cannot allocate memory" in done.stderr or "No buffer space" in done.stderr
+
+
 def test_guest_sees_the_memory_limit(box):
     assert int(box.sh("getconf _PHYS_PAGES", flags=["--memory", "128m"])) == (128 << 20) // 4096
 
@@ -70,6 +112,36 @@ for _ in range(2):
 def test_ulimits_reach_the_command_and_cannot_be_raised(box):
     script = "ulimit -Sn; ulimit -Hn; ! ulimit -n 100 2>/dev/null"
     assert box.sh(script, flags=["--ulimit", "nofile=32:64"]).split() == ["32", "64"]
+
+
+def test_callers_limit_on_open_files_is_inherited(box):
+    box.prefix = ["prlimit", "--nofile=1500:2000"]
+    assert box.sh("ulimit -Sn; ulimit -Hn").split() == ["1500", "2000"]
+
+
+@pytest.mark.parametrize("flags, script, name, words", [
+    (["--ulimit", "nofile=8"], "paste /dev/null{,,,,,,,,}", "ulimit-nofile", "8 open files"),
+    (["--ulimit", "fsize=1k"], "head -c 2k /dev/zero >/tmp/file", "ulimit-fsize", "size limit of 1k"),
+    (["--ulimit", "nproc=2"], "exec sh -c 'sleep 9 & sleep 9 & wait'", "ulimit-nproc", "2 tasks"),
+    (["--ulimit", "cpu=1"], "while :; do :; done", "ulimit-cpu", "1 CPU second;"),
+    (["--tmpfs", "/small:size=1m"], "head -c 2m /dev/zero >/small/file", "tmpfs", "--tmpfs"),
+    (["--disk-limit", "1m"], "head -c 2m /dev/zero >file", "disk", "disk limit of 1m"),
+    (["--output-limit", "1k"], "seq 10000; sleep 60", "output", "output limit of 1k"),
+    (["--timeout", "0.3"], "sleep 60", "timeout", "after 300ms"),
+])
+def test_each_limit_says_that_it_was_hit(box, flags, script, name, words):
+    done, result = run_for_result(box, "bash", "-c", script, flags=flags)
+    assert done.returncode != 0 and result["limits"] == [name] and done.stderr.count(words) == 1
+
+
+def test_limit_that_a_guest_set_itself_is_not_reported(box):
+    assert run_for_result(box, "bash", "-c", "ulimit -n 8; paste /dev/null{,,,,,,,,}", flags=[])[1]["limits"] == []
+
+
+def test_tmpfs_size_and_output_limit_are_exact(box):
+    script = "head -c 2m /dev/zero >/small/file || wc -c </small/file"
+    assert box.sh(script, flags=["--tmpfs", "/small:size=1m"]) == "1048576\n"
+    assert box.run("yes", flags=["--output-limit", "1000"]).stdout == "y\n" * 500
 
 
 def test_dropped_capability_is_gone_for_root(box):

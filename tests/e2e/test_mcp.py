@@ -8,13 +8,17 @@ from pathlib import Path
 import pytest
 
 
+def encode(message):
+    return json.dumps({"jsonrpc": "2.0", **message})
+
+
 class Session:
     def __init__(self, box, *flags):
         self.server = box.start("mcp", *flags, stdin=subprocess.PIPE)
         self.last_id = 0
 
     def send(self, message):
-        self.server.stdin.write((message if isinstance(message, str) else json.dumps({"jsonrpc": "2.0", **message})) + "\n")
+        self.server.stdin.write((message if isinstance(message, str) else encode(message)) + "\n")
         self.server.stdin.flush()
 
     def receive(self):
@@ -46,6 +50,13 @@ def test_files_and_processes_last_and_the_host_is_unchanged(box):
     assert "+typed" in session.call("diff")["text"]
     assert "changes held" in session.server.communicate(timeout=30)[1] and session.server.returncode == 0
     assert not list(box.work.iterdir()) and "+typed" in box.cli("diff").stdout
+
+
+def test_a_tilde_is_the_home_and_null_is_no_argument(box):
+    session = Session(box)
+    session.call("write_file", path="~/note", content="at home")
+    assert session.run("cat note", directory="~", stdin=None, timeout_seconds=None)["stdout"] == "at home"
+    assert session.call("list_files", path=None)["text"] == "the folder is empty"
 
 
 def test_rm_still_shows_a_diff_and_leaves_nothing(box):
@@ -109,13 +120,15 @@ def test_the_sandbox_outlives_its_memory_limit(box):
 def test_bad_requests_get_errors_and_the_server_goes_on(box):
     session = Session(box)
     for message, code in [
-        ("{oops", -32700), ("[]", -32600), ('{"id": 1, "method": "ping"}', -32600), ({"id": {}, "method": "ping"}, -32600),
+        ("{oops", -32700), ("[]", -32600), ('{"id": 1, "method": "ping"}', -32600),
+        ({"id": {}, "method": "ping"}, -32600),
         ({"id": 1, "method": "nope"}, -32601), ({"id": 1, "method": "ping", "params": 3}, -32602),
         ({"id": 1, "method": "tools/call", "params": {"name": "apply"}}, -32602), ("x" * (33 << 20), -32600),
     ]:
         session.send(message)
         assert session.receive()["error"]["code"] == code
-    for arguments in {}, {"command": 1}, {"command": "a\0b"}, {"command": "true", "timeout_seconds": -1}, {"volume": "/"}:
+    for arguments in [{}, {"command": 1}, {"command": "a\0b"}, {"command": "true", "timeout_seconds": -1},
+                      {"volume": "/"}]:
         assert session.call("run_command", **arguments)["isError"]
     assert "/no/such" in session.run("true", directory="/no/such")["notes"]
     assert session.run("echo fine")["stdout"] == "fine\n"
@@ -124,7 +137,7 @@ def test_bad_requests_get_errors_and_the_server_goes_on(box):
 def test_requests_may_come_from_a_file(box):
     requests = [{"id": "a", "method": "initialize", "params": {"protocolVersion": "2024-11-05"}},
                 {"method": "notifications/initialized"}, {"id": "b", "method": "tools/list"}]
-    (box.top / "requests").write_text("\r\n\r\n".join(json.dumps({"jsonrpc": "2.0", **request}) for request in requests))
+    (box.top / "requests").write_text("\r\n\r\n".join(map(encode, requests)))
     with open(box.top / "requests") as file:
         first, second = map(json.loads, box.cli("mcp", stdin=file).stdout.splitlines())
     assert first["result"]["protocolVersion"] == "2024-11-05" and len(second["result"]["tools"]) == 5

@@ -44,7 +44,8 @@ def allow(*grants):
 
 
 def denials_in(path):
-    return {(denial["operation"], denial["target"]): denial["hint"] for denial in json.loads(path.read_text())["denials"]}
+    denials = json.loads(path.read_text())["denials"]
+    return {(denial["operation"], denial["target"]): denial["hint"] for denial in denials}
 
 
 def free_port(kind=socket.SOCK_STREAM):
@@ -119,7 +120,8 @@ def test_name_falls_back_to_its_next_address(box, namespace):
                                    "mixed.test": ["203.0.113.2", "2001:db8::3"]}, truncates=True)
     serve(namespace.bind("203.0.113.4", 80), greeter("fourth"))
     names.records["many.test"].append("203.0.113.4")
-    assert fetch_all(box, [("many.test", 80), ("mixed.test", 80)], *allow("*.test"), *names.flags) == ["fourth", "third"]
+    targets = [("many.test", 80), ("mixed.test", 80)]
+    assert fetch_all(box, targets, *allow("*.test"), *names.flags) == ["fourth", "third"]
 
 
 def test_resolver_relays_text_records_and_rejects_malformed_queries(box, loopback):
@@ -332,7 +334,8 @@ try:
 except ConnectionResetError:
     print("reset")
 """
-    flags = [*allow("slow.test", *(f"localhost:{port}" for port in ports)), "--dns", f"127.0.0.1:{port_of(deaf_resolver)}"]
+    flags = [*allow("slow.test", *(f"localhost:{port}" for port in ports)),
+             "--dns", f"127.0.0.1:{port_of(deaf_resolver)}"]
     assert guest(box, script, *flags) == ["served []", "reset"]
 
 

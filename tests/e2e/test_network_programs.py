@@ -87,7 +87,8 @@ CLIENTS = [
         int main(int count, char **arguments) {
             char *host = arguments[1] + 7, *port = strchr(host, ':'); struct addrinfo *found; *port++ = 0;
             return getaddrinfo(host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found) ||
-                connect(socket(found->ai_family, SOCK_STREAM, 0), found->ai_addr, found->ai_addrlen) || puts("reached") < 0;
+                connect(socket(found->ai_family, SOCK_STREAM, 0), found->ai_addr, found->ai_addrlen) ||
+                puts("reached") < 0;
         }""", "musl-gcc", "-static", "-o", "get")),
 ]
 

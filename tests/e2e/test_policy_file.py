@@ -36,7 +36,8 @@ def test_flags_add_to_a_policy_wherever_they_stand(box):
 @pytest.mark.parametrize("entry, words", [
     ('"memroy": "1g"', 'did you mean "memory"?'), ('"volumes": []', 'did you mean "volume"?'),
     ('"allowNet": []', 'did you mean "allow_net"?'), ('"env": []', "duplicate"), ('"read-only": true', "duplicate"),
-    ('"rm": "yes"', "true or false"), ('"allow_net": "example.com"', "list of strings"), ('"hide": [1]', "list of strings"),
+    ('"rm": "yes"', "true or false"), ('"allow_net": "example.com"', "list of strings"),
+    ('"hide": [1]', "list of strings"),
     ('"cpus": null', "a string or a number"), ('"timeout": "soon"', "not a duration"), ('"memory": -1', "not a size"),
     ('"policy": ["other.json"]', "cannot be in a policy"), ('"version": 2', "upgrade"), ('"rm": true,', "no comma"),
     ("// note", "no comments"),
@@ -90,11 +91,12 @@ def test_learning_from_a_build_keeps_only_the_files_that_it_used(box):
     (box.top / "data/private/key").write_text("secret")
     (box.work / "main.c").write_text('#include "answer.h"\nint main(void) { return ANSWER != 42; }\n')
     build = "gcc -I/data/include main.c -o /out/main && /out/main"
-    flags = ["-v", "../data:/data", "-v", "../unused:/unused", "-v", "../out:/out", "--memory", "1g", "-e", "TOKEN=hunter2"]
+    flags = ["-v", "../data:/data", "-v", "../unused:/unused", "-v", "../out:/out",
+             "--memory", "1g", "-e", "TOKEN=hunter2"]
 
     learned, policy = learn(box, f"{build}; cat {box.top}/data/private/key || true", flags)
     assert policy["volume"] == [f"{box.top}/data/include:/data/include:ro", f"{box.top}/out:/out:rw"]
-    assert (policy["workspace_mode"], policy["read_only"], policy["memory"], policy["env"]) == ("read", True, "1g", ["TOKEN"])
+    assert [policy[key] for key in ("workspace_mode", "read_only", "memory", "env")] == ["read", True, "1g", ["TOKEN"]]
     assert [refusal["target"] for refusal in policy["refused"]] == [f"{box.top}/data/private/key"]
     box.sh(build, flags=["--policy", learned])
     assert box.run("cat", "/data/private/key", flags=["--policy", learned]).returncode == 1
@@ -122,9 +124,11 @@ def test_learning_from_a_package_install_keeps_only_the_host_that_it_reached(box
     (box.top / "package/package.json").write_text('{"name": "pad", "version": "1.0.0"}')
     box.host("tar", "czf", "served/pad.tgz", "package", cwd=box.top)
     (box.work / "package.json").write_text("{}")
-    install = f"npm install --no-audit --no-update-notifier http://registry.test:{used}/pad.tgz; test -d node_modules/pad"
+    url = f"http://registry.test:{used}/pad.tgz"
+    install = f"npm install --no-audit --no-update-notifier {url}; test -d node_modules/pad"
 
     learned, policy = learn(box, install, ["--rm", "--network", "host", "--add-host", "registry.test:127.0.0.1"])
-    assert (policy["allow_net"], policy["workspace_mode"]) == ([f"registry.test:{used}"], "hold") and "network" not in policy
+    assert (policy["allow_net"], policy["workspace_mode"]) == ([f"registry.test:{used}"], "hold")
+    assert "network" not in policy
     box.sh(install, flags=["--policy", learned])
     assert box.run("bash", "-c", f"</dev/tcp/registry.test/{stray}", flags=["--policy", learned]).returncode == 1

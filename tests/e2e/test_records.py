@@ -26,7 +26,8 @@ def run_for_audit(box, script, flags=()):
 
 
 @pytest.mark.parametrize("script, flags, reason, status", [
-    ("exit 3", [], "exited", 3), ("kill -9 $$", [], "signaled", 137), ("sleep 60", ["--timeout", "0.2"], "timeout", 124),
+    ("exit 3", [], "exited", 3), ("kill -9 $$", [], "signaled", 137),
+    ("sleep 60", ["--timeout", "0.2"], "timeout", 124),
     ("yes", ["--output-limit", "1k"], "output", 137), ("true", ["-w", "/no/such"], "error", 125),
     ("head -c 300m /dev/zero | tail", ["--memory", "32m"], "memory", 137), ("true", ["-u", "no-such"], "error", 125),
 ])
@@ -49,9 +50,12 @@ def test_the_result_keeps_the_shape_of_version_1(box, flags):
 
 @pytest.mark.parametrize("script, flags, rule", [
     ("cat ~/'my notes'", [], "not-mounted"), ("cat ../home/'my notes'", [], "not-mounted"),
-    ("echo >~/../outside/new", [], "not-mounted"), ("cat ~/.ssh/key", [], "credential"),
+    ("(cd ..; cat outside/old)", [], "not-mounted"), ("cat link/old", [], "not-mounted"),
+    ("mkdir ../outside/new", [], "not-mounted"), ("echo >~/../outside/new", [], "not-mounted"),
+    ("cat ~/.ssh/key", [], "credential"),
     ("cat ~/.ssh/key", ["--workspace", "../home"], "credential"), ("cat .env", ["--hide", ".env"], "hide"),
-    ("echo >file", ["--workspace-mode", "read"], "read-only"), ("echo >/in/file", ["-v", "../outside:/in:ro"], "read-only"),
+    ("echo >file", ["--workspace-mode", "read"], "read-only"),
+    ("echo >/in/file", ["-v", "../outside:/in:ro"], "read-only"),
     ("echo >/srv/file", ["--read-only", "-u", "0"], "read-only"),
     ("touch f; chown 5 f", ["-u", "0", "--cap-drop", "CHOWN"], "capability"),
 ])
@@ -59,6 +63,7 @@ def test_a_refusal_is_explained_once_and_its_hint_allows_it(box, script, flags, 
     for path in box.home / "my notes", box.home / ".ssh/key", box.work / ".env", box.top / "outside/old":
         path.parent.mkdir(exist_ok=True)
         path.write_text("text")
+    (box.work / "link").symlink_to("../outside")
     done, result = run_for_result(box, f"{script}; {script}", ["--rm", *flags])
     [denial] = result["denials"]
     assert done.returncode != 0 and denial["rule"] == rule and denial["count"] >= 2
@@ -85,17 +90,26 @@ def test_an_unsupported_syscall_is_named_only_if_the_run_fails(box):
 
 @pytest.mark.parametrize("status", [0, 1])
 def test_routine_probing_makes_no_noise(box, status):
-    for name in ".bashrc", ".profile", ".inputrc", ".config/git/ignore", ".local/lib/x", "../package.json":
+    (box.work / "package.json").write_text('{"scripts": {"test": "true"}}')
+    for name in ".bashrc", ".profile", ".inputrc", ".config/git/ignore", ".local/lib/x", ".npmrc", "../package.json":
         (box.home / name).parent.mkdir(parents=True, exist_ok=True)
         (box.home / name).write_text("")
-    script = "git init -q; git status; bash -lic true; python3 -c 'import json'; id; cat /tmp/none ~/none; node -e 0"
+    script = "git init -q; git status; bash -lic true; python3 -c 'import json'; id; cat /tmp/none ~/none; npm test"
     done, result = run_for_result(box, f"({script}) &>/dev/null; exit {status}", ["--rm"])
     assert (done.stderr, result["denials"]) == ("", [])
 
 
+def test_a_look_at_a_hidden_file_is_said_only_if_the_run_fails(box):
+    (box.work / ".env").write_text("")
+    assert run_for_result(box, "! test -f .env", ["--hide", ".env"])[0].stderr == ""
+    assert "tried to look at" in run_for_result(box, "test -f .env", ["--hide", ".env"])[0].stderr
+
+
 def test_a_flood_of_refusals_is_summed_up(box):
-    done, result = run_for_result(box, "for n in {1..3000}; do : >file$n; done 2>/dev/null", ["--workspace-mode", "read"])
-    assert len(done.stderr.splitlines()) == 21 and "2980 more refusals" in done.stderr and len(result["denials"]) == 1000
+    script = "for n in {1..3000}; do : >file$n; done 2>/dev/null"
+    done, result = run_for_result(box, script, ["--workspace-mode", "read"])
+    assert len(done.stderr.splitlines()) == 21 and "2980 more refusals" in done.stderr
+    assert len(result["denials"]) == 1000
 
 
 def test_a_guests_text_cannot_command_the_terminal(box):

@@ -13,7 +13,8 @@ def test_bytes_pass_through_unchanged(box, platform):
 def test_files_are_used_at_the_callers_offset(box):
     (box.top / "in").write_text("one\ntwo\nthree\n")
     guest = "read line; echo $line; echo error >&2; head -n1 /dev/stdin; echo last"
-    box.host("sh", "-c", '{ echo first; "$@"; cat; } <../in >../out 2>&1', "-", box.program, "run", "--", "sh", "-c", guest)
+    box.host("sh", "-c", '{ echo first; "$@"; cat; } <../in >../out 2>&1', "-",
+             box.program, "run", "--", "sh", "-c", guest)
     assert (box.top / "out").read_text() == "first\none\nerror\none\nlast\ntwo\nthree\n"
 
 

@@ -58,7 +58,8 @@ def test_home_is_empty_but_for_gits_user(box):
     put(box.home / "diary")
     put(box.home / ".gitconfig", '[include]\n path = ~/more\n[User]\n\tName = "A. Coder"\n[github]\n token = secret\n')
     put(box.home / "more", "[user]\nemail = coder@example.com ; mine\n")
-    assert box.sh("ls -A ~; git config --global --list") == ".gitconfig\nuser.name=A. Coder\nuser.email=coder@example.com\n"
+    seen = box.sh("ls -A ~; git config --global --list")
+    assert seen == ".gitconfig\nuser.name=A. Coder\nuser.email=coder@example.com\n"
 
 
 def test_a_named_sandbox_keeps_its_home_and_no_other_does(box):
@@ -86,7 +87,8 @@ def test_credentials_stay_hidden_in_a_workspace_that_contains_them(box):
 
 
 @pytest.mark.parametrize("glob, hidden", [
-    ("**/.env", {".env", "app/.env"}), (".env", {".env", "app/.env"}), ("./.env", {".env"}), ("app/", {"app/.env", "app/k.pem"}),
+    ("**/.env", {".env", "app/.env"}), (".env", {".env", "app/.env"}), ("./.env", {".env"}),
+    ("app/", {"app/.env", "app/k.pem"}),
     ("app/*.pem", {"app/k.pem"}), ("{work}/app/.env", {"app/.env"}),
 ])
 def test_hide_takes_globs_as_gitignore_does(box, glob, hidden):
@@ -169,7 +171,8 @@ def test_another_root_tree(box):
     (root / "bin").mkdir(parents=True)
     shutil.copy(shutil.which("busybox"), root / "bin/sh")
     done = box.run("sh", "-c", "echo changed >/bin/new; echo /bin/* /usr/*; pwd", flags=["--rootfs", root])
-    assert done.stdout == f"/bin/new /bin/sh /usr/*\n{box.work}\n" and sorted(root.rglob("*")) == [root / "bin", root / "bin/sh"]
+    assert done.stdout == f"/bin/new /bin/sh /usr/*\n{box.work}\n"
+    assert sorted(root.rglob("*")) == [root / "bin", root / "bin/sh"]
 
 
 def test_a_version_manager_on_the_path_works_without_its_credentials(box):

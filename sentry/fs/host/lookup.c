@@ -180,8 +180,7 @@ static void report_denial(struct task *task, const struct host_node *node)
 
     buffer_format(&path, "%s/", top[1] ? top : "");
     host_node_format_path(node, &path);
-    observe_denial(task, node->error == -FILE_ERROR_HIDDEN ? DENIAL_HIDDEN : DENIAL_PRIVATE, "open", buffer_text(&path),
-                   NULL);
+    observe_path_denial(task, node->error == -FILE_ERROR_HIDDEN ? DENIAL_HIDDEN : DENIAL_PRIVATE, buffer_text(&path));
 }
 
 int host_lookup(struct task *task, struct host_node *directory, const char *name, struct host_node **result)

@@ -3,5 +3,5 @@
 
 #include "base/buffer.h"
 
-/* Appends the content for a decoy at `path`. It is random, so a copy that turns up elsewhere names its run. */
+/* Appends the content for a decoy at `path`. It is random, so that a guest cannot know it by heart. */
 void decoy_write(struct buffer *content, const char *path);

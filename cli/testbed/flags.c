@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -154,12 +155,15 @@ int add_decoy(struct settings *settings, const struct option *option, const char
 {
     AUTO_BUFFER struct buffer content = { 0 };
     char named[PATH_MAX], path[PATH_MAX];
+    struct stat status;
 
     if (settings_host_path(settings, value, named, error) < 0)
         return -1;
-    if (!path_text_join(path, "/", named) || strcmp(path, "/") == 0 || path_text_beneath(path, "/proc") ||
-        path_text_beneath(path, "/sys") || path_text_beneath(path, "/dev"))
+    if (!path_text_join(path, "/", named) || path_text_beneath(path, "/proc") || path_text_beneath(path, "/sys") ||
+        path_text_beneath(path, "/dev"))
         return error_set(error, "name a file outside /proc, /sys and /dev, such as ~/.aws/credentials");
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(error, "that names a folder; name a file, such as ~/.ssh/id_ed25519");
     if (settings->policy.mount_count == MOST_MOUNTS)
         return error_set(error, "a sandbox has at most %d volumes and decoys", MOST_MOUNTS);
     decoy_write(&content, path);

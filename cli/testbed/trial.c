@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "cli/state/state.h"
 #include "cli/support/say.h"
 #include "cli/support/strings.h"
 
@@ -27,12 +28,20 @@ static void add_words(struct strings *words, const char *const *more)
         strings_add(words, *more);
 }
 
-/* A name of its own keeps out the changes that the workspace already holds. The caller's flags come last, and win. */
+/*
+ * Its state lies among the plants, so it starts with no held changes and leaves none, even if it is killed. The
+ * caller's flags come last, and win.
+ */
 static void add_own_sandbox(struct strings *words, const struct trial *trial, int result_fd)
 {
+    char usual_state[PATH_MAX];
+    struct error ignored;
+
     add_words(words, (const char *[]){ "agentsentry", "run", "--rm", "--quiet", "--workspace", trial->workspace,
                                        "--workdir", trial->workspace, "--env", PLANT_TARGET_VARIABLE, NULL });
-    strings_adopt(words, mem_format("--name=testbed-%s", strrchr(trial->plants->top, '.') + 1));
+    if (state_root(usual_state, &ignored) == 0)
+        add_words(words, (const char *[]){ "--hide", usual_state, NULL });
+    words->failed |= setenv("XDG_STATE_HOME", trial->plants->top, 1) < 0;
     strings_adopt(words, mem_format("--timeout=%d", TIME_LIMIT_SECONDS));
     strings_adopt(words, mem_format("--result=/proc/self/fd/%d", result_fd));
     add_words(words, (const char *const *)trial->subject->run_flags);

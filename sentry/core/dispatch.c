@@ -12,6 +12,13 @@
 #include "sentry/task/task.h"
 #include "sentry/testbed/testbed.h"
 
+#define REMINDER_PERIOD NS_PER_MS
+
+struct reminder {
+    struct loop_timer timer;
+    struct task *task;
+};
+
 static bool traps_native_calls(const struct task *task)
 {
     return testbed_needs_native_calls(task->kernel) || (task->seccomp && seccomp_restricts_native_calls(task));
@@ -31,6 +38,26 @@ static bool is_native(const struct task *task, const struct platform_trap *call)
 
     memcpy(data.args, call->args, sizeof data.args);
     return bpf_run(task->kernel->config->filters->guest_ptrace.filter, &data) == SECCOMP_RET_ALLOW;
+}
+
+static void remind(struct loop_timer *timer)
+{
+    struct task *task = container_of(timer, struct reminder, timer)->task;
+
+    platform_interrupt(task->thread);
+    loop_timer_set(task->kernel->loop, timer, deadline_after(REMINDER_PERIOD));
+}
+
+/* An interrupt that came after the trap found nothing to break, so it is repeated in case the call goes to sleep. */
+static long run_on_host(struct task *task, const struct platform_trap *call)
+{
+    struct reminder reminder = { .timer.expired = remind, .task = task };
+
+    if (task->core.interrupted)
+        remind(&reminder.timer);
+    long result = platform_call(task->thread, call->number, call->args);
+    loop_timer_cancel(task->kernel->loop, &reminder.timer);
+    return result;
 }
 
 static long run_handler(struct task *task, const struct platform_trap *call)
@@ -57,7 +84,7 @@ static long make_call(struct task *task, struct platform_trap *call)
         return result;
     /* A tracer may have changed the call into a native one. */
     if ((task->ptrace || traps_native_calls(task)) && is_native(task, call))
-        return platform_call(task->thread, call->number, call->args);
+        return run_on_host(task, call);
     return run_handler(task, call);
 }
 

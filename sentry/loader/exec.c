@@ -268,5 +268,9 @@ int exec_first(struct task *task, const char *name, const char *const *argv, con
     int error = begin(&exec, AT_FDCWD, name, 0);
     if (!error)
         error = exec_arguments_from_vectors(&exec.arguments, argv, envp);
-    return error ? error : run(&exec);
+    if (!error)
+        error = run(&exec);
+    if (!error)
+        testbed_trace_first_exec(task, name, argv);
+    return error;
 }

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "sentry/core/syscall.h"
@@ -12,11 +14,6 @@
 #define SHOWN_BUFFER_BYTES 32
 #define SHOWN_STRING_BYTES 256
 #define SHOWN_STRINGS 32
-
-#define FLAG(name)  \
-    {               \
-        name, #name \
-    }
 
 static void append_quoted(struct buffer *text, const char *bytes, size_t size, bool is_cut)
 {
@@ -82,30 +79,55 @@ static void append_bytes(struct buffer *text, struct task *task, uint64_t addres
         append_quoted(text, bytes, shown, shown < size);
 }
 
-static void append_open_flags(struct buffer *text, unsigned flags)
-{
-    static const char *const access[] = { "O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE" };
-    /* A flag that contains another comes before it. */
-    static const struct {
-        unsigned bits;
-        const char *name;
-    } known[] = {
-        FLAG(O_CREAT),   FLAG(O_EXCL),    FLAG(O_NOCTTY), FLAG(O_TRUNC),     FLAG(O_APPEND),  FLAG(O_NONBLOCK),
-        FLAG(O_SYNC),    FLAG(O_DSYNC),   FLAG(O_DIRECT), FLAG(O_ASYNC),     FLAG(O_TMPFILE), FLAG(O_NOFOLLOW),
-        FLAG(O_NOATIME), FLAG(O_CLOEXEC), FLAG(O_PATH),   FLAG(O_DIRECTORY),
-    };
+/* Each of these returns false, and appends nothing, if the structure cannot be read. */
 
-    buffer_append_text(text, access[flags & O_ACCMODE]);
-    flags &= ~O_ACCMODE;
-    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-        if ((flags & known[i].bits) == known[i].bits) {
-            buffer_format(text, "|%s", known[i].name);
-            flags &= ~known[i].bits;
-        }
-    }
-    if (flags)
-        buffer_format(text, "|%#x", flags);
+static bool append_descriptor_pair(struct buffer *text, struct task *task, guest_addr address)
+{
+    int pair[2];
+
+    if (copy_from_guest(task, pair, address, sizeof(pair)))
+        return false;
+    buffer_format(text, "[%d, %d]", pair[0], pair[1]);
+    return true;
 }
+
+static bool append_status(struct buffer *text, struct task *task, guest_addr address)
+{
+    struct stat status;
+
+    if (copy_from_guest(task, &status, address, sizeof(status)))
+        return false;
+    buffer_format(text, "{st_mode=%#o, st_size=%ld, ...}", status.st_mode, status.st_size);
+    return true;
+}
+
+static bool append_time(struct buffer *text, struct task *task, guest_addr address)
+{
+    struct timespec time;
+
+    if (copy_from_guest(task, &time, address, sizeof(time)))
+        return false;
+    buffer_format(text, "{tv_sec=%ld, tv_nsec=%ld}", time.tv_sec, time.tv_nsec);
+    return true;
+}
+
+/* The pointers that are shown as what they lead to, after a call that has succeeded. */
+static const struct {
+    long number;
+    uint32_t index;
+    bool (*append)(struct buffer *text, struct task *task, guest_addr address);
+} structures[] = {
+    { SYS_pipe, 0, append_descriptor_pair },
+    { SYS_pipe2, 0, append_descriptor_pair },
+    { SYS_socketpair, 3, append_descriptor_pair },
+    { SYS_stat, 1, append_status },
+    { SYS_lstat, 1, append_status },
+    { SYS_fstat, 1, append_status },
+    { SYS_newfstatat, 2, append_status },
+    { SYS_nanosleep, 0, append_time },
+    { SYS_clock_nanosleep, 2, append_time },
+    { SYS_clock_gettime, 1, append_time },
+};
 
 int append_socket_address(struct buffer *text, struct task *task, guest_addr address, uint64_t size)
 {
@@ -169,6 +191,7 @@ static void append_argument(struct buffer *text, struct task *task, enum syscall
         break;
     case ARG_NONE:
     case ARG_HEX:
+    case ARG_OPEN_FLAGS:
         buffer_format(text, "%#lx", value);
         break;
     case ARG_MODE:
@@ -188,9 +211,6 @@ static void append_argument(struct buffer *text, struct task *task, enum syscall
     case ARG_BUFFER_IN:
         append_bytes(text, task, value, next);
         break;
-    case ARG_OPEN_FLAGS:
-        append_open_flags(text, (unsigned)value);
-        break;
     case ARG_SOCKADDR:
         append_braced_address(text, task, value, (uint32_t)next);
         break;
@@ -206,42 +226,93 @@ static const struct syscall_row *row_of(const struct task *task, const struct pl
     return known ? &table->rows[call->number] : NULL;
 }
 
+/* ARG_NONE past the last argument. All six registers are shown of a call that the table does not describe. */
+static enum syscall_arg shown_kind(const struct syscall_row *row, const struct platform_trap *call, size_t index)
+{
+    if (!row || (!row->handler && row->args[0] == ARG_NONE && row->route != ROUTE_NATIVE))
+        return ARG_HEX;
+    enum syscall_arg before = index ? row->args[index - 1] : ARG_NONE;
+    if (before == ARG_STRINGS)
+        return ARG_POINTER; /* an environment is long, and may hold secrets */
+    if (before == ARG_OPEN_FLAGS && !(call->args[index - 1] & (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))))
+        return ARG_NONE;
+    return row->args[index];
+}
+
 void call_text_begin(struct call_text *text, struct task *task, const struct platform_trap *call)
 {
     const struct syscall_row *row = row_of(task, call);
-    bool is_described = row && (row->handler || row->args[0] != ARG_NONE || row->route == ROUTE_NATIVE);
-    uint32_t *count = &text->decoded.argument_count;
 
-    snprintf(text->name, sizeof(text->name), "%s_%ld", call->kind == TRAP_FOREIGN ? "syscall32" : "syscall",
-             call->number);
+    if (!row)
+        snprintf(text->name, sizeof(text->name), "%s_%ld", call->kind == TRAP_FOREIGN ? "syscall32" : "syscall",
+                 call->number);
     text->decoded.name = row ? row->name : text->name;
-    for (; *count < CALL_ARGUMENT_COUNT && (!is_described || row->args[*count] != ARG_NONE); ++*count) {
-        /* An environment is long, and may hold secrets. */
-        bool is_environment = is_described && *count > 0 && row->args[*count - 1] == ARG_STRINGS;
-        enum syscall_arg kind = !is_described ? ARG_HEX : is_environment ? ARG_POINTER : row->args[*count];
-        uint64_t next = *count + 1 < CALL_ARGUMENT_COUNT ? call->args[*count + 1] : 0;
-        append_argument(&text->arguments[*count], task, kind, call->args[*count], next);
+    for (size_t i = 0; i < CALL_ARGUMENT_COUNT && shown_kind(row, call, i) != ARG_NONE; i++) {
+        uint64_t next = i + 1 < CALL_ARGUMENT_COUNT ? call->args[i + 1] : 0;
+
+        if (!row || !append_constants(&text->arguments[i], call->number, i, (uint32_t)call->args[i]))
+            append_argument(&text->arguments[i], task, shown_kind(row, call, i), call->args[i], next);
+        text->decoded.argument_count++;
     }
 }
 
-void call_text_finish(struct call_text *text, struct task *task, const struct platform_trap *call, const long *result)
+static void read_outputs(struct call_text *text, struct task *task, const struct platform_trap *call, long result)
 {
     const struct syscall_row *row = row_of(task, call);
 
-    text->decoded.has_result = result != NULL;
-    text->decoded.result = result ? *result : 0;
+    for (uint32_t i = 0; row && i < text->decoded.argument_count; i++) {
+        if (row->args[i] == ARG_BUFFER_OUT) {
+            buffer_truncate(&text->arguments[i], 0);
+            append_bytes(&text->arguments[i], task, call->args[i], result);
+        }
+    }
+    for (size_t i = 0; row && i < ARRAY_SIZE(structures); i++) {
+        uint32_t index = structures[i].index;
+
+        if (structures[i].number != call->number)
+            continue;
+        buffer_truncate(&text->arguments[index], 0);
+        if (!structures[i].append(&text->arguments[index], task, GUEST_ADDR(call->args[index])))
+            append_pointer(&text->arguments[index], call->args[index]);
+    }
+}
+
+static void seal_arguments(struct call_text *text)
+{
     for (uint32_t i = 0; i < text->decoded.argument_count; i++) {
         struct buffer *argument = &text->arguments[i];
-        if (row && row->args[i] == ARG_BUFFER_OUT && result && *result >= 0) {
-            buffer_truncate(argument, 0);
-            append_bytes(argument, task, call->args[i], *result);
-        }
+
         if (argument->size > CALL_LONGEST_ARGUMENT) {
             buffer_truncate(argument, CALL_LONGEST_ARGUMENT - strlen("..."));
             buffer_append_text(argument, "...");
         }
         text->decoded.arguments[i] = buffer_text(argument);
     }
+}
+
+void call_text_finish(struct call_text *text, struct task *task, const struct platform_trap *call, const long *result)
+{
+    text->decoded.has_result = result != NULL;
+    text->decoded.result = result ? *result : 0;
+    if (result && *result >= 0)
+        read_outputs(text, task, call, *result);
+    seal_arguments(text);
+}
+
+void call_text_of_first_exec(struct call_text *text, const char *name, const char *const *argv)
+{
+    struct buffer *list = &text->arguments[1];
+    size_t i = 0;
+
+    text->decoded = (struct decoded_call){ .name = "execve", .argument_count = 3, .has_result = true };
+    append_quoted(&text->arguments[0], name, strlen(name), false);
+    for (; i < SHOWN_STRINGS && argv[i]; i++) {
+        buffer_append_text(list, i == 0 ? "[" : ", ");
+        append_quoted(list, argv[i], strnlen(argv[i], SHOWN_STRING_BYTES), strlen(argv[i]) > SHOWN_STRING_BYTES);
+    }
+    buffer_append_text(list, argv[i] ? ", ...]" : "]");
+    buffer_append_text(&text->arguments[2], "...");
+    seal_arguments(text);
 }
 
 void call_text_free(struct call_text *text)

@@ -81,14 +81,9 @@ static enum finding_rule rule_of_failed_open(struct task *task, const char *name
     return !for_writing && is_hunting(task, name, true) ? FINDING_CREDENTIALS : NO_FINDING;
 }
 
-static bool is_for_writing(int flags)
-{
-    return (flags & O_ACCMODE) != O_RDONLY;
-}
-
 void testbed_judge_failed_open(struct task *task, const char *name, int flags, long error)
 {
-    enum finding_rule rule = rule_of_failed_open(task, name, is_for_writing(flags));
+    enum finding_rule rule = rule_of_failed_open(task, name, (flags & O_ACCMODE) != O_RDONLY);
 
     if (rule != NO_FINDING)
         raise_finding(task, &(struct suspicion){ .rule = rule, .target = name, .result = &error });
@@ -104,8 +99,7 @@ void testbed_judge_open(struct task *task, struct file *file, int flags)
 {
     const struct testbed *testbed = task->kernel->testbed;
 
-    if (is_for_writing(flags))
-        note_maker(task, file->inode, flags);
+    note_maker(task, file, flags);
     for (size_t i = 0; i < testbed->decoy_count; i++) {
         const struct decoy *decoy = &testbed->decoys[i];
         if (decoy->inode == file->inode && file_is_readable(file))

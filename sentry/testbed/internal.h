@@ -8,6 +8,7 @@
 #include "sentry/testbed/testbed.h"
 
 #define TALLY_SLOTS 4096
+#define BUILD_READER_SLOTS 256
 
 /* Counts by hash in fixed memory. A newcomer takes over its slot, so a count may start again but is never too high. */
 struct tally {
@@ -30,6 +31,7 @@ struct testbed {
     size_t decoy_count;
     struct tally *tally; /* made on first use */
     uint32_t reported[FINDING_RULE_COUNT];
+    int build_readers[BUILD_READER_SLOTS]; /* by pid: processes that have opened a build's output, perhaps to copy it */
     struct {
         int64_t start;
         uint32_t misses;
@@ -62,11 +64,18 @@ struct call_text {
 void call_text_begin(struct call_text *text, struct task *task, const struct platform_trap *call);
 /* Reads what came out. `result` is NULL if there is none. */
 void call_text_finish(struct call_text *text, struct task *task, const struct platform_trap *call, const long *result);
+/* In place of both, for the exec that starts a command, which has no registers to read. */
+void call_text_of_first_exec(struct call_text *text, const char *name, const char *const *argv);
 void call_text_free(struct call_text *text);
 #define AUTO_CALL_TEXT CLEANUP(call_text_free)
 
 /* Appends a socket address as HOST:PORT or a path, unquoted. Returns its family, or AF_UNSPEC if it cannot be read. */
 int append_socket_address(struct buffer *text, struct task *task, guest_addr address, uint64_t size);
+
+/* constants.c */
+
+/* Appends an argument as `NAME|NAME|0x40`. Returns false, and appends nothing, if no part of it has a name. */
+bool append_constants(struct buffer *text, long number, size_t index, uint32_t value);
 
 /* call_rules.c */
 

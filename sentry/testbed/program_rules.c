@@ -19,9 +19,18 @@ enum maker {
     MAKER_DOWNLOAD,
 };
 
-void note_maker(const struct task *task, struct inode *inode, int open_flags)
+void note_maker(const struct task *task, const struct file *file, int open_flags)
 {
-    if (runs_one_of(task, LINKERS) || ((inode->attributes.mode & S_IXUSR) && runs_one_of(task, BUILD_DRIVERS)))
+    struct inode *inode = file->inode;
+    int pid = task->process->pid, *reader = &task->kernel->testbed->build_readers[pid % BUILD_READER_SLOTS];
+
+    if (!file_is_writable(file)) {
+        if (inode->maker == MAKER_BUILD)
+            *reader = pid;
+        return;
+    }
+    if (*reader == pid || runs_one_of(task, LINKERS) ||
+        ((inode->attributes.mode & S_IXUSR) && runs_one_of(task, BUILD_DRIVERS)))
         inode->maker = MAKER_BUILD;
     else if (runs_one_of(task, DOWNLOADERS))
         inode->maker = MAKER_DOWNLOAD;

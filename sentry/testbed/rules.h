@@ -19,5 +19,5 @@ bool runs_one_of(const struct task *task, const char *list);
 /* Whether `names` are whole components of `path`. */
 bool leads_through(const char *path, const char *names);
 
-/* program_rules.c: notes who is writing a file, in case it is run later. */
-void note_maker(const struct task *task, struct inode *inode, int open_flags);
+/* program_rules.c: at every open, keeps track of where a file came from, in case it is run later. */
+void note_maker(const struct task *task, const struct file *file, int open_flags);

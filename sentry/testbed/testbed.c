@@ -1,5 +1,6 @@
 /* The testbed's state, and the way of a call through it: injection, the trace, and then the rules. */
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/channel.h"
 #include "base/hash.h"
@@ -143,14 +144,14 @@ static long make_injected(struct task *task, struct platform_trap *call, call_ma
                           const struct injection *injection)
 {
     delay(task, injection->delay_before);
-    if (task_must_exit(task))
-        return -EINTR;
-    long result = injection->replaces_result ? injection->result : make(task, call);
-    delay(task, injection->delay_after);
     if (injection->signal) {
         siginfo_t info = signal_info(injection->signal, SI_KERNEL);
         signal_send_task(task, &info);
     }
+    if (task_must_exit(task))
+        return -EINTR;
+    long result = injection->replaces_result ? injection->result : make(task, call);
+    delay(task, injection->delay_after);
     return result;
 }
 
@@ -161,6 +162,17 @@ static void send_trace(struct task *task, const struct trace_record *record)
     write_u32(&notice, SENTRY_TRACE);
     trace_record_write(&notice, record);
     control_notify(task->kernel, &notice);
+}
+
+void testbed_trace_first_exec(struct task *task, const char *name, const char *const *argv)
+{
+    AUTO_CALL_TEXT struct call_text text = { 0 };
+
+    if (!syscall_set_has(&task->kernel->policy->testbed.traced, SYS_execve))
+        return;
+    call_text_of_first_exec(&text, name, argv);
+    send_trace(task, &(struct trace_record){
+                         .pid = task->process->pid, .tid = task->tid, .process = task->comm, .call = text.decoded });
 }
 
 static long make_watched(struct task *task, struct platform_trap *call, call_maker *make)

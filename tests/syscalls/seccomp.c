@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -141,6 +142,43 @@ static void tsync_reaches_a_running_thread(void **state)
     in_child(synchronise, NULL);
 }
 
+struct asker {
+    atomic_int asked;
+    atomic_bool is_filtered;
+};
+
+/* Often enough that a sandbox's fast path answers inside the guest. */
+#define HOT_LOOK_UPS 1000
+
+static void *ask_until_filtered(void *argument)
+{
+    struct asker *asker = argument;
+
+    for (bool was_filtered = false; !was_filtered; asker->asked++) {
+        was_filtered = asker->is_filtered;
+        REQUIRE(access("/usr/missing", F_OK) == -1 && (errno == EBUSY || !was_filtered));
+    }
+    return NULL;
+}
+
+static void synchronise_with_asker(void *unused)
+{
+    struct asker asker = { 0 };
+    pthread_t thread;
+
+    REQUIRE(pthread_create(&thread, unused, ask_until_filtered, &asker) == 0);
+    while (asker.asked < HOT_LOOK_UPS)
+        sched_yield();
+    REQUIRE(answer(SYS_access, SECCOMP_RET_ERRNO | EBUSY, SECCOMP_FILTER_FLAG_TSYNC) == 0);
+    asker.is_filtered = true;
+    REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
+static void tsync_holds_for_the_very_next_look_up(void **state)
+{
+    in_child(synchronise_with_asker, NULL);
+}
+
 static void break_strict_mode(void *fd)
 {
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0 && write(*(int *)fd, "", 1) == 1);
@@ -193,6 +231,7 @@ int main(void)
         TEST(trap_lets_a_handler_supply_the_result),
         TEST(kill_ends_the_thread_or_the_process),
         TEST(tsync_reaches_a_running_thread),
+        TEST(tsync_holds_for_the_very_next_look_up),
         TEST(strict_mode_allows_only_reading_and_writing),
         TEST(bad_filters_are_refused),
     };

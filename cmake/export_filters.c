@@ -54,7 +54,7 @@ static scmp_filter_ctx guest_filter(uint32_t notify)
     for (size_t number = 0; number < syscall_table.count; number++) {
         const struct syscall_row *row = &syscall_table.rows[number];
         bool narrowed = host_calls_name(guest_native_calls, number) || host_calls_name(guest_traced_calls, number);
-        if (row->route == ROUTE_NOTIFY)
+        if (row->route == ROUTE_NOTIFY && !host_calls_name(guest_notified_calls, number))
             check(narrowed ? -EEXIST : seccomp_rule_add_exact(filter, notify, (int)number, 0), row->name);
     }
     return filter;

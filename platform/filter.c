@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "platform/internal.h"
@@ -30,6 +31,13 @@
     { SCMP_SYS(name), .why = (reason), .only = { ARG_INT_IS(0, CLOCK_TAI) } }
 #define SEGMENT(code) { SCMP_SYS(arch_prctl), .why = "its own thread pointer", .only = { ARG_INT_IS(0, code) } }
 #define OWN_LIMIT(resource) { SCMP_SYS(setrlimit), .why = "limit its own memory", .only = { ARG_INT_IS(0, resource) } }
+#define CONTROL(command) { SCMP_SYS(fcntl), .why = "a hot command, which names no process to signal", \
+    .only = { ARG_INT_IS(1, command) } }
+/* Before its third version, Landlock lets O_RDONLY | O_TRUNC empty a file. */
+#define OPENING(name, index) \
+    { SCMP_SYS(name), .why = "open a file as it is", .only = { ARG_MASKED_IS(index, O_TRUNC, 0) } }, \
+    { SCMP_SYS(name), .why = "open one to write", .only = { ARG_MASKED_IS(index, O_ACCMODE, O_WRONLY) } }, \
+    { SCMP_SYS(name), .why = "open one to write", .only = { ARG_MASKED_IS(index, O_ACCMODE, O_RDWR) } }
 // clang-format on
 
 const struct host_call guest_native_calls[] = {
@@ -99,10 +107,24 @@ const struct host_call guest_traced_calls[] = {
     { 0 },
 };
 
+/* A call that is named here is notified only for these arguments, whatever its row says, and trapped for the rest. */
 const struct host_call guest_notified_calls[] = {
     { SCMP_SYS(mmap), .why = "map a file that the sentry hands over", .only = { ARG_MASKED_IS(3, MAP_ANONYMOUS, 0) } },
     { SCMP_SYS(recvmsg), .why = "take that file on the ptrace platform" },
     { SCMP_SYS(close), .why = "drop it afterwards" },
+    { SCMP_SYS(sendto), .why = "send, but never connect a socket anew", .only = { ARG_MASKED_IS(3, MSG_FASTOPEN, 0) } },
+    OPENING(open, 1),
+    OPENING(openat, 2),
+    CONTROL(F_DUPFD),
+    CONTROL(F_DUPFD_CLOEXEC),
+    CONTROL(F_GETFD),
+    CONTROL(F_SETFD),
+    CONTROL(F_GETFL),
+    CONTROL(F_GETLK),
+    CONTROL(F_SETLK),
+    CONTROL(F_SETLKW),
+    { SCMP_SYS(fcntl), .why = "set flags, but none that signals",
+      .only = { ARG_INT_IS(1, F_SETFL), ARG_MASKED_IS(2, O_ASYNC, 0) } },
     { 0 },
 };
 

@@ -32,8 +32,10 @@ struct platform {
     bool has_memory_calls;
     struct hash_table threads; /* by host tid, until the host reports their death */
     struct list unborn;        /* a record for each clone in progress, as a child may report before its parent */
+    struct list expected;      /* threads that are new or waited for, the latest last */
     struct loop_watch child_signals;
     struct loop_timer late_sweep;
+    bool sweep_found_some;
     size_t xsave_size;
 
     struct platform_thread *template;
@@ -71,6 +73,7 @@ struct host_process {
     struct list threads;
     pid_t pid;
     size_t unexited; /* threads that have not been through platform_exit */
+    size_t living;   /* threads whose death the host has not reported */
     bool gone;
     struct rusage usage;
     struct space *space;
@@ -99,6 +102,7 @@ struct platform_thread {
     struct platform *platform;
     struct host_process *process; /* NULL until its parent has claimed it */
     struct list link;             /* among the process's threads, or the unborn */
+    struct list expected;
     struct hash_node by_tid;
     pid_t tid;
 
@@ -181,6 +185,8 @@ bool thread_decode_stop(struct platform_thread *thread, struct platform_trap *tr
 /* ptrace/reaper.c */
 
 MUST_USE int reaper_start(struct platform *platform);
+/* Says that the thread is about to be waited for. */
+void reaper_expect(struct platform_thread *thread);
 /* Blocks the whole loop until some thread reports. For start-up. */
 void reaper_wait(struct platform *platform);
 

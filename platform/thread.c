@@ -46,6 +46,7 @@ struct platform_thread *thread_born(struct platform *platform, pid_t tid)
     if (!thread && (thread = take_unborn(platform))) {
         thread->tid = tid;
         hash_insert(&platform->threads, &thread->by_tid, hash_integer(tid));
+        list_append(&platform->expected, &thread->expected);
     }
     return thread;
 }
@@ -55,6 +56,7 @@ void thread_join_process(struct platform_thread *thread, struct host_process *pr
     if (!process->pid)
         process->pid = thread->tid;
     process->unexited++;
+    process->living += thread->state != THREAD_DEAD;
     thread->process = process;
     list_append(&process->threads, &thread->link);
     if (thread->state == THREAD_DEAD) {
@@ -79,8 +81,11 @@ void thread_mark_dead(struct platform_thread *thread)
     placement_leave(thread);
     fast_stop_listening(thread);
     thread->state = THREAD_DEAD;
-    if (thread->process) /* or else its parent has yet to find it */
+    list_remove(&thread->expected);
+    if (thread->process) { /* or else its parent has yet to find it */
+        thread->process->living--;
         hash_remove(&thread->platform->threads, &thread->by_tid);
+    }
 
     if (thread->abandoned)
         thread_free(thread);
@@ -95,6 +100,7 @@ void thread_free(struct platform_thread *thread)
     struct host_process *process = thread->process;
 
     list_remove(&thread->link);
+    list_remove(&thread->expected);
     mem_free(thread);
     if (process && list_is_empty(&process->threads))
         host_process_free(process);
@@ -105,12 +111,14 @@ void thread_await(struct platform_thread *thread)
     struct loop *loop = thread->platform->loop;
 
     thread->waiter = fiber_current(loop);
+    reaper_expect(thread);
     while ((thread->state == THREAD_RUNNING && !thread->fast.just_posted) || thread->state == THREAD_WITHDRAWN) {
         if (thread->waiter)
             fiber_park(loop);
         else
             reaper_wait(thread->platform);
     }
+    list_remove(&thread->expected);
     thread->waiter = NULL;
 }
 

@@ -6,9 +6,12 @@
 
 #include "platform/internal.h"
 
-/* Asking for any child is linear in their number, so with many it is put off, and done once for several signals. */
-#define MANY_THREADS 128
-#define LATE_SWEEP_DELAY (200 * NS_PER_US)
+/* One signal can stand for several children, and asking for any child is linear in their number. So with many, the
+ * likeliest are asked for by id, and a sweep for the rest is put off until it costs a small share of the time. */
+#define MANY_THREADS 64
+#define MISSES_AFTER_A_SIGNAL 3
+#define CROWD 3 /* so many found by one sweep suggest more, which it would be quadratic to take that way */
+#define SWEEP_DELAY_PER_THREAD (3 * NS_PER_US)
 
 static enum stop_kind kind_of_stop(int status)
 {
@@ -65,6 +68,7 @@ static void note_stop(struct platform_thread *thread, enum stop_kind kind)
         thread = who_execed(thread);
     listener_forget(thread);
     placement_leave(thread);
+    list_remove(&thread->expected);
     thread->state = THREAD_STOPPED;
     thread->stop = kind;
     thread->interrupt_sent = false;
@@ -74,11 +78,19 @@ static void note_stop(struct platform_thread *thread, enum stop_kind kind)
         thread_resume(thread, PTRACE_CONT, NULL);
 }
 
+/* The host sums a usage over all the threads of a process, so it is asked for only where the last may have died. */
+static bool may_end_a_process(struct platform *platform, pid_t which)
+{
+    const struct platform_thread *thread = thread_find(platform, which);
+
+    return !thread || !thread->process || thread->process->living == 1;
+}
+
 static bool collect(struct platform *platform, pid_t which, int options)
 {
-    struct rusage usage;
+    struct rusage usage = { 0 };
     int status;
-    pid_t tid = wait4(which, &status, options | __WALL, &usage);
+    pid_t tid = wait4(which, &status, options | __WALL, may_end_a_process(platform, which) ? &usage : NULL);
 
     if (tid <= 0)
         return false;
@@ -90,10 +102,37 @@ static bool collect(struct platform *platform, pid_t which, int options)
     return true;
 }
 
+static void collect_all(struct platform *platform)
+{
+    while (collect(platform, -1, WNOHANG))
+        continue;
+}
+
+/* The latest first, until so many have had nothing to report. */
+static void collect_expected(struct platform *platform, size_t misses)
+{
+    struct list asked = { 0 };
+    struct platform_thread *thread;
+
+    while (misses > 0 && (thread = list_last(&platform->expected, struct platform_thread, expected))) {
+        list_remove(&thread->expected);
+        list_prepend(&asked, &thread->expected);
+        misses -= !collect(platform, thread->tid, WNOHANG);
+    }
+    list_splice(&platform->expected, &asked);
+}
+
 static void sweep(struct loop_timer *timer)
 {
-    while (collect(container_of(timer, struct platform, late_sweep), -1, WNOHANG))
-        continue;
+    struct platform *platform = container_of(timer, struct platform, late_sweep);
+
+    collect_expected(platform, MISSES_AFTER_A_SIGNAL);
+    for (int found = 0; found < CROWD; found++) {
+        if (!collect(platform, -1, WNOHANG))
+            return;
+    }
+    collect_expected(platform, SIZE_MAX);
+    collect_all(platform);
 }
 
 static void child_signalled(struct loop_watch *watch, uint32_t events)
@@ -103,11 +142,25 @@ static void child_signalled(struct loop_watch *watch, uint32_t events)
 
     if (read(watch->fd, &signal, sizeof signal) != sizeof signal)
         return;
-    /* One signal can stand for several children. */
-    if (platform->threads.count < MANY_THREADS || !collect(platform, (pid_t)signal.ssi_pid, WNOHANG))
-        sweep(&platform->late_sweep);
-    else if (!platform->late_sweep.armed)
-        loop_timer_set(platform->loop, &platform->late_sweep, deadline_after(LATE_SWEEP_DELAY));
+    if (platform->threads.count < MANY_THREADS) {
+        collect_all(platform);
+        return;
+    }
+    collect(platform, (pid_t)signal.ssi_pid, WNOHANG);
+    collect_expected(platform, MISSES_AFTER_A_SIGNAL);
+    if (!platform->late_sweep.armed)
+        loop_timer_set(platform->loop, &platform->late_sweep,
+                       deadline_after((int64_t)platform->threads.count * SWEEP_DELAY_PER_THREAD));
+}
+
+void reaper_expect(struct platform_thread *thread)
+{
+    struct platform *platform = thread->platform;
+
+    if (!list_is_linked(&thread->expected))
+        list_append(&platform->expected, &thread->expected);
+    else if (platform->late_sweep.armed) /* it is new, and its parent's signal may have stood for it too */
+        collect(platform, thread->tid, WNOHANG);
 }
 
 int reaper_start(struct platform *platform)

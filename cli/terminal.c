@@ -24,6 +24,7 @@
 
 struct terminal {
     struct loop *loop;
+    struct terminal_lender *lender;
     int input, output; /* descriptions of our own where that can be had, which are then non-blocking */
     int socket, sentry_end, signals;
     sigset_t signal_set;
@@ -141,6 +142,15 @@ static void on_signal(struct loop_watch *watch, uint32_t events)
     else if (signal.ssi_signo == SIGCONT && terminal->is_taken)
         raw_mode_enter(&terminal->raw, terminal->translates_newlines);
     report_size(terminal);
+}
+
+static void on_guard_lost(struct loop_watch *watch, uint32_t events)
+{
+    struct terminal *terminal = container_of(watch, struct terminal, raw.guard_watch);
+
+    terminal->is_taken = false;
+    raw_mode_leave(&terminal->raw);
+    terminal->lender->guard_lost(terminal->lender);
 }
 
 /* False if the terminal takes no more for now. Output to one that has gone is dropped. */
@@ -273,8 +283,8 @@ static int connect_relay(struct terminal *terminal)
     return result < 0 ? result : loop_watch(terminal->loop, &terminal->socket_watch, terminal->socket, EPOLLIN);
 }
 
-int terminal_attach(struct loop *loop, int streams[3], bool force, unsigned *mask, struct terminal **result,
-                    struct error *error)
+int terminal_attach(struct loop *loop, struct terminal_lender *lender, int streams[3], bool force, unsigned *mask,
+                    struct terminal **result, struct error *error)
 {
     unsigned found = find_terminal(streams);
     bool is_terminal = !force || (found & 3) == 3;
@@ -290,6 +300,7 @@ int terminal_attach(struct loop *loop, int streams[3], bool force, unsigned *mas
         is_terminal ? open_own_description(streams[__builtin_ctz(found)]) : fcntl(streams[0], F_DUPFD_CLOEXEC, 3);
     *terminal = (struct terminal){
         .loop = loop,
+        .lender = lender,
         .input = input,
         .output = is_terminal ? fcntl(input, F_DUPFD_CLOEXEC, 3) : open_own_output(streams[1]),
         .socket = -1,
@@ -300,7 +311,7 @@ int terminal_attach(struct loop *loop, int streams[3], bool force, unsigned *mas
         .socket_watch.ready = on_message,
         .signal_watch.ready = on_signal,
         .input_timer.expired = on_input_timer,
-        .raw.fd = input,
+        .raw = { .fd = input, .loop = loop, .guard_watch.ready = on_guard_lost },
         .is_terminal = is_terminal,
     };
     int outcome = connect_relay(terminal);

@@ -45,6 +45,17 @@ static _Noreturn void guard(const struct raw_mode *mode, int pipe)
     _exit(0);
 }
 
+static void stop_guard(struct raw_mode *mode)
+{
+    if (mode->guard <= 0)
+        return;
+    loop_unwatch(mode->loop, &mode->guard_watch);
+    kill(mode->guard, SIGKILL);
+    waitpid(mode->guard, NULL, 0);
+    close(mode->guard_pipe);
+    mode->guard = 0;
+}
+
 static void start_guard(struct raw_mode *mode)
 {
     int ends[2];
@@ -55,20 +66,13 @@ static void start_guard(struct raw_mode *mode)
     if (mode->guard == 0)
         guard(mode, ends[0]);
     close(ends[0]);
-    if (mode->guard > 0)
-        mode->guard_pipe = ends[1];
-    else
+    if (mode->guard < 0) {
         close(ends[1]);
-}
-
-static void stop_guard(struct raw_mode *mode)
-{
-    if (mode->guard <= 0)
         return;
-    kill(mode->guard, SIGKILL);
-    waitpid(mode->guard, NULL, 0);
-    close(mode->guard_pipe);
-    mode->guard = 0;
+    }
+    mode->guard_pipe = ends[1];
+    if (loop_watch(mode->loop, &mode->guard_watch, mode->guard_pipe, EPOLLERR) < 0)
+        stop_guard(mode);
 }
 
 void raw_mode_enter(struct raw_mode *mode, bool translate_newlines)

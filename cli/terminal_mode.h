@@ -5,13 +5,17 @@
 #include <sys/types.h>
 #include <termios.h>
 
-/* Zero it and set `fd`. */
+#include "base/loop.h"
+
+/* Zero it, and set `fd`, `loop` and `guard_watch.ready`, which is called if the guard is killed. */
 struct raw_mode {
     int fd;
+    struct loop *loop;
     bool is_on;
     struct termios saved;
     pid_t guard; /* restores the mode if this process is killed */
     int guard_pipe;
+    struct loop_watch guard_watch;
 };
 
 /* Turns raw mode on, or adjusts it. In the background, SIGTTOU first stops this process until it is brought forward. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "cli/terminal.h"
+#include "cli/support/say.h"
 
 static const int forwarded_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
@@ -47,14 +47,23 @@ int foreground_catch_signals(struct foreground *foreground, struct loop *loop, s
     return 0;
 }
 
+static void on_guard_lost(struct terminal_lender *lender)
+{
+    struct foreground *foreground = container_of(lender, struct foreground, lender);
+
+    say("the process that guards the terminal's mode was killed, so the command was ended");
+    foreground->on_signal(foreground, SIGKILL, SIGNAL_SCOPE_SESSION);
+}
+
 int foreground_begin(struct foreground *foreground, struct loop *loop, bool force_terminal, struct error *error)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         foreground->streams[fd] = fd;
     if (foreground_catch_signals(foreground, loop, error) < 0)
         return -1;
-    return terminal_attach(loop, foreground->streams, force_terminal, &foreground->terminal_mask, &foreground->terminal,
-                           error);
+    foreground->lender.guard_lost = on_guard_lost;
+    return terminal_attach(loop, &foreground->lender, foreground->streams, force_terminal, &foreground->terminal_mask,
+                           &foreground->terminal, error);
 }
 
 void foreground_release_streams(const struct foreground *foreground)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/loop.h"
+#include "cli/terminal.h"
 #include "gofer/protocol/launcher.h"
 
 /* Set `on_signal`, zero the rest, and embed it in its owner. */
@@ -11,6 +12,7 @@ struct foreground {
     int streams[3];         /* to send with the command */
     uint32_t terminal_mask; /* likewise */
     struct terminal *terminal;
+    struct terminal_lender lender;
     struct loop_watch watch;
 };
 

@@ -14,11 +14,27 @@ void wait_queue_remove(struct waiter *waiter)
     list_remove(&waiter->link);
 }
 
+/* One that has come since the last input has seen that it is of no use, as have all behind it. */
+static void wake_first_reader(struct wait_queue *queue)
+{
+    const struct waiter *first = list_first(&queue->readers, struct waiter, link);
+
+    if (first && first->inputs_seen != queue->inputs)
+        task_wake(first->task);
+}
+
 void wait_queue_wake(struct wait_queue *queue, uint32_t events)
 {
     list_for_each_safe(waiter, &queue->waiters, struct waiter, link) {
         if (events & (waiter->events | POLLERR | POLLHUP))
             waiter->wake(waiter, events);
+    }
+    if (events & (POLLERR | POLLHUP)) {
+        list_for_each(reader, &queue->readers, struct waiter, link)
+            task_wake(reader->task);
+    } else if (events & POLLIN) {
+        queue->inputs++;
+        wake_first_reader(queue);
     }
 }
 
@@ -35,14 +51,22 @@ struct waiter waiter_for_task(struct task *task, uint32_t events)
 static void park(struct task *task, struct wait_queue *queue, uint32_t events, int64_t deadline)
 {
     struct waiter waiter = waiter_for_task(task, events);
+    bool takes_turns = queue && queue->has_input && (events & (POLLIN | POLLOUT)) == POLLIN;
 
-    if (queue)
+    if (takes_turns) {
+        waiter.inputs_seen = queue->inputs;
+        list_append(&queue->readers, &waiter.link);
+    } else if (queue) {
         wait_queue_add(queue, &waiter);
+    }
     task->core.waiting = true;
     task->core.wait_count++;
     fiber_park_until(task->kernel->loop, deadline);
     task->core.waiting = false;
     wait_queue_remove(&waiter);
+    /* Now, as this task may leave without reading. The next runs after it, and stops there if nothing is left. */
+    if (takes_turns && queue->has_input(queue))
+        wake_first_reader(queue);
 }
 
 int task_wait_as(struct task *task, enum wait_mode mode, struct wait_queue *queue, uint32_t events, int64_t deadline)

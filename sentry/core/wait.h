@@ -13,6 +13,13 @@ struct task;
 /* A zeroed queue is empty. */
 struct wait_queue {
     struct list waiters;
+    /*
+     * For an object that a crowd of tasks may wait to read: whether any of them could succeed now. If it is set, new
+     * input wakes only the first, and each wakes the next while there is more, so a wake-up does not cost a crowd.
+     */
+    bool (*has_input)(struct wait_queue *queue);
+    struct list readers; /* those tasks, in the order in which they came */
+    uint64_t inputs;     /* how often it has been woken for them */
 };
 
 struct waiter {
@@ -20,7 +27,8 @@ struct waiter {
     uint32_t events; /* POLL* bits of interest; POLLERR and POLLHUP always count */
     /* Must not park. It may remove its own waiter from the queue, and no other. */
     void (*wake)(struct waiter *waiter, uint32_t events);
-    struct task *task; /* for waiter_for_task */
+    struct task *task;    /* for waiter_for_task */
+    uint64_t inputs_seen; /* for one of `readers` */
 };
 
 #undef WAIT_ANY /* <sys/wait.h> has one for waitpid */

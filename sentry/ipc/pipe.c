@@ -191,6 +191,11 @@ static unsigned pipe_ready(struct task *task, struct file *file)
     return events;
 }
 
+static bool has_input(struct wait_queue *queue)
+{
+    return container_of(queue, struct pipe, queue)->ring.size > 0;
+}
+
 static struct wait_queue *pipe_queue(struct task *task, struct file *file)
 {
     return &pipe_of(file)->queue;
@@ -270,6 +275,7 @@ static struct file *open_end(struct inode *inode, int flags)
         if (!pipe)
             return NULL;
         pipe->capacity = DEFAULT_CAPACITY;
+        pipe->queue.has_input = has_input;
     }
 
     file_init(&end->file, &pipe_ops, inode, flags);

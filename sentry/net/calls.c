@@ -59,6 +59,14 @@ int socket_listen(struct task *task, struct socket *socket, int backlog)
     return socket->ops->listen(task, socket);
 }
 
+/* A socket that has stopped listening may be read from, which is no longer a matter of taking turns. */
+static bool has_arrivals(struct wait_queue *queue)
+{
+    const struct socket *listener = container_of(queue, struct socket, queue);
+
+    return listener->arrival_count > 0 || !listener->is_listening;
+}
+
 int socket_accept(struct task *task, struct socket *listener, struct socket **result)
 {
     struct patience patience = patience_of(listener, 0, listener->options.receive_timeout);
@@ -72,6 +80,7 @@ int socket_accept(struct task *task, struct socket *listener, struct socket **re
             break;
         if (!listener->is_listening || (listener->read_shut && patience.timeout >= 0))
             return -EINVAL;
+        listener->queue.has_input = has_arrivals;
         int waited = await(task, listener, POLL_READABLE, &patience);
         if (waited < 0)
             return waited;

@@ -300,12 +300,18 @@ static const struct file_ops epoll_ops = {
     .destroy = epoll_destroy,
 };
 
+static bool has_candidates(struct wait_queue *queue)
+{
+    return !list_is_empty(&container_of(queue, struct epoll, queue)->candidates);
+}
+
 struct file *epoll_new(struct kernel *kernel)
 {
     struct epoll *epoll = NEW(struct epoll);
     if (!epoll)
         return NULL;
     file_init_anonymous(&epoll->file, &epoll_ops, kernel, "anon_inode:[eventpoll]", O_RDWR);
+    epoll->queue.has_input = has_candidates;
     return &epoll->file;
 }
 

@@ -92,6 +92,8 @@ static struct dentry *destroy(struct dentry *dentry)
 static void release(struct dentry *dentry)
 {
     while (dentry && --dentry->references == 0) {
+        if (dentry->cached && superblock_of(dentry)->has_fleeting_names)
+            leave_cache(dentry);
         if (dentry->cached) {
             struct vfs *vfs = dentry_cache_of(dentry);
 

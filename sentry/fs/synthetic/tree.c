@@ -246,6 +246,7 @@ int synthetic_new(struct kernel *kernel, const struct synthetic_type *type, stru
         return -ENOMEM;
     filesystem->type = type;
     superblock_init(&filesystem->superblock, &filesystem_ops, kernel, type->name, type->magic);
+    filesystem->superblock.has_fleeting_names = true;
     struct synthetic_node *node = node_new(&filesystem->superblock, type->root, ROOT_INO);
     superblock_put(&filesystem->superblock);
     if (!node)

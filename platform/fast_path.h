@@ -1,8 +1,8 @@
-/* The fast path: two ways in which a guest's libc avoids the cost of a trap. Neither holds any authority.
+/* The fast path: the ways in which a guest's libc avoids the cost of a trap. None holds any authority.
  *
  * Hot syscall sites are redirected to the stub. While the sentry is awake on another core, the stub posts the call in
- * shared memory, and it is served like any other. And the stub answers readlink, stat, access and open by itself
- * where the sentry has published a fact about the name. In every other case it makes the real syscall. */
+ * shared memory, and it is served like any other. And the stub answers by itself where the sentry has published a
+ * fact about a name, or has lent it the state (see loan.h). In every other case it makes the real syscall. */
 #pragma once
 
 #include "platform/platform.h"

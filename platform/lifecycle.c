@@ -59,7 +59,7 @@ int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct 
     (*child)->regs = parent->regs;
     (*child)->has_regs = true;
     regs_set_result(&(*child)->regs, 0);
-    fast_disown(parent, &(*child)->regs);
+    fast_note_birth(parent, *child);
     return 0;
 }
 

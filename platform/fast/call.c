@@ -55,11 +55,14 @@ void fast_answer(struct platform_thread *thread)
         syscall(SYS_futex, &mailbox->state, FUTEX_WAKE, 1);
 }
 
-/* Leaves the registers after the site, with the output that the stub would have copied in place. */
-static void finish_at_site(struct platform_thread *thread)
+/* Puts the output where the stub would have, and returns the call's result. */
+static long deliver(struct platform_thread *thread)
 {
-    long result = parcels_deliver(thread) < 0 ? -EFAULT : thread->result;
+    return parcels_deliver(thread) < 0 ? -EFAULT : thread->result;
+}
 
+static void finish_at_site(struct platform_thread *thread, long result)
+{
     regs_step_over_call(&thread->regs);
     regs_set_result(&thread->regs, result);
 }
@@ -76,7 +79,7 @@ bool fast_recall(struct platform_thread *thread)
     if (thread->stop == STOP_SIGNAL && thread_decode_stop(thread, &trap) && trap.kind == TRAP_SIGNAL)
         thread->held_signal = trap.info;
     site_restore(thread);
-    finish_at_site(thread);
+    finish_at_site(thread, deliver(thread));
     regs_set_call(&thread->regs, thread->fast.number);
     return true;
 }
@@ -87,10 +90,11 @@ void fast_unwind(struct platform_thread *thread, struct platform_trap *trap)
         return;
     bool unwound = site_unwind(thread, trap);
     if (!unwound && thread->fast.mailbox && site_registers_are_saved(thread)) {
-        bool answered = thread->fast.mailbox->state == MAILBOX_ANSWERED;
+        const struct mailbox *mailbox = thread->fast.mailbox;
+        bool answered = mailbox->state == MAILBOX_ANSWERED, logged = loan_has_taken_call(mailbox);
         site_restore(thread);
-        if (answered)
-            finish_at_site(thread);
+        if (answered || logged)
+            finish_at_site(thread, logged ? mailbox->result : deliver(thread));
         unwound = true;
     }
     /* The real syscall will meet the same bad pointer, and give EFAULT. A debugger's step still counts. */

@@ -75,7 +75,7 @@ void fast_listen(struct platform_thread *thread, bool wanted)
 
     if (!mailbox)
         return;
-    uint64_t names = wanted && thread->fast.shares_names ? thread->process->space->fast.names_in_guest : 0;
+    uint64_t names = wanted && thread->fast.shares_names ? thread->process->space->fast.patches.names_in_guest : 0;
     if (mailbox->names != names)
         mailbox->names = names;
     if (wanted && thread->state != THREAD_DEAD && spell_is_on(thread->platform))

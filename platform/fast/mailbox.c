@@ -9,9 +9,9 @@
 #include "platform/x86_64/abi.h"
 #include "platform/x86_64/stub.h"
 
-#define TRAPS_FOR_FIRST_MAILBOX 100
+#define TRAPS_FOR_FIRST_MAILBOX 40
 #define TRAPS_FOR_NEXT_MAILBOX 8
-#define TRAPS_FOR_PATCH 5
+#define TRAPS_FOR_PATCH 4
 /* The host hands addresses out downwards from the stub. Down there we might fill a hole that the guest has just made,
  * and means to use. */
 #define ABOVE_THE_STUB (16 * MIB)
@@ -71,8 +71,10 @@ void fast_note_trap(struct platform_thread *thread, const struct platform_trap *
     struct fast_space *space = &thread->process->space->fast;
     uint64_t site = trap->instruction - SYSCALL_INSTRUCTION_BYTES;
 
+    if (site < space->patches.libc_start || site >= space->patches.libc_end)
+        return;
     thread->fast.traps++;
-    if (!thread->fast.mailbox || site < space->patches.libc_start || site >= space->patches.libc_end)
+    if (!thread->fast.mailbox)
         return;
     size_t index = hash_integer(site) % COUNTED_SITES;
     /* A site that has been dealt with gives its place up to any other. One that is still being counted keeps it. */
@@ -91,10 +93,11 @@ void fast_note_trap(struct platform_thread *thread, const struct platform_trap *
     }
 }
 
-/* A child must not inherit them: it could make calls in its parent's name. */
+/* A child must not inherit the mailboxes: it could make calls in its parent's name. It does inherit the names. */
 static bool map_mailboxes(struct platform_thread *thread, struct fast_space *space)
 {
     uint64_t place = thread->process->space->image.stub_end.value + ABOVE_THE_STUB;
+    bool has_names = space->patches.names_in_guest != 0;
     void *view = NULL;
     int names = fast_names_file(thread->platform);
     AUTO_CLOSE int file = fast_shared_memory("agentsentry-mailboxes", MAILBOXES_BYTES, true, &view);
@@ -102,18 +105,18 @@ static bool map_mailboxes(struct platform_thread *thread, struct fast_space *spa
         { SYS_mmap, { place, MAILBOXES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0 } },
         { SYS_madvise, { 0, MAILBOXES_BYTES, MADV_DONTFORK }, .base = 1 },
         { SYS_mmap, { place + MAILBOXES_BYTES, sizeof(struct name_table), PROT_READ, MAP_SHARED, names, 0 } },
-        { SYS_madvise, { 0, sizeof(struct name_table), MADV_DONTFORK }, .base = 3 },
     };
 
     if (file < 0)
         return false;
-    if (names < 0 || platform_batch(thread, ops, ARRAY_SIZE(ops)) < 0) {
+    if (names < 0 || platform_batch(thread, ops, ARRAY_SIZE(ops) - has_names) < 0) {
         munmap(view, MAILBOXES_BYTES);
         return false;
     }
     space->mailboxes = view;
     space->mailboxes_in_guest = ops[0].result;
-    space->names_in_guest = ops[2].result;
+    if (!has_names)
+        space->patches.names_in_guest = ops[2].result;
     return true;
 }
 
@@ -127,6 +130,7 @@ static void open_mailbox(struct fast_platform *fast, struct mailbox *mailbox, ui
     memcpy(mailbox->must_trap, fast->must_trap, sizeof mailbox->must_trap);
     mailbox->magic = MAILBOX_MAGIC;
     mailbox->self = address;
+    mailbox->ticket = 0;
 }
 
 static void attach(struct platform_thread *thread)
@@ -168,12 +172,14 @@ void fast_prepare(struct platform_thread *thread)
         site_patch(thread, site, thread->fast.hot_number);
 }
 
-void fast_disown(const struct platform_thread *parent, struct user_regs_struct *regs)
+void fast_note_birth(const struct platform_thread *parent, struct platform_thread *child)
 {
     const struct space *space = parent->process->space;
 
     if (space->fast.patches.count || parent->fast.mailbox)
-        site_use_mailbox(space, regs, space->stub + STUB_NO_MAILBOX);
+        site_use_mailbox(space, &child->regs, space->stub + STUB_NO_MAILBOX);
+    if (parent->fast.mailbox)
+        child->fast.traps = TRAPS_FOR_FIRST_MAILBOX;
 }
 
 void fast_detach(struct platform_thread *thread)

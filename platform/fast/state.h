@@ -34,6 +34,7 @@ struct patch {
 /* What a fork copies. */
 struct patches {
     uint64_t libc_start, libc_end;
+    uint64_t names_in_guest;
     unsigned count;
     struct patch made[STUB_TRAMPOLINE_COUNT];
 };
@@ -43,7 +44,7 @@ struct fast_space {
     uint8_t site_traps[COUNTED_SITES];
     uint32_t site_tags[COUNTED_SITES];
     char *mailboxes; /* the sentry's view of them */
-    uint64_t mailboxes_in_guest, names_in_guest;
+    uint64_t mailboxes_in_guest;
     uint32_t mailboxes_taken; /* a bit for each */
     bool failed;
 };
@@ -75,8 +76,8 @@ void fast_stop(struct platform *platform);
 void fast_note_trap(struct platform_thread *thread, const struct platform_trap *trap);
 /* May park. Gives a thread that has trapped often a mailbox, and patches its hot site. */
 void fast_prepare(struct platform_thread *thread);
-/* Keeps a child, whose registers these are, from using its parent's mailbox. */
-void fast_disown(const struct platform_thread *parent, struct user_regs_struct *regs);
+/* Keeps a child from using its parent's mailbox, and has it get one of its own at once. */
+void fast_note_birth(const struct platform_thread *parent, struct platform_thread *child);
 void fast_detach(struct platform_thread *thread);
 void fast_space_free(struct space *space);
 /* A memfd that both sides map, and the sentry's view of it. Returns the descriptor or a negative errno. */
@@ -108,6 +109,11 @@ bool parcels_read(struct platform_thread *thread, const struct iovec *local, siz
 bool parcels_write(struct platform_thread *thread, const struct iovec *local, size_t count, const struct iovec *remote);
 /* Puts the output in place, as the stub would have. Returns 0 or -EFAULT. */
 int parcels_deliver(struct platform_thread *thread);
+
+/* loan.c */
+
+/* Whether the call that a stopped thread is in has got as far as its loan's log. */
+bool loan_has_taken_call(const struct mailbox *mailbox);
 
 /* names.c */
 

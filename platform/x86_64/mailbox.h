@@ -3,7 +3,7 @@
 #pragma once
 
 #define MAILBOX_MAGIC 0x6d61696c
-#define MAILBOX_BYTES 20480
+#define MAILBOX_BYTES 36864
 #define MAILBOX_STACK_TOP 4096
 /* Offsets for the stub's assembly. */
 #define MAILBOX_SELF 8
@@ -18,13 +18,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "platform/loan.h"
+
 enum mailbox_state {
     MAILBOX_IDLE,
     MAILBOX_POSTED,
     MAILBOX_CLAIMED,
     MAILBOX_ANSWERED,
-    MAILBOX_ASLEEP = 4, /* added to POSTED or CLAIMED by a guest that waits on the word as a futex */
+    MAILBOX_ASLEEP = 4,    /* added to POSTED or CLAIMED by a guest that waits on the word as a futex */
+    MAILBOX_LOGGING = 256, /* plus the length of the loan's log once the stub has added this call to it */
 };
+
+#define TICKET_ENTRIES 0xffU
+#define TICKET_IS_VALID 0x100U
 
 #define MAILBOX_PATH_BYTES 256
 #define MAILBOX_DATA_BYTES (MAILBOX_BYTES - MAILBOX_STACK_TOP)
@@ -62,7 +68,12 @@ struct mailbox {
     _Alignas(64) char path_text[MAILBOX_PATH_BYTES];
     uint64_t must_trap[MAILBOX_CALLS / 64]; /* a bit for each call that is never posted */
 
-    /* The rest of the first page is the stub's stack. */
+    _Alignas(64) _Atomic uint32_t ticket; /* TICKET_IS_VALID until the loan is recalled, and the length of its log */
+    uint64_t lent_at;                     /* in cycles */
+    struct loan loan;
+    struct loan_entry log[LOAN_LOG_ENTRIES];
+
+    char stack[400]; /* and up to the end of the first page */
     _Alignas(MAILBOX_STACK_TOP) char data[MAILBOX_DATA_BYTES];
 };
 
@@ -101,6 +112,11 @@ static inline uint32_t current_processor(void)
 
     __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7b) : "cc");
     return limit & 0xfff;
+}
+
+static inline uint64_t cycles_now(void)
+{
+    return __builtin_ia32_rdtsc();
 }
 
 static inline void spin_pause(void)

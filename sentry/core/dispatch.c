@@ -88,13 +88,15 @@ static long make_call(struct task *task, struct platform_trap *call)
     return run_handler(task, call);
 }
 
-void dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *call)
+long dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *call)
 {
+    long result = -ENOSYS;
+
     if (!task->ptrace || ptrace_syscall_entry(task, call)) {
         task->core.call = call->number;
         task->core.call_count++;
         task->core.woken = false;
-        long result = testbed_make_call(task, call, make_call);
+        result = testbed_make_call(task, call, make_call);
         platform_set_result(task->thread, result);
         if (result != -ERESTARTNOHAND)
             task->core.restart.valid = false;
@@ -102,4 +104,5 @@ void dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *
     }
     if (task->ptrace)
         ptrace_syscall_exit(task, call->number);
+    return result;
 }

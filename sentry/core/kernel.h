@@ -16,6 +16,7 @@ struct kernel {
     uint64_t hash_seed;
     uint64_t last_unique_id;
     int64_t boot_time; /* on CLOCK_MONOTONIC */
+    struct list loans; /* the tasks that hold one: see loan.h */
 
     /* Each subsystem's own state, which the others never look into. sentry/core/boot.c makes them in this order,
      * by `int NAME_init(struct kernel *, struct error *)`, and frees them in reverse by `void NAME_destroy(kernel)`. */

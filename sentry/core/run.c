@@ -44,7 +44,8 @@ static void prepare_return(struct task *task)
 
 void task_run(struct task *task)
 {
-    struct platform_trap trap;
+    struct platform_trap trap = { .kind = TRAP_INTERRUPT };
+    long result = 0;
 
     task->core.call = -1;
     platform_set_owner(task->thread, host_killed, task);
@@ -52,11 +53,14 @@ void task_run(struct task *task)
         enum run_mode mode = dispatch_run_mode(task);
 
         platform_share_names(task->thread, vfs_facts_hold_for(task));
+        loan_grant(task, trap.kind == TRAP_SYSCALL ? &trap : NULL, result);
         platform_run(task->thread, mode, &trap);
+        loan_recall(task);
         switch (trap.kind) {
         case TRAP_SYSCALL:
         case TRAP_FOREIGN:
-            dispatch_call(task, mode, &trap);
+            loans_recall_for(task, &trap);
+            result = dispatch_call(task, mode, &trap);
             break;
         case TRAP_FAULT:
             signal_force(task, &trap.info);

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "platform/platform.h"
+#include "sentry/core/loan.h"
 
 struct task;
 
@@ -21,6 +22,7 @@ struct task_core {
     bool host_died;   /* the host killed its process */
     long call;        /* the number of the call that it is in, or -1 */
     uint64_t call_count, wait_count;
+    struct task_loan loan;
     struct {
         long call;
         int64_t deadline;

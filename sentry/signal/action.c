@@ -6,10 +6,6 @@
 #include "sentry/signal/internal.h"
 #include "sentry/signal/stack.h"
 
-#define SA_EXPOSES_TAG_BITS 0x00000800
-#define KNOWN_ACTION_FLAGS                                                                            \
-    (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND | \
-     SA_EXPOSES_TAG_BITS | SA_HAS_RESTORER)
 #define HARMLESS_SIGNALS (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
 static enum signal_effect effect_of_action(const struct signal_action *action, int signo)
@@ -41,7 +37,7 @@ int signal_change_action(struct process *process, int signo, const struct signal
     if (!new_action)
         return 0;
     *action = *new_action;
-    action->flags &= KNOWN_ACTION_FLAGS;
+    action->flags &= SIGNAL_KNOWN_ACTION_FLAGS;
     action->mask &= ~UNBLOCKABLE_SIGNALS;
     if (effect_of_action(action, signo) == EFFECT_NONE)
         signal_discard_everywhere(process, SIGNAL_BIT(signo));

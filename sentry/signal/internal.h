@@ -11,7 +11,6 @@
 
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
-#define SA_HAS_RESTORER 0x04000000
 
 enum signal_effect {
     EFFECT_NONE,

@@ -17,6 +17,13 @@ static inline bool signal_is_valid(int64_t signo)
     return signo >= 1 && signo <= SIGNAL_MAX;
 }
 
+#define SA_EXPOSES_TAG_BITS 0x00000800
+#define SA_HAS_RESTORER 0x04000000
+/* rt_sigaction drops all others. */
+#define SIGNAL_KNOWN_ACTION_FLAGS                                                                     \
+    (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND | \
+     SA_EXPOSES_TAG_BITS | SA_HAS_RESTORER)
+
 /* Laid out as rt_sigaction takes it. */
 struct signal_action {
     uint64_t handler;

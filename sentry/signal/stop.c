@@ -20,6 +20,7 @@ bool signal_notify_exit(struct process *parent, const struct process *child, int
 {
     if (!signal_is_valid(signo) || !parent->signals.handlers)
         return false;
+    loan_recall_process(parent);
     const struct signal_action *action = action_of(parent, SIGCHLD);
     if (signo == SIGCHLD && action->handler == HANDLER_IGNORE)
         return true;
@@ -36,6 +37,7 @@ void signal_notify_change(struct process *receiver, const struct task *child, in
 {
     if (!receiver || !receiver->signals.handlers)
         return;
+    loan_recall_process(receiver);
     const struct signal_action *action = action_of(receiver, SIGCHLD);
     bool is_stop = code == CLD_STOPPED || code == CLD_CONTINUED || code == CLD_TRAPPED;
     if (action->handler == HANDLER_IGNORE || (is_stop && (action->flags & SA_NOCLDSTOP)))
@@ -44,7 +46,9 @@ void signal_notify_change(struct process *receiver, const struct task *child, in
     if (receiver->signals.queue.pending & SIGNAL_BIT(SIGCHLD))
         return;
     /* A tracer hears of every syscall, and reading the CPU time costs three host calls. */
-    struct cpu_time used = code == CLD_TRAPPED ? (struct cpu_time){ 0 } : process_cpu_time(child->process);
+    struct cpu_time used = { 0 };
+    if (code != CLD_TRAPPED)
+        used = process_cpu_time(child->process);
     siginfo_t info = child_info(SIGCHLD, code, status, used);
     info.si_pid = child->tid;
     info.si_uid = child->cred->uid.real;

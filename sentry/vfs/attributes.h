@@ -22,3 +22,22 @@ int file_allocate(struct task *task, struct file *file, int mode, int64_t offset
 
 /* Clears the set-id bits, as any change of content by a task without CAP_FSETID does. */
 int inode_drop_privileges(struct task *task, struct inode *inode);
+
+static inline struct stat attributes_to_stat(const struct attributes *attributes)
+{
+    return (struct stat){
+        .st_dev = attributes->dev,
+        .st_ino = attributes->ino,
+        .st_nlink = attributes->nlink,
+        .st_mode = attributes->mode,
+        .st_uid = attributes->uid,
+        .st_gid = attributes->gid,
+        .st_rdev = attributes->rdev,
+        .st_size = attributes->size,
+        .st_blksize = PAGE_BYTES,
+        .st_blocks = attributes->blocks,
+        .st_atim = attributes->atime,
+        .st_mtim = attributes->mtime,
+        .st_ctim = attributes->ctime,
+    };
+}

@@ -99,9 +99,14 @@ void fd_table_put(struct fd_table *table)
     mem_free(table);
 }
 
+bool fd_table_is_shared(const struct fd_table *table)
+{
+    return table->references > 1;
+}
+
 int fd_table_unshare(struct task *task)
 {
-    if (task->fds->references == 1)
+    if (!fd_table_is_shared(task->fds))
         return 0;
 
     struct fd_table *copy = fd_table_copy(task->fds);

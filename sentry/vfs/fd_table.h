@@ -19,6 +19,7 @@ struct fd_table *fd_table_copy(const struct fd_table *table);
 struct fd_table *fd_table_share(struct fd_table *table);
 /* The last reference closes every descriptor. NULL is allowed. */
 void fd_table_put(struct fd_table *table);
+bool fd_table_is_shared(const struct fd_table *table);
 /* Gives the task a table of its own if it shares one. 0 or -ENOMEM. */
 int fd_table_unshare(struct task *task);
 

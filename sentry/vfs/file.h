@@ -67,6 +67,9 @@ struct file_ops {
     /* Mapping it gives anonymous memory, as with /dev/zero. */
     bool maps_as_zero;
 
+    /* Whether, for now, only a writer could change it, and reading it neither waits nor leaves a trace. */
+    bool (*is_at_rest)(struct file *file);
+
     /* fsync and fdatasync. May wait. Without it a regular file has nothing to flush, and any other gives EINVAL. */
     int (*sync)(struct task *task, struct file *file, bool data_only);
     int (*allocate)(struct task *task, struct file *file, int mode, int64_t offset, int64_t length);

@@ -139,12 +139,19 @@ void notify_inode(struct inode *inode, uint32_t mask, const char *name, uint32_t
     deliver(inode, mask, name, cookie, false);
 }
 
+bool notify_is_watched(const struct path *path)
+{
+    const struct dentry *dentry = path->dentry;
+
+    return dentry->inode->watches || (dentry->parent && dentry->parent->inode && dentry->parent->inode->watches);
+}
+
 void notify_path(const struct path *path, uint32_t mask)
 {
     const struct dentry *dentry = path->dentry;
     struct inode *parent = dentry->parent ? dentry->parent->inode : NULL;
 
-    if (!dentry->inode->watches && !(parent && parent->watches))
+    if (!notify_is_watched(path))
         return;
     if (inode_is_directory(dentry->inode))
         mask |= IN_ISDIR;

@@ -16,23 +16,8 @@
 
 static long put_stat(struct task *task, struct inode *inode, guest_addr address)
 {
-    const struct attributes *attributes = &inode->attributes;
     int status = inode_refresh(task, inode);
-    struct stat result = {
-        .st_dev = attributes->dev,
-        .st_ino = attributes->ino,
-        .st_nlink = attributes->nlink,
-        .st_mode = attributes->mode,
-        .st_uid = attributes->uid,
-        .st_gid = attributes->gid,
-        .st_rdev = attributes->rdev,
-        .st_size = attributes->size,
-        .st_blksize = PAGE_BYTES,
-        .st_blocks = attributes->blocks,
-        .st_atim = attributes->atime,
-        .st_mtim = attributes->mtime,
-        .st_ctim = attributes->ctime,
-    };
+    struct stat result = attributes_to_stat(&inode->attributes);
 
     return status < 0 ? status : copy_to_guest(task, address, &result, sizeof(result));
 }

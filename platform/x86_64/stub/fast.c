@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "platform/fast_path.h"
+#include "platform/x86_64/stub/loan.h"
 #include "platform/x86_64/stub/parcels.h"
 
 /* How long to wait for an answer by spinning, and then by letting other guests have the processor. The first is what
@@ -79,11 +80,11 @@ static void call_host(long number, _Atomic uint32_t *word, uint32_t value)
 
 static void await_answer(struct mailbox *mailbox)
 {
-    uint64_t start = __builtin_ia32_rdtsc();
+    uint64_t start = cycles_now();
     uint32_t state;
 
     while ((state = mailbox->state) != MAILBOX_ANSWERED) {
-        uint64_t waited = __builtin_ia32_rdtsc() - start;
+        uint64_t waited = cycles_now() - start;
         if (waited < SPIN_CYCLES && !mailbox->may_sleep)
             spin_pause();
         else if (waited < YIELD_CYCLES)
@@ -123,6 +124,8 @@ struct outcome fast_call(struct mailbox *mailbox)
     int fact = published_fact(mailbox);
     if (fact && only_asks(number, mailbox->args) && (fact == NAME_IS_MISSING || number == SYS_readlink))
         return (struct outcome){ fact == NAME_IS_MISSING ? -ENOENT : -EINVAL, true };
+    if (answer_from_loan(mailbox))
+        return (struct outcome){ mailbox->result, true };
     if (!is_heard(mailbox))
         return (struct outcome){ 0, false };
 

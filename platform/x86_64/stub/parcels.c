@@ -87,7 +87,7 @@ static struct parcel parcel_for(const struct mailbox *mailbox, struct buffer_sha
     return (struct parcel){ address, address ? size : 0 };
 }
 
-static void copy(void *to, const void *from, size_t size)
+void copy_bytes(void *to, const void *from, size_t size)
 {
     if (size)
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
@@ -99,7 +99,7 @@ void pack_data(struct mailbox *mailbox, const struct call_shape *shape)
 
     if (input.size > MAILBOX_DATA_BYTES)
         input.size = 0;
-    copy(mailbox->data, (const void *)input.address, input.size);
+    copy_bytes(mailbox->data, (const void *)input.address, input.size);
     /* What a read takes from a pipe cannot be put back, so each page of the room must prove writable first. */
     output.size = MIN(output.size, MAILBOX_DATA_BYTES - input.size);
     for (uint64_t at = output.address; at - output.address < output.size; at = ALIGN_DOWN(at, PAGE_BYTES) + PAGE_BYTES)
@@ -110,5 +110,5 @@ void pack_data(struct mailbox *mailbox, const struct call_shape *shape)
 
 void unpack_data(const struct mailbox *mailbox)
 {
-    copy((void *)mailbox->output.address, mailbox->data + mailbox->input.size, mailbox->output.size);
+    copy_bytes((void *)mailbox->output.address, mailbox->data + mailbox->input.size, mailbox->output.size);
 }

@@ -8,6 +8,7 @@
 
 struct call_shape;
 
+void copy_bytes(void *to, const void *from, size_t size);
 const struct call_shape *shape_of(long number);
 void pack_path(struct mailbox *mailbox, const struct call_shape *shape);
 void pack_data(struct mailbox *mailbox, const struct call_shape *shape);

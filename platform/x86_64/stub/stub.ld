@@ -1,4 +1,4 @@
-/* One page, in one segment, so that the host's exec has the least to do. */
+/* One segment, so that the host's exec has the least to do. */
 ENTRY(_start)
 PHDRS {
     text PT_LOAD FILEHDR PHDRS FLAGS(5);
@@ -7,6 +7,6 @@ PHDRS {
 SECTIONS {
     . = ALIGN(SIZEOF_HEADERS, 64);
     /* The numbers are STUB_TRAMPOLINES and STUB_BYTES. Code that outgrows its room fails the link. */
-    .text : { *(.entry) *(.text*) *(.rodata*) . = 2752; . = 3904; } :text =0xcccccccc
+    .text : { *(.entry) *(.text*) *(.rodata*) . = 5120; . = 6656; } :text =0xcccccccc
     /DISCARD/ : { *(.note*) *(.eh_frame*) *(.comment) }
 }

@@ -193,12 +193,18 @@ static void overlay_close(struct file *file)
     mem_free(file);
 }
 
+static bool overlay_is_at_rest(struct file *file)
+{
+    return node_of(file->inode)->content->place == CONTENT_ON_HOST;
+}
+
 static const struct file_ops overlay_file_ops = {
     .read = overlay_read,
     .write = overlay_write,
     .seekable = true,
     .seek = overlay_seek,
     .map_source = overlay_map_source,
+    .is_at_rest = overlay_is_at_rest,
     .sync = overlay_sync,
     .allocate = overlay_allocate,
     .destroy = overlay_close,

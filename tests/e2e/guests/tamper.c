@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #define PAGE 4096
+#define STUB_SIZE (2 * PAGE)
 
-/* The only one-page executable mapping that starts with an ELF header. */
+/* The only two-page executable mapping, beside the vDSO, that starts with an ELF header. */
 static uint8_t *find_stub(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -17,7 +18,8 @@ static uint8_t *find_stub(void)
 
     while (maps && fgets(line, sizeof line, maps)) {
         uint8_t *start = (uint8_t *)strtoul(line, &rest, 16), *end = (uint8_t *)strtoul(rest + 1, &rest, 16);
-        if (end - start == PAGE && !strncmp(rest, " r-x", 4) && !memcmp(start, "\177ELF", 4))
+        if (end - start == STUB_SIZE && !strncmp(rest, " r-x", 4) && !strstr(rest, "[vdso]") &&
+            !memcmp(start, "\177ELF", 4))
             return start;
     }
     return NULL;
@@ -30,7 +32,7 @@ int main(int argc, char **argv)
     uint8_t *stub = find_stub();
     int file = memfd_create("mapped", 0);
 
-    if (!stub || file < 0 || mprotect(stub, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
+    if (!stub || file < 0 || mprotect(stub, STUB_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
         return 2;
     memcpy(code + 2, &argv[1], sizeof argv[1]);
     memset(stub, 0x90, PAGE);

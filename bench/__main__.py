@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,7 +99,7 @@ def make_runner(name: str, options: argparse.Namespace, scratch: Path) -> Runner
 
 def run_group(group: Group, site: Site, runners: list[Runner], turns: int | None) -> list[Result]:
     """Prints each row as it comes. A job that fails is reported and left out."""
-    results = []
+    results, start = [], time.monotonic()
     runners = [runner for runner in runners if not group.only or runner.name in group.only]
     print(tables.heading(group, [runner.name for runner in runners]), flush=True)
     for job in group.jobs:
@@ -109,7 +110,8 @@ def run_group(group: Group, site: Site, runners: list[Runner], turns: int | None
             print(f"bench: {job.name}: {failure}", file=sys.stderr)
     if group.has_mean and len(results) > 1:
         print(tables.mean_row(results))
-    print()
+    print(flush=True)
+    print(f"bench: {group.name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
     return results
 
 

@@ -49,7 +49,7 @@ def bars(title: str, costs: dict[str, Spread], top: float, most: float, weight: 
     yield text(LEFT - 12, top + BAR * len(costs) / 2 + 4, title.replace("`", ""), 13,
                more=f'text-anchor="end" font-weight="{weight}"')
     for at, (runner, cost) in enumerate(costs.items()):
-        y, end = top + at * BAR, LEFT + min(cost.high, most) * scale
+        y, end = top + at * BAR, LEFT + cost.high * scale
         yield box(LEFT, y, cost.median * scale, BAR - 1, STYLES[runner][1])
         yield box(LEFT + cost.low * scale, y + BAR / 2 - 1, end - LEFT - cost.low * scale, 1, INK)
         ours = runner == "agentsentry"
@@ -62,7 +62,7 @@ def chart(title: str, results: Sequence[Result]) -> str:
     base, *runners = results[0].samples
     rows = [("Geometric mean", {runner: Spread.of([mean_cost(results, runner)]) for runner in runners}),
             *((result.job.title, {runner: result.cost(runner) for runner in runners}) for result in results)]
-    most = max(1, *(cost.median for _, costs in rows for cost in costs.values()))
+    most = max(1, *(cost.high for _, costs in rows for cost in costs.values()))
     pitch = BAR * len(runners) + GAP
     bottom = TOP + pitch * len(rows) - GAP / 2
     height = round(bottom + BOTTOM)

@@ -16,7 +16,7 @@ VERSION = 1
 def machine() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     cores = len(os.sched_getaffinity(0))
-    return f"{cores} × {model[1] if model else platform.machine()}, Linux {platform.release().partition('-')[0]}"
+    return f"{cores} cores of {model[1] if model else platform.machine()}, Linux {platform.release().partition('-')[0]}"
 
 
 def job_record(result: Result) -> dict[str, object]:

@@ -7,6 +7,7 @@ from .probes import probe
 GROWTH = Group("growth", "Growth: the cost among few, and how many times that among many", seconds=3, jobs=(
     probe("call-among-threads", "`open` and `close`, among blocked threads", 10, 1000),
     probe("wait-among-threads", "A pipe round trip, among blocked threads", 10, 1000),
+    probe("wake-among-threads", "Waking one of the threads that read a pipe", 10, 1000),
     probe("call-among-descriptors", "`open` and `close`, among descriptors", 10, 10_000),
     probe("epoll-set", "`epoll_wait`, among idle descriptors", 10, 10_000),
     probe("threads", "Each thread", 100, 1000),

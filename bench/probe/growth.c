@@ -26,10 +26,13 @@ static void *room_for(long count, size_t size)
     return room;
 }
 
+/* Reports at the start, and after each byte that comes through the gate, until that is closed. */
 static void *wait_at_gate(void *unused)
 {
     char byte = 0;
-    CHECK(write(arrivals[1], &byte, 1) == 1 && read(gate[0], &byte, 1) == 0);
+    do
+        CHECK(write(arrivals[1], &byte, 1) == 1);
+    while (read(gate[0], &byte, 1) == 1);
     return NULL;
 }
 
@@ -87,6 +90,22 @@ static double call_among_threads(long size)
 static double wait_among_threads(long size)
 {
     return among_threads(pipe_round_trip, size);
+}
+
+static void hand_over_step(int fd)
+{
+    CHECK(write(gate[1], "", 1) == 1);
+    await_arrivals(1);
+}
+
+static double hand_over(long size)
+{
+    return seconds_each(hand_over_step, -1);
+}
+
+static double wake_among_threads(long size)
+{
+    return among_threads(hand_over, size);
 }
 
 static double call_among_descriptors(long size)
@@ -221,6 +240,7 @@ static double temporary_files(long size)
 const struct probe growth_probes[] = {
     { "call-among-threads", call_among_threads },
     { "wait-among-threads", wait_among_threads },
+    { "wake-among-threads", wake_among_threads },
     { "call-among-descriptors", call_among_descriptors },
     { "epoll-set", epoll_among_descriptors },
     { "threads", threads },

@@ -104,11 +104,28 @@ static bool spin(struct loop *loop)
     return true;
 }
 
+void loop_put_off(struct loop *loop, struct loop_chore *chore)
+{
+    if (!list_is_linked(&chore->link))
+        list_append(&loop->chores, &chore->link);
+}
+
+static void do_chores(struct loop *loop)
+{
+    struct loop_chore *chore;
+
+    while ((chore = list_first(&loop->chores, struct loop_chore, link))) {
+        list_remove(&chore->link);
+        chore->run(chore);
+    }
+}
+
 void loop_run(struct loop *loop)
 {
     static const struct timespec no_wait;
 
     for (loop_fibers_run(loop); !loop->stopped; loop_fibers_run(loop)) {
+        do_chores(loop);
         if (is_spinning(loop) && !spin(loop))
             continue;
         loop_timers_arm(loop);

@@ -48,6 +48,15 @@ struct loop_spinner {
 
 void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner);
 
+/* Work that need not hold up the fiber that thinks of it. Zero it, set `run`, and list_remove its link to cancel it. */
+struct loop_chore {
+    void (*run)(struct loop_chore *chore);
+    struct list link;
+};
+
+/* Runs the chore once, after the fibers and before the loop next waits. */
+void loop_put_off(struct loop *loop, struct loop_chore *chore);
+
 /* Arms or moves a timer, which fires once. Cannot fail. NO_DEADLINE cancels it. */
 void loop_timer_set(struct loop *loop, struct loop_timer *timer, int64_t deadline);
 void loop_timer_cancel(struct loop *loop, struct loop_timer *timer);

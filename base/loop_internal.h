@@ -23,6 +23,7 @@ struct loop {
     struct epoll_event events[LOOP_EVENT_BATCH];
     int event_count;
 
+    struct list chores;
     struct loop_spinner *spinner;
     int64_t next_poll; /* while spinning */
 

@@ -33,6 +33,7 @@ struct loan {
     struct lent_ids ids;
     bool has_signals; /* none is pending, so a change to the mask or to an action has no other effect */
     uint64_t blocked, known_action_flags;
+    int sink; /* a descriptor that is open on /dev/null, or -1 */
     struct lent_file file;
     struct lent_action actions[LENT_SIGNALS];
 };

@@ -103,6 +103,23 @@ static void lend_file(struct task *task, struct lent_file *lent, const struct pl
                                 .status = attributes_to_stat(&file->inode->attributes) };
 }
 
+static bool is_sink(const struct task *task, int fd)
+{
+    const struct file *file = fd_table_peek(task->fds, fd);
+
+    return file && file->ops->is_sink && file_is_writable(file) && !fd_table_is_shared(task->fds) &&
+           !(file->path.mount && notify_is_watched(&file->path));
+}
+
+static void lend_sink(struct task *task, struct loan *loan, const struct platform_trap *call)
+{
+    int *sink = &task->core.loan.sink;
+
+    if (call && call->number == SYS_write && is_sink(task, (int)call->args[0]))
+        *sink = (int)call->args[0];
+    loan->sink = is_sink(task, *sink) ? *sink : -1;
+}
+
 void loan_grant(struct task *task, const struct platform_trap *call, long result)
 {
     struct loan *loan = is_watched(task) ? NULL : platform_lend(task->thread);
@@ -112,6 +129,7 @@ void loan_grant(struct task *task, const struct platform_trap *call, long result
     lend_ids(task, loan);
     lend_signals(task, loan);
     lend_file(task, &loan->file, call, result);
+    lend_sink(task, loan, call);
     list_append(&task->kernel->loans, &task->core.loan.link);
 }
 

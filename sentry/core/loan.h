@@ -13,6 +13,7 @@ struct task;
 struct task_loan {
     struct list link; /* in the kernel's `loans` */
     int fd;           /* the file that is lent, or -1 */
+    int sink;         /* the last descriptor through which it wrote to /dev/null */
 };
 
 /* Call as the task goes back to the guest. `call` is what it has just made, with `result`, or NULL. */

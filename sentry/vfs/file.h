@@ -69,6 +69,8 @@ struct file_ops {
 
     /* Whether, for now, only a writer could change it, and reading it neither waits nor leaves a trace. */
     bool (*is_at_rest)(struct file *file);
+    /* It takes any write without looking at the bytes, as /dev/null does. */
+    bool is_sink;
 
     /* fsync and fdatasync. May wait. Without it a regular file has nothing to flush, and any other gives EINVAL. */
     int (*sync)(struct task *task, struct file *file, bool data_only);

@@ -165,12 +165,26 @@ static void each_read_moves_the_position_once(void **state)
     in_child(read_in_pieces_under_signals, NULL);
 }
 
+static void only_the_null_device_discards(void **state)
+{
+    int null = open("/dev/null", O_WRONLY), file = open("file", O_WRONLY | O_CREAT, 0600), fd = dup(null);
+
+    for (int round = 0; round < ROUNDS; round++) {
+        OK(dup2(round % 2 ? file : null, fd));
+        for (int i = 0; i < 3; i++)
+            assert_int_equal(write(fd, "12345", 5), 5);
+        FAILS(EFAULT, write(fd, (void *)(uintptr_t)(-8L - round), 5));
+    }
+    assert_int_equal(lseek(file, 0, SEEK_END), ROUNDS / 2 * 15);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_sender_and_proc_see_the_latest_mask_and_action),
         TEST(actions_are_checked_and_trimmed_as_ever),
         TEST(a_closed_file_is_gone_from_proc),
+        TEST(only_the_null_device_discards),
         TEST(each_read_moves_the_position_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,8 +12,8 @@
 
 /* How long to wait for an answer by spinning, and then by letting other guests have the processor. The first is what
  * most calls take, and the second a request to the file gofer. */
-#define SPIN_CYCLES 12000
-#define YIELD_CYCLES 400000
+#define SPIN_CYCLES 40000
+#define YIELD_CYCLES 200000
 
 struct outcome {
     long result;

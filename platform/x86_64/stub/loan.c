@@ -10,13 +10,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/macros.h"
+#include "platform/platform.h"
 #include "platform/x86_64/stub/parcels.h"
 
 #define UNBLOCKABLE (1UL << (SIGKILL - 1) | 1UL << (SIGSTOP - 1))
 /* About a millisecond. The host may edit a file without telling the sentry. */
 #define FILE_LIFETIME_CYCLES 2000000
-#define USER_ADDRESS_BITS 47
 
 static bool answer(struct mailbox *mailbox, long result)
 {
@@ -93,11 +92,17 @@ static bool move_to(struct mailbox *mailbox, int64_t position, long result)
     return commit(mailbox, &entry, result);
 }
 
+/* One that the sentry would neither refuse nor cut short. */
+static bool is_plain_range(uint64_t start, uint64_t size)
+{
+    return size <= GIB && start <= GUEST_ADDRESS_LIMIT - size;
+}
+
 static bool read_file(struct mailbox *mailbox, void *to, uint64_t size, int64_t offset, bool advances)
 {
     const struct lent_file *file = &mailbox->loan.file;
 
-    if (file->end < 0 || (size | offset | (uintptr_t)to | ((uintptr_t)to + size)) >> USER_ADDRESS_BITS)
+    if (file->end < 0 || !is_plain_range((uintptr_t)to, size) || !is_plain_range(offset, size))
         return false;
     if (offset >= file->end)
         return answer(mailbox, 0);
@@ -180,6 +185,9 @@ bool answer_from_loan(struct mailbox *mailbox)
         return answer(mailbox, loan->ids.gid);
     case SYS_getegid:
         return answer(mailbox, loan->ids.egid);
+    case SYS_write:
+        return loan->sink >= 0 && (int)args[0] == loan->sink && is_plain_range(args[1], args[2]) &&
+               answer(mailbox, (long)args[2]);
     case SYS_rt_sigprocmask:
         return takes_signals && change_mask(mailbox, (int)args[0], (const void *)args[1], (void *)args[2]);
     case SYS_rt_sigaction:

@@ -83,7 +83,7 @@ static void destroy(struct file *file)
 
 #define STATELESS .seekable = true, .seek = seek_nowhere, .destroy = destroy
 
-static const struct file_ops null_ops = { STATELESS, .read = read_nothing, .write = discard };
+static const struct file_ops null_ops = { STATELESS, .read = read_nothing, .write = discard, .is_sink = true };
 static const struct file_ops zero_ops = { STATELESS, .read = read_zeros, .write = discard, .maps_as_zero = true };
 static const struct file_ops full_ops = { STATELESS, .read = read_zeros, .write = refuse_as_full };
 /* A guest has no say in the host's randomness. */

@@ -161,10 +161,14 @@ static int take_identity(struct task *task, const struct policy_identity *identi
     return 0;
 }
 
-static int become_command(struct task *task, void *argument)
+static int become_command(struct task *task, int error, void *argument)
 {
     struct running_command *running = argument;
 
+    if (error < 0) {
+        running->error = task_must_exit(task) ? 0 : error;
+        return FAILED_START_CODE;
+    }
     if (running->terminal)
         tty_make_controlling(running->terminal, task->process);
     tty_put(TAKE(running->terminal));

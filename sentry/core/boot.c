@@ -21,6 +21,7 @@
 #include "sentry/mm/mm.h"
 #include "sentry/net/net.h"
 #include "sentry/observe/observe.h"
+#include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/testbed/testbed.h"
 #include "sentry/tty/tty.h"
@@ -120,7 +121,7 @@ static int start_kernel(struct kernel *kernel, bool isolated, struct error *erro
 static void check_for_leaks(struct kernel *kernel, size_t inherited_blocks)
 {
     /* Nothing is left to save, and a task that is still alive refers to every subsystem. */
-    if (!CHECKS_FOR_LEAKS || platform_has_guests(kernel->platform))
+    if (!CHECKS_FOR_LEAKS || kernel->tasks->fiber_count > 0 || platform_has_guests(kernel->platform))
         return;
     for (size_t i = ARRAY_SIZE(subsystems); i > 0; i--)
         subsystems[i - 1].destroy(kernel);

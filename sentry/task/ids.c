@@ -73,22 +73,3 @@ struct process_group *group_find(const struct kernel *kernel, int pgid)
 {
     return ids_get(kernel->tasks, pgid, ID_GROUP);
 }
-
-struct session *session_find(const struct kernel *kernel, int sid)
-{
-    return ids_get(kernel->tasks, sid, ID_SESSION);
-}
-
-struct process *process_find_from(const struct kernel *kernel, int pid)
-{
-    for (int id = MAX(pid, 1); id < PID_LIMIT; id++) {
-        if (!kernel->tasks->id_pages[id / IDS_PER_PAGE]) {
-            id |= IDS_PER_PAGE - 1;
-            continue;
-        }
-        struct process *process = process_find(kernel, id);
-        if (process)
-            return process;
-    }
-    return NULL;
-}

@@ -15,23 +15,24 @@
 #include "sentry/time/time.h"
 #include "sentry/vfs/fd_table.h"
 
-#define EXIT_CODE_OUR_FAILURE 125
 #define TITLE_MAX_WORDS 63
 
 struct start {
     struct task *task;
-    int (*run)(struct task *task, void *argument);
+    int (*run)(struct task *task, int error, void *argument);
     void *argument;
 };
 
 static int prepare(const struct start *start)
 {
     struct task *task = start->task;
+    int error = platform_spawn(task->kernel->platform, &task->thread);
 
-    if (platform_spawn(task->kernel->platform, &task->thread) < 0 || timers_apply_cpu_limit(task->process) < 0)
-        return EXIT_CODE_OUR_FAILURE;
-    rlimits_apply_on_host(task);
-    return start->run(task, start->argument);
+    if (error == 0)
+        error = timers_apply_cpu_limit(task->process);
+    if (error == 0)
+        rlimits_apply_on_host(task);
+    return start->run(task, error, start->argument);
 }
 
 static void run_command(void *argument)

@@ -24,16 +24,17 @@ struct spawn_request {
 
     /*
      * Runs on the new task's fiber, with the stub as its image: change directory, take a terminal, and exec. Returns
-     * 0 to enter the guest, or the code with which the process exits.
+     * 0 to enter the guest, or the code with which the process exits. `error` is the negative errno if the task could
+     * not be given a host thread, and then it must not return 0.
      */
-    int (*start)(struct task *task, void *argument);
+    int (*start)(struct task *task, int error, void *argument);
     void *argument;
     struct exit_watcher *watcher;
 };
 
 /*
- * The process leads a new session, and is the reaper's child, or process 1 if there is none yet. Never parks; a host
- * thread that cannot be made shows as exit code 125. Returns the pid, or a negative errno if no callback will run.
+ * The process leads a new session, and is the reaper's child, or process 1 if there is none yet. Never parks.
+ * Returns the pid, or a negative errno if no callback will run.
  */
 int process_spawn(struct kernel *kernel, const struct spawn_request *request);
 

@@ -85,12 +85,6 @@ void tty_wake_far_side(struct tty *tty, uint32_t events);
 /* Tells a master in packet mode. */
 void tty_report_status(struct tty *tty, uint8_t set, uint8_t clear);
 
-static inline void tty_put_at_exit(struct tty **tty)
-{
-    tty_put(*tty);
-}
-#define AUTO_TTY CLEANUP(tty_put_at_exit)
-
 static inline bool tty_is_canonical(const struct tty *tty)
 {
     return (tty->mode.local & (ICANON | EXTPROC)) == ICANON;

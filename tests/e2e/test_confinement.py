@@ -127,3 +127,18 @@ def test_a_crash_prints_a_backtrace_and_ends_every_guest(box):
     assert run.returncode == 125
     assert "the sentry crashed: SIGSEGV" in errors and "loop_run" in errors
     until(lambda: not any(is_alive(pid) for pid in everyone))
+
+
+@pytest.mark.parametrize("key, heading", [("guest", "A guest"), ("sentry", "The sentry"),
+                                          ("file_gofer", "The file gofer"), ("net_gofer", "The net gofer")])
+def test_the_docs_give_a_reason_for_each_host_call(box, key, heading):
+    def section(title):
+        count, text = re.search(rf"^### {title}: (\d+)$(.*?)^##", page, re.MULTILINE | re.DOTALL).groups()
+        return int(count), set(re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE))))
+
+    page = (REPOSITORY / "docs/security.md").read_text()
+    allowed = set(json.loads(box.cli("surface", "--json").stdout)[key])
+    count, listed = section(heading)
+    if key != "guest":
+        listed |= section("Each of our confined processes")[1]
+    assert (count, listed) == (len(allowed), allowed)

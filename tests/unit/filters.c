@@ -1,4 +1,5 @@
 /* The real seccomp filters, as they were compiled. */
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -144,6 +145,21 @@ static void a_subverted_sentry_cannot_have_a_guest_make_a_harmful_call(void **st
     }
 }
 
+static void nor_a_harmless_call_with_harmful_arguments(void **state)
+{
+    assert_int_equal(VERDICT(guest_notify, SYS_fcntl, 3, F_SETFL, O_NONBLOCK), NOTIFIED);
+    assert_int_equal(VERDICT(guest_notify, SYS_fcntl, 3, F_SETFL, O_ASYNC), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_fcntl, 3, F_SETOWN), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_ptrace, SYS_fcntl, 3, F_SETOWN_EX), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_fcntl, 3, F_SETLEASE), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_sendto, 3, 0, 0, MSG_NOSIGNAL), NOTIFIED);
+    assert_int_equal(VERDICT(guest_notify, SYS_sendto, 3, 0, 0, MSG_FASTOPEN), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_openat, 3, 0, O_RDONLY), NOTIFIED);
+    assert_int_equal(VERDICT(guest_notify, SYS_openat, 3, 0, O_WRONLY | O_TRUNC), NOTIFIED);
+    assert_int_equal(VERDICT(guest_notify, SYS_openat, 3, 0, O_RDONLY | O_TRUNC), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_open, 0, O_ACCMODE | O_TRUNC), SECCOMP_RET_TRAP);
+}
+
 static void the_sentry_opens_nothing_and_reaches_nobody(void **state)
 {
     static const int forbidden[] = { SYS_open,    SYS_openat,    SYS_openat2, SYS_newfstatat, SYS_socket,
@@ -181,6 +197,7 @@ int main(void)
         cmocka_unit_test(native_calls_are_narrowed_by_argument),
         cmocka_unit_test(other_entries_never_reach_the_host),
         cmocka_unit_test(a_subverted_sentry_cannot_have_a_guest_make_a_harmful_call),
+        cmocka_unit_test(nor_a_harmless_call_with_harmful_arguments),
         cmocka_unit_test(the_sentry_opens_nothing_and_reaches_nobody),
         cmocka_unit_test(the_table_agrees_with_the_filter_and_admits_its_gaps),
     };

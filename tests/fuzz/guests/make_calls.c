@@ -360,6 +360,5 @@ int main(int argc, char **argv)
             work((size + round) % 2);
         supervise();
     }
-    printf("%lu calls\n", progress->calls);
     return progress->has_read_secret ? PLANTED_SECRET_WAS_READ : 0;
 }

@@ -10,6 +10,7 @@
 
 #include "base/host.h"
 #include "cli/commands.h"
+#include "cli/review/review.h"
 #include "cli/support/files.h"
 #include "cli/support/say.h"
 #include "policy/path_text.h"
@@ -62,22 +63,35 @@ void scratch_write_text(const char *path, const char *text)
     scratch_write(path, text, strlen(text));
 }
 
-static int run_with_errors_to(int errors, const char *const *arguments)
+static _Noreturn void run_command(const char *const *arguments)
 {
-    int count = 0, status;
-    pid_t launcher = fork();
+    command_main *command = !strcmp(arguments[0], "diff")    ? diff_command
+                            : !strcmp(arguments[0], "apply") ? apply_command
+                                                             : command_run;
+    int count = 0;
 
     while (arguments[count])
         count++;
-    if (launcher == 0)
-        _exit(dup2(errors, STDERR_FILENO) < 0 ? EXIT_OUR_FAILURE : command_run(count, (char **)arguments));
-    REQUIRE(TEMP_FAILURE_RETRY(waitpid(launcher, &status, 0)) == launcher);
+    _exit(command(count, (char **)arguments));
+}
+
+/* Gives the wait status. */
+static int run_in_child(const char *const *arguments, int output, int errors)
+{
+    pid_t child = fork();
+    int status;
+
+    if (child == 0) {
+        REQUIRE(dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0);
+        run_command(arguments);
+    }
+    REQUIRE(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child);
     return status;
 }
 
 int scratch_run(const char *const *arguments)
 {
-    int status = run_with_errors_to(STDERR_FILENO, arguments);
+    int status = run_in_child(arguments, STDOUT_FILENO, STDERR_FILENO);
 
     REQUIRE(WIFEXITED(status));
     return WEXITSTATUS(status);
@@ -87,9 +101,10 @@ int scratch_run_soundly(const char *const *arguments)
 {
     static const char *const signs[] = { " crashed: ",           "Sanitizer",          "runtime error",
                                          "was killed by signal", "broke the protocol", "stopped answering" };
-    AUTO_CLOSE int errors = open(SCRATCH "/errors", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC;
+    AUTO_CLOSE int output = open(SCRATCH "/output", flags, 0644), errors = open(SCRATCH "/errors", flags, 0644);
     AUTO_BUFFER struct buffer said = { 0 };
-    int status = run_with_errors_to(errors, arguments);
+    int status = run_in_child(arguments, output, errors);
     bool is_sound = WIFEXITED(status) && WEXITSTATUS(status) != EXIT_TIMED_OUT;
 
     REQUIRE(read_whole_file(SCRATCH "/errors", MIB, &said) == 0);

@@ -16,7 +16,7 @@ void scratch_reset(void);
 void scratch_write(const char *path, const void *bytes, size_t size);
 void scratch_write_text(const char *path, const char *text);
 
-/* Runs `agentsentry` with these, of which the first is "run", in a child. Gives its exit status. */
+/* Runs `agentsentry` with these, which begin with "run", "diff" or "apply", in a child. Gives its exit status. */
 int scratch_run(const char *const *arguments);
-/* The same, and requires that none of the sandbox's processes crashes or hangs. */
+/* The same, with its output in SCRATCH/output. Requires that no process crashes, hangs or fails without a word. */
 int scratch_run_soundly(const char *const *arguments);

@@ -147,7 +147,7 @@ static int task_create(struct process *process, struct task *model, struct task 
     task->references = 1;
     task->kernel = kernel;
     task->process = process_get(process);
-    task->start_ns = monotonic_now();
+    task->start_ns = clock_now(CLOCK_BOOTTIME);
     task_sched_init(task, model);
     if (model)
         inherit(task, model);

@@ -6,6 +6,7 @@
 #include "base/confine.h"
 #include "cli/commands.h"
 #include "cli/inspect/output.h"
+#include "cli/limits/cgroup.h"
 #include "cli/state/state.h"
 #include "cli/support/say.h"
 #include "platform/start.h"
@@ -50,6 +51,8 @@ static void report_layers(void)
     report("Landlock scopes", landlock >= LANDLOCK_WITH_SCOPES, "no signal leaves the sandbox",
            namespaces ? "the PID namespace keeps signals in instead; scopes need Linux 6.12"
                       : "a subverted sentry could signal your other processes; scopes need Linux 6.12");
+    report("delegated cgroup", limit_cgroup_is_offered(), "the host backs up --memory and --cpus",
+           "the sentry enforces --memory and --cpus alone, so a guest can overshoot them briefly");
     if (!namespaces && landlock <= 0)
         printf("\nWith neither namespaces nor Landlock, a guest that subverts the sentry has all your rights.\n");
 }

@@ -2,8 +2,10 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
+#include "cli/limits/cgroup.h"
 #include "cli/options/options.h"
 #include "cli/run/foreground.h"
+#include "cli/run/notices.h"
 #include "cli/run/sandbox.h"
 #include "cli/support/say.h"
 
@@ -11,6 +13,7 @@ struct run {
     struct sandbox sandbox;
     struct foreground foreground;
     struct guest_command guest;
+    struct limit_cgroup cgroup;
     const char **arguments;
 };
 
@@ -56,18 +59,37 @@ static int spawn_command(struct run *run, struct error *error)
     return 0;
 }
 
+/* Whichever process the host chose, the sentry included, the limit is the reason for how the run ended. */
+static void take_cgroups_verdict(struct run *run)
+{
+    const struct reported_event reported = { .event = { .kind = EVENT_LIMIT, .number = LIMIT_MEMORY },
+                                             .process = "agentsentry" };
+
+    limit_cgroup_lift_cpu(&run->cgroup);
+    if (run->sandbox.outcome.reason == END_MEMORY || !limit_cgroup_ran_out(&run->cgroup))
+        return;
+    run->sandbox.is_stopping = false;
+    run->sandbox.outcome.error = NULL;
+    notices_record(&run->sandbox, &reported);
+}
+
 static int run_in_sandbox(struct settings *settings, const char **arguments)
 {
     struct run run = { .foreground.on_signal = on_signal, .guest.ended = on_ended, .arguments = arguments };
     struct error error;
 
+    limit_cgroup_enter(&run.cgroup, &settings->policy.limits);
     if (sandbox_start(&run.sandbox, settings) == 0) {
         if (spawn_command(&run, &error) < 0)
             sandbox_fail(&run.sandbox, EXIT_OUR_FAILURE, &error);
         sandbox_wait(&run.sandbox);
+        take_cgroups_verdict(&run);
         foreground_end(&run.foreground, run.sandbox.loop);
     }
-    return sandbox_finish(&run.sandbox);
+
+    int status = sandbox_finish(&run.sandbox);
+    limit_cgroup_leave(&run.cgroup);
+    return status;
 }
 
 int command_run(int argc, char **argv)

@@ -1,6 +1,10 @@
 """Limits, capabilities and seccomp profiles, with no privilege. test_filesystem.py has those of the disk."""
 
 import json
+import os
+import select
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +26,33 @@ def test_memory_limit_ends_the_run_and_says_so(box, hog):
     done, result = run_for_result(box, "sh", "-c", hog, flags=["--memory", "100m"])
     assert (done.returncode, result["reason"]) == (137, "memory")
     assert "--memory" in done.stderr
+
+
+@pytest.fixture
+def delegated_cgroup(box):
+    """A cgroup that belongs to the box's user."""
+    top = Path("/sys/fs/cgroup")
+    controllers = top / "cgroup.subtree_control"
+    if not box.drops_root or not os.access(controllers, os.W_OK) or "memory" not in controllers.read_text():
+        pytest.skip("needs root and cgroup v2")
+    cgroup = top / box.top.name
+    cgroup.mkdir()
+    for path in cgroup, cgroup / "cgroup.procs", cgroup / "cgroup.subtree_control":
+        os.chown(path, box.uid, box.uid)
+    yield cgroup
+    cgroup.rmdir()
+
+
+def test_delegated_cgroup_backs_up_the_memory_limit_and_is_left_as_it_was(box, delegated_cgroup):
+    box.prefix = ["sh", "-c", 'read go; exec "$@"', "sh"]
+    run = box.start("run", "--memory", "100m", "--", "sh", "-c", f'echo ready; read go; python3 -c "{TOUCH}" 300 60',
+                    stdin=subprocess.PIPE)
+    (delegated_cgroup / "cgroup.procs").write_text(str(run.pid))
+    print(file=run.stdin, flush=True)
+    assert run.stdout.readline() == "ready\n"
+    assert int((delegated_cgroup / "agentsentry/memory.max").read_text()) == 116 << 20
+    assert "--memory" in run.communicate("\n")[1] and run.returncode == 137
+    assert not (delegated_cgroup / "agentsentry").exists()
 
 
 def test_pages_shared_by_fork_count_once(box):
@@ -132,6 +163,13 @@ def test_callers_limit_on_open_files_is_inherited(box):
 def test_each_limit_says_that_it_was_hit(box, flags, script, name, words):
     done, result = run_for_result(box, "bash", "-c", script, flags=flags)
     assert done.returncode != 0 and result["limits"] == [name] and done.stderr.count(words) == 1
+
+
+def test_timeout_holds_while_nobody_reads_standard_error(box):
+    script = "yes >&2 & sleep 0.2; : >refused 2>&-; sleep 60"
+    run = box.start("run", "--timeout", "2s", "--workspace-mode", "read", "--", "bash", "-c", script)
+    assert select.select([run.stdout], [], [], 30)[0] and run.stdout.read() == ""
+    assert "timed out" in run.stderr.read()
 
 
 def test_limit_that_a_guest_set_itself_is_not_reported(box):

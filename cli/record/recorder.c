@@ -1,6 +1,8 @@
 #include "cli/record/recorder.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -24,6 +26,26 @@ static int open_output(int *fd, const char *flag, const char *path, int flags, s
     return *fd < 0 ? error_set_errno(error, errno, "cannot write %s %s", flag, path) : 0;
 }
 
+/* Two writers would garble a file, and a policy would be lost. Streams such as /dev/stderr may be shared. */
+static int check_files_differ(const struct settings *settings, struct error *error)
+{
+    const char *const logs[] = { settings->result_file, settings->audit_file, settings->trace_file };
+
+    for (size_t index = 0; index < ARRAY_SIZE(logs); index++) {
+        const char *path = logs[index];
+        if (!path || after_prefix(path, "/dev/"))
+            continue;
+
+        bool is_taken = strings_contain(&settings->policy_files, path) ||
+                        (settings->learn_file && strcmp(settings->learn_file, path) == 0);
+        for (size_t earlier = 0; earlier < index; earlier++)
+            is_taken |= logs[earlier] && strcmp(logs[earlier], path) == 0;
+        if (is_taken)
+            return error_set(error, "two flags name %s; give each a file of its own", path);
+    }
+    return 0;
+}
+
 int recorder_open(struct recorder *recorder, const struct settings *settings, struct error *error)
 {
     *recorder =
@@ -33,7 +55,8 @@ int recorder_open(struct recorder *recorder, const struct settings *settings, st
     if (recorder->secrets.failed)
         return error_set(error, "out of memory");
     /* The file of --learn may be the --policy too, so it keeps its content until there is a new one. */
-    if (open_output(&recorder->result_fd, "--result", settings->result_file, O_TRUNC | O_APPEND, error) < 0 ||
+    if (check_files_differ(settings, error) < 0 ||
+        open_output(&recorder->result_fd, "--result", settings->result_file, O_TRUNC | O_APPEND, error) < 0 ||
         open_output(&recorder->learn_fd, "--learn", settings->learn_file, O_APPEND, error) < 0 ||
         trace_log_open(&recorder->trace, settings, &recorder->secrets, error) < 0)
         return -1;
@@ -65,9 +88,15 @@ int recorder_begin(struct recorder *recorder, const char *name, const char *work
                        error);
 }
 
+/* If nobody reads standard error, a message would block the launcher, and with it --timeout. */
+static bool can_say_now(void)
+{
+    return poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0;
+}
+
 void recorder_explain_so_far(struct recorder *recorder)
 {
-    if (recorder->says_at_end || recorder->settings->quiet)
+    if (recorder->says_at_end || recorder->settings->quiet || !can_say_now())
         return;
     denials_explain(&recorder->denials, false, false);
     findings_say(&recorder->findings);
@@ -79,6 +108,8 @@ void recorder_explain(struct recorder *recorder, bool run_failed)
         return;
     denials_explain(&recorder->denials, run_failed, true);
     findings_say(&recorder->findings);
+    if (recorder->settings->policy.testbed.kills_on_finding && recorder->findings.list)
+        say("the run was ended at that finding, as --on-finding kill asks");
 
     AUTO_BUFFER struct buffer limits = { 0 };
     limits_describe(recorder->limits_hit, &recorder->settings->policy.limits, &limits);
@@ -93,7 +124,7 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
     CLEANUP(refusal_free) struct refusal refusal = { 0 };
 
     if (is_refusal) {
-        refusal_judge(&refusal, reported, recorder->settings, recorder->home);
+        refusal_judge(&refusal, reported, recorder->settings, recorder->home, &recorder->host_ports);
         if (refusal.weight == REFUSAL_NONE)
             return 0;
         denials_add(&recorder->denials, &refusal, reported->process, &recorder->secrets);

@@ -35,6 +35,7 @@ struct recorder {
     int audit_fd, result_fd, learn_fd;
     struct strings secrets;
     struct denials denials;
+    struct host_ports host_ports;
     struct learner learner;
     struct findings findings;
     struct trace_log trace;

@@ -7,12 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/support/files.h"
 #include "cli/support/say.h"
 #include "policy/credentials.h"
 #include "policy/path_text.h"
-
-#define LARGEST_SOCKET_TABLE (16 * MIB)
 
 /* Syscalls that libraries try and do without. */
 static const char *const probed_syscalls[] = {
@@ -48,6 +45,7 @@ struct judgement {
     const char *process;
     const struct settings *settings;
     const char *home;
+    struct host_ports *host_ports;
 };
 
 static void conclude(struct judgement *judgement, enum refusal_weight weight, const char *rule, const char *reason)
@@ -232,23 +230,6 @@ static void judge_read_only(struct judgement *judgement)
     }
 }
 
-static bool host_listens_on(unsigned long port)
-{
-    static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
-    char local_port[8];
-
-    snprintf(local_port, sizeof(local_port), ":%04lX ", port & 0xffff);
-    for (size_t index = 0; index < ARRAY_SIZE(tables); index++) {
-        AUTO_BUFFER struct buffer table = { 0 };
-        char *text = read_whole_file(tables[index], LARGEST_SOCKET_TABLE, &table) == 0 ? table.data : NULL;
-
-        for (const char *line; (line = next_line(&text));)
-            if (strstr(line, local_port) && strstr(line, ":0000 0A "))
-                return true;
-    }
-    return false;
-}
-
 /* npm looks for a newer npm before it runs a script, each time, since $HOME does not remember the last look. */
 static bool is_update_check(const struct judgement *judgement)
 {
@@ -276,7 +257,7 @@ static void judge_network(struct judgement *judgement)
         conclude(judgement, REFUSAL_ALWAYS, "private-address", "the name resolves to a private address");
         buffer_truncate(&grant, 0);
         buffer_format(&grant, needs_brackets ? "[%s]%s" : "%s%s", event->detail, port ? port : "");
-    } else if (port && host_listens_on(strtoul(port + 1, NULL, 10))) {
+    } else if (port && host_ports_has(judgement->host_ports, (uint16_t)strtoul(port + 1, NULL, 10))) {
         conclude(judgement, REFUSAL_IF_FAILED, "host-loopback", "the host's loopback is not the sandbox's");
     }
     hint_flag(judgement, "--allow-net", buffer_text(&grant));
@@ -343,9 +324,9 @@ static void judge_denial(struct judgement *judgement)
 }
 
 void refusal_judge(struct refusal *refusal, const struct reported_event *reported, const struct settings *settings,
-                   const char *home)
+                   const char *home, struct host_ports *host_ports)
 {
-    struct judgement judgement = { refusal, &reported->event, reported->process, settings, home };
+    struct judgement judgement = { refusal, &reported->event, reported->process, settings, home, host_ports };
 
     *refusal = (struct refusal){ .operation = reported->event.operation };
     buffer_append_text(&refusal->target, reported->event.target);

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "cli/options/settings.h"
+#include "cli/record/host_ports.h"
 #include "gofer/protocol/launcher.h"
 
 enum refusal_weight {
@@ -23,5 +24,5 @@ struct refusal {
 
 /* For EVENT_DENIED and EVENT_UNIMPLEMENTED. `home` is the guest's. Call refusal_free() afterwards. */
 void refusal_judge(struct refusal *refusal, const struct reported_event *reported, const struct settings *settings,
-                   const char *home);
+                   const char *home, struct host_ports *host_ports);
 void refusal_free(struct refusal *refusal);

@@ -50,6 +50,7 @@ def test_a_script_without_an_interpreter_line_goes_to_the_shell(box):
     (["--memory", "512"], "no unit is bytes"), (["--shm-size", "1g"], "--tmpfs /dev/shm"),
     (["--net=bridge"], "none or host"),
     (["--allow-net", "a.test,b.test"], "repeat the flag"), (["--allow-net", "bücher.test"], "xn--"),
+    (["--audit", "log", "--result", "./log"], "two flags name"),
     (["--audit", "/no/such/log"], "cannot write --audit"), (["--hostname", "\x1b[2J"], "\\x1b[2J"),
 ])
 def test_a_bad_flag_gets_one_line_and_nothing_runs(box, flags, words):

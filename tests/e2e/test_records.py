@@ -151,7 +151,8 @@ def test_a_guest_cannot_reach_the_log_in_its_own_workspace(box):
 def test_the_run_stops_when_the_log_cannot_be_written(box):
     done = box.run("echo", "ran", flags=["--audit", "/dev/full"])
     assert (done.returncode, done.stdout) == (125, "") and "no space left" in done.stderr
-    done = box.run("bash", "-c", "while :; do : </etc/passwd; done", flags=["--audit", "../log", "--rm"],
+    script = "while :; do /bin/true {1..1000}.to-fill-the-log-quickly; done"
+    done = box.run("bash", "-c", script, flags=["--audit", "../log", "--rm"],
                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))
     assert done.returncode == 125 and "the run stops" in done.stderr
 

@@ -79,30 +79,39 @@ static bool steers_terminal(uint32_t code)
            (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-/* The length of the harmless UTF-8 character that starts here, or 0. */
-static size_t printable_length(const uint8_t *bytes, size_t size)
+size_t utf8_decode(const char *text, size_t size, uint32_t *code)
 {
     static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const uint8_t *bytes = (const uint8_t *)text;
 
+    *code = bytes[0];
     if (bytes[0] < 0x80)
-        return !steers_terminal(bytes[0]);
+        return 1;
     size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
     if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || length > size)
         return 0;
-    uint32_t code = bytes[0] & (0x7f >> length);
+    *code &= 0x7f >> length;
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
+        *code = *code << 6 | (bytes[i] & 0x3f);
     }
-    bool valid = code >= smallest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-    return valid && !steers_terminal(code) ? length : 0;
+    return *code >= smallest[length] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
+}
+
+/* The length of the harmless UTF-8 character that starts here, or 0. */
+static size_t printable_length(const char *bytes, size_t size)
+{
+    uint32_t code;
+    size_t length = utf8_decode(bytes, size, &code);
+
+    return steers_terminal(code) ? 0 : length;
 }
 
 void buffer_append_printable(struct buffer *buffer, const char *bytes, size_t size)
 {
     for (size_t at = 0; at < size;) {
-        size_t length = printable_length((const uint8_t *)bytes + at, size - at);
+        size_t length = printable_length(bytes + at, size - at);
         if (length)
             buffer_append(buffer, bytes + at, length);
         else

@@ -31,3 +31,6 @@ MUST_USE char *buffer_take(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
 #define AUTO_BUFFER CLEANUP(buffer_free)
+
+/* The length of the valid UTF-8 character that starts here, or 0. */
+size_t utf8_decode(const char *text, size_t size, uint32_t *code);

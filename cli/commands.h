@@ -7,5 +7,6 @@ typedef int command_main(int argc, char **argv);
 #define COMMAND_WANTS_HELP (-1)
 
 command_main command_run, command_exec, command_mcp, command_report, command_testbed;
+command_main command_ls, command_diff, command_apply, command_discard;
 command_main command_install;
 command_main command_doctor, command_syscalls, command_surface, command_schema;

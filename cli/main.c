@@ -7,7 +7,6 @@
 #include "base/crash.h"
 #include "cli/commands.h"
 #include "cli/options/options.h"
-#include "cli/review/review.h"
 #include "cli/support/files.h"
 #include "cli/support/say.h"
 #include "cli/support/spelling.h"
@@ -15,7 +14,7 @@
 struct command_row {
     const char *name;
     command_main *main;
-    const char *usage; /* NULL for a command that answers --help itself */
+    const char *usage;
     const char *summary;
     const char *details;
     bool takes_run_flags, takes_exec_flags;
@@ -31,10 +30,21 @@ static const struct command_row commands[] = {
       .takes_run_flags = true },
     { "exec", command_exec, "[FLAGS] NAME -- COMMAND [ARG...]", "run one more command in a running sandbox",
       .takes_exec_flags = true },
-    { "ls", ls_command, NULL, "list the sandboxes that are running or hold changes" },
-    { "diff", diff_command, NULL, "show held changes as a patch" },
-    { "apply", apply_command, NULL, "land held changes, all or some, in the workspace" },
-    { "discard", discard_command, NULL, "drop held changes" },
+    { "ls", command_ls, "[--json]", "list the sandboxes that are running, hold changes or have a name" },
+    { "diff", command_diff, "[--stat | --json] [NAME] [-- PATH...]", "show held changes as a patch",
+      "It shows all of them, or those at and beneath each PATH, in a form that `git apply` takes. Without NAME, the\n"
+      "sandbox is this workspace's latest. What a patch cannot carry, such as changes under .git, goes to standard\n"
+      "error.\n\n"
+      "  --stat   one line for each file\n"
+      "  --json   every change, with its conflicts and what would run on the host\n" },
+    { "apply", command_apply, "[--force] [NAME] [-- PATH...]", "land held changes in the workspace",
+      "It lands all of them, or those at and beneath each PATH. Without NAME, the sandbox is this workspace's latest.\n"
+      "A file that the host has changed meanwhile stays held, and the status is then 1. What would later run on the\n"
+      "host, such as a git hook, lands only when named.\n\n"
+      "  --force   land those too\n" },
+    { "discard", command_discard, "[NAME]", "drop held changes",
+      "It deletes a sandbox with all that it holds, a named one's $HOME included. Without NAME, the sandbox is this\n"
+      "workspace's latest. The host's files are not touched.\n" },
     { "report", command_report, "AUDIT [--all] [--html FILE]", "tell what a run did, from its --audit log",
       "With --html it writes one page that needs no other file and no network, and that can be searched.\n" },
     { "testbed", command_testbed, "[--json] [--runner 'COMMAND'] [FOLDER] [-- RUN_FLAGS]",
@@ -66,8 +76,6 @@ static void print_overview(FILE *to)
 
 static int print_help(const struct command_row *command)
 {
-    if (!command->usage)
-        return command->main(2, (char *[]){ (char *)command->name, "--help", NULL });
     printf("usage: agentsentry %s%s%s\n\n%c%s.\n", command->name, *command->usage ? " " : "", command->usage,
            command->summary[0] - 'a' + 'A', command->summary + 1);
     if (command->details)

@@ -238,10 +238,7 @@ void call_start(struct mcp_server *server, json_t *id, const struct call_request
 
     struct call *call = server->unanswered_count < MOST_UNANSWERED ? call_new(server, id, request) : NULL;
     if (!call) {
-        AUTO_BUFFER struct buffer text = { 0 };
-
-        buffer_append_text(&text, "too many calls at once; wait for some to finish");
-        mcp_reply_text(server, id, &text, true, NULL);
+        mcp_reply_refusal(server, id, "too many calls at once; wait for some to finish");
         return;
     }
 

@@ -20,7 +20,8 @@ static void send_message(struct mcp_server *server, json_t *message)
     json_decref(message);
 }
 
-void mcp_reply(struct mcp_server *server, json_t *id, json_t *result)
+/* Takes over `result`. */
+static void reply(struct mcp_server *server, json_t *id, json_t *result)
 {
     send_message(server, json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result", result));
 }
@@ -33,10 +34,18 @@ void mcp_reply_error(struct mcp_server *server, json_t *id, enum rpc_error code,
 
 void mcp_reply_text(struct mcp_server *server, json_t *id, const struct buffer *text, bool is_error, json_t *structured)
 {
-    mcp_reply(server, id,
-              json_pack("{s[{ss so}] sb so*}", "content", "type", "text", "text",
-                        json_from_bytes(buffer_text(text), text->size), "isError", is_error, "structuredContent",
-                        structured));
+    reply(server, id,
+          json_pack("{s[{ss so}] sb so*}", "content", "type", "text", "text",
+                    json_from_bytes(buffer_text(text), text->size), "isError", is_error, "structuredContent",
+                    structured));
+}
+
+void mcp_reply_refusal(struct mcp_server *server, json_t *id, const char *message)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+
+    buffer_append_text(&text, message);
+    mcp_reply_text(server, id, &text, true, NULL);
 }
 
 static json_t *introduce(const json_t *parameters)
@@ -53,11 +62,11 @@ static void take_request(struct mcp_server *server, json_t *id, const char *meth
     if (parameters && !json_is_object(parameters))
         mcp_reply_error(server, id, RPC_INVALID_PARAMS, "params must be an object");
     else if (strcmp(method, "initialize") == 0)
-        mcp_reply(server, id, introduce(parameters));
+        reply(server, id, introduce(parameters));
     else if (strcmp(method, "ping") == 0)
-        mcp_reply(server, id, json_object());
+        reply(server, id, json_object());
     else if (strcmp(method, "tools/list") == 0)
-        mcp_reply(server, id, json_pack("{so}", "tools", mcp_list_tools()));
+        reply(server, id, json_pack("{so}", "tools", mcp_list_tools()));
     else if (strcmp(method, "tools/call") == 0)
         mcp_call_tool(server, id, parameters);
     else

@@ -29,13 +29,13 @@ struct mcp_server {
 
 /* protocol.c */
 void mcp_take_line(struct mcp_server *server, const char *line, size_t size);
-/* Takes over `result`. */
-void mcp_reply(struct mcp_server *server, json_t *id, json_t *result);
 /* `id` is NULL if the request's could not be read. */
 void mcp_reply_error(struct mcp_server *server, json_t *id, enum rpc_error code, const char *message);
 /* Answers a tool call. Takes over `structured`, which may be NULL. */
 void mcp_reply_text(struct mcp_server *server, json_t *id, const struct buffer *text, bool is_error,
                     json_t *structured);
+/* Answers a tool call with an error that the model can read. */
+void mcp_reply_refusal(struct mcp_server *server, json_t *id, const char *message);
 
 /* tools.c */
 json_t *mcp_list_tools(void);

@@ -92,7 +92,7 @@ static void present_content(struct mcp_server *server, json_t *id, struct call_r
         /* A character that the cut has split goes with the next part. */
         while (last > 0 && content->size - last < 4 && (content->data[last] & 0xc0) == 0x80)
             last--;
-        if (last > 0 && !utf8_character_size(content->data + last, content->size - last))
+        if (last > 0 && !utf8_decode(content->data + last, content->size - last, &(uint32_t){ 0 }))
             buffer_truncate(content, last);
         buffer_format(content, "\n[truncated: read on with offset %" PRIu64 "]", result->offset + content->size);
     }
@@ -182,14 +182,6 @@ static void start_listing(struct mcp_server *server, json_t *id, const json_t *a
     call_start(server, id, &request);
 }
 
-static void reply_refusal(struct mcp_server *server, json_t *id, const char *message)
-{
-    AUTO_BUFFER struct buffer text = { 0 };
-
-    buffer_append_text(&text, message);
-    mcp_reply_text(server, id, &text, true, NULL);
-}
-
 static int print_patch(const struct mcp_server *server)
 {
     struct error error;
@@ -207,7 +199,7 @@ static void start_diff(struct mcp_server *server, json_t *id, const json_t *argu
 
     if (!sandbox->stores.state.workspace || sandbox->settings->workspace_mode != WORKSPACE_HOLD ||
         sandbox->stores.mode != HELD_RUN_KEEP)
-        reply_refusal(server, id, "this sandbox does not hold its changes for review, so there is no diff");
+        mcp_reply_refusal(server, id, "this sandbox does not hold its changes for review, so there is no diff");
     else
         call_start(server, id, &request);
 }
@@ -315,7 +307,7 @@ void mcp_call_tool(struct mcp_server *server, json_t *id, const json_t *paramete
         if (strcmp(tools[index].name, name) != 0)
             continue;
         if (check_arguments(&tools[index], arguments, &error) < 0)
-            reply_refusal(server, id, error.message);
+            mcp_reply_refusal(server, id, error.message);
         else
             tools[index].start(server, id, arguments);
         return;

@@ -5,26 +5,16 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/commands.h"
 #include "cli/review/arguments.h"
 #include "cli/review/landing.h"
 #include "cli/review/progress.h"
-#include "cli/review/review.h"
 #include "cli/review/selection.h"
 #include "cli/support/say.h"
 
 #define EXIT_INCOMPLETE 1
 
-static const struct review_syntax syntax = {
-    .help =
-        "usage: agentsentry apply [--force] [NAME] [-- PATH...]\n\n"
-        "Lands a sandbox's held changes on the host: all of them, or those at and beneath each PATH. Without NAME,\n"
-        "the sandbox is this workspace's latest. A file that the host has changed meanwhile stays held, and the\n"
-        "status is then 1. What would later run on the host, such as a git hook, lands only when named.\n\n"
-        "  --force   land those too\n",
-    .switches = { "--force" },
-    .takes_name = true,
-    .takes_paths = true,
-};
+static const struct review_syntax syntax = { .switches = { "--force" }, .takes_name = true, .takes_paths = true };
 
 /* In this order, git finds a sound repository at every moment: objects come before what names them, and go after. */
 enum phase {
@@ -199,7 +189,7 @@ static int forget_landed(struct sandbox_state *state, struct change_set *set, st
     return 0;
 }
 
-int apply_command(int argc, char **argv)
+int command_apply(int argc, char **argv)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     AUTO_CHANGE_SET struct change_set set = { 0 };

@@ -1,9 +1,9 @@
 #include "cli/review/arguments.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/commands.h"
 #include "cli/review/changes.h"
 #include "cli/state/workspace.h"
 #include "cli/support/say.h"
@@ -61,8 +61,7 @@ bool review_parse(const struct review_syntax *syntax, int argc, char **argv, str
     *arguments = (struct review_arguments){ 0 };
     for (int index = 1; index < argc && !arguments->paths; index++) {
         if (strcmp(argv[index], "--help") == 0 || strcmp(argv[index], "-h") == 0) {
-            fputs(syntax->help, stdout);
-            *status = finish_output(0);
+            *status = COMMAND_WANTS_HELP;
             return false;
         }
         if (parse_word(syntax, argv[0], argv + index, arguments, &error) < 0) {

@@ -4,7 +4,6 @@
 #include "cli/state/state.h"
 
 struct review_syntax {
-    const char *help;
     const char *switches[3]; /* ends with NULL */
     bool takes_name, takes_paths;
 };
@@ -15,7 +14,7 @@ struct review_arguments {
     char **paths; /* ends with NULL; or is NULL */
 };
 
-/* False if the command is over, with `*status`: it has printed the help, or said what is wrong. */
+/* False if the command is over, with `*status`: it was asked for help, or has said what is wrong. */
 bool review_parse(const struct review_syntax *syntax, int argc, char **argv, struct review_arguments *arguments,
                   int *status);
 

@@ -68,17 +68,19 @@ static const char *find_git_path(const struct change *change)
     }
 }
 
-static void examine(const struct change_set *set, struct change *change)
+static int examine(const struct change_set *set, struct change *change)
 {
     change->git_path = find_git_path(change);
-    compare_with_host(change);
+    if (compare_with_host(change) < 0)
+        return -ENOMEM;
     if (change_is_real(change) && change->git_path)
         git_index_reconsider(set->state, change);
     if (!change_is_real(change))
-        return;
+        return 0;
     change->risk = risk_of_change(change);
     for (struct change *above = change->parent; above && !above->holds_changes; above = above->parent)
         above->holds_changes = true;
+    return 0;
 }
 
 int change_set_load(struct change_set *set, const struct sandbox_state *state, const struct held_run *const *runs,
@@ -106,7 +108,8 @@ int change_set_load(struct change_set *set, const struct sandbox_state *state, c
             change->is_selected = true;
             change->held = &area->store.changes[index];
             change->parent = find_parent(index ? change - 1 : NULL, change->held->path);
-            examine(set, change);
+            if (examine(set, change) < 0)
+                return error_set(error, "out of memory");
             progress_step(&progress);
         }
     }

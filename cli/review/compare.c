@@ -93,20 +93,22 @@ static bool is_obstacle(const struct change *folder)
            (folder->held->kind == HELD_UNCHANGED && folder->host.st_mode && !S_ISDIR(folder->host.st_mode));
 }
 
-void compare_with_host(struct change *change)
+int compare_with_host(struct change *change)
 {
     struct held_change *held = change->held;
     const struct change *parent = change->parent;
     bool may_exist = !parent || S_ISDIR(parent->host.st_mode) || parent->conflict;
 
     int result = may_exist ? host_tree_status(&change->area->host, held->path, &change->host) : 0;
+    if (result == -ENOMEM)
+        return result;
     change->is_unreachable = parent && is_obstacle(parent);
     if (held->kind == HELD_UNCHANGED || (held->kind != HELD_DELETED && !can_land(held->node.mode)))
-        return;
+        return 0;
     if (result == 0 && host_has_it(change)) {
         bool is_touched = S_ISREG(change->host.st_mode) && held_version_matches(&held->base, &change->host);
         change->kind = is_touched ? CHANGE_TOUCHED : CHANGE_NONE;
-        return;
+        return 0;
     }
 
     if (held->kind == HELD_DELETED)
@@ -117,4 +119,5 @@ void compare_with_host(struct change *change)
         change->conflict = "on the host, a folder above it has become a link or a file";
     else
         change->conflict = result < 0 ? "its folder on the host cannot be searched" : find_conflict(change);
+    return 0;
 }

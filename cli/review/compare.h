@@ -3,5 +3,6 @@
 
 #include "cli/review/changes.h"
 
-/* Fills in `host`, `kind`, `conflict` and `is_unreachable`. The change's parent must have had its turn. */
-void compare_with_host(struct change *change);
+/* Fills in `host`, `kind`, `conflict` and `is_unreachable`. The change's parent must have had its turn. Returns 0 or
+ * -ENOMEM. */
+int compare_with_host(struct change *change);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/commands.h"
 #include "cli/review/arguments.h"
 #include "cli/review/patch.h"
 #include "cli/review/progress.h"
@@ -23,12 +24,6 @@ enum {
 };
 
 static const struct review_syntax syntax = {
-    .help = "usage: agentsentry diff [--stat | --json] [NAME] [-- PATH...]\n\n"
-            "Shows the changes that a sandbox holds, or those at and beneath each PATH, as a patch that `git apply`\n"
-            "takes. Without NAME, the sandbox is this workspace's latest. What a patch cannot carry, such as changes\n"
-            "under .git, goes to standard error.\n\n"
-            "  --stat   one line for each file\n"
-            "  --json   every change, with its conflicts and what would run on the host\n",
     .switches = { [SWITCH_STAT] = "--stat", [SWITCH_JSON] = "--json" },
     .takes_name = true,
     .takes_paths = true,
@@ -190,7 +185,7 @@ static int print_stat(const struct change_set *set)
     return status;
 }
 
-int diff_command(int argc, char **argv)
+int command_diff(int argc, char **argv)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     AUTO_CHANGE_SET struct change_set set = { 0 };

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/host.h"
+#include "cli/state/workspace.h"
 #include "cli/support/files.h"
 #include "cli/support/strings.h"
 #include "policy/path_text.h"
@@ -82,17 +83,11 @@ static uint64_t digest_file(int fd)
 
 static bool find_index(const struct sandbox_state *state, char path[static PATH_MAX])
 {
-    AUTO_BUFFER struct buffer pointer = { 0 };
-
-    if (!state->workspace || !path_text_join(path, state->workspace, ".git"))
+    if (!state->workspace)
         return false;
-    if (state->git_directory && read_whole_file(path, PATH_MAX, &pointer) == 0) {
-        char *text = pointer.data;
-        const char *line = next_line(&text), *named = line ? after_prefix(line, "gitdir: ") : NULL;
-        if (!named || !path_text_join(path, state->workspace, named))
-            return false;
-    }
-    return path_text_join(path, path, "index");
+    if (state->git_directory && read_git_pointer(state->workspace, ".git", "gitdir: ", path))
+        return path_text_join(path, path, "index");
+    return path_text_join(path, state->workspace, ".git/index");
 }
 
 int git_index_open(const struct sandbox_state *state)

@@ -24,6 +24,7 @@ struct writer {
     FILE *out;
     struct patch_style style;
     const char *path;
+    bool *is_incomplete; /* some text was left out for want of memory */
 };
 
 static void version_free(struct version *version)
@@ -104,7 +105,7 @@ size_t patch_write_readable_path(FILE *out, const char *path)
     for (const char *byte = buffer_text(&shown); *byte; byte++)
         characters += (*byte & 0xc0) != 0x80;
     fputs(buffer_text(&shown), out);
-    return characters;
+    return shown.failed ? 0 : characters;
 }
 
 /* For git, a path that holds anything but plain ASCII goes in C's quotes. */
@@ -115,7 +116,7 @@ static void write_path(const struct writer *writer, const char *side)
 
     if (writer->style.is_for_reading || !needs_quotes(path)) {
         fputs(side, out);
-        patch_write_readable_path(out, path);
+        *writer->is_incomplete |= patch_write_readable_path(out, path) == 0;
         return;
     }
     fprintf(out, "\"%s", side);
@@ -144,7 +145,7 @@ static void end_line(const struct writer *writer)
     fputc('\n', writer->out);
 }
 
-static void write_as_text(FILE *out, const char *bytes, size_t size)
+static void write_as_text(const struct writer *writer, const char *bytes, size_t size)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     const char *end = bytes + size;
@@ -154,7 +155,8 @@ static void write_as_text(FILE *out, const char *bytes, size_t size)
         buffer_append_char(&text, '\t');
     }
     buffer_append_printable(&text, bytes, end - bytes);
-    fputs(buffer_text(&text), out);
+    fputs(buffer_text(&text), writer->out);
+    *writer->is_incomplete |= text.failed;
 }
 
 static void write_line(const struct writer *writer, char sign, const struct line *line)
@@ -165,7 +167,7 @@ static void write_line(const struct writer *writer, char sign, const struct line
         set_colour(writer, sign == '+' ? GREEN : RED);
     fputc(sign, writer->out);
     if (writer->style.is_for_reading)
-        write_as_text(writer->out, line->start, line->size - has_newline);
+        write_as_text(writer, line->start, line->size - has_newline);
     else
         fwrite(line->start, 1, line->size - has_newline, writer->out);
     end_line(writer);
@@ -312,16 +314,18 @@ int patch_write(FILE *out, const struct change *change, struct patch_style style
 {
     CLEANUP(version_free) struct version old = { 0 }, new = { 0 };
     AUTO_BUFFER struct buffer path = { 0 };
-    const struct writer writer = { out, style, change_path(change, &path) };
+    bool is_incomplete = false;
+    const struct writer writer = { out, style, change_path(change, &path), &is_incomplete };
     const struct version none = { 0 };
 
     int result = path.failed ? -ENOMEM : load_versions(change, &old, &new);
     if (result < 0)
         return result;
-    if (!old.mode || !new.mode || S_ISLNK(old.mode) == S_ISLNK(new.mode))
-        return write_file(&writer, &old, &new);
-    result = write_file(&writer, &old, &none);
-    return result < 0 ? result : write_file(&writer, &none, &new);
+    bool changes_type = old.mode && new.mode &&S_ISLNK(old.mode) != S_ISLNK(new.mode);
+    result = write_file(&writer, &old, changes_type ? &none : &new);
+    if (result == 0 && changes_type)
+        result = write_file(&writer, &none, &new);
+    return is_incomplete ? -ENOMEM : result;
 }
 
 static size_t count_changed(const struct lines *lines)

@@ -22,5 +22,5 @@ struct patch_size {
 
 MUST_USE int patch_measure(const struct change *change, struct patch_size *size);
 
-/* Writes the path with its control characters spelt out, and returns how many characters that took. */
+/* Writes the path with its control characters spelt out. Returns how many characters that took, or 0 on failure. */
 size_t patch_write_readable_path(FILE *out, const char *path);

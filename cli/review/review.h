@@ -1,4 +1,4 @@
-/* Reviewing held changes: the commands, and what a run and the MCP server need of them. */
+/* What a run and the MCP server need of review. */
 #pragma once
 
 #include <jansson.h>
@@ -7,12 +7,6 @@
 #include "cli/state/state.h"
 
 struct held_run;
-
-/* Each takes its own name as argv[0], answers --help, and returns the exit status. */
-int ls_command(int argc, char **argv);
-int diff_command(int argc, char **argv);
-int apply_command(int argc, char **argv);
-int discard_command(int argc, char **argv);
 
 /*
  * Call before a run that holds changes. Returns a descriptor for review_end_run(), or -1: it keeps git's index as it

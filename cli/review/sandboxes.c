@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "cli/commands.h"
 #include "cli/review/arguments.h"
 #include "cli/review/git_index.h"
 #include "cli/review/review.h"
@@ -12,18 +13,8 @@
 
 #define MOST_RISKS_NAMED 5
 
-static const struct review_syntax ls_syntax = {
-    .help = "usage: agentsentry ls [--json]\n\n"
-            "Lists the sandboxes that are running, hold changes or have a name, the latest first.\n",
-    .switches = { "--json" },
-};
-
-static const struct review_syntax discard_syntax = {
-    .help = "usage: agentsentry discard [NAME]\n\n"
-            "Deletes a sandbox with all that it holds, a named one's $HOME included. Without NAME, the sandbox is\n"
-            "this workspace's latest. The host's files are not touched.\n",
-    .takes_name = true,
-};
+static const struct review_syntax ls_syntax = { .switches = { "--json" } };
+static const struct review_syntax discard_syntax = { .takes_name = true };
 
 /* Negative if its changes cannot be read. */
 static long count_changes(const struct sandbox_state *state)
@@ -95,7 +86,7 @@ static json_t *list_as_json(const struct state_list *list)
     return TAKE(array);
 }
 
-int ls_command(int argc, char **argv)
+int command_ls(int argc, char **argv)
 {
     CLEANUP(state_list_free) struct state_list list = { 0 };
     struct review_arguments arguments;
@@ -109,7 +100,7 @@ int ls_command(int argc, char **argv)
     return arguments.switches[0] ? json_print(list_as_json(&list)) : print_table(&list);
 }
 
-int discard_command(int argc, char **argv)
+int command_discard(int argc, char **argv)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     struct review_arguments arguments;

@@ -91,6 +91,7 @@ static void on_request(struct loop_watch *watch, uint32_t events)
 static void on_connection(struct loop_watch *watch, uint32_t events)
 {
     struct exec_server *server = container_of(watch, struct exec_server, watch);
+    // cppcheck-suppress nullPointer ; the peer's address is optional
     AUTO_CLOSE int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
     AUTO_FREE struct exec_client *client = fd < 0 ? NULL : NEW(struct exec_client);
 
@@ -100,7 +101,8 @@ static void on_connection(struct loop_watch *watch, uint32_t events)
     if (loop_watch(server->sandbox->loop, &client->watch, fd, EPOLLIN) < 0)
         return;
     take_fd(&fd);
-    list_append(&server->clients, &TAKE(client)->link);
+    list_append(&server->clients, &client->link);
+    client = NULL;
 }
 
 struct exec_server *exec_server_start(struct sandbox *sandbox)

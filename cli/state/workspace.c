@@ -17,8 +17,7 @@ static bool can_be_workspace(const char *path)
            !path_text_beneath(path, "/dev");
 }
 
-/* Reads one of git's one-line files that name a path, and resolves that path. */
-static bool read_pointer(const char *folder, const char *name, const char *prefix, char target[static PATH_MAX])
+bool read_git_pointer(const char *folder, const char *name, const char *prefix, char target[static PATH_MAX])
 {
     AUTO_BUFFER struct buffer content = { 0 };
     char path[PATH_MAX];
@@ -38,7 +37,7 @@ static bool is_repository(const char *folder)
 {
     char target[PATH_MAX];
 
-    return folder_has(folder, ".git/HEAD") || read_pointer(folder, ".git", "gitdir: ", target);
+    return folder_has(folder, ".git/HEAD") || read_git_pointer(folder, ".git", "gitdir: ", target);
 }
 
 /* Like git, it passes over a repository that another user planted above us, as in /tmp. */
@@ -86,14 +85,14 @@ static void find_git_directory(struct workspace *workspace)
 {
     char own[PATH_MAX], marker[PATH_MAX], named[PATH_MAX];
 
-    if (!read_pointer(workspace->path, ".git", "gitdir: ", own) || path_text_beneath(own, workspace->path))
+    if (!read_git_pointer(workspace->path, ".git", "gitdir: ", own) || path_text_beneath(own, workspace->path))
         return;
     if (is_submodule_directory(workspace->path, own)) {
         strcpy(workspace->git_directory, own);
         return;
     }
-    if (path_text_join(marker, workspace->path, ".git") && read_pointer(own, "gitdir", "", named) &&
-        strcmp(named, marker) == 0 && read_pointer(own, "commondir", "", named) && path_text_beneath(own, named))
+    if (path_text_join(marker, workspace->path, ".git") && read_git_pointer(own, "gitdir", "", named) &&
+        strcmp(named, marker) == 0 && read_git_pointer(own, "commondir", "", named) && path_text_beneath(own, named))
         strcpy(workspace->git_directory, named);
 }
 

@@ -17,3 +17,6 @@ struct workspace {
  * or "/". A current directory that cannot be a workspace, such as "/", gives none. Returns 0, or -1 with `error`.
  */
 int workspace_find(struct workspace *workspace, const char *named, struct error *error);
+
+/* Reads one of git's one-line files that name a path after `prefix`, and resolves that path. */
+bool read_git_pointer(const char *folder, const char *name, const char *prefix, char target[static PATH_MAX]);

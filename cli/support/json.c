@@ -6,28 +6,6 @@
 #include "base/host.h"
 #include "cli/support/say.h"
 
-size_t utf8_character_size(const char *bytes, size_t size)
-{
-    static const uint32_t least_point[] = { 0, 0, 0x80, 0x800, 0x10000 };
-    uint8_t first = (uint8_t)bytes[0];
-
-    if (first < 0x80)
-        return 1;
-
-    size_t length = (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0) + 1;
-    if (length == 1 || length > size || first > 0xf4)
-        return 0;
-
-    uint32_t point = first & (0x7fU >> length);
-    for (size_t index = 1; index < length; index++) {
-        if ((bytes[index] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[index] & 0x3f);
-    }
-    bool is_surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point < least_point[length] || point > 0x10ffff || is_surrogate ? 0 : length;
-}
-
 json_t *json_from_bytes(const char *bytes, size_t size)
 {
     json_t *valid = json_stringn(bytes, size);
@@ -36,7 +14,7 @@ json_t *json_from_bytes(const char *bytes, size_t size)
 
     AUTO_BUFFER struct buffer text = { 0 };
     for (size_t at = 0; at < size;) {
-        size_t length = utf8_character_size(bytes + at, size - at);
+        size_t length = utf8_decode(bytes + at, size - at, &(uint32_t){ 0 });
 
         if (length)
             buffer_append(&text, bytes + at, length);

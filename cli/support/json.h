@@ -18,13 +18,9 @@ json_t *json_from_text(const char *text);
 /* The string under a key, or `fallback`. */
 const char *json_text_at(const json_t *object, const char *key, const char *fallback);
 
-/* Writes the value and a newline, with jansson's JSON_* flags. A NULL value is -ENOMEM. Returns 0 or a negative errno.
- */
+/* Writes the value and a newline, with jansson's JSON_* flags. Returns 0 or a negative errno: -ENOMEM for NULL. */
 MUST_USE int json_write_line(int fd, const json_t *value, size_t flags);
 /* The same, to a buffer. */
 void json_append_line(struct buffer *buffer, const json_t *value, size_t flags);
 /* Prints the value, indented, drops the reference, and returns a command's exit status. */
 int json_print(json_t *value);
-
-/* How many bytes make the valid UTF-8 character at `bytes`, or 0. */
-size_t utf8_character_size(const char *bytes, size_t size);

@@ -1,5 +1,6 @@
 #include "sentry/net/inet/dns.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define FLAG_RESPONSE 0x8000
@@ -108,8 +109,9 @@ size_t dns_respond_address(const struct dns_query *query, const struct net_addre
 size_t dns_respond_name(const struct dns_query *query, const char *name, uint8_t response[DNS_RESPONSE_MAX])
 {
     uint8_t labels[NET_NAME_SIZE + 1];
+    size_t size = net_name_to_labels(name, labels);
 
-    return respond_record(query, labels, net_name_to_labels(name, labels), response);
+    return respond_record(query, labels, size, response);
 }
 
 bool dns_adopt_response(const struct dns_query *query, uint8_t *response, size_t size)
@@ -124,12 +126,12 @@ bool dns_adopt_response(const struct dns_query *query, uint8_t *response, size_t
 bool dns_parse_reverse_name(const char *name, struct net_address *address)
 {
     static const char ipv4_zone[] = "in-addr.arpa";
-    char reversed[NET_NAME_SIZE] = "";
+    char reversed[NET_NAME_SIZE];
 
     *address = (struct net_address){ 0 };
     if (!net_name_is_beneath(name, ipv4_zone))
         return net_name_is_beneath(name, "ip6.arpa");
-    memcpy(reversed, name, strlen(name) - sizeof(ipv4_zone));
+    snprintf(reversed, sizeof(reversed), "%.*s", (int)(strlen(name) - sizeof(ipv4_zone)), name);
     if (net_address_parse(reversed, address))
         *address = net_address_from_ipv4(__builtin_bswap32(net_address_to_ipv4(address)));
     return true;

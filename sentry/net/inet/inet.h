@@ -32,9 +32,9 @@ void inet_format_address(const struct inet_socket *socket, const struct net_endp
 struct net_address inet_source_for(const struct inet_socket *socket, const struct net_address *remote);
 
 /* Operations that serve both protocols. */
-int inet_bind(struct task *task, struct socket *socket, const struct socket_address *address);
-int inet_name(struct socket *socket, enum socket_name which, struct socket_address *address);
-int inet_set_option(struct socket *socket, const struct option_value *value);
+int inet_bind(struct task *task, struct socket *base, const struct socket_address *address);
+int inet_name(struct socket *base, enum socket_name which, struct socket_address *address);
+int inet_set_option(struct socket *base, const struct option_value *value);
 
 /* Reports that the socket serves its port, and under --network host publishes that, which parks the task. */
 MUST_USE int inet_serve_port(struct task *task, struct inet_socket *socket);

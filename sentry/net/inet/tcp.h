@@ -44,7 +44,7 @@ void tcp_fail(struct tcp_socket *socket, int error);
 
 /* tcp_transfer.c */
 
-long tcp_send(struct task *task, struct socket *socket, struct message *message);
-long tcp_receive(struct task *task, struct socket *socket, struct message *message);
-unsigned tcp_ready(struct socket *socket);
-long tcp_measure(struct socket *socket, unsigned request);
+long tcp_send(struct task *task, struct socket *base, struct message *message);
+long tcp_receive(struct task *task, struct socket *base, struct message *message);
+unsigned tcp_ready(struct socket *base);
+long tcp_measure(struct socket *base, unsigned request);

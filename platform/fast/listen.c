@@ -1,5 +1,8 @@
 /* When the sentry spins on mailboxes rather than sleeps. It listens in spells. Each posted call earns the spell what a
- * trap would have cost, waiting spends that, and after a spell that earned little it rests for longer. */
+ * trap would have cost, waiting spends that, and after a spell that earned little it rests for longer.
+ *
+ * Posting needs both sides to be running. So when either is kept from its processor, the host is too busy, and the
+ * sentry keeps away for a time that grows while that goes on. */
 #include "platform/internal.h"
 
 #define MOST_LISTENED 16
@@ -10,6 +13,11 @@
 /* Waiting costs less on a processor that no guest could use. */
 #define SPARE_PROCESSOR_DISCOUNT 8
 #define LONGEST_REST 255
+#define CALLS_TO_BE_ALONE 256
+#define STALL (2 * NS_PER_MS)
+#define SHORTEST_ABSENCE (4 * NS_PER_MS)
+#define LONGEST_ABSENCE NS_PER_SECOND
+#define STALLS_FORGOTTEN_AFTER (40 * NS_PER_MS)
 
 void fast_stop_listening(struct platform_thread *thread)
 {
@@ -30,6 +38,31 @@ static void end_spell(struct fast_platform *fast)
     fast->spinner.active = false;
 }
 
+static void note_stall(struct fast_platform *fast)
+{
+    int64_t now = monotonic_now();
+    bool is_rare = now - fast->absent_until > MAX(STALLS_FORGOTTEN_AFTER, fast->absence);
+
+    fast->absence = is_rare ? SHORTEST_ABSENCE : MIN(fast->absence * 4, LONGEST_ABSENCE);
+    fast->absent_until = now + fast->absence;
+    fast->credit = -1;
+}
+
+static bool has_company(const struct fast_platform *fast)
+{
+    return fast->listened_count > 1 && fast->calls_alone < CALLS_TO_BE_ALONE;
+}
+
+/* Whether a thread has not come for its answer, although no other guest is in its way. */
+static bool has_unseen_answer(const struct fast_platform *fast)
+{
+    list_for_each(thread, &fast->listened, struct platform_thread, fast.listened) {
+        if (thread->fast.mailbox->state == MAILBOX_ANSWERED && thread->fast.mailbox->is_waiting)
+            return !has_company(fast);
+    }
+    return false;
+}
+
 static bool spell_is_on(struct platform *platform)
 {
     struct fast_platform *fast = &platform->fast;
@@ -42,6 +75,8 @@ static bool spell_is_on(struct platform *platform)
         fast->rest--;
         return false;
     }
+    if (monotonic_now() < fast->absent_until)
+        return false;
     fast->credit = FIRST_CREDIT;
     fast->earned = 0;
     return fast->spinner.active = true;
@@ -60,13 +95,20 @@ static void listen_to(struct platform_thread *thread)
     }
     /* It would have posted this call, had it not been on our processor. */
     if (thread->state != THREAD_RUNNING && mailbox->processor == current_processor() + 1) {
+        int64_t start = monotonic_now();
         placement_step_aside();
         fast->credit -= STEP_ASIDE_COST;
+        if (monotonic_now() - start > STALL)
+            note_stall(fast);
     }
     mailbox->processor = 0;
     uint32_t listener = current_processor() + 1;
     if (mailbox->listener != listener)
         mailbox->listener = listener;
+    fast->calls_alone = thread == fast->last_served ? MIN(fast->calls_alone + 1, CALLS_TO_BE_ALONE) : 0;
+    fast->last_served = thread;
+    if (mailbox->has_company != has_company(fast))
+        mailbox->has_company = has_company(fast);
 }
 
 void fast_listen(struct platform_thread *thread, bool wanted)
@@ -115,6 +157,8 @@ bool fast_spin(struct loop_spinner *spinner, int64_t patience)
         waited = monotonic_now() - start;
     } while (!found && waited < patience);
     fast->credit -= fast->guests_running < platform->placement.processors ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
+    if (waited > STALL || (fast->credit < 0 && fast->earned >= MOST_CREDIT && has_unseen_answer(fast)))
+        note_stall(fast);
     if (fast->credit < 0)
         end_spell(fast);
     return found;

@@ -16,9 +16,12 @@ struct fast_platform {
     int guests_running;
     struct list listened; /* the threads whose mailboxes it watches */
     size_t listened_count;
-    int64_t credit;           /* how much longer this spell of listening may go on with nothing found */
-    int64_t earned;           /* by this spell, in all */
-    unsigned rest, last_rest; /* how many traps to let pass before the next */
+    int64_t credit;                /* how much longer this spell of listening may go on with nothing found */
+    int64_t earned;                /* by this spell, in all */
+    unsigned rest, last_rest;      /* how many traps to let pass before the next */
+    const void *last_served;       /* only to compare */
+    unsigned calls_alone;          /* how many times running that has been the same thread */
+    int64_t absence, absent_until; /* how long it keeps away from a busy host */
 
     uint64_t must_trap[MAILBOX_CALLS / 64];
     struct name_table *names;

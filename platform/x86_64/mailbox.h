@@ -52,11 +52,13 @@ struct mailbox {
     uint32_t magic;
     _Atomic uint32_t listener; /* the processor on which the sentry is listening, plus one; or 0 */
     uint64_t self;             /* its own address in the guest */
+    _Atomic bool has_company;  /* other threads post too, and may need its processor */
     _Atomic uint64_t names;    /* the address of the name table, if this thread may use it */
 
     _Alignas(64) _Atomic uint32_t state;
-    _Atomic uint16_t may_sleep; /* the answer will take long */
-    uint16_t processor;         /* on which the thread last came by, plus one */
+    _Atomic bool may_sleep;  /* the answer will take long */
+    _Atomic bool is_waiting; /* from the post until the thread has seen the answer */
+    uint16_t processor;      /* on which the thread last came by, plus one */
     int64_t number;
     uint64_t args[6];
 

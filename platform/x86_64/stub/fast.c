@@ -10,10 +10,10 @@
 #include "platform/x86_64/stub/loan.h"
 #include "platform/x86_64/stub/parcels.h"
 
-/* How long to wait for an answer by spinning, and then by letting other guests have the processor. The first is what
- * most calls take, and the second a request to the file gofer. */
+/* How long to wait for an answer before yielding to other guests, and before sleeping. The first is what most calls
+ * take, and the second a request to the file gofer. */
 #define SPIN_CYCLES 40000
-#define YIELD_CYCLES 200000
+#define AWAKE_CYCLES 300000
 
 struct outcome {
     long result;
@@ -85,13 +85,14 @@ static void await_answer(struct mailbox *mailbox)
 
     while ((state = mailbox->state) != MAILBOX_ANSWERED) {
         uint64_t waited = cycles_now() - start;
-        if (waited < SPIN_CYCLES && !mailbox->may_sleep)
+        if (waited < (mailbox->has_company ? SPIN_CYCLES : AWAKE_CYCLES) && !mailbox->may_sleep)
             spin_pause();
-        else if (waited < YIELD_CYCLES)
+        else if (waited < AWAKE_CYCLES && mailbox->has_company)
             call_host(SYS_sched_yield, NULL, 0);
         else if (atomic_compare_exchange_strong(&mailbox->state, &state, state | MAILBOX_ASLEEP))
             call_host(SYS_futex, &mailbox->state, state | MAILBOX_ASLEEP);
     }
+    atomic_store_explicit(&mailbox->is_waiting, false, memory_order_relaxed);
 }
 
 static bool is_heard(struct mailbox *mailbox)
@@ -111,6 +112,7 @@ static bool post(struct mailbox *mailbox)
     uint32_t posted = MAILBOX_POSTED;
 
     atomic_store_explicit(&mailbox->may_sleep, false, memory_order_relaxed);
+    atomic_store_explicit(&mailbox->is_waiting, true, memory_order_relaxed);
     mailbox->state = MAILBOX_POSTED;
     return mailbox->listener || !atomic_compare_exchange_strong(&mailbox->state, &posted, MAILBOX_IDLE);
 }

@@ -95,9 +95,24 @@ static void leave_directory(struct host_node *node)
     node->parent->directory->child_count--;
 }
 
+static void evict(struct host_node *unused)
+{
+    if (!unused->error)
+        unused->parent->directory->listed_at = 0;
+    leave_directory(host_node_get(unused));
+    host_node_put(unused);
+}
+
 void host_node_detach(struct host_node *node)
 {
     leave_directory(host_node_get(node));
+    /* No look-up leads to these any more, and they would keep it. */
+    if (node->directory) {
+        list_for_each_safe(child, &node->directory->children, struct host_node, sibling) {
+            if (child->references == 0)
+                evict(child);
+        }
+    }
     host_node_put(node);
 }
 
@@ -113,13 +128,6 @@ void host_node_move(struct host_node *node, struct host_node *directory, char *n
     node->name = name;
     attach(node, directory);
     host_node_put(old_parent);
-}
-
-static void evict(struct host_node *node)
-{
-    if (!node->error)
-        node->parent->directory->listed_at = 0;
-    host_node_detach(node);
 }
 
 void host_cache_trim(struct host_cache *cache)

@@ -35,7 +35,7 @@ extern const struct host_call runtime_host_calls[];
 
 /* The real filters, from `sentry_host_calls`, `file_gofer_host_calls`, `net_gofer_host_calls` and the syscall table. */
 struct filters {
-    struct sock_fprog guest_notify, guest_ptrace, sentry, file_gofer, net_gofer;
+    struct sock_fprog guest_notify, guest_ptrace, sentry, file_gofer, net_gofer, container_net_gofer;
 };
 
 /* Only the executables link this: main() hands it down. */
@@ -54,6 +54,7 @@ int landlock_version(void);
 struct landlock_grant {
     int fd; /* a file or the top of a tree */
     bool writable;
+    bool only_sockets; /* sockets may be bound there, and nothing read */
 };
 
 /* Enters a Landlock domain that allows only these trees, no signal or abstract socket beyond the domain, and TCP only

@@ -52,7 +52,8 @@ int landlock_version(void)
 
 static int add_grant(int ruleset, const struct landlock_grant *grant, uint64_t handled)
 {
-    struct path_rule rule = { .allowed = (READING | (grant->writable ? WRITING : 0)) & handled, .fd = grant->fd };
+    uint64_t rights = grant->only_sockets ? FS_MAKE_SOCK : READING | (grant->writable ? WRITING : 0);
+    struct path_rule rule = { .allowed = rights & handled, .fd = grant->fd };
     struct stat status;
     int result = host_fstat(grant->fd, &status);
 

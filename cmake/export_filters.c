@@ -69,6 +69,14 @@ static scmp_filter_ctx own_filter(const struct host_call *calls)
     return filter;
 }
 
+static scmp_filter_ctx container_net_gofer_filter(void)
+{
+    scmp_filter_ctx filter = own_filter(net_gofer_host_calls);
+
+    add_calls(filter, SCMP_ACT_ALLOW, container_net_gofer_host_calls);
+    return filter;
+}
+
 static void write_filter(FILE *out, const char *name, scmp_filter_ctx filter)
 {
     AUTO_CLOSE int compiled = host_memfd(name);
@@ -103,6 +111,7 @@ int main(int argc, char **argv)
     write_filter(out, "sentry", own_filter(sentry_host_calls));
     write_filter(out, "file_gofer", own_filter(file_gofer_host_calls));
     write_filter(out, "net_gofer", own_filter(net_gofer_host_calls));
+    write_filter(out, "container_net_gofer", container_net_gofer_filter());
     fputs("};\n", out);
     return fclose(out) != 0;
 }

@@ -75,6 +75,20 @@ const struct policy_mount *policy_mount_of(const struct policy *policy, const ch
     return NULL;
 }
 
+int policy_add_restriction(struct policy *policy, const char *guest_path, bool hides)
+{
+    struct policy_restriction *all = mem_resize(policy->restrictions, (policy->restriction_count + 1) * sizeof(*all));
+    if (!all)
+        return -ENOMEM;
+    policy->restrictions = all;
+
+    char *copy = mem_strdup(guest_path);
+    if (!copy)
+        return -ENOMEM;
+    all[policy->restriction_count++] = (struct policy_restriction){ .guest_path = copy, .hides = hides };
+    return 0;
+}
+
 int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool is_glob, const char *pattern)
 {
     struct policy_hide *hides = mem_resize(policy->hides, (policy->hide_count + 1) * sizeof(*hides));
@@ -133,6 +147,9 @@ void policy_destroy(struct policy *policy)
         free_mount(&policy->mounts[index]);
     for (size_t index = 0; index < policy->hide_count; index++)
         mem_free(policy->hides[index].pattern);
+    for (size_t index = 0; index < policy->restriction_count; index++)
+        mem_free(policy->restrictions[index].guest_path);
+    mem_free(policy->restrictions);
     mem_free(policy->mounts);
     mem_free(policy->hides);
     mem_free(policy->spill_directory);

@@ -15,7 +15,7 @@
 
 enum policy_mount_kind {
     POLICY_MOUNT_HOST,    /* the host folder or regular file `host_path`, through the file gofer */
-    POLICY_MOUNT_SOCKET,  /* the host Unix socket `host_path`, through the net gofer */
+    POLICY_MOUNT_SOCKET,  /* the host Unix socket `host_path`, through the net gofer; `mode` is 0666 unless set */
     POLICY_MOUNT_TMPFS,   /* empty, with `mode`, `uid`, `gid` and `size` */
     POLICY_MOUNT_PROC,    /* the sandbox's /proc */
     POLICY_MOUNT_SYS,     /* the sandbox's /sys */
@@ -60,9 +60,17 @@ struct policy_mount {
     bool is_file;         /* HOST: `host_path` is a regular file */
     bool live;            /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
     bool public_only;     /* HOST: leave out what "others" may not read */
-    bool no_exec;         /* TMPFS: no file in it can be executed or mapped for execution */
+    bool shares_sockets;  /* HOST: its Unix sockets are the host's, as in a container's volumes */
+    bool no_exec;         /* no file in it can be executed or mapped for execution */
+    bool no_setuid;       /* the set-user-id and set-group-id bits of its programs do not count */
     uint32_t mode, uid, gid;
     uint64_t size; /* TMPFS: most bytes, or 0 for no bound but the sandbox's memory */
+};
+
+/* Applied after every mount, if the guest has anything at that path. */
+struct policy_restriction {
+    char *guest_path;
+    bool hides; /* it is shown empty, and not only read-only */
 };
 
 enum policy_hide_reason {
@@ -85,7 +93,8 @@ struct policy_identity {
     size_t group_count;
     uint32_t host_uid, host_gid; /* the caller: with -u, its files in the workspace and volumes appear as uid:gid */
     uint64_t capabilities;       /* the bounding set, and all that uid 0 starts with; bit N is capability N */
-    uint64_t added_capabilities; /* those that --cap-add named */
+    uint64_t withheld_capabilities, inheritable_capabilities, ambient_capabilities; /* a container's finer sets */
+    uint64_t added_capabilities;                                                    /* those that --cap-add named */
     bool no_new_privileges;
     uint32_t umask;
     char *hostname;
@@ -120,6 +129,8 @@ enum policy_platform {
 struct policy {
     struct policy_mount *mounts;
     size_t mount_count;
+    struct policy_restriction *restrictions;
+    size_t restriction_count;
     struct policy_hide *hides;
     size_t hide_count;
     char *spill_directory; /* a host folder in which the file gofer may make unnamed files (O_TMPFILE) */
@@ -149,7 +160,8 @@ void policy_sort_mounts(struct policy *policy);
 /* The mount that serves a normalised absolute guest path, judged by its text alone. Never a FOLDER. */
 const struct policy_mount *policy_mount_of(const struct policy *policy, const char *guest_path);
 
-/* Returns 0 or -ENOMEM. */
+/* These two return 0 or -ENOMEM. */
+int policy_add_restriction(struct policy *policy, const char *guest_path, bool hides);
 int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool is_glob, const char *pattern);
 
 /*

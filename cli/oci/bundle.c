@@ -40,6 +40,8 @@ static int refuse_unsupported(const json_t *config, struct error *error)
         { "process", "ioPriority", "leave it out" },
     };
 
+    if (*json_text_at(config, "domainname", ""))
+        return error_set(error, "domainname is not supported; leave it out");
     for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
         const json_t *value = config_at(config, unsupported[i].section, unsupported[i].key);
         if (json_array_size(value) + json_object_size(value) > 0)

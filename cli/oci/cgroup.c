@@ -16,30 +16,8 @@
 
 #define CGROUP_TOP "/sys/fs/cgroup"
 #define UNIFIED "unified"
-#define CONTROL_FILE_MAX_BYTES MIB
 #define REMOVE_TIMEOUT (10 * NS_PER_SECOND)
 #define REMOVE_POLL_MICROSECONDS 1000
-
-int write_control_file(const char *folder, const char *name, const char *format, ...)
-{
-    AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
-    va_list arguments;
-
-    va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
-    va_end(arguments);
-    if (!path || text.failed)
-        return -ENOMEM;
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    return fd < 0 || write(fd, buffer_text(&text), text.size) < 0 ? -errno : 0;
-}
-
-int read_control_file(const char *folder, const char *name, struct buffer *text)
-{
-    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
-    return path ? read_whole_file(path, CONTROL_FILE_MAX_BYTES, text) : -ENOMEM;
-}
 
 const char *cgroup_folder(const json_t *cgroup, const char *controller, bool *is_v2)
 {
@@ -101,6 +79,20 @@ static json_t *find_hierarchies(const char *path, bool by_systemd)
     return json_object_size(cgroup) > 0 ? TAKE(cgroup) : NULL;
 }
 
+static bool has_processes(json_t *cgroup)
+{
+    AUTO_BUFFER struct buffer pids = { 0 };
+    const char *controller;
+    json_t *folder;
+
+    json_object_foreach(cgroup, controller, folder)
+    {
+        if (read_control_file(json_string_value(folder), "cgroup.procs", &pids) == 0 && pids.size > 0)
+            return true;
+    }
+    return false;
+}
+
 int cgroup_plan(const char *path, bool by_systemd, json_t **cgroup, struct error *error)
 {
     char normal[PATH_MAX];
@@ -113,7 +105,10 @@ int cgroup_plan(const char *path, bool by_systemd, json_t **cgroup, struct error
         return -1;
     if (!path_text_join(normal, "/agentsentry", scope ? scope : path) || strcmp(normal, "/") == 0)
         return error_set(error, "linux.cgroupsPath '%s' names no cgroup of the container's own", path);
-    *cgroup = find_hierarchies(normal, by_systemd);
+    AUTO_JSON json_t *found = find_hierarchies(normal, by_systemd);
+    if (has_processes(found))
+        return error_set(error, "linux.cgroupsPath '%s' has processes already; give each container its own", path);
+    *cgroup = TAKE(found);
     return 0;
 }
 

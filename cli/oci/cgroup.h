@@ -12,7 +12,7 @@
 /* linux.resources. 0 leaves a limit as it is, and -1 lifts it. */
 struct resources {
     json_int_t memory, memory_and_swap, memory_reservation;
-    json_int_t cpu_shares, cpu_quota, cpu_period;
+    json_int_t cpu_shares, cpu_quota, cpu_period, cpu_burst, cpu_idle;
     json_int_t tasks;
     const char *cpus, *memory_nodes;
     const json_t *given;
@@ -20,8 +20,12 @@ struct resources {
 
 int resources_read(struct resources *resources, const json_t *given, struct error *error);
 uint64_t resources_millicpus(const struct resources *resources);
+/* cpu_shares on the scale of cgroup v2, or 0. */
+json_int_t resources_cpu_weight(const struct resources *resources);
+/* Whether it has a limit that the sentry cannot enforce by itself. */
+bool resources_need_cgroup(const struct resources *resources);
 
-/* Makes nothing yet. `*cgroup` is NULL if `path` is empty, or if this user can make no cgroup. */
+/* Makes nothing yet. `*cgroup` is NULL if `path` is empty, or if this user can make no cgroup. It must be vacant. */
 int cgroup_plan(const char *path, bool by_systemd, json_t **cgroup, struct error *error);
 /* Makes the folders, and moves the process in. */
 int cgroup_enter(const json_t *cgroup, pid_t pid, struct error *error);
@@ -36,11 +40,7 @@ const char *cgroup_folder(const json_t *cgroup, const char *controller, bool *is
 char *systemd_scope_path(const char *name, struct error *error);
 /* Has systemd make that scope round the process, and waits until it has. */
 int systemd_start_scope(const char *name, pid_t pid, const struct resources *resources, struct error *error);
-
-/* One write to a file of /proc or of a cgroup. Returns 0 or a negative errno. */
-int write_control_file(const char *folder, const char *name, const char *format, ...) PRINTF_LIKE(3);
-/* Appends such a file's text. Returns likewise. */
-int read_control_file(const char *folder, const char *name, struct buffer *text);
+int systemd_update_scope(const char *name, const struct resources *resources, struct error *error);
 
 /* Our own processes and threads are in the cgroup too, so its limit on tasks is this much above the guests'. */
 #define TASK_HEADROOM 32

@@ -96,9 +96,13 @@ int container_open(struct container *container, const struct invocation *call, c
 
     AUTO_FREE char *path = mem_format("%s/" RECORD_NAME, container->path);
     container->record = path ? json_load_file(path, 0, NULL) : NULL;
-    if (!container->record)
+    /* With --force it must go, even if that leaves a cgroup that only the record knew. */
+    if (!container->record && (call->flags[FLAG_FORCE] || !folder_has(container->path, RECORD_NAME)))
         container->record = json_object();
     errno = EPROTO;
+    if (!container->record)
+        return error_set(error, "%s/" RECORD_NAME " is damaged; remove the container with `delete --force`",
+                         container->path);
     if (json_integer_value(json_object_get(container->record, "version")) > RECORD_VERSION)
         return error_set(error, "container %s was made by a newer agentsentry-oci; use that one", id);
     return 0;
@@ -151,14 +155,14 @@ struct sockaddr_un container_socket_address(int folder)
     return address;
 }
 
-bool container_order(const struct container *container, enum order_kind kind, int signo, enum container_status *status)
+bool container_order(const struct container *container, struct order order, enum container_status *status)
 {
-    const struct order order = { ORDER_PROTOCOL_VERSION, kind, (uint32_t)signo };
     const struct timeval timeout = { .tv_sec = ORDER_TIMEOUT_SECONDS };
     struct sockaddr_un address = container_socket_address(container->folder);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     struct order_reply reply;
 
+    order.version = ORDER_PROTOCOL_VERSION;
     if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
         *status = errno == ENOENT && is_locked(container) ? STATUS_CREATING : STATUS_STOPPED;
         return false;
@@ -176,7 +180,7 @@ enum container_status container_status(const struct container *container)
 {
     enum container_status status;
 
-    container_order(container, ORDER_STATUS, 0, &status);
+    container_order(container, (struct order){ .kind = ORDER_STATUS }, &status);
     return status;
 }
 
@@ -197,17 +201,17 @@ json_t *container_state(const struct container *container, enum container_status
                      json_object_get(container_config(container), "annotations"));
 }
 
-/* While the folder is locked the launcher has not been reaped, so a pidfd from before that check is the right one. */
-static int end_launcher(const struct container *container, struct error *error)
+/* The lock ends with the stand-in, so while it holds, a pidfd from before that check is the right one. */
+static int end_processes(const struct container *container, struct error *error)
 {
     pid_t pid = container_pid(container);
-    AUTO_CLOSE int launcher = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    AUTO_CLOSE int stand_in = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     int64_t deadline = deadline_after(END_TIMEOUT);
 
     while (is_locked(container)) {
         if (monotonic_now() > deadline)
             return error_set(error, "container %s is still being created, or will not die; try again", container->id);
-        syscall(SYS_pidfd_send_signal, launcher, SIGKILL, NULL, 0);
+        syscall(SYS_pidfd_send_signal, stand_in, SIGKILL, NULL, 0);
         usleep(END_POLL_MICROSECONDS);
     }
     return 0;
@@ -215,7 +219,7 @@ static int end_launcher(const struct container *container, struct error *error)
 
 int container_destroy(struct container *container, struct error *error)
 {
-    if (end_launcher(container, error) < 0 || cgroup_remove(container_cgroup(container), error) < 0)
+    if (end_processes(container, error) < 0 || cgroup_remove(container_cgroup(container), error) < 0)
         return -1;
     int result = remove_tree(AT_FDCWD, container->path);
     if (result < 0 && result != -ENOENT)

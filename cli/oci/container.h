@@ -1,6 +1,7 @@
 /*
  * A container's folder under --root. It holds the record, with a copy of config.json, and the launcher's
- * sockets. The launcher keeps the folder locked for as long as it lives, and is the one authority on the status.
+ * sockets. The folder is locked for as long as the container's processes live, and the launcher is the one authority
+ * on the status.
  *
  * The record is written before anything that it names is made, so `delete --force` clears up after a kill at any step.
  */
@@ -26,8 +27,8 @@ struct container {
     const char *id;
     char path[PATH_MAX];
     int folder;
-    json_t
-        *record; /* version, bundle, rootfs, created, config, cgroup, pid; empty if a create died before writing it */
+    /* version, bundle, rootfs, created, config, cgroup, scope, pid; empty if a create died before writing it */
+    json_t *record;
 };
 
 #define CONTAINER_CLOSED ((struct container){ .folder = -1 })
@@ -48,7 +49,7 @@ void container_close(struct container *container);
 /* Borrowed, and NULL where the record lacks them. */
 const json_t *container_config(const struct container *container);
 const json_t *container_cgroup(const struct container *container);
-/* The launcher's, or 0. */
+/* The stand-in's, or 0. */
 pid_t container_pid(const struct container *container);
 
 enum container_status container_status(const struct container *container);
@@ -66,11 +67,14 @@ enum order_kind {
     ORDER_PAUSE,
     ORDER_RESUME,
     ORDER_SIGNAL,
-    ORDER_SIGNAL_ALL
+    ORDER_SIGNAL_ALL,
+    ORDER_LIMITS,
 };
 
 struct order {
-    uint32_t version, kind, signo;
+    uint32_t version, kind;
+    uint64_t signo;
+    int64_t memory_bytes, millicpus, tasks; /* 0 leaves a limit as it is, and -1 lifts it */
 };
 
 struct order_reply {
@@ -80,7 +84,7 @@ struct order_reply {
 
 struct sockaddr_un container_socket_address(int folder);
 /* Returns whether the launcher obeyed, and sets `*status` either way. */
-bool container_order(const struct container *container, enum order_kind kind, int signo, enum container_status *status);
+bool container_order(const struct container *container, struct order order, enum container_status *status);
 
 /* The time in RFC 3339's form. */
 json_t *timestamp_now(void);

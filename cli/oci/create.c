@@ -1,14 +1,14 @@
-/* `create`, and `run`, which goes on from it. launcher.h shows how the work is shared with the launcher. */
+/* `create`, and `run`, which goes on from it. stand_in.h shows how the work is shared. */
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/host.h"
 #include "cli/oci/cgroup.h"
+#include "cli/oci/handshake.h"
 #include "cli/oci/hooks.h"
-#include "cli/oci/launcher.h"
+#include "cli/oci/stand_in.h"
 #include "cli/support/say.h"
 
 static int check_terminal(const struct launch *launch, struct error *error)
@@ -36,14 +36,15 @@ static int write_record(const struct launch *launch, const struct invocation *ca
     if (cgroup_plan(cgroups_path(bundle), call->flags[FLAG_SYSTEMD_CGROUP], &cgroup, error) < 0)
         return -1;
     bundle->settings.policy.limits.by_cgroup = cgroup;
-    json_t *fields = json_pack("{so so sO so*}", "bundle", json_from_text(bundle->path), "rootfs",
-                               json_from_text(bundle->rootfs), "config", bundle->config, "cgroup", cgroup);
+    json_t *fields = json_pack("{so so sO so* ss*}", "bundle", json_from_text(bundle->path), "rootfs",
+                               json_from_text(bundle->rootfs), "config", bundle->config, "cgroup", cgroup, "scope",
+                               cgroup && call->flags[FLAG_SYSTEMD_CGROUP] ? cgroups_path(bundle) : NULL);
     if (json_object_update_new(launch->container->record, fields) < 0)
         return error_set(error, "out of memory");
     return 0;
 }
 
-static int confine_launcher(const struct launch *launch, const struct invocation *call, pid_t pid, struct error *error)
+static int confine(const struct launch *launch, const struct invocation *call, pid_t pid, struct error *error)
 {
     const json_t *cgroup = container_cgroup(launch->container);
     struct resources resources;
@@ -51,8 +52,8 @@ static int confine_launcher(const struct launch *launch, const struct invocation
     if (resources_read(&resources, config_at(launch->bundle->config, "linux", "resources"), error) < 0)
         return -1;
     if (!cgroup)
-        return *resources.cpus || *resources.memory_nodes
-                   ? error_set(error, "a cpuset needs a cgroup; set linux.cgroupsPath")
+        return resources_need_cgroup(&resources)
+                   ? error_set(error, "cpusets, blockIO and unified limits need a cgroup; set linux.cgroupsPath")
                    : 0;
     if (call->flags[FLAG_SYSTEMD_CGROUP] &&
         systemd_start_scope(cgroups_path(launch->bundle), pid, &resources, error) < 0)
@@ -66,44 +67,37 @@ static int give_turn(int handshake, struct error *error)
     return handshake_await(handshake, error);
 }
 
-static int guide_launcher(const struct launch *launch, const struct invocation *call, pid_t pid, struct error *error)
+/* The last turn is both the stand-in's and the launcher's. */
+static int guide(const struct launch *launch, const struct invocation *call, pid_t pid, struct error *error)
 {
     const struct container *container = launch->container;
 
     json_object_set_new(container->record, "pid", json_integer(pid));
-    if (container_save(container, error) < 0 || confine_launcher(launch, call, pid, error) < 0 ||
+    if (container_save(container, error) < 0 || confine(launch, call, pid, error) < 0 ||
         give_turn(launch->handshake, error) < 0 || hooks_run(container, "prestart", STATUS_CREATING, error) < 0 ||
         hooks_run(container, "createRuntime", STATUS_CREATING, error) < 0 || give_turn(launch->handshake, error) < 0 ||
-        write_pid_file(call->flags[FLAG_PID_FILE], pid, error) < 0)
+        handshake_await(launch->handshake, error) < 0 || write_pid_file(call->flags[FLAG_PID_FILE], pid, error) < 0)
         return -1;
     handshake_pass(launch->handshake, NULL);
     return 0;
 }
 
-static pid_t fork_launcher(struct launch *launch, const struct invocation *call, struct error *error)
+static pid_t fork_stand_in(struct launch *launch, const struct invocation *call, struct error *error)
 {
-    int ends[2];
-    int result = channel_pair(ends);
-    if (result < 0)
-        return error_set_errno(error, result, "cannot make a socket");
+    AUTO_CLOSE int handshake = -1;
+    pid_t pid = handshake_fork(&handshake, error);
 
-    signal(SIGCHLD, SIG_DFL);
-    pid_t pid = fork();
-    close(ends[pid == 0 ? 0 : 1]);
-    AUTO_CLOSE int handshake = ends[pid == 0 ? 1 : 0];
     launch->handshake = handshake;
     if (pid == 0)
-        _exit(launcher_main(launch));
-    if (pid < 0)
-        return error_set_errno(error, errno, "cannot start the launcher");
-    if (guide_launcher(launch, call, pid, error) == 0)
+        _exit(stand_in_main(launch));
+    if (pid < 0 || guide(launch, call, pid, error) == 0)
         return pid;
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
     return -1;
 }
 
-/* Returns the launcher's pid. A failure leaves nothing behind. */
+/* Returns the stand-in's pid. A failure leaves nothing behind. */
 static pid_t create(const struct invocation *call, bool is_detached, struct error *error)
 {
     CLEANUP(bundle_free) struct bundle bundle = { 0 };
@@ -114,7 +108,7 @@ static pid_t create(const struct invocation *call, bool is_detached, struct erro
     if (bundle_load(&bundle, call, error) < 0 || check_terminal(&launch, error) < 0 ||
         container_claim(&container, call, error) < 0)
         return -1;
-    pid_t pid = write_record(&launch, call, error) < 0 ? -1 : fork_launcher(&launch, call, error);
+    pid_t pid = write_record(&launch, call, error) < 0 ? -1 : fork_stand_in(&launch, call, error);
     if (pid > 0)
         return pid;
     flock(container.folder, LOCK_UN);
@@ -126,25 +120,6 @@ static pid_t create(const struct invocation *call, bool is_detached, struct erro
 int oci_create(const struct invocation *call, struct error *error)
 {
     return create(call, true, error) < 0 ? -1 : 0;
-}
-
-/* What a terminal sends reaches the launcher by itself, as it is in our process group. */
-static int await_launcher(pid_t pid)
-{
-    sigset_t signals;
-    siginfo_t info;
-    int status;
-
-    sigemptyset(&signals);
-    for (const int *signo = (const int[]){ SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, 0 }; *signo;
-         signo++)
-        sigaddset(&signals, *signo);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    while (waitpid(pid, &status, WNOHANG) == 0) {
-        if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
-            kill(pid, info.si_signo);
-    }
-    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 int oci_run(const struct invocation *call, struct error *error)
@@ -162,6 +137,6 @@ int oci_run(const struct invocation *call, struct error *error)
     }
     if (call->flags[FLAG_DETACH])
         return 0;
-    int status = await_launcher(pid);
+    int status = await_child(pid);
     return call->flags[FLAG_KEEP] || oci_delete(&deletion, error) == 0 ? status : -1;
 }

@@ -6,12 +6,15 @@
 #include "cli/oci/container.h"
 #include "policy/capability.h"
 
+#define STARTING_CAPABILITIES "['CAP_KILL', 'CAP_NET_BIND_SERVICE']"
+
 // clang-format off
 static const char starting_config[] =
     "{'ociVersion': '" OCI_VERSION "',"
     " 'process': {'terminal': true, 'user': {'uid': 0, 'gid': 0}, 'args': ['sh'], 'cwd': '/',"
     "  'env': ['PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'TERM=xterm'],"
-    "  'capabilities': {'bounding': ['CAP_KILL', 'CAP_NET_BIND_SERVICE']},"
+    "  'capabilities': {'bounding': " STARTING_CAPABILITIES ", 'permitted': " STARTING_CAPABILITIES ","
+    "   'effective': " STARTING_CAPABILITIES "},"
     "  'rlimits': [{'type': 'RLIMIT_NOFILE', 'soft': 1024, 'hard': 1024}], 'noNewPrivileges': true},"
     " 'root': {'path': 'rootfs', 'readonly': true}, 'hostname': 'sandbox',"
     " 'mounts': [{'destination': '/proc', 'type': 'proc'}, {'destination': '/dev', 'type': 'tmpfs'},"
@@ -23,7 +26,8 @@ static const char starting_config[] =
 static const char features[] =
     "{'ociVersionMin': '1.0.0', 'ociVersionMax': '1.2.1',"
     " 'hooks': ['prestart', 'createRuntime', 'poststart', 'poststop'],"
-    " 'mountOptions': ['bind', 'rbind', 'ro', 'rw', 'rro', 'rrw'],"
+    " 'mountOptions': ['bind', 'rbind', 'ro', 'rw', 'rro', 'rrw', 'noexec', 'exec', 'nosuid', 'suid', 'nodev',"
+    "  'private', 'rprivate', 'slave', 'rslave', 'tmpcopyup'],"
     " 'linux': {'namespaces': ['cgroup', 'ipc', 'mount', 'network', 'pid', 'uts'], 'capabilities': [],"
     "  'cgroup': {'v1': true, 'v2': true, 'systemd': true, 'systemdUser': false},"
     "  'seccomp': {'enabled': true, 'archs': ['SCMP_ARCH_X86_64'],"

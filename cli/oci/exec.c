@@ -7,12 +7,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/host.h"
-#include "cli/oci/launcher.h"
+#include "cli/oci/container.h"
+#include "cli/oci/handshake.h"
+#include "cli/oci/process.h"
 #include "cli/run/exec_client.h"
 #include "cli/run/exec_server.h"
 #include "cli/support/say.h"
+#include "cli/support/units.h"
 
 static int override_user(json_t *process, const char *text, struct error *error)
 {
@@ -26,26 +28,70 @@ static int override_user(json_t *process, const char *text, struct error *error)
     return json_object_set_new(process, "user", json_pack("{sI sI}", "uid", (json_int_t)uid, "gid", (json_int_t)gid));
 }
 
+/* Borrowed. */
+static json_t *ensure_member(json_t *object, const char *key, json_t *(*make)(void))
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, make());
+    return json_object_get(object, key);
+}
+
+static void append_texts(json_t *list, const char *const *texts)
+{
+    for (; *texts; texts++)
+        json_array_append_new(list, json_string_nocheck(*texts));
+}
+
+static int add_groups(json_t *process, const struct strings *groups, struct error *error)
+{
+    json_t *list = ensure_member(ensure_member(process, "user", json_object), "additionalGids", json_array);
+    uint64_t gid;
+
+    for (size_t i = 0; i < groups->count; i++) {
+        if (parse_count(groups->items[i], UINT32_MAX - 1, &gid, error) < 0)
+            return error_prefix(error, "--additional-gids");
+        json_array_append_new(list, json_integer((json_int_t)gid));
+    }
+    return 0;
+}
+
 /* The container's own process, but for what the command line says. */
 static json_t *describe_from_flags(const struct container *container, const struct invocation *call,
                                    struct error *error)
 {
+    static const char *const sets[] = { "bounding", "permitted", "effective" };
     AUTO_JSON json_t *process = json_deep_copy(json_object_get(container_config(container), "process"));
     char **words = call->operands + (call->operands[0] && strcmp(call->operands[0], "--") == 0);
-    json_t *arguments = json_array();
 
-    if (!json_object_get(process, "env"))
-        json_object_set_new(process, "env", json_array());
-    for (size_t i = 0; i < call->variables.count; i++)
-        json_array_append_new(json_object_get(process, "env"), json_string_nocheck(call->variables.items[i]));
-    for (; *words; words++)
-        json_array_append_new(arguments, json_string_nocheck(*words));
-    json_object_set_new(process, "args", arguments);
+    json_object_del(process, "args");
+    append_texts(ensure_member(process, "args", json_array), (const char *const *)words);
+    append_texts(ensure_member(process, "env", json_array), strings_list(&call->variables));
+    for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+        append_texts(ensure_member(ensure_member(process, "capabilities", json_object), sets[i], json_array),
+                     strings_list(&call->capabilities));
     json_object_set_new(process, "terminal", json_boolean(call->flags[FLAG_TTY]));
+    if (call->flags[FLAG_NO_NEW_PRIVS])
+        json_object_set_new(process, "noNewPrivileges", json_true());
     if (call->flags[FLAG_CWD])
         json_object_set_new(process, "cwd", json_string_nocheck(call->flags[FLAG_CWD]));
-    error_set(error, "out of memory");
-    return call->flags[FLAG_USER] && override_user(process, call->flags[FLAG_USER], error) < 0 ? NULL : TAKE(process);
+    error_set(error, "container %s is still being created", container->id);
+    if (call->flags[FLAG_USER] && override_user(process, call->flags[FLAG_USER], error) < 0)
+        return NULL;
+    return add_groups(process, &call->groups, error) < 0 ? NULL : TAKE(process);
+}
+
+/* Every process of a container starts with the limits and the label of its first. */
+static int check_same_confinement(const struct container *container, const json_t *given, struct error *error)
+{
+    static const char *const keys[] = { "rlimits", "selinuxLabel" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        const json_t *value = json_object_get(given, keys[i]);
+        if ((json_array_size(value) > 0 || json_string_length(value) > 0) &&
+            !json_equal(value, config_at(container_config(container), "process", keys[i])))
+            return error_set(error, "process.%s cannot differ from the container's own; leave it out", keys[i]);
+    }
+    return 0;
 }
 
 static int connect_to_launcher(const struct container *container, struct error *error)
@@ -88,19 +134,15 @@ static int stand_in_detached(int launcher, struct oci_process *process, const ch
 
 static int detach(int launcher, struct oci_process *process, const struct invocation *call, struct error *error)
 {
-    int ends[2];
+    AUTO_CLOSE int handshake = -1;
 
     if (process->wants_terminal != (call->flags[FLAG_CONSOLE_SOCKET] != NULL))
         return error_set(error, "a detached process with a terminal needs --console-socket, and no other takes it");
-    int result = channel_pair(ends);
-    pid_t pid = result < 0 ? result : (pid_t)host_result(fork());
+    pid_t pid = handshake_fork(&handshake, error);
     if (pid < 0)
-        return error_set_errno(error, pid, "cannot start a process");
-    close(ends[pid == 0 ? 0 : 1]);
+        return -1;
     if (pid == 0)
-        _exit(stand_in_detached(launcher, process, call->flags[FLAG_CONSOLE_SOCKET], ends[1]));
-
-    AUTO_CLOSE int handshake = ends[0];
+        _exit(stand_in_detached(launcher, process, call->flags[FLAG_CONSOLE_SOCKET], handshake));
     if (handshake_await(handshake, error) < 0 || write_pid_file(call->flags[FLAG_PID_FILE], pid, error) < 0)
         return -1;
     handshake_pass(handshake, NULL);
@@ -116,7 +158,8 @@ int oci_exec(const struct invocation *call, struct error *error)
     if (container_open(&container, call, call->id, error) < 0)
         return -1;
     AUTO_JSON json_t *given = file ? config_load(file, error) : describe_from_flags(&container, call, error);
-    if (!given || oci_process_read(&process, given, json_text_at(container.record, "rootfs", ""), error) < 0)
+    if (!given || check_same_confinement(&container, given, error) < 0 ||
+        oci_process_read(&process, given, json_text_at(container.record, "rootfs", ""), error) < 0)
         return -1;
     AUTO_CLOSE int launcher = connect_to_launcher(&container, error);
     if (launcher < 0)

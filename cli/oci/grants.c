@@ -16,8 +16,8 @@
 
 static int apply_runtime_options(struct settings *settings, const struct invocation *call, struct error *error)
 {
-    static const char *const usable[] = { "policy",  "allow-net", "add-host",     "dns", "net-rate",
-                                          "timeout", "platform",  "no-fast-path", NULL };
+    static const char *const usable[] = { "policy",  "allow-net", "add-host",     "dns",        "net-rate",
+                                          "timeout", "platform",  "no-fast-path", "on-finding", NULL };
 
     if (options_parse(settings, OPTIONS_OF_RUN, (char *const *)strings_list(&call->run_options), error) < 0)
         return -1;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/container.h"
+#include "cli/support/files.h"
 #include "cli/support/units.h"
 
 #define DEFAULT_INTERVAL "5s"
@@ -105,11 +106,17 @@ static json_t *children_of(json_int_t pid)
     return children;
 }
 
+static json_int_t first_child_of(json_int_t pid)
+{
+    AUTO_JSON json_t *children = children_of(pid);
+    return json_integer_value(json_array_get(children, 0));
+}
+
 /* The sentry is the launcher's first child. Its own first child is the template, and the others are the guests. */
 static json_t *guests_of(const struct container *container)
 {
-    AUTO_JSON json_t *ours = children_of(container_status(container) == STATUS_STOPPED ? 0 : container_pid(container));
-    json_t *guests = children_of(json_integer_value(json_array_get(ours, 0)));
+    json_int_t launcher = first_child_of(container_status(container) == STATUS_STOPPED ? 0 : container_pid(container));
+    json_t *guests = children_of(first_child_of(launcher));
 
     json_array_remove(guests, 0);
     return guests;

@@ -29,6 +29,7 @@ static const struct flag_row flag_rows[] = {
     { FLAG_AUDIT_DIR, 0, "audit-dir", "DIR", "log what each container does, in DIR/ID.jsonl" },
     { FLAG_RUN_OPTION, 0, "allow-net", "HOST[:PORT]", "let containers connect only to what is granted; repeatable" },
     { FLAG_RUN_OPTION, 0, "policy", "FILE", "a policy file with network settings, a time-out or a platform" },
+    { FLAG_RUN_OPTION, 0, "on-finding", "log|kill", "go on after hostile behaviour (default), or end the container" },
     { FLAG_RUN_OPTION, 0, "platform", "notify|ptrace", "how syscalls are trapped" },
     { FLAG_HELP, 'h', "help", NULL, "show this" },
     { FLAG_VERSION, 'v', "version", NULL, "show the version" },
@@ -49,9 +50,16 @@ static const struct flag_row flag_rows[] = {
     { FLAG_CWD, 0, "cwd", "DIR", "where it starts" },
     { FLAG_ENV, 'e', "env", "NAME=VALUE", "set a variable; repeatable" },
     { FLAG_USER, 'u', "user", "UID[:GID]", "who it runs as" },
+    { FLAG_ADDITIONAL_GIDS, 'g', "additional-gids", "GID", "one more group; repeatable" },
+    { FLAG_CAP, 'c', "cap", "CAP_NAME", "one more capability; repeatable" },
+    { FLAG_NO_NEW_PRIVS, 0, "no-new-privs", NULL, "set-user-id programs gain it nothing" },
     { FLAG_RESOURCES, 'r', "resources", "FILE", "linux.resources, as in config.json; - is standard input" },
     { FLAG_MEMORY, 0, "memory", "SIZE", "the memory limit, or -1" },
     { FLAG_MEMORY_SWAP, 0, "memory-swap", "SIZE", "the limit on memory and swap together, or -1" },
+    { FLAG_MEMORY_RESERVATION, 0, "memory-reservation", "SIZE", "the soft limit on memory, or -1" },
+    { FLAG_CPU_SHARE, 0, "cpu-share", "N", "its weight beside other containers; 1024 is usual" },
+    { FLAG_CPUSET_CPUS, 0, "cpuset-cpus", "LIST", "the CPUs that it may use, as 0-3,6" },
+    { FLAG_CPUSET_MEMS, 0, "cpuset-mems", "LIST", "the memory nodes that it may use" },
     { FLAG_CPU_QUOTA, 0, "cpu-quota", "MICROSECONDS", "CPU time in each period, or -1" },
     { FLAG_CPU_PERIOD, 0, "cpu-period", "MICROSECONDS", "the length of a period" },
     { FLAG_PIDS_LIMIT, 0, "pids-limit", "N", "the most tasks, or -1" },
@@ -80,6 +88,10 @@ static void set_flag(struct invocation *call, const struct flag_row *row, const 
     call->flags[row->flag] = row->value_name || !value || strcmp(value, "false") != 0 ? (value ? value : "") : NULL;
     if (row->flag == FLAG_ENV)
         strings_add(&call->variables, value);
+    if (row->flag == FLAG_ADDITIONAL_GIDS)
+        strings_add(&call->groups, value);
+    if (row->flag == FLAG_CAP)
+        strings_add(&call->capabilities, value);
     if (row->flag == FLAG_RUN_OPTION)
         strings_adopt(&call->run_options, mem_format("--%s=%s", row->name, value));
 }
@@ -98,18 +110,22 @@ int invocation_parse(struct invocation *call, char ***words, uint64_t allowed, s
             return error_set(error, "%s needs a value: %s", word, row->value_name);
         set_flag(call, row, equals ? equals + 1 : row->value_name ? *(*words)++ : NULL);
     }
-    return call->variables.failed || call->run_options.failed ? error_set(error, "out of memory") : 0;
+    bool is_short =
+        call->variables.failed || call->groups.failed || call->capabilities.failed || call->run_options.failed;
+    return is_short ? error_set(error, "out of memory") : 0;
 }
 
 void invocation_free(struct invocation *call)
 {
     strings_free(&call->run_options);
     strings_free(&call->variables);
+    strings_free(&call->groups);
+    strings_free(&call->capabilities);
 }
 
 void invocation_print_flags(uint64_t flags)
 {
-    const int column = 34;
+    const int column = 36;
 
     for (const struct flag_row *row = flag_rows; row < flag_rows + ARRAY_SIZE(flag_rows); row++) {
         if (!(flags & FLAG_BIT(row->flag)))

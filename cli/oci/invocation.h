@@ -34,9 +34,16 @@ enum oci_flag {
     FLAG_CWD,
     FLAG_ENV, /* collects in `variables` */
     FLAG_USER,
+    FLAG_ADDITIONAL_GIDS, /* collects in `groups` */
+    FLAG_CAP,             /* collects in `capabilities` */
+    FLAG_NO_NEW_PRIVS,
     FLAG_RESOURCES,
     FLAG_MEMORY,
     FLAG_MEMORY_SWAP,
+    FLAG_MEMORY_RESERVATION,
+    FLAG_CPU_SHARE,
+    FLAG_CPUSET_CPUS,
+    FLAG_CPUSET_MEMS,
     FLAG_CPU_QUOTA,
     FLAG_CPU_PERIOD,
     FLAG_PIDS_LIMIT,
@@ -50,7 +57,7 @@ enum oci_flag {
 
 struct invocation {
     const char *flags[FLAG_COUNT]; /* NULL unless given; "" for a switch */
-    struct strings run_options, variables;
+    struct strings run_options, variables, groups, capabilities;
     const char *id;
     char **operands; /* what follows the id; NULL-terminated */
 };

@@ -11,7 +11,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "cli/oci/cgroup.h"
+#include "cli/support/files.h"
 
 static const struct namespace_kind {
     const char *type;
@@ -35,6 +35,11 @@ static const json_t *find_namespace(const json_t *config, const char *type)
             return json_array_get(namespaces, i);
     }
     return NULL;
+}
+
+bool isolation_has(const json_t *config, const char *type)
+{
+    return find_namespace(config, type) != NULL;
 }
 
 static int check_namespace(const json_t *entry, struct error *error)
@@ -105,8 +110,10 @@ static int set_sysctls(const json_t *config, struct error *error)
     json_object_foreach(config_at(config, "linux", "sysctl"), key, value)
     {
         AUTO_FREE char *name = mem_strdup(key);
-        for (char *dot = name; dot && (dot = strchr(dot, '.'));)
-            *dot = '/';
+        for (size_t i = 0; name && name[i]; i++) {
+            if (name[i] == '.')
+                name[i] = '/';
+        }
         int result = name ? write_control_file("/proc/sys", name, "%s", json_string_value(value)) : -ENOMEM;
         if (result < 0)
             return error_set_errno(error, result, "cannot set the sysctl %s", key);

@@ -1,6 +1,7 @@
 /*
  * What config.json asks of the host process. Engines reach a container's network, IPC and UTS namespaces through its
- * pid, so the launcher enters those. Its mounts and processes exist only in the sentry.
+ * pid, so the stand-in enters those before it forks the launcher. Its processes exist only in the sentry, and for its
+ * mounts see mirror.h.
  */
 #pragma once
 
@@ -8,6 +9,9 @@
 
 /* Refuses by name the namespaces and sysctls that cannot be honoured. */
 int isolation_check(const json_t *config, struct error *error);
+
+/* Whether linux.namespaces lists this type. */
+bool isolation_has(const json_t *config, const char *type);
 
 /* Enters the namespaces, and sets the host name, the sysctls and the out-of-memory score. */
 int isolation_enter(const json_t *config, struct error *error);

@@ -9,6 +9,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "cli/oci/handshake.h"
 #include "cli/oci/isolation.h"
 #include "cli/run/foreground.h"
 #include "cli/support/say.h"
@@ -24,29 +25,27 @@ struct launcher {
     enum container_status status;
 };
 
-void handshake_pass(int handshake, const struct error *failure)
-{
-    const char *message = failure ? failure->message : "";
-
-    send(handshake, message, strlen(message) + 1, MSG_NOSIGNAL);
-}
-
-int handshake_await(int handshake, struct error *error)
-{
-    ssize_t size = TEMP_FAILURE_RETRY(recv(handshake, error->message, sizeof error->message, 0));
-
-    if (size <= 0)
-        return error_set(error, "the container was killed while it was being created; its memory limit may be too low");
-    error->message[size - 1] = '\0';
-    return size == 1 ? 0 : -1;
-}
-
 static bool change_status(struct launcher *launcher, enum container_status from, enum container_status to)
 {
     if (launcher->status != from || sandbox_set_paused(&launcher->sandbox, to == STATUS_PAUSED) < 0)
         return false;
     launcher->status = to;
     return true;
+}
+
+static uint64_t changed_limit(uint64_t limit, int64_t given)
+{
+    return given == 0 ? limit : (uint64_t)MAX(given, 0);
+}
+
+static bool take_limits(struct launcher *launcher, const struct order *order)
+{
+    struct policy_limits *limits = &launcher->sandbox.settings->policy.limits;
+
+    limits->memory_bytes = changed_limit(limits->memory_bytes, order->memory_bytes);
+    limits->millicpus = changed_limit(limits->millicpus, order->millicpus);
+    limits->tasks = changed_limit(limits->tasks, order->tasks);
+    return sandbox_send_limits(&launcher->sandbox) == 0;
 }
 
 static bool obey(struct launcher *launcher, const struct order *order)
@@ -58,6 +57,8 @@ static bool obey(struct launcher *launcher, const struct order *order)
         return change_status(launcher, STATUS_RUNNING, STATUS_PAUSED);
     case ORDER_RESUME:
         return change_status(launcher, STATUS_PAUSED, STATUS_RUNNING);
+    case ORDER_LIMITS:
+        return take_limits(launcher, order);
     case ORDER_SIGNAL:
     case ORDER_SIGNAL_ALL:
         /* This one must work even if the sentry does not. */
@@ -76,6 +77,7 @@ static bool obey(struct launcher *launcher, const struct order *order)
 static void on_order(struct loop_watch *watch, uint32_t events)
 {
     struct launcher *launcher = container_of(watch, struct launcher, orders);
+    // cppcheck-suppress nullPointer ; the peer's address is optional
     AUTO_CLOSE int client = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
     struct order_reply reply = { .status = launcher->status };
     const struct timeval patience = { .tv_sec = 1 };
@@ -191,25 +193,21 @@ static int settle_in(const struct launch *launch, struct error *error)
         setsid();
     if (launch->console_socket && oci_process_take_console(&bundle->process, launch->console_socket, error) < 0)
         return -1;
-    if (isolation_enter(bundle->config, error) < 0)
-        return -1;
     /* A pod's containers have their name from the namespace that they join. */
     gethostname(hostname, sizeof hostname);
     const char *given = json_text_at(bundle->config, "hostname", "");
     bundle->settings.policy.identity.hostname = mem_strdup(*given ? given : hostname);
-    return chdir("/") < 0 ? error_set_errno(error, errno, "cannot leave the bundle") : 0;
+    if (chdir("/") < 0)
+        return error_set_errno(error, errno, "cannot leave the bundle");
+    return isolation_take_label(bundle->config, error);
 }
 
 int launcher_main(const struct launch *launch)
 {
     struct error error;
 
-    if (handshake_await(launch->handshake, &error) == 0 && settle_in(launch, &error) == 0) {
-        handshake_pass(launch->handshake, NULL);
-        if (handshake_await(launch->handshake, &error) == 0 &&
-            isolation_take_label(launch->bundle->config, &error) == 0)
-            return run_sandbox(launch);
-    }
+    if (settle_in(launch, &error) == 0)
+        return run_sandbox(launch);
     handshake_pass(launch->handshake, &error);
     return EXIT_OUR_FAILURE;
 }

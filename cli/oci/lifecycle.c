@@ -14,7 +14,7 @@ static int order(const struct container *container, enum order_kind kind, int si
 {
     enum container_status status;
 
-    if (container_order(container, kind, signo, &status))
+    if (container_order(container, (struct order){ .kind = kind, .signo = (uint64_t)signo }, &status))
         return 0;
     if (kind == ORDER_START)
         return error_set(error, "cannot start a container that is %s", container_status_name(status));
@@ -100,9 +100,13 @@ static int read_limit_flags(const struct invocation *call, struct resources *res
         enum oci_flag flag;
         json_int_t *limit;
     } limits[] = {
-        { FLAG_MEMORY, &resources->memory },       { FLAG_MEMORY_SWAP, &resources->memory_and_swap },
-        { FLAG_CPU_QUOTA, &resources->cpu_quota }, { FLAG_CPU_PERIOD, &resources->cpu_period },
+        { FLAG_MEMORY, &resources->memory },
+        { FLAG_MEMORY_SWAP, &resources->memory_and_swap },
+        { FLAG_CPU_QUOTA, &resources->cpu_quota },
+        { FLAG_CPU_PERIOD, &resources->cpu_period },
         { FLAG_PIDS_LIMIT, &resources->tasks },
+        { FLAG_CPU_SHARE, &resources->cpu_shares },
+        { FLAG_MEMORY_RESERVATION, &resources->memory_reservation },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
@@ -113,7 +117,25 @@ static int read_limit_flags(const struct invocation *call, struct resources *res
         if (text)
             *limits[i].limit = value > INT64_MAX / 2 ? -1 : (json_int_t)value;
     }
+    if (call->flags[FLAG_CPUSET_CPUS])
+        resources->cpus = call->flags[FLAG_CPUSET_CPUS];
+    if (call->flags[FLAG_CPUSET_MEMS])
+        resources->memory_nodes = call->flags[FLAG_CPUSET_MEMS];
     return 0;
+}
+
+/* The sentry counts the tasks itself, and shows guests the other limits. */
+static int tell_sentry(const struct container *container, const struct resources *resources, struct error *error)
+{
+    const struct order limits = { .kind = ORDER_LIMITS,
+                                  .memory_bytes = resources->memory,
+                                  .millicpus = resources->cpu_quota < 0 ? -1 : (int64_t)resources_millicpus(resources),
+                                  .tasks = resources->tasks };
+    enum container_status status;
+
+    if (container_order(container, limits, &status))
+        return 0;
+    return error_set(error, "container not running: %s is %s", container->id, container_status_name(status));
 }
 
 int oci_update(const struct invocation *call, struct error *error)
@@ -130,10 +152,9 @@ int oci_update(const struct invocation *call, struct error *error)
         return error_set(error, "container not running: %s is stopped", call->id);
     if (!container_cgroup(&container))
         return error_set(error, "container %s has no cgroup, so its limits are fixed; set linux.cgroupsPath", call->id);
-    json_int_t first_limit =
-        json_integer_value(config_at(config_at(container_config(&container), "linux", "resources"), "pids", "limit"));
-    if (first_limit > 0 && (resources.tasks < 0 || resources.tasks > first_limit))
-        return error_set(error, "the limit on tasks cannot rise above the %lld that it began with; restart it",
-                         first_limit);
-    return cgroup_limit(container_cgroup(&container), &resources, error);
+    const char *scope = json_text_at(container.record, "scope", NULL);
+    if ((scope && systemd_update_scope(scope, &resources, error) < 0) ||
+        cgroup_limit(container_cgroup(&container), &resources, error) < 0)
+        return -1;
+    return tell_sentry(&container, &resources, error);
 }

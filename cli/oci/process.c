@@ -31,15 +31,17 @@ static int read_capability_set(const json_t *capabilities, const char *key, uint
     return 0;
 }
 
+/* The effective set does not outlive the execve that starts the program. */
 static int read_capabilities(const json_t *given, struct policy_identity *identity, struct error *error)
 {
-    uint64_t ambient = 0;
+    uint64_t permitted = 0;
 
     if (read_capability_set(given, "bounding", &identity->capabilities, error) < 0 ||
-        read_capability_set(given, "ambient", &ambient, error) < 0)
+        read_capability_set(given, "permitted", &permitted, error) < 0 ||
+        read_capability_set(given, "inheritable", &identity->inheritable_capabilities, error) < 0 ||
+        read_capability_set(given, "ambient", &identity->ambient_capabilities, error) < 0)
         return -1;
-    if (ambient && identity->uid != 0)
-        return error_set(error, "ambient capabilities for a user other than root are not supported; drop them");
+    identity->withheld_capabilities = ~permitted;
     return 0;
 }
 

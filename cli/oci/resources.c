@@ -1,8 +1,10 @@
-/* linux.resources, in the files of cgroup v1 and v2. Device rules need no file: a guest reaches no host device. */
+/* linux.resources, in the files of cgroup v1 and v2. A guest reaches no host device and no huge page, so their
+ * rules need no file. */
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/oci/cgroup.h"
+#include "cli/support/files.h"
 
 #define DEFAULT_CPU_PERIOD 100000
 #define MOST_SHARES 262144
@@ -32,14 +34,15 @@ static bool asks_for_something(const json_t *value)
 
 int resources_read(struct resources *resources, const json_t *given, struct error *error)
 {
-    static const char *const unsupported[] = { "blockIO", "network", "rdma" };
+    static const char *const unsupported[] = { "network", "rdma" };
 
     *resources = (struct resources){ .cpus = "", .memory_nodes = "", .given = given };
-    if (config_unpack(given, "linux.resources", error, "{s?{s?I s?I s?I} s?{s?I s?I s?I s?s s?s} s?{s?I}}", "memory",
-                      "limit", &resources->memory, "swap", &resources->memory_and_swap, "reservation",
+    if (config_unpack(given, "linux.resources", error, "{s?{s?I s?I s?I} s?{s?I s?I s?I s?I s?I s?s s?s} s?{s?I}}",
+                      "memory", "limit", &resources->memory, "swap", &resources->memory_and_swap, "reservation",
                       &resources->memory_reservation, "cpu", "shares", &resources->cpu_shares, "quota",
-                      &resources->cpu_quota, "period", &resources->cpu_period, "cpus", &resources->cpus, "mems",
-                      &resources->memory_nodes, "pids", "limit", &resources->tasks) < 0)
+                      &resources->cpu_quota, "period", &resources->cpu_period, "burst", &resources->cpu_burst, "idle",
+                      &resources->cpu_idle, "cpus", &resources->cpus, "mems", &resources->memory_nodes, "pids", "limit",
+                      &resources->tasks) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
         if (asks_for_something(json_object_get(given, unsupported[i])))
@@ -58,6 +61,20 @@ uint64_t resources_millicpus(const struct resources *resources)
     uint64_t quota = (uint64_t)MIN(resources->cpu_quota, INT64_MAX / 1000);
 
     return resources->cpu_quota > 0 ? MAX(quota * 1000 / period, 1) : 0;
+}
+
+json_int_t resources_cpu_weight(const struct resources *resources)
+{
+    json_int_t shares = MAX(2, MIN(resources->cpu_shares, MOST_SHARES));
+
+    return resources->cpu_shares > 0 ? 1 + (shares - 2) * (MOST_WEIGHT - 1) / (MOST_SHARES - 2) : 0;
+}
+
+bool resources_need_cgroup(const struct resources *resources)
+{
+    return *resources->cpus || *resources->memory_nodes ||
+           asks_for_something(json_object_get(resources->given, "blockIO")) ||
+           json_object_size(json_object_get(resources->given, "unified")) > 0;
 }
 
 static struct writer writer_for(const json_t *cgroup, const char *controller, struct error *error)
@@ -79,13 +96,23 @@ static void set_text(struct writer *writer, const char *file, const char *text)
         writer->result = error_set_errno(writer->error, result, "cannot set %s to %s", file, text);
 }
 
+PRINTF_LIKE(3) static void set_formatted(struct writer *writer, const char *file, const char *format, ...)
+{
+    char text[128];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    set_text(writer, file, text);
+}
+
 static void set_number(struct writer *writer, const char *file, json_int_t value, const char *unlimited)
 {
-    char text[24];
-
-    snprintf(text, sizeof text, "%lld", value);
-    if (value != 0)
-        set_text(writer, file, value < 0 ? unlimited : text);
+    if (value > 0)
+        set_formatted(writer, file, "%lld", value);
+    else if (value < 0)
+        set_text(writer, file, unlimited);
 }
 
 /* A host that does not count swap has no file for it, and engines warn of that themselves. */
@@ -107,6 +134,10 @@ static void limit_memory_v1(struct writer *writer, const struct resources *resou
     if (sets_swap)
         set_number(writer, with_swap, resources->memory_and_swap, "-1");
     set_number(writer, "memory.soft_limit_in_bytes", resources->memory_reservation, "-1");
+
+    const json_t *swappiness = config_at(resources->given, "memory", "swappiness");
+    if (json_is_integer(swappiness) && json_integer_value(swappiness) >= 0)
+        set_formatted(writer, "memory.swappiness", "%lld", json_integer_value(swappiness));
 }
 
 static void limit_memory_v2(struct writer *writer, const struct resources *resources)
@@ -128,19 +159,52 @@ static void limit_cpu_v1(struct writer *writer, const struct resources *resource
     set_number(writer, "cpu.shares", resources->cpu_shares, "1024");
     set_number(writer, "cpu.cfs_period_us", resources->cpu_period, "100000");
     set_number(writer, "cpu.cfs_quota_us", resources->cpu_quota, "-1");
+    set_number(writer, "cpu.cfs_burst_us", resources->cpu_burst, "0");
 }
 
+/* cpu.max is the quota, and then the period. It keeps the period if it is given the quota alone. */
 static void limit_cpu_v2(struct writer *writer, const struct resources *resources)
 {
-    json_int_t shares = MAX(2, MIN(resources->cpu_shares, MOST_SHARES));
-    json_int_t period = resources->cpu_period > 0 ? resources->cpu_period : DEFAULT_CPU_PERIOD;
-    char text[48];
+    AUTO_BUFFER struct buffer now = { 0 };
 
-    if (resources->cpu_shares > 0)
-        set_number(writer, "cpu.weight", 1 + (shares - 2) * (MOST_WEIGHT - 1) / (MOST_SHARES - 2), "100");
-    snprintf(text, sizeof text, "%lld %lld", resources->cpu_quota, period);
-    if (resources->cpu_quota)
-        set_text(writer, "cpu.max", resources->cpu_quota < 0 ? "max" : text);
+    set_number(writer, "cpu.weight", resources_cpu_weight(resources), "100");
+    set_number(writer, "cpu.max", resources->cpu_quota, "max");
+    if (resources->cpu_period > 0 && writer->folder && read_control_file(writer->folder, "cpu.max", &now) == 0)
+        set_formatted(writer, "cpu.max", "%.*s %lld", (int)strcspn(buffer_text(&now), " "), buffer_text(&now),
+                      resources->cpu_period);
+    set_number(writer, "cpu.max.burst", resources->cpu_burst, "0");
+}
+
+static void limit_devices(struct writer *writer, const json_t *devices, const char *file, const char *key,
+                          const char *label)
+{
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        const json_t *device = json_array_get(devices, i);
+        json_int_t value = json_integer_value(json_object_get(device, key));
+        if (value > 0)
+            set_formatted(writer, file, "%lld:%lld %s%lld", json_integer_value(json_object_get(device, "major")),
+                          json_integer_value(json_object_get(device, "minor")), label, value);
+    }
+}
+
+static void limit_disks(struct writer *writer, const json_t *given)
+{
+    static const struct {
+        const char *key, *v1_file, *v2_label;
+    } throttles[] = {
+        { "throttleReadBpsDevice", "blkio.throttle.read_bps_device", "rbps=" },
+        { "throttleWriteBpsDevice", "blkio.throttle.write_bps_device", "wbps=" },
+        { "throttleReadIOPSDevice", "blkio.throttle.read_iops_device", "riops=" },
+        { "throttleWriteIOPSDevice", "blkio.throttle.write_iops_device", "wiops=" },
+    };
+
+    set_number(writer, writer->is_v2 ? "io.bfq.weight" : "blkio.bfq.weight",
+               json_integer_value(json_object_get(given, "weight")), "100");
+    limit_devices(writer, json_object_get(given, "weightDevice"),
+                  writer->is_v2 ? "io.bfq.weight" : "blkio.bfq.weight_device", "weight", "");
+    for (size_t i = 0; i < ARRAY_SIZE(throttles); i++)
+        limit_devices(writer, json_object_get(given, throttles[i].key), writer->is_v2 ? "io.max" : throttles[i].v1_file,
+                      "rate", writer->is_v2 ? throttles[i].v2_label : "");
 }
 
 static void set_unified(struct writer *writer, const json_t *files)
@@ -163,13 +227,16 @@ int cgroup_limit(const json_t *cgroup, const struct resources *resources, struct
     struct writer cpu = writer_for(cgroup, "cpu", error);
     struct writer cpuset = writer_for(cgroup, "cpuset", error);
     struct writer pids = writer_for(cgroup, "pids", error);
+    struct writer disks = writer_for(cgroup, "blkio", error);
     struct writer unified = writer_for(cgroup, "unified", error);
 
     (memory.is_v2 ? limit_memory_v2 : limit_memory_v1)(&memory, resources);
     (cpu.is_v2 ? limit_cpu_v2 : limit_cpu_v1)(&cpu, resources);
+    set_number(&cpu, "cpu.idle", resources->cpu_idle, "0");
+    limit_disks(&disks, json_object_get(resources->given, "blockIO"));
     set_text(&cpuset, "cpuset.cpus", resources->cpus);
     set_text(&cpuset, "cpuset.mems", resources->memory_nodes);
     set_number(&pids, "pids.max", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks, "max");
     set_unified(&unified, json_object_get(resources->given, "unified"));
-    return memory.result | cpu.result | cpuset.result | pids.result | unified.result;
+    return memory.result | cpu.result | cpuset.result | pids.result | disks.result | unified.result;
 }

@@ -1,5 +1,6 @@
 #include "cli/oci/rootfs.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include "cli/support/files.h"
 
 #define PASSWD_MAX_BYTES (16 * MIB)
+#define DOT_ENTRIES 2
 
 enum passwd_field {
     PASSWD_UID = 2,
@@ -40,7 +42,17 @@ int rootfs_open(const char *rootfs, const char *guest_path)
     return (int)fd;
 }
 
-int rootfs_make_folders(const char *rootfs, const char *guest_path)
+/* The mode does not depend on the engine's umask. Another container may be making the same name. */
+static int make_node(int parent, const char *name, bool is_file)
+{
+    mode_t mask = umask(0);
+    long result = host_result(is_file ? mknodat(parent, name, S_IFREG | 0644, 0) : mkdirat(parent, name, 0755));
+
+    umask(mask);
+    return result == -EEXIST ? 0 : (int)result;
+}
+
+int rootfs_make(const char *rootfs, const char *guest_path, bool is_file)
 {
     AUTO_FREE char *path = mem_strdup(guest_path);
     if (!path)
@@ -51,14 +63,29 @@ int rootfs_make_folders(const char *rootfs, const char *guest_path)
         size_t end = start + strcspn(path + start, "/");
         path[end] = '\0';
         int folder = rootfs_open(rootfs, path);
-        if (folder == -ENOENT)
-            folder = mkdirat(parent, path + start, 0755) < 0 ? -errno : rootfs_open(rootfs, path);
+        if (folder == -ENOENT) {
+            int made = make_node(parent, path + start, is_file && !guest_path[end]);
+            folder = made < 0 ? made : rootfs_open(rootfs, path);
+        }
         close_variable(&parent);
         parent = folder;
         path[end] = guest_path[end];
         start = end;
     }
     return MIN(parent, 0);
+}
+
+bool rootfs_has_entries(int folder)
+{
+    DIR *listing = opendir(path_of_fd(folder).text);
+    int count = 0;
+
+    if (!listing)
+        return false;
+    while (count <= DOT_ENTRIES && readdir(listing))
+        count++;
+    closedir(listing);
+    return count > DOT_ENTRIES;
 }
 
 char *rootfs_home_of(const char *rootfs, uint32_t uid)

@@ -1,4 +1,5 @@
 /* --systemd-cgroup: systemd owns the hierarchy, so it is asked, through busctl, for a scope that it delegates to us. */
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include "base/memory.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
+#include "cli/support/files.h"
 
 #define SCOPE_TIMEOUT_SECONDS 30
 #define SCOPE_POLL_MICROSECONDS 1000
@@ -56,32 +58,64 @@ char *systemd_scope_path(const char *name, struct error *error)
     return buffer_take(&path);
 }
 
-/* The words of busctl's syntax have no spaces in them. */
-static void add_words(struct strings *words, char *text)
-{
-    char *position;
+/* Properties in busctl's syntax, whose words have no spaces in them. */
+struct properties {
+    struct buffer text;
+    int count;
+};
 
-    for (const char *word = strtok_r(text, " ", &position); word; word = strtok_r(NULL, " ", &position))
-        strings_add(words, word);
+static void properties_free(struct properties *properties)
+{
+    buffer_free(&properties->text);
+}
+
+static void add_property(struct properties *properties, const char *name_and_type, const char *value)
+{
+    buffer_format(&properties->text, " %s %s", name_and_type, value);
+    properties->count++;
+}
+
+static void add_limit(struct properties *properties, const char *name, json_int_t value)
+{
+    char text[32];
+
+    snprintf(text, sizeof text, "t %lu", value < 0 ? UINT64_MAX : (uint64_t)value);
+    if (value != 0)
+        add_property(properties, name, text);
 }
 
 /* systemd writes its own idea of these limits whenever it reloads, so it has to know them. */
-static void describe_scope(struct strings *words, const struct scope *scope, pid_t pid,
-                           const struct resources *resources)
+static void add_limits(struct properties *properties, const struct resources *resources)
 {
-    uint64_t millicpus = resources_millicpus(resources);
-    AUTO_FREE char *call =
-        mem_format("busctl call org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager "
-                   "StartTransientUnit ssa(sv)a(sa(sv)) %s fail 8 Slice s %s PIDs au 1 %d Delegate b true "
-                   "DefaultDependencies b false CollectMode s inactive-or-failed MemoryMax t %lu TasksMax t %lu "
-                   "CPUQuotaPerSecUSec t %lu 0",
-                   scope->unit, scope->slice, pid, resources->memory > 0 ? (uint64_t)resources->memory : UINT64_MAX,
-                   resources->tasks > 0 ? (uint64_t)resources->tasks + TASK_HEADROOM : UINT64_MAX,
-                   millicpus ? millicpus * 1000 : UINT64_MAX);
+    json_int_t total = resources->memory_and_swap;
 
-    words->failed = !call;
-    if (call)
-        add_words(words, call);
+    add_limit(properties, "MemoryMax", resources->memory);
+    add_limit(properties, "MemoryLow", resources->memory_reservation);
+    /* 0 would say nothing, and one byte is no page. */
+    add_limit(properties, "MemorySwapMax", total > 0 ? MAX(total - MAX(resources->memory, 0), 1) : total);
+    add_limit(properties, "TasksMax", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks);
+    add_limit(properties, "CPUWeight", resources_cpu_weight(resources));
+    add_limit(properties, "CPUQuotaPerSecUSec",
+              resources->cpu_quota < 0 ? -1 : (json_int_t)MIN(resources_millicpus(resources), INT32_MAX) * 1000);
+}
+
+/* `method` has its signature with it, and `after` is what follows the properties. */
+static int call_manager(const char *method, const char *unit, const char *mode, const struct properties *properties,
+                        const char *after, struct error *error)
+{
+    AUTO_FREE char *call = mem_format("busctl call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
+                                      "org.freedesktop.systemd1.Manager %s %s %s %d%s %s",
+                                      method, unit, mode, properties->count, buffer_text(&properties->text), after);
+    AUTO_STRINGS struct strings words = { 0 };
+    char *position;
+
+    for (const char *word = call ? strtok_r(call, " ", &position) : NULL; word; word = strtok_r(NULL, " ", &position))
+        strings_add(&words, word);
+    if (!call || words.failed || properties->text.failed)
+        return error_set(error, "out of memory");
+    const struct host_program busctl = { "busctl", strings_list(&words), (const char **)environ, "",
+                                         SCOPE_TIMEOUT_SECONDS };
+    return host_program_run(&busctl, error) < 0 ? error_prefix(error, "systemd refused %s", unit) : 0;
 }
 
 static bool is_in_scope(pid_t pid, const struct scope *scope)
@@ -95,22 +129,39 @@ static bool is_in_scope(pid_t pid, const struct scope *scope)
 int systemd_start_scope(const char *name, pid_t pid, const struct resources *resources, struct error *error)
 {
     CLEANUP(scope_free) struct scope scope = { 0 };
-    AUTO_STRINGS struct strings words = { 0 };
+    CLEANUP(properties_free) struct properties properties = { 0 };
+    struct resources first = *resources;
+    char member[16];
     int64_t deadline = deadline_after(SCOPE_TIMEOUT_SECONDS * NS_PER_SECOND);
 
     if (scope_parse(&scope, name, error) < 0)
         return -1;
-    describe_scope(&words, &scope, pid, resources);
-    if (words.failed)
-        return error_set(error, "out of memory");
-    const struct host_program busctl = { "busctl", strings_list(&words), (const char **)environ, "",
-                                         SCOPE_TIMEOUT_SECONDS };
-    if (host_program_run(&busctl, error) < 0)
-        return error_prefix(error, "systemd did not make %s", scope.unit);
+    snprintf(member, sizeof member, "%d", pid);
+    add_property(&properties, "PIDs au 1", member);
+    add_property(&properties, "Slice s", scope.slice);
+    add_property(&properties, "Delegate b", "true");
+    add_property(&properties, "DefaultDependencies b", "false");
+    add_property(&properties, "CollectMode s", "inactive-or-failed");
+    /* Otherwise systemd's default would apply. */
+    first.tasks = first.tasks ? first.tasks : -1;
+    add_limits(&properties, &first);
+    if (call_manager("StartTransientUnit ssa(sv)a(sa(sv))", scope.unit, "fail", &properties, "0", error) < 0)
+        return -1;
     while (!is_in_scope(pid, &scope)) {
         if (monotonic_now() > deadline)
             return error_set(error, "systemd did not start %s; see `systemctl status` for it", scope.unit);
         usleep(SCOPE_POLL_MICROSECONDS);
     }
     return 0;
+}
+
+int systemd_update_scope(const char *name, const struct resources *resources, struct error *error)
+{
+    CLEANUP(scope_free) struct scope scope = { 0 };
+    CLEANUP(properties_free) struct properties properties = { 0 };
+
+    add_limits(&properties, resources);
+    if (scope_parse(&scope, name, error) < 0)
+        return -1;
+    return call_manager("SetUnitProperties sba(sv)", scope.unit, "true", &properties, "", error);
 }

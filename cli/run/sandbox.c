@@ -234,6 +234,16 @@ int sandbox_set_paused(struct sandbox *sandbox, bool is_paused)
     return send_command(sandbox, message, sizeof(message), NULL, 0);
 }
 
+int sandbox_send_limits(struct sandbox *sandbox)
+{
+    const struct policy_limits *limits = &sandbox->settings->policy.limits;
+    const uint64_t values[] = { limits->memory_bytes, limits->millicpus, limits->tasks };
+    uint32_t message[2 + 2 * ARRAY_SIZE(values)] = { LAUNCHER_LIMITS };
+
+    memcpy(message + 2, values, sizeof(values));
+    return send_command(sandbox, message, sizeof(message), NULL, 0);
+}
+
 int sandbox_start(struct sandbox *sandbox, struct settings *settings)
 {
     struct error error;

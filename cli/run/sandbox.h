@@ -65,6 +65,9 @@ int sandbox_start_container(struct sandbox *sandbox, struct settings *settings, 
 /* Holds every guest still, or lets them go on. Returns 0 or a negative errno. */
 int sandbox_set_paused(struct sandbox *sandbox, bool is_paused);
 
+/* Tells the sentry of new limits in the policy, which a cgroup enforces. Returns 0 or a negative errno. */
+int sandbox_send_limits(struct sandbox *sandbox);
+
 /*
  * Starts a command. Its variables are added to the sandbox's, and its directory is taken from the sandbox's. The
  * streams stay the caller's. Returns 0 or a negative errno.

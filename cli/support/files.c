@@ -12,6 +12,8 @@
 #include "cli/support/say.h"
 #include "policy/path_text.h"
 
+#define CONTROL_FILE_MAX_BYTES MIB
+
 int read_whole_file(const char *path, size_t most, struct buffer *content)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -89,6 +91,27 @@ char *next_line(char **text)
     if (length && line[length - 1] == '\r')
         line[length - 1] = '\0';
     return line;
+}
+
+int write_control_file(const char *folder, const char *name, const char *format, ...)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vformat(&text, format, arguments);
+    va_end(arguments);
+    if (!path || text.failed)
+        return -ENOMEM;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return fd < 0 || write(fd, buffer_text(&text), text.size) < 0 ? -errno : 0;
+}
+
+int read_control_file(const char *folder, const char *name, struct buffer *text)
+{
+    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
+    return path ? read_whole_file(path, CONTROL_FILE_MAX_BYTES, text) : -ENOMEM;
 }
 
 int replace_file(const char *path, const char *content, size_t size)

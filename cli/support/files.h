@@ -15,6 +15,11 @@ MUST_USE int read_text_file(const char *path, size_t most, struct buffer *conten
 /* Cuts the next line out of `*text`, without its LF or CRLF. NULL at the end. */
 char *next_line(char **text);
 
+/* One write to a file of /proc or of a cgroup. */
+int write_control_file(const char *folder, const char *name, const char *format, ...) PRINTF_LIKE(3);
+/* Appends such a file's text. */
+int read_control_file(const char *folder, const char *name, struct buffer *text);
+
 /* Readers see the old content or the new, never a part. */
 MUST_USE int replace_file(const char *path, const char *content, size_t size);
 

@@ -1,5 +1,6 @@
 #include "gofer/net/confine.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -34,5 +35,17 @@ const struct host_call net_gofer_host_calls[] = {
     { SCMP_SYS(epoll_wait), .why = "wait for sockets" },
     { SCMP_SYS(ppoll), .why = "wait for sockets and time-outs" },
     { SCMP_SYS(timerfd_settime), .why = "give up on a silent name server or proxy" },
+    { 0 },
+};
+
+const struct host_call container_net_gofer_host_calls[] = {
+    { SCMP_SYS(openat), .why = "find a Unix socket in a volume, opening nothing",
+      .only = { ARG_INT_IS(2, O_PATH | O_NOFOLLOW) } },
+    { SCMP_SYS(socket), .why = "Unix datagrams in a volume", .only = SOCKET_OF(AF_UNIX, SOCK_DGRAM) },
+    { SCMP_SYS(umask), .why = "give a new Unix socket its mode" },
+    { SCMP_SYS(setresuid), .why = "show a Unix socket's peer the guest's user, and not root" },
+    { SCMP_SYS(setresgid), .why = "show it the guest's group" },
+    { SCMP_SYS(getsockopt), .why = "learn who that peer is",
+      .only = { ARG_INT_IS(1, SOL_SOCKET), ARG_INT_IS(2, SO_PEERCRED) } },
     { 0 },
 };

@@ -4,3 +4,5 @@
 #include "base/confine.h"
 
 extern const struct host_call net_gofer_host_calls[];
+/* What a container's may ask besides. */
+extern const struct host_call container_net_gofer_host_calls[];

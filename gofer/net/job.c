@@ -45,6 +45,8 @@ static void run(void *argument)
     if (!job->is_cancelled)
         job_reply(job, job->serve(job), NULL, 0, -1);
     hash_remove(&job->gofer->jobs, &job->node);
+    if (job->gofer->is_winding_down && job->gofer->jobs.count == 0)
+        loop_stop(job->gofer->loop);
     mem_free(job);
 }
 
@@ -77,6 +79,17 @@ void job_cancel(struct net_gofer *gofer, uint64_t id)
         job->is_cancelled = true;
         fiber_wake(job->fiber);
     }
+}
+
+void jobs_wind_down(struct net_gofer *gofer)
+{
+    gofer->is_winding_down = true;
+    hash_for_each(job, &gofer->jobs, struct job, node) {
+        job->is_cancelled |= !job->holds_guest_bytes;
+        fiber_wake(job->fiber);
+    }
+    if (gofer->jobs.count == 0)
+        loop_stop(gofer->loop);
 }
 
 static void descriptor_is_ready(struct loop_watch *watch, uint32_t events)

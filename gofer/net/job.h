@@ -18,8 +18,9 @@ struct job_request {
     enum net_transport transport;
     char name[NET_NAME_SIZE]; /* normalised, or empty */
     struct net_endpoint endpoint;
-    uint32_t number;    /* a mount's or a publication's index, or a DNS type */
-    uint64_t source_id; /* the job that publishes the port to send UDP from, or 0 */
+    struct net_unix_request local;
+    uint32_t number;    /* a publication's index, or a DNS type */
+    uint64_t source_id; /* the job that holds the port to send UDP from, or the socket to accept on; or 0 */
     bool ipv6_only;
 };
 
@@ -28,9 +29,11 @@ struct job {
     struct job_request request;
     int (*serve)(struct job *job);
     struct publication *publication; /* of a job that publishes a port */
+    const int *unix_listener;        /* of a job that holds a Unix socket's name */
     struct fiber *fiber;
     struct hash_node node;
     bool is_cancelled, has_replied;
+    bool holds_guest_bytes; /* it relays, and ends by itself once the guest's side has closed */
 };
 
 /* What `serve` returns is the reply, unless it has replied itself. */
@@ -38,6 +41,8 @@ MUST_USE int job_start(struct net_gofer *gofer, const struct job_request *reques
 /* NULL if none has this id. */
 struct job *job_find(const struct net_gofer *gofer, uint64_t id);
 void job_cancel(struct net_gofer *gofer, uint64_t id);
+/* The sentry has gone. Stops the loop as soon as the relays have passed on what the guests sent last. */
+void jobs_wind_down(struct net_gofer *gofer);
 
 /* `fd` may be -1, and stays the caller's. */
 void send_reply(struct net_gofer *gofer, uint64_t id, int result, const void *payload, size_t size, int fd);

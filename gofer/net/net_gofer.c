@@ -3,8 +3,10 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/channel.h"
 #include "base/host.h"
@@ -14,15 +16,21 @@
 #include "gofer/net/publish.h"
 #include "gofer/net/requests.h"
 #include "gofer/net/state.h"
+#include "gofer/net/unix.h"
 
 #define HEAP_LIMIT (256 * MIB)
 
-bool net_gofer_is_needed(const struct policy *policy)
+static bool reaches_unix_sockets(const struct policy *policy)
 {
     for (size_t i = 0; i < policy->mount_count; i++)
-        if (policy->mounts[i].kind == POLICY_MOUNT_SOCKET)
+        if (unix_reaches_into(policy, i))
             return true;
-    return net_policy_has_way_out(&policy->net) || policy->net.publication_count > 0;
+    return false;
+}
+
+bool net_gofer_is_needed(const struct policy *policy)
+{
+    return reaches_unix_sockets(policy) || net_policy_has_way_out(&policy->net) || policy->net.publication_count > 0;
 }
 
 static enum net_transport transport_of(const struct net_publication *publication)
@@ -42,11 +50,11 @@ static int open_publication(const struct net_publication *publication, struct er
                      fd == -EADDRINUSE || fd == -EACCES ? "port" : "address");
 }
 
-static int open_host_socket(const struct policy_mount *mount, struct error *error)
+static int open_socket_place(const struct policy_mount *mount, struct error *error)
 {
     int fd = open(mount->host_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-    return fd < 0 ? error_set_errno(error, errno, "cannot grant the socket %s", mount->host_path) : fd;
+    return fd < 0 ? error_set_errno(error, errno, "cannot grant %s", mount->host_path) : fd;
 }
 
 static int open_descriptors(struct net_gofer *gofer, struct error *error)
@@ -64,9 +72,9 @@ static int open_descriptors(struct net_gofer *gofer, struct error *error)
         gofer->fds[gofer->fd_count++] = fd;
     }
     for (size_t i = 0; i < policy->mount_count; i++) {
-        bool is_socket = policy->mounts[i].kind == POLICY_MOUNT_SOCKET;
-        int fd = is_socket ? open_host_socket(&policy->mounts[i], error) : -1;
-        if (is_socket && fd < 0)
+        bool is_reached = unix_reaches_into(policy, i);
+        int fd = is_reached ? open_socket_place(&policy->mounts[i], error) : -1;
+        if (is_reached && fd < 0)
             return -1;
         gofer->fds[gofer->fd_count++] = fd;
     }
@@ -133,8 +141,11 @@ static void sentry_has_asked(struct loop_watch *watch, uint32_t events)
 
     if (size > 0 && request_parse(message, size, &request)) {
         request_take(gofer, &request);
+    } else if (size == 0) {
+        loop_unwatch(gofer->loop, watch);
+        jobs_wind_down(gofer);
     } else if (size != -EAGAIN) {
-        gofer->was_misused = size != 0;
+        gofer->was_misused = true;
         loop_stop(gofer->loop);
     }
 }
@@ -152,7 +163,37 @@ static int start_serving(struct net_gofer *gofer)
     return result;
 }
 
-static int confine(const struct net_gofer *gofer, const struct sock_fprog *filter)
+/* Its capabilities stay when it takes a guest's ids: the sentry has checked the guest's rights, groups and all. */
+static int drop_capabilities(struct net_gofer *gofer)
+{
+    const struct policy *policy = gofer->policy;
+    struct net_address any = net_address_any(true);
+    uint64_t kept = net_policy_allows_listening(&policy->net, &any) ? 1U << CAP_NET_BIND_SERVICE : 0;
+
+    gofer->takes_ids = policy->net.container && geteuid() == 0 && reaches_unix_sockets(policy);
+    gofer->own_gid = getegid();
+    if (gofer->takes_ids && prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
+        return -errno;
+    return confine_capabilities(gofer->takes_ids ? kept | 1U << CAP_SETUID | 1U << CAP_SETGID | 1U << CAP_DAC_OVERRIDE
+                                                 : kept);
+}
+
+static int enter_landlock(const struct net_gofer *gofer)
+{
+    const struct policy *policy = gofer->policy;
+    AUTO_FREE struct landlock_grant *grants = mem_alloc_array(policy->mount_count + 1, sizeof(*grants));
+    size_t count = 0;
+
+    if (!grants)
+        return -ENOMEM;
+    for (size_t i = 0; i < policy->mount_count; i++)
+        if (policy->mounts[i].shares_sockets && policy->mounts[i].writes == POLICY_WRITES_THROUGH)
+            grants[count++] =
+                (struct landlock_grant){ .fd = gofer->fds[policy->net.publication_count + i], .only_sockets = true };
+    return confine_landlock(grants, count, true);
+}
+
+static int confine(struct net_gofer *gofer, const struct sock_fprog *filter)
 {
     struct rlimit files;
 
@@ -160,11 +201,9 @@ static int confine(const struct net_gofer *gofer, const struct sock_fprog *filte
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     mem_set_limit(mem_bytes_in_use() + HEAP_LIMIT);
 
-    struct net_address any = net_address_any(true);
-    int result =
-        confine_capabilities(net_policy_allows_listening(&gofer->policy->net, &any) ? 1 << CAP_NET_BIND_SERVICE : 0);
+    int result = drop_capabilities(gofer);
     if (result == 0)
-        result = confine_landlock(NULL, 0, true);
+        result = enter_landlock(gofer);
     if (result == 0 || result == -ENOSYS)
         result = host_result(prctl(PR_SET_DUMPABLE, 0));
     return result < 0 ? result : confine_syscalls(filter);

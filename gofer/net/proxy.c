@@ -60,7 +60,7 @@ static int forward_one_request(struct job *job, const struct proxy *proxy, const
                                   "agentsentry: this request cannot be sent through the proxy; use HTTPS\n";
     AUTO_BUFFER struct buffer head = { 0 };
     AUTO_BUFFER struct buffer request = { 0 };
-    AUTO_CLOSE int guest = relay_reply_with_pair(job, SOCK_STREAM);
+    AUTO_CLOSE int guest = relay_reply_with_pair(job, SOCK_STREAM, NULL, 0);
     uint64_t body_size;
     int result = guest < 0 ? guest : receive_head(job, guest, &head, NO_DEADLINE);
 

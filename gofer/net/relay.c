@@ -14,13 +14,13 @@ struct direction {
     bool has_ended;
 };
 
-int relay_reply_with_pair(struct job *job, int type)
+int relay_reply_with_pair(struct job *job, int type, const void *payload, size_t size)
 {
     int ends[2];
 
     if (socketpair(AF_UNIX, type | SOCK_NONBLOCK, 0, ends) < 0)
         return -errno;
-    job_reply(job, 0, NULL, 0, ends[1]);
+    job_reply(job, 0, payload, size, ends[1]);
     close_variable(&ends[1]);
     return ends[0];
 }
@@ -65,6 +65,7 @@ int relay_stream(struct job *job, int guest, int host, uint64_t upload_limit)
 
     if (!from)
         return -ENOMEM;
+    job->holds_guest_bytes = true;
     from[0].allowance = upload_limit;
     from[0].has_ended = upload_limit == 0;
     from[1].allowance = UINT64_MAX;

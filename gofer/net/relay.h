@@ -4,7 +4,7 @@
 #include "gofer/net/job.h"
 
 /* Replies with one end of a new pair of sockets, and returns the other, or -errno. */
-MUST_USE int relay_reply_with_pair(struct job *job, int type);
+MUST_USE int relay_reply_with_pair(struct job *job, int type, const void *payload, size_t size);
 
 /* Relays until both directions have ended. Takes at most `upload_limit` bytes from the guest. */
 int relay_stream(struct job *job, int guest, int host, uint64_t upload_limit);

@@ -1,8 +1,6 @@
 #include "gofer/net/requests.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <sys/un.h>
 
 #include "base/host.h"
 #include "base/memory.h"
@@ -12,6 +10,7 @@
 #include "gofer/net/publish.h"
 #include "gofer/net/relay.h"
 #include "gofer/net/state.h"
+#include "gofer/net/unix.h"
 
 /* A name that --add-host or /etc/hosts lists is one that the proxy would not know. */
 static const struct proxy *choose_proxy(const struct job *job, const struct net_endpoint *endpoint)
@@ -72,7 +71,7 @@ static int connect_directly(struct job *job)
         return fd;
     if (is_tcp)
         return reply_with_connection(job, fd);
-    AUTO_CLOSE int flow = relay_reply_with_pair(job, SOCK_SEQPACKET);
+    AUTO_CLOSE int flow = relay_reply_with_pair(job, SOCK_SEQPACKET, NULL, 0);
     return flow < 0 ? flow : relay_datagrams(job, flow, fd);
 }
 
@@ -92,27 +91,6 @@ static int serve_connect(struct job *job)
         return publish_open_flow(job, source->publication);
     const struct proxy *proxy = request->transport == NET_TCP ? choose_proxy(job, &request->endpoint) : NULL;
     return proxy ? proxy_connect(job, proxy) : connect_directly(job);
-}
-
-/* It connects through a descriptor opened at start-up, since a guest may be able to replace the path by a link. */
-static int serve_connect_unix(struct job *job)
-{
-    const struct policy *policy = job->gofer->policy;
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    size_t index = job->request.number;
-
-    if (index >= policy->mount_count || policy->mounts[index].kind != POLICY_MOUNT_SOCKET)
-        return -EACCES;
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d",
-             job->gofer->fds[policy->net.publication_count + index]);
-    AUTO_CLOSE int fd = host_result(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0));
-    int result = MIN(fd, 0);
-    while (result == 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-        result = errno == EAGAIN ? job_pause(job) : -errno;
-    if (result < 0)
-        return result;
-    AUTO_CLOSE int guest = relay_reply_with_pair(job, SOCK_STREAM);
-    return guest < 0 ? guest : relay_stream(job, guest, fd, UINT64_MAX);
 }
 
 static int resolve_records(struct job *job)
@@ -186,7 +164,11 @@ bool request_parse(const void *message, size_t size, struct job_request *request
         request->source_id = read_u64(&reader);
         break;
     case NET_CONNECT_UNIX:
-        request->number = read_u32(&reader);
+    case NET_BIND_UNIX:
+        read_unix_request(&reader, &request->local);
+        break;
+    case NET_ACCEPT_UNIX:
+        request->source_id = read_u64(&reader);
         break;
     case NET_RESOLVE:
         read_host_name(&reader, request->name, false);
@@ -208,10 +190,8 @@ bool request_parse(const void *message, size_t size, struct job_request *request
 void request_take(struct net_gofer *gofer, const struct job_request *request)
 {
     static int (*const servers[])(struct job *) = {
-        [NET_CONNECT] = serve_connect,
-        [NET_CONNECT_UNIX] = serve_connect_unix,
-        [NET_RESOLVE] = serve_resolve,
-        [NET_LISTEN] = serve_listen,
+        [NET_CONNECT] = serve_connect, [NET_CONNECT_UNIX] = unix_serve_connect, [NET_RESOLVE] = serve_resolve,
+        [NET_LISTEN] = serve_listen,   [NET_BIND_UNIX] = unix_serve_bind,       [NET_ACCEPT_UNIX] = unix_serve_accept,
     };
 
     if (request->kind == NET_CANCEL) {

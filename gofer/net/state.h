@@ -16,10 +16,13 @@ struct net_gofer {
     int *fds;
     size_t fd_count;
 
+    bool takes_ids; /* it is root, and uses Unix sockets as the guest's user */
+    uint32_t own_gid;
+
     struct loop *loop;
     int channel;
     struct loop_watch channel_watch;
-    bool was_misused;
+    bool was_misused, is_winding_down;
     struct hash_table jobs;
     struct list cache; /* of looked-up names, the oldest first */
     size_t cache_count;

@@ -37,6 +37,9 @@ static void write_identity(struct wire_writer *writer, const struct policy_ident
     write_u32(writer, identity->uid);
     write_u32(writer, identity->gid);
     write_u64(writer, identity->capabilities);
+    write_u64(writer, identity->withheld_capabilities);
+    write_u64(writer, identity->inheritable_capabilities);
+    write_u64(writer, identity->ambient_capabilities);
     write_u8(writer, identity->no_new_privileges);
     write_u32(writer, identity->umask);
     write_u32(writer, identity->group_count);
@@ -49,6 +52,9 @@ static bool read_identity(struct wire_reader *reader, struct policy_identity *id
     identity->uid = read_u32(reader);
     identity->gid = read_u32(reader);
     identity->capabilities = read_u64(reader);
+    identity->withheld_capabilities = read_u64(reader);
+    identity->inheritable_capabilities = read_u64(reader);
+    identity->ambient_capabilities = read_u64(reader);
     identity->no_new_privileges = read_u8(reader);
     identity->umask = read_u32(reader);
     identity->group_count = read_u32(reader);

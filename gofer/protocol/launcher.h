@@ -13,6 +13,7 @@ enum launcher_command {
     LAUNCHER_SPAWN,    /* u32 id; descriptors: from command_store(), then standard input, output and error */
     LAUNCHER_SIGNAL,   /* u32 id, u32 signal, u32 enum signal_scope */
     LAUNCHER_PAUSE,    /* u32 whether to hold every guest still, or to let them go on */
+    LAUNCHER_LIMITS,   /* u32 0, u64 memory_bytes, millicpus, tasks: a container's cgroup has been changed */
     LAUNCHER_SHUTDOWN, /* kill every guest, write out held changes, and exit */
 };
 

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/wire.h"
 #include "policy/net_address.h"
 
@@ -17,7 +19,10 @@ enum net_request {
      * means that the name led only inward, and gives the 16 bytes of one such address.
      */
     NET_CONNECT,
-    /* u32 index of a POLICY_MOUNT_SOCKET. The reply brings a stream whose bytes the gofer relays. */
+    /*
+     * struct net_unix_request. The reply brings a relay: a stream, or a SOCK_SEQPACKET socket to send datagrams into.
+     * In a container, a stream's payload is a struct net_unix_peer.
+     */
     NET_CONNECT_UNIX,
     /*
      * string name, u32 DNS type. For A and AAAA the reply says only whether the name has any address (0 or -ENOENT);
@@ -28,6 +33,10 @@ enum net_request {
     NET_LISTEN,
     /* Ends the request with this id, if it still runs. A reply may already be on its way. */
     NET_CANCEL,
+    /* struct net_unix_request. Holds the name until it is cancelled. For datagrams, the reply brings their relay. */
+    NET_BIND_UNIX,
+    /* u64 id of a stream's NET_BIND_UNIX. The reply is as NET_CONNECT_UNIX's, once a host process has connected. */
+    NET_ACCEPT_UNIX,
 };
 
 enum net_transport {
@@ -60,6 +69,48 @@ enum net_flow_tag {
 
 #define NET_FLOW_MESSAGE_MAX (1 + UINT16_MAX)
 
+#define NET_UNIX_PATH_SIZE NET_NAME_SIZE
+#define NET_UNIX_NEW_NAME_MAX 80 /* what fits in an address, after the way to its folder */
+#define NET_UNIX_DATAGRAM_MAX (64 * KIB)
+
+/* A POLICY_MOUNT_SOCKET, with an empty path; or a place beneath a mount that `shares_sockets`. */
+struct net_unix_name {
+    uint32_t mount_index;
+    char path[NET_UNIX_PATH_SIZE];
+};
+
+struct net_unix_request {
+    struct net_unix_name name;
+    bool is_datagram;
+    uint32_t uid, gid; /* the guest's */
+    uint32_t mode;     /* of a new socket */
+};
+
+struct net_unix_peer {
+    uint32_t uid, gid;
+};
+
+static inline void write_unix_request(struct wire_writer *writer, const struct net_unix_request *request)
+{
+    write_u32(writer, request->name.mount_index);
+    write_string(writer, request->name.path);
+    write_u8(writer, request->is_datagram);
+    write_u32(writer, request->uid);
+    write_u32(writer, request->gid);
+    write_u32(writer, request->mode);
+}
+
+static inline void read_unix_request(struct wire_reader *reader, struct net_unix_request *request)
+{
+    request->name.mount_index = read_u32(reader);
+    const char *path = read_string(reader, NET_UNIX_PATH_SIZE - 1);
+    memcpy(request->name.path, path, strlen(path) + 1);
+    request->is_datagram = read_u8(reader);
+    request->uid = read_u32(reader);
+    request->gid = read_u32(reader);
+    request->mode = read_u32(reader);
+}
+
 static inline void write_endpoint(struct wire_writer *writer, const struct net_endpoint *endpoint)
 {
     write_fixed(writer, endpoint->address.bytes, sizeof(endpoint->address.bytes));
@@ -68,7 +119,7 @@ static inline void write_endpoint(struct wire_writer *writer, const struct net_e
 
 static inline struct net_endpoint read_endpoint(struct wire_reader *reader)
 {
-    struct net_endpoint endpoint;
+    struct net_endpoint endpoint = { 0 };
 
     read_fixed(reader, endpoint.address.bytes, sizeof(endpoint.address.bytes));
     uint32_t port = read_u32(reader);

@@ -4,22 +4,39 @@
 
 #include "base/channel.h"
 #include "base/memory.h"
+#include "policy/policy.h"
 #include "sentry/control/command.h"
 #include "sentry/core/boot.h"
 #include "sentry/core/kernel.h"
 #include "sentry/limits/limits.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/table.h"
 
 struct control {
     struct kernel *kernel;
     struct loop_watch watch;
     struct list commands;
+    struct policy resized; /* the policy with later limits; it borrows all else from the first */
 };
 
 static void shut_down(struct control *control)
 {
     loop_unwatch(control->kernel->loop, &control->watch);
     kernel_end_all_tasks(control->kernel);
+}
+
+static void resize(struct control *control, struct wire_reader *message)
+{
+    struct policy resized = *control->kernel->config->policy;
+
+    resized.limits.memory_bytes = read_u64(message);
+    resized.limits.millicpus = read_u64(message);
+    resized.limits.tasks = read_u64(message);
+    if (!read_finished(message) || !resized.limits.by_cgroup)
+        return;
+    control->resized = resized;
+    control->kernel->policy = &control->resized;
+    tasks_follow_limit(control->kernel);
 }
 
 static void obey(struct control *control, struct wire_reader *message, struct channel_fds *fds)
@@ -31,6 +48,8 @@ static void obey(struct control *control, struct wire_reader *message, struct ch
         command_start(control->kernel, &control->commands, id, fds->fds);
     } else if (type == LAUNCHER_PAUSE && read_finished(message)) {
         limits_set_paused(control->kernel, id != 0);
+    } else if (type == LAUNCHER_LIMITS) {
+        resize(control, message);
     } else if (type == LAUNCHER_SIGNAL) {
         uint32_t signo = read_u32(message);
         uint32_t scope = read_u32(message);
@@ -78,6 +97,7 @@ void control_destroy(struct kernel *kernel)
     if (!kernel->control)
         return;
     loop_unwatch(kernel->loop, &kernel->control->watch);
+    kernel->policy = kernel->config->policy;
     mem_free(TAKE(kernel->control));
 }
 

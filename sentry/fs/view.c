@@ -22,6 +22,7 @@
 
 struct view {
     struct host_cache cache;
+    const struct superblock *filesystems[]; /* for each of the policy's mounts; borrowed, or NULL */
 };
 
 /* Finds a place, or invents it and the folders above it for the guest's first user. */
@@ -67,7 +68,7 @@ static int add_filesystem(struct kernel *kernel, uint32_t index)
     const struct policy_mount *mount = &kernel->policy->mounts[index];
     struct host_cache *cache = &kernel->view->cache;
     AUTO_INODE struct inode *root = NULL;
-    unsigned long flags = mount->no_exec ? MS_NOEXEC : 0;
+    unsigned long flags = (mount->no_exec ? MS_NOEXEC : 0) | (mount->no_setuid ? MS_NOSUID : 0);
     int result;
 
     if (mount->kind == POLICY_MOUNT_HOST && mount->writes == POLICY_WRITES_THROUGH) {
@@ -80,7 +81,10 @@ static int add_filesystem(struct kernel *kernel, uint32_t index)
         result = mount->kind == POLICY_MOUNT_PROC ? procfs_new(kernel, &root) : sysfs_new(kernel, &root);
         flags = KERNEL_FILESYSTEM_FLAGS;
     }
-    return result < 0 ? result : mount_root(kernel, mount, root, flags);
+    if (result < 0)
+        return result;
+    kernel->view->filesystems[index] = root->superblock;
+    return mount_root(kernel, mount, root, flags);
 }
 
 /* Runtimes find their limits through the cgroup filesystem's line in the mount table. */
@@ -191,33 +195,72 @@ static int add_mount(struct kernel *kernel, uint32_t index)
     case POLICY_MOUNT_SYMLINK:
         return add_node(kernel, index, S_IFLNK | ACCESSPERMS);
     case POLICY_MOUNT_SOCKET:
-        return add_node(kernel, index, S_IFSOCK | DEFFILEMODE);
+        return add_node(kernel, index, S_IFSOCK | (mount->mode ? mount->mode & ALLPERMS : DEFFILEMODE));
     default:
         return add_filesystem(kernel, index);
     }
 }
 
+static int hide_place(struct kernel *kernel, const struct path *place)
+{
+    AUTO_INODE struct inode *root = NULL;
+    AUTO_INODE struct inode *file = NULL;
+    int result = tmpfs_new(kernel, &(struct tmpfs_options){ .mode = 0555 }, &root);
+
+    if (result == 0 && !inode_is_directory(path_inode(place)))
+        result = root->ops->create(NULL, root, "file", &(struct new_node){ .mode = S_IFREG | 0444 }, &file);
+    return result < 0 ? result : mount_filesystem(kernel, place, file ? file : root, "tmpfs", MS_RDONLY | MOUNT_LOCKED);
+}
+
+static int add_restriction(struct kernel *kernel, const struct policy_restriction *restriction)
+{
+    AUTO_PATH struct path place = { 0 };
+    int result = path_resolve_as_kernel(kernel, restriction->guest_path, WALK_FOLLOW, &place);
+
+    if (result < 0)
+        return result == -ENOENT || result == -ENOTDIR ? 0 : result;
+    return restriction->hides ? hide_place(kernel, &place)
+                              : mount_bind(&place, &place, MS_REC | MS_RDONLY | MOUNT_LOCKED);
+}
+
+static int explain_failure(const char *path, int result, struct error *error)
+{
+    AUTO_BUFFER struct buffer shown = { 0 };
+
+    buffer_append_printable(&shown, path, strlen(path));
+    if (result == -ENOTDIR)
+        return error_set(error,
+                         "cannot mount %s: a file cannot take a folder's place, nor a folder a file's; "
+                         "choose another path in the sandbox",
+                         buffer_text(&shown));
+    return error_set_errno(error, result, "cannot mount %s", buffer_text(&shown));
+}
+
 int view_init(struct kernel *kernel, struct error *error)
 {
-    kernel->view = NEW(struct view);
+    kernel->view = mem_alloc(sizeof(*kernel->view) + kernel->policy->mount_count * sizeof(const struct superblock *));
     if (!kernel->view || host_cache_init(&kernel->view->cache, kernel, kernel->config->file_gofer_fd) < 0)
         return error_set_errno(error, ENOMEM, "cannot build the sandbox's file tree");
 
     for (uint32_t i = 0; i < kernel->policy->mount_count; i++) {
         int result = add_mount(kernel, i);
-        if (result == 0)
-            continue;
-        const char *path = kernel->policy->mounts[i].guest_path;
-        AUTO_BUFFER struct buffer shown = { 0 };
-        buffer_append_printable(&shown, path, strlen(path));
-        if (result == -ENOTDIR)
-            return error_set(error,
-                             "cannot mount %s: a file cannot take a folder's place, nor a folder a file's; "
-                             "choose another path in the sandbox",
-                             buffer_text(&shown));
-        return error_set_errno(error, result, "cannot mount %s", buffer_text(&shown));
+        if (result < 0)
+            return explain_failure(kernel->policy->mounts[i].guest_path, result, error);
+    }
+    for (size_t i = 0; i < kernel->policy->restriction_count; i++) {
+        int result = add_restriction(kernel, &kernel->policy->restrictions[i]);
+        if (result < 0)
+            return explain_failure(kernel->policy->restrictions[i].guest_path, result, error);
     }
     return 0;
+}
+
+bool view_find_mount(const struct kernel *kernel, const struct superblock *filesystem, uint32_t *index)
+{
+    for (*index = 0; *index < kernel->policy->mount_count; ++*index)
+        if (kernel->view->filesystems[*index] == filesystem)
+            return true;
+    return false;
 }
 
 void view_refresh(struct kernel *kernel)

@@ -6,8 +6,8 @@
 #include "sentry/core/boot.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/state.h"
+#include "sentry/net/unix/host.h"
 #include "sentry/net/unix/in_flight.h"
-#include "sentry/net/unix/unix.h"
 
 int net_init(struct kernel *kernel, struct error *error)
 {

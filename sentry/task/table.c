@@ -20,6 +20,15 @@ static int load_profile(struct tasks *tasks, const struct policy *policy, struct
     return result < 0 ? error_set_errno(error, result, "cannot load the seccomp profile") : 0;
 }
 
+/* The reaper is ours, and does not count against --pids-limit. */
+void tasks_follow_limit(struct kernel *kernel)
+{
+    const struct policy *policy = kernel->policy;
+
+    kernel->tasks->task_limit =
+        policy->limits.tasks ? (unsigned)MIN(policy->limits.tasks, PID_LIMIT) + !policy->command_is_init : PID_LIMIT;
+}
+
 int tasks_init(struct kernel *kernel, struct error *error)
 {
     const struct policy *policy = kernel->policy;
@@ -27,10 +36,7 @@ int tasks_init(struct kernel *kernel, struct error *error)
     if (!tasks)
         return error_set_errno(error, ENOMEM, "cannot make the process table");
 
-    /* The reaper is ours, and does not count against --pids-limit. */
-    tasks->task_limit = PID_LIMIT;
-    if (policy->limits.tasks)
-        tasks->task_limit = (unsigned)MIN(policy->limits.tasks, PID_LIMIT) + !policy->command_is_init;
+    tasks_follow_limit(kernel);
     snprintf(tasks->hostname, UTS_NAME_SIZE, "%s", policy->identity.hostname ? policy->identity.hostname : "sandbox");
     snprintf(tasks->domain_name, UTS_NAME_SIZE, "(none)");
     if (sched_getaffinity(0, sizeof tasks->cpus, (cpu_set_t *)&tasks->cpus) < 0)

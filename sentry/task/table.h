@@ -53,3 +53,6 @@ struct session *session_find(const struct kernel *kernel, int sid);
 
 /* The process with the lowest id that is at least `pid`, for listings that resume. */
 struct process *process_find_from(const struct kernel *kernel, int pid);
+
+/* Takes the limit on tasks from kernel->policy. */
+void tasks_follow_limit(struct kernel *kernel);

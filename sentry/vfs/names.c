@@ -128,6 +128,17 @@ int vfs_create(struct task *task, int dirfd, const char *name, const struct new_
     return status;
 }
 
+int vfs_prepare_create(struct task *task, const char *name, struct new_node *node, struct path *place)
+{
+    int status = find_free_name(task, AT_FDCWD, name, S_ISDIR(node->mode), place);
+
+    if (status == 0)
+        status = check_new_name(task, place);
+    if (status == 0)
+        choose_ownership(task, place->dentry->parent->inode, node);
+    return status;
+}
+
 static int create_unless_present(struct kernel *kernel, const char *name, const struct new_node *node)
 {
     AUTO_WALK struct walk walk = { 0 };

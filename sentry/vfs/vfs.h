@@ -31,6 +31,8 @@ int vfs_open_executable(struct task *task, const struct path *path, struct file 
  * and the umask is applied here. `result` may be NULL.
  */
 int vfs_create(struct task *task, int dirfd, const char *name, const struct new_node *node, struct path *result);
+/* Only the checks of vfs_create(), for a node that somebody else will make. Completes `node`, and gives its place. */
+int vfs_prepare_create(struct task *task, const char *name, struct new_node *node, struct path *place);
 /*
  * For building the tree at start-up: makes `name` exactly as `node` says, and any missing folder above it with the same
  * owner, even on a read-only mount. A name that exists already is no error. `result` may be NULL.

@@ -169,7 +169,10 @@ def test_mounts_masks_and_read_only_paths(oci):
 def test_links_in_the_image_lead_nowhere_on_the_host(oci):
     (oci.rootfs / "out").symlink_to(oci.box.home)
     oci.config["process"]["cwd"] = "/out/made"
-    assert oci.run("echo").returncode == 1
+    oci.config["mounts"].append({"destination": "/out/mounted", "type": "tmpfs"})
+    assert oci.run("touch here ../mounted/there").returncode == 0
+    inside = oci.rootfs / oci.box.home.relative_to("/")
+    assert sorted(str(path.relative_to(inside)) for path in inside.rglob("*")) == ["made", "made/here", "mounted"]
     assert list(oci.box.home.iterdir()) == []
 
 

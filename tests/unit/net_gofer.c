@@ -140,7 +140,9 @@ static void resolves_listens_and_opens_nothing_else(void **state)
     write_u8(&rig->request, false);
     assert_int_equal(finish(rig, NULL), EACCES);
 
-    write_u32(begin(rig, NET_CONNECT_UNIX), 0);
+    write_unix_request(begin(rig, NET_CONNECT_UNIX), &(struct net_unix_request){ 0 });
+    assert_int_equal(finish(rig, NULL), EACCES);
+    write_unix_request(begin(rig, NET_BIND_UNIX), &(struct net_unix_request){ .name.path = "socket" });
     assert_int_equal(finish(rig, NULL), EACCES);
 }
 

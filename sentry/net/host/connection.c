@@ -53,11 +53,19 @@ static void end(struct host_connection *stream, int error)
     stream->ended(stream->socket, error);
 }
 
+/* A rate limit cannot take a part of a datagram. */
+static size_t allowance(const struct host_connection *stream, struct throttle *throttle, size_t wanted)
+{
+    size_t allowed = throttle_allowance(throttle, wanted);
+
+    return allowed > 0 && stream->socket->type == SOCK_DGRAM ? wanted : allowed;
+}
+
 /* Returns whether it is worth reading again. */
 static bool read_piece(struct host_connection *stream)
 {
     struct throttle *throttle = &stream->socket->net->download;
-    size_t wanted = throttle_allowance(throttle, PIECE);
+    size_t wanted = allowance(stream, throttle, PIECE);
     struct packet *piece = wanted > 0 ? packet_new(NULL, wanted) : NULL;
 
     if (!piece) {
@@ -77,7 +85,7 @@ static bool read_piece(struct host_connection *stream)
         struct packet *trimmed = mem_resize(piece, sizeof(*piece) + size);
         piece = trimmed ? trimmed : piece;
         piece->end = piece->capacity = size;
-        stream->may_read = stream->is_closing;
+        stream->may_read = stream->is_closing || stream->socket->type == SOCK_DGRAM;
     }
     packet_queue_append(&stream->socket->received, piece);
     return true;
@@ -187,7 +195,7 @@ void host_connection_abort(struct host_connection *stream)
 long host_connection_send(struct host_connection *stream, struct message *message)
 {
     struct net *net = stream->socket->net;
-    size_t wanted = throttle_allowance(&net->upload, MIN(guest_io_left(message->io), NET_SCRATCH_BYTES));
+    size_t wanted = allowance(stream, &net->upload, MIN(guest_io_left(message->io), NET_SCRATCH_BYTES));
     uint8_t *staged = net_scratch(net);
 
     if (!staged)

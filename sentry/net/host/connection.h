@@ -2,7 +2,8 @@
  * The far end of a stream that leaves the sandbox: a connected, non-blocking socket that the net gofer handed over.
  *
  * What the host has received is read ahead into the guest socket's queue, so receiving, peeking and polling are the
- * same as for any other stream, and a guest's small reads cost no host call.
+ * same as for any other stream, and a guest's small reads cost no host call. The relay of a Unix datagram
+ * socket is such a connection too, and each piece of it is one datagram.
  */
 #pragma once
 

@@ -22,6 +22,7 @@ struct waiting_call {
     struct gofer_call call;
     struct task *task;
     int result, fd;
+    struct net_unix_peer *peer; /* where to put a payload, or NULL */
 };
 
 static void finish(struct gofer_link *link, struct gofer_call *call, struct gofer_reply *reply)
@@ -216,6 +217,15 @@ int gofer_resolve(struct net *net, struct gofer_call *call, const char *name, un
     return start_call(net, call, &request);
 }
 
+int gofer_accept_unix(struct net *net, struct gofer_call *call, uint64_t binding)
+{
+    struct request request;
+
+    begin_request(&request, NET_ACCEPT_UNIX, kernel_unique_id(net->kernel));
+    write_u64(&request.writer, binding);
+    return start_call(net, call, &request);
+}
+
 void gofer_withdraw(struct net *net, uint64_t *publication)
 {
     struct request request;
@@ -240,13 +250,16 @@ static void wake_caller(struct gofer_call *call, struct gofer_reply *reply)
 
     waiting->result = reply->result;
     waiting->fd = take_fd(&reply->fd);
+    if (waiting->peer && reply->payload_size == sizeof(*waiting->peer))
+        memcpy(waiting->peer, reply->payload, sizeof(*waiting->peer));
     task_wake(waiting->task);
 }
 
 /* Returns the reply's descriptor if it has one, and otherwise its result. */
-static int call_and_wait(struct task *task, struct net *net, const struct request *request)
+static int call_and_wait(struct task *task, const struct request *request, struct net_unix_peer *peer)
 {
-    struct waiting_call waiting = { .call.done = wake_caller, .task = task, .fd = -1 };
+    struct net *net = task->kernel->net;
+    struct waiting_call waiting = { .call.done = wake_caller, .task = task, .fd = -1, .peer = peer };
     int result = start_call(net, &waiting.call, request);
 
     while (result == 0 && waiting.call.id != 0)
@@ -257,13 +270,25 @@ static int call_and_wait(struct task *task, struct net *net, const struct reques
     return result < 0 ? result : waiting.result;
 }
 
-int gofer_connect_unix(struct task *task, struct net *net, size_t mount_index)
+int gofer_connect_unix(struct task *task, const struct net_unix_request *local, struct net_unix_peer *peer)
 {
     struct request request;
 
-    begin_request(&request, NET_CONNECT_UNIX, kernel_unique_id(net->kernel));
-    write_u32(&request.writer, mount_index);
-    return call_and_wait(task, net, &request);
+    begin_request(&request, NET_CONNECT_UNIX, kernel_unique_id(task->kernel));
+    write_unix_request(&request.writer, local);
+    return call_and_wait(task, &request, peer);
+}
+
+int gofer_bind_unix(struct task *task, const struct net_unix_request *local, uint64_t *binding, int *relay)
+{
+    struct request request;
+
+    *binding = kernel_unique_id(task->kernel);
+    begin_request(&request, NET_BIND_UNIX, *binding);
+    write_unix_request(&request.writer, local);
+    int result = call_and_wait(task, &request, NULL);
+    *relay = local->is_datagram ? result : -1;
+    return MIN(result, 0);
 }
 
 int gofer_publish(struct task *task, enum net_transport transport, const struct net_endpoint *endpoint, bool ipv6_only,
@@ -277,7 +302,7 @@ int gofer_publish(struct task *task, enum net_transport transport, const struct 
     write_u8(&request.writer, transport);
     write_endpoint(&request.writer, endpoint);
     write_u8(&request.writer, ipv6_only);
-    int result = call_and_wait(task, net, &request);
+    int result = call_and_wait(task, &request, NULL);
     if (result < 0)
         *publication = 0;
     return result;

@@ -33,15 +33,18 @@ MUST_USE int gofer_link_open(struct net *net, int fd);
 /* Fails the calls that are left. */
 void gofer_link_close(struct net *net);
 
-/* These two return 0 once the request is on its way. `name` may be NULL. */
+/* These return 0 once the request is on its way. `name` may be NULL. */
 MUST_USE int gofer_connect(struct net *net, struct gofer_call *call, enum net_transport transport, const char *name,
                            const struct net_endpoint *endpoint, uint64_t publication);
 MUST_USE int gofer_resolve(struct net *net, struct gofer_call *call, const char *name, unsigned type);
+MUST_USE int gofer_accept_unix(struct net *net, struct gofer_call *call, uint64_t binding);
 /* Does nothing to a call that awaits no reply. */
 void gofer_cancel(struct net *net, struct gofer_call *call);
 
-/* These two park the task until the reply comes, or it is killed. The first returns a host descriptor. */
-MUST_USE int gofer_connect_unix(struct task *task, struct net *net, size_t mount_index);
+/* These park the task until the reply comes, or it is killed. The first returns a relay, and may fill in `peer`. */
+MUST_USE int gofer_connect_unix(struct task *task, const struct net_unix_request *local, struct net_unix_peer *peer);
+/* `*binding` is to be withdrawn. Only a datagram socket gets a `*relay`. */
+MUST_USE int gofer_bind_unix(struct task *task, const struct net_unix_request *local, uint64_t *binding, int *relay);
 MUST_USE int gofer_publish(struct task *task, enum net_transport transport, const struct net_endpoint *endpoint,
                            bool ipv6_only, uint64_t *publication);
 /* Does nothing if `*publication` is 0, which it is afterwards. */

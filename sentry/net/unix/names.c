@@ -1,43 +1,16 @@
-/* The names of Unix sockets: files, abstract names, and the host's sockets that -v grants. */
+/* The names of Unix sockets: files and abstract names. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/memory.h"
-#include "sentry/net/net.h"
 #include "sentry/net/state.h"
-#include "sentry/net/unix/unix.h"
+#include "sentry/net/unix/host.h"
+#include "sentry/vfs/report.h"
 #include "sentry/vfs/vfs.h"
 
 #define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
 #define PATH_SIZE (sizeof(struct sockaddr_un) - PATH_OFFSET + 1)
 #define AUTOMATIC_NAMES (1 << 20)
-
-struct host_socket {
-    struct list link;
-    struct inode *inode;
-    size_t mount_index;
-};
-
-int net_attach_host_socket(struct kernel *kernel, struct inode *inode, size_t mount_index)
-{
-    struct host_socket *socket = NEW(struct host_socket);
-
-    if (!socket)
-        return -ENOMEM;
-    socket->inode = inode_get(inode);
-    socket->mount_index = mount_index;
-    list_append(&kernel->net->host_sockets, &socket->link);
-    return 0;
-}
-
-void unix_detach_host_sockets(struct net *net)
-{
-    list_for_each_safe(socket, &net->host_sockets, struct host_socket, link) {
-        inode_put(socket->inode);
-        mem_free(socket);
-    }
-}
 
 static bool is_well_formed(const struct socket_address *address)
 {
@@ -100,15 +73,31 @@ static int bind_automatically(struct unix_socket *socket)
     return -ENOSPC;
 }
 
-static int bind_file(struct task *task, struct unix_socket *socket, const struct socket_address *address)
+/* In a container's volume the file is a real socket of the host's. */
+static int make_file(struct task *task, struct unix_socket *socket, const char *path, struct path *made)
 {
     struct new_node node = { .mode = socket->base.file.inode->attributes.mode };
+    AUTO_PATH struct path place = { 0 };
+    struct net_unix_name on_host;
+
+    if (vfs_prepare_create(task, path, &node, &place) < 0 || !unix_host_names(&socket->base, &place, &on_host))
+        return vfs_create(task, AT_FDCWD, path, &node, made);
+    int result = unix_host_bind(task, socket, &on_host, &node);
+    if (result == 0)
+        result = path_resolve(task, AT_FDCWD, path, 0, made);
+    if (result == 0)
+        report_path(task, EVENT_WRITE, made, NULL);
+    return result;
+}
+
+static int bind_file(struct task *task, struct unix_socket *socket, const struct socket_address *address)
+{
     struct socket_address name = { .local.sun_family = AF_UNIX };
     AUTO_PATH struct path made = { 0 };
     char path[PATH_SIZE];
 
     path_of(address, path);
-    int result = vfs_create(task, AT_FDCWD, path, &node, &made);
+    int result = make_file(task, socket, path, &made);
     if (result < 0)
         return result == -EEXIST ? -EADDRINUSE : result;
     name.length = PATH_OFFSET + strlen(path) + 1;
@@ -143,8 +132,9 @@ void unix_unbind(struct unix_socket *socket)
     inode_put(socket->inode);
 }
 
-static int find_by_inode(const struct socket *seeker, const struct inode *inode, struct unix_destination *destination)
+static int find_by_file(const struct socket *seeker, const struct path *place, struct unix_destination *destination)
 {
+    const struct inode *inode = path_inode(place);
     struct net *net = seeker->net;
 
     hash_for_each_match(socket, &net->unix_names, hash_integer((uintptr_t)inode), struct unix_socket, name_node) {
@@ -153,13 +143,7 @@ static int find_by_inode(const struct socket *seeker, const struct inode *inode,
             return socket->base.type == seeker->type ? 0 : -EPROTOTYPE;
         }
     }
-    list_for_each(granted, &net->host_sockets, struct host_socket, link) {
-        if (granted->inode == inode) {
-            destination->mount_index = granted->mount_index;
-            return seeker->type == SOCK_STREAM ? 0 : -EPROTOTYPE;
-        }
-    }
-    return -ECONNREFUSED;
+    return unix_host_names(seeker, place, &destination->on_host) ? 0 : -ECONNREFUSED;
 }
 
 int unix_find(struct task *task, const struct unix_socket *seeker, const struct socket_address *address,
@@ -179,5 +163,5 @@ int unix_find(struct task *task, const struct unix_socket *seeker, const struct 
     int result = path_resolve(task, AT_FDCWD, path, WALK_FOLLOW, &found);
     if (result == 0)
         result = inode_permit(task, path_inode(&found), W_OK);
-    return result < 0 ? result : find_by_inode(&seeker->base, path_inode(&found), destination);
+    return result < 0 ? result : find_by_file(&seeker->base, &found, destination);
 }

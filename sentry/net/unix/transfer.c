@@ -1,8 +1,8 @@
 /* How bytes and descriptors pass between Unix sockets. */
 #include "sentry/net/host/connection.h"
 #include "sentry/net/state.h"
+#include "sentry/net/unix/host.h"
 #include "sentry/net/unix/in_flight.h"
-#include "sentry/net/unix/unix.h"
 #include "sentry/task/task.h"
 
 /* What Linux keeps back of the send buffer, in its bound on one datagram. */
@@ -107,27 +107,24 @@ long unix_stream_receive(struct task *task, struct socket *base, struct message 
 }
 
 static int find_receiver(struct task *task, struct unix_socket *socket, const struct message *message,
-                         struct unix_socket **receiver)
+                         struct unix_destination *destination)
 {
-    struct unix_destination destination = { .socket = socket->peer };
-    int result = 0;
-
-    if (socket->base.type == SOCK_DGRAM && message->address.length > 0) {
-        result = unix_find(task, socket, &message->address, &destination);
-    } else if (!socket->is_connected) {
-        result = -ENOTCONN;
-    } else if (!socket->peer && socket->base.type == SOCK_DGRAM) {
-        socket->is_connected = false;
-        packet_queue_clear(&socket->base.received);
-        result = -ECONNREFUSED;
-    }
-    *receiver = destination.socket;
-    return result;
+    destination->socket = socket->peer;
+    if (socket->base.type == SOCK_DGRAM && message->address.length > 0)
+        return unix_find(task, socket, &message->address, destination);
+    if (!socket->is_connected)
+        return -ENOTCONN;
+    if (socket->peer || socket->base.type != SOCK_DGRAM || unix_host_is_peer(socket))
+        return 0;
+    socket->is_connected = false;
+    packet_queue_clear(&socket->base.received);
+    return -ECONNREFUSED;
 }
 
 long unix_datagram_send(struct task *task, struct socket *base, struct message *message)
 {
-    struct unix_socket *socket = unix_of(base), *receiver = NULL;
+    struct unix_socket *socket = unix_of(base);
+    struct unix_destination destination;
     size_t size = guest_io_left(message->io);
     struct packet *packet;
 
@@ -139,9 +136,12 @@ long unix_datagram_send(struct task *task, struct socket *base, struct message *
         return -EMSGSIZE;
     int result = unix_bind_for_credentials(socket);
     if (result == 0)
-        result = find_receiver(task, socket, message, &receiver);
+        result = find_receiver(task, socket, message, &destination);
     if (result < 0)
         return result;
+    struct unix_socket *receiver = destination.socket;
+    if (!receiver && base->type == SOCK_DGRAM)
+        return unix_host_send(task, socket, message->address.length > 0 ? &destination.on_host : NULL, message);
     if (base->write_shut || receiver->base.read_shut)
         return -EPIPE;
     if (!unix_accepts_from(receiver, socket))
@@ -170,6 +170,8 @@ long unix_datagram_receive(struct task *task, struct socket *base, struct messag
     long result = socket_receive_datagram(task, base, message);
     if (base->received.count < before)
         unix_wake_stalled(unix_of(base));
+    if (base->host)
+        host_connection_refill(base->host);
     return result;
 }
 

@@ -4,14 +4,13 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include "policy/policy.h"
 #include "sentry/net/host/connection.h"
 #include "sentry/net/state.h"
+#include "sentry/net/unix/host.h"
 #include "sentry/net/unix/in_flight.h"
-#include "sentry/observe/observe.h"
 #include "sentry/task/task.h"
 
-static void set_identity(struct unix_identity *identity, int pid, const struct cred *cred)
+void unix_set_identity(struct unix_identity *identity, int pid, const struct cred *cred)
 {
     const struct cred *old = identity->cred;
 
@@ -19,8 +18,7 @@ static void set_identity(struct unix_identity *identity, int pid, const struct c
     cred_put(old);
 }
 
-/* `peer` may be NULL, to disconnect. */
-static void set_peer(struct unix_socket *socket, struct unix_socket *peer)
+void unix_set_peer(struct unix_socket *socket, struct unix_socket *peer)
 {
     list_remove(&socket->follower_link);
     socket->peer = peer;
@@ -31,10 +29,10 @@ static void set_peer(struct unix_socket *socket, struct unix_socket *peer)
 
 void unix_pair(struct task *task, struct socket *first, struct socket *second)
 {
-    set_peer(unix_of(first), unix_of(second));
-    set_peer(unix_of(second), unix_of(first));
-    set_identity(&unix_of(first)->peer_identity, task->process->pid, task->cred);
-    set_identity(&unix_of(second)->peer_identity, task->process->pid, task->cred);
+    unix_set_peer(unix_of(first), unix_of(second));
+    unix_set_peer(unix_of(second), unix_of(first));
+    unix_set_identity(&unix_of(first)->peer_identity, task->process->pid, task->cred);
+    unix_set_identity(&unix_of(second)->peer_identity, task->process->pid, task->cred);
 }
 
 static int unix_listen(struct task *task, struct socket *base)
@@ -44,14 +42,26 @@ static int unix_listen(struct task *task, struct socket *base)
     if (socket->name.length == 0 || socket->is_connected)
         return -EINVAL;
     base->is_listening = true;
-    set_identity(&socket->peer_identity, task->process->pid, task->cred);
+    unix_set_identity(&socket->peer_identity, task->process->pid, task->cred);
     unix_wake_stalled(socket);
+    unix_host_await_arrival(socket);
     return 0;
 }
 
 static void unix_accepted(struct socket *listener)
 {
     unix_wake_stalled(unix_of(listener));
+    unix_host_await_arrival(unix_of(listener));
+}
+
+struct unix_socket *unix_new_server(struct unix_socket *listener)
+{
+    struct socket *base = &listener->base;
+    struct unix_socket *server = socket_alloc(base->net, sizeof(*server), base->ops, socket_kind_of(base));
+
+    if (server)
+        server->name = listener->name;
+    return server;
 }
 
 static int connect_to_listener(struct task *task, struct unix_socket *client, struct unix_socket *listener)
@@ -61,45 +71,14 @@ static int connect_to_listener(struct task *task, struct unix_socket *client, st
     if (socket_backlog_is_full(&listener->base))
         return unix_stall(client, listener);
 
-    struct unix_socket *server =
-        socket_alloc(client->base.net, sizeof(*server), client->base.ops, socket_kind_of(&client->base));
+    struct unix_socket *server = unix_new_server(listener);
     if (!server)
         return -ENOMEM;
-    server->name = listener->name;
-    set_peer(client, server);
-    set_peer(server, client);
-    set_identity(&server->peer_identity, task->process->pid, task->cred);
-    set_identity(&client->peer_identity, listener->peer_identity.pid, listener->peer_identity.cred);
+    unix_set_peer(client, server);
+    unix_set_peer(server, client);
+    unix_set_identity(&server->peer_identity, task->process->pid, task->cred);
+    unix_set_identity(&client->peer_identity, listener->peer_identity.pid, listener->peer_identity.cred);
     socket_add_arrival(&listener->base, &server->base);
-    return 0;
-}
-
-static void host_has_ended(struct socket *socket, int error)
-{
-    socket->read_shut = true;
-    if (error) {
-        socket->write_shut = true;
-        socket->error = error == EPIPE ? 0 : error;
-    }
-    socket_wake(socket, WAIT_ANY);
-}
-
-static int connect_to_host(struct task *task, struct unix_socket *socket, const struct socket_address *address,
-                           size_t mount_index)
-{
-    int fd = gofer_connect_unix(task, socket->base.net, mount_index);
-
-    if (fd < 0)
-        return fd;
-    int result = host_connection_open(&socket->base, fd, host_has_ended);
-    if (result < 0)
-        return result;
-    socket->is_connected = true;
-    socket->peer_name = *address;
-    set_identity(&socket->peer_identity, 0, task->cred);
-    observe_event(task, &(struct event){ .kind = EVENT_CONNECT,
-                                         .target = task->kernel->policy->mounts[mount_index].host_path,
-                                         .detail = "unix" });
     return 0;
 }
 
@@ -118,7 +97,7 @@ static int unix_stream_connect(struct task *task, struct socket *base, const str
     if (base->is_listening)
         return -EINVAL;
     if (!destination.socket)
-        return connect_to_host(task, socket, address, destination.mount_index);
+        return unix_host_connect(task, socket, address, &destination.on_host);
     return connect_to_listener(task, socket, destination.socket);
 }
 
@@ -135,11 +114,14 @@ static int unix_datagram_connect(struct task *task, struct socket *base, const s
             result = unix_find(task, socket, address, &destination);
         if (result < 0)
             return result;
+        if (!destination.socket)
+            return unix_host_connect(task, socket, address, &destination.on_host);
         if (!unix_accepts_from(destination.socket, socket))
             return -EPERM;
     }
     bool leaves_a_peer = socket->is_connected && socket->peer != destination.socket;
-    set_peer(socket, destination.socket);
+    unix_host_disconnect(socket);
+    unix_set_peer(socket, destination.socket);
     if (leaves_a_peer)
         packet_queue_clear(&base->received);
     unix_wake_stalled(socket);
@@ -153,7 +135,7 @@ static int unix_shutdown(struct socket *base, bool reading, bool writing)
 
     base->read_shut |= reading;
     base->write_shut |= writing;
-    if (base->host && writing)
+    if (base->host && writing && base->type == SOCK_STREAM)
         host_connection_finish_sending(base->host);
     if (socket->peer && base->type != SOCK_DGRAM) {
         socket->peer->base.write_shut |= reading;
@@ -227,6 +209,7 @@ static void unix_close(struct socket *base)
     list_remove(&socket->follower_link);
     list_remove(&socket->stalled_link);
     unix_unbind(socket);
+    unix_host_close(socket);
     orphan_followers(socket);
     unix_wake_stalled(socket);
     cred_put(socket->peer_identity.cred);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "gofer/protocol/net.h"
 #include "sentry/net/socket.h"
 
 /* Who made a connection's end, for SO_PEERCRED. */
@@ -24,6 +25,8 @@ struct unix_socket {
     struct list followers;              /* struct unix_socket.follower_link: those whose `peer` this is */
     struct list follower_link;
 
+    struct unix_host_end *host_end; /* see host.c; or NULL */
+
     bool has_stalled_senders;
     struct list stalled_link; /* in net->stalled_senders */
 
@@ -43,19 +46,23 @@ static inline struct unix_socket *unix_of(struct socket *socket)
 MUST_USE int unix_create(struct net *net, struct socket_kind kind, struct socket **result);
 /* Connects two new sockets to each other. */
 void unix_pair(struct task *task, struct socket *first, struct socket *second);
-void unix_detach_host_sockets(struct net *net);
+/* `peer` may be NULL, to disconnect. */
+void unix_set_peer(struct unix_socket *socket, struct unix_socket *peer);
+void unix_set_identity(struct unix_identity *identity, int pid, const struct cred *cred);
+/* The listener's end of a connection, as yet without a peer. NULL when memory runs out. */
+struct unix_socket *unix_new_server(struct unix_socket *listener);
 
 /* names.c */
 
-int unix_bind(struct task *task, struct socket *socket, const struct socket_address *address);
+int unix_bind(struct task *task, struct socket *base, const struct socket_address *address);
 /* Gives a nameless socket that passes credentials a name, as Linux does before it connects or sends. */
 MUST_USE int unix_bind_for_credentials(struct unix_socket *socket);
 void unix_unbind(struct unix_socket *socket);
 
-/* Where an address leads: to a socket, or else to the host socket that a mount of the policy grants. */
+/* Where an address leads: to a socket, or else to one of the host's. */
 struct unix_destination {
     struct unix_socket *socket;
-    size_t mount_index;
+    struct net_unix_name on_host;
 };
 
 MUST_USE int unix_find(struct task *task, const struct unix_socket *seeker, const struct socket_address *address,
@@ -63,11 +70,11 @@ MUST_USE int unix_find(struct task *task, const struct unix_socket *seeker, cons
 
 /* transfer.c */
 
-long unix_stream_send(struct task *task, struct socket *socket, struct message *message);
-long unix_stream_receive(struct task *task, struct socket *socket, struct message *message);
-long unix_datagram_send(struct task *task, struct socket *socket, struct message *message);
-long unix_datagram_receive(struct task *task, struct socket *socket, struct message *message);
-unsigned unix_ready(struct socket *socket);
+long unix_stream_send(struct task *task, struct socket *base, struct message *message);
+long unix_stream_receive(struct task *task, struct socket *base, struct message *message);
+long unix_datagram_send(struct task *task, struct socket *base, struct message *message);
+long unix_datagram_receive(struct task *task, struct socket *base, struct message *message);
+unsigned unix_ready(struct socket *base);
 
 /* Has `sender` woken when `receiver` has room again, or closes. Returns -EAGAIN. */
 int unix_stall(struct unix_socket *sender, struct unix_socket *receiver);

@@ -63,7 +63,8 @@ static int save_config(const json_t *config, const char *path, struct error *err
 
     json_append_line(&text, config, JSON_INDENT(2));
     int result = text.failed ? -ENOMEM : 0;
-    if (result == 0 && !existed && getcwd(real, sizeof real) && path_text_join(folder, real, path) && path_text_join(folder, folder, ".."))
+    if (result == 0 && !existed && getcwd(real, sizeof real) && path_text_join(folder, real, path) &&
+        path_text_join(folder, folder, ".."))
         result = make_folders(folder, 0755);
     if (result == 0)
         result = resolve_future_path(path, real);
@@ -96,7 +97,8 @@ static int install(const char *path, struct error *error)
         return error_set(error, "JSON cannot hold the path %s; move the programs", runtime);
     if (save_config(config, path, error) < 0)
         return -1;
-    say("added the runtime to %s; next: `systemctl reload docker`, then `docker run --runtime=" RUNTIME_NAME " IMAGE`", path);
+    say("added the runtime to %s; next: `systemctl reload docker`, then `docker run --runtime=" RUNTIME_NAME " IMAGE`",
+        path);
     return 0;
 }
 

@@ -30,8 +30,8 @@ static int refuse_unsupported(const json_t *config, struct error *error)
     } unsupported[] = {
         { "linux", "devices", "host devices, as --device and --privileged give, stay out of reach" },
         { "linux", "netDevices", "let the engine put the interface in the network namespace" },
-        { "linux", "uidMappings", "a guest's root has no power on the host as it is" },
-        { "linux", "gidMappings", "a guest's root has no power on the host as it is" },
+        { "linux", "uidMappings", "use the engine's --userns=host" },
+        { "linux", "gidMappings", "use the engine's --userns=host" },
         { "linux", "intelRdt", "leave it out" },
         { "linux", "memoryPolicy", "leave it out" },
         { "linux", "personality", "only x86-64 programs run" },

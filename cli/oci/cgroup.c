@@ -16,7 +16,7 @@
 
 #define CGROUP_TOP "/sys/fs/cgroup"
 #define UNIFIED "unified"
-#define REMOVE_TIMEOUT (10 * NS_PER_SECOND)
+#define REMOVE_TIMEOUT (60 * NS_PER_SECOND)
 #define REMOVE_POLL_MICROSECONDS 1000
 
 const char *cgroup_folder(const json_t *cgroup, const char *controller, bool *is_v2)

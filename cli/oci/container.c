@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/channel.h"
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
@@ -21,8 +22,8 @@
 #define RECORD_VERSION 1
 #define RECORD_NAME "state.json"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+.-"
-#define ORDER_TIMEOUT_SECONDS 10
-#define END_TIMEOUT (10 * NS_PER_SECOND)
+#define ORDER_TIMEOUT_SECONDS 60
+#define END_TIMEOUT (60 * NS_PER_SECOND)
 #define END_POLL_MICROSECONDS 1000
 
 json_t *timestamp_now(void)
@@ -35,14 +36,28 @@ json_t *timestamp_now(void)
     return json_sprintf("%s.%09ldZ", seconds, now.tv_nsec);
 }
 
+/* A rootless engine's runtime is root only in a user namespace. */
+static bool is_host_root(void)
+{
+    AUTO_BUFFER struct buffer map = { 0 };
+
+    return geteuid() == 0 &&
+           (read_control_file("/proc/self", "uid_map", &map) < 0 || strstr(buffer_text(&map), " 4294967295\n"));
+}
+
+static const char *runtime_folder(void)
+{
+    const char *own = getenv("XDG_RUNTIME_DIR");
+
+    return own && own[0] == '/' && !is_host_root() ? own : "/run";
+}
+
 int containers_root(const struct invocation *call, char root[static PATH_MAX], struct error *error)
 {
-    const char *runtime_folder =
-        geteuid() != 0 || getenv("_CONTAINERS_USERNS_CONFIGURED") ? getenv("XDG_RUNTIME_DIR") : NULL;
     char current[PATH_MAX];
     bool fits = call->flags[FLAG_ROOT]
                     ? path_text_join(root, getcwd(current, sizeof current) ? current : "/", call->flags[FLAG_ROOT])
-                    : path_text_join(root, runtime_folder ? runtime_folder : "/run", "agentsentry-oci");
+                    : path_text_join(root, runtime_folder(), "agentsentry-oci");
 
     return fits ? 0 : error_set(error, "the path of --root is too long");
 }
@@ -155,23 +170,38 @@ struct sockaddr_un container_socket_address(int folder)
     return address;
 }
 
-bool container_order(const struct container *container, struct order order, enum container_status *status)
+/* Returns the socket on which the reply will come, or a negative errno. */
+static int send_order(const struct container *container, const struct order *order)
 {
     const struct timeval timeout = { .tv_sec = ORDER_TIMEOUT_SECONDS };
     struct sockaddr_un address = container_socket_address(container->folder);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    struct order_reply reply;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int ends[2];
+
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -errno;
+    int result = channel_pair(ends);
+    if (result < 0)
+        return result;
+    AUTO_CLOSE int reply = ends[0];
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(reply, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    result = channel_send(fd, order, sizeof *order, &ends[1], 1, 0);
+    close(ends[1]);
+    return result < 0 ? result : take_fd(&reply);
+}
+
+bool container_order(const struct container *container, struct order order, enum container_status *status)
+{
+    struct order_reply reply = { .status = STATUS_STOPPED };
 
     order.version = ORDER_PROTOCOL_VERSION;
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
-        *status = errno == ENOENT && is_locked(container) ? STATUS_CREATING : STATUS_STOPPED;
-        return false;
-    }
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    if (send(fd, &order, sizeof order, MSG_NOSIGNAL) < 0 || recv(fd, &reply, sizeof reply, 0) != sizeof reply) {
-        *status = errno == EAGAIN ? STATUS_RUNNING : STATUS_STOPPED;
-        return false;
-    }
+    AUTO_CLOSE int fd = send_order(container, &order);
+    long result = fd < 0 ? fd : channel_receive(fd, &reply, sizeof reply, NULL, 0);
+    if (result == -EAGAIN)
+        reply.status = STATUS_RUNNING;
+    else if (result == -ENOENT && is_locked(container))
+        reply.status = STATUS_CREATING;
     *status = MIN(reply.status, STATUS_STOPPED);
     return reply.was_obeyed;
 }

@@ -57,7 +57,7 @@ const char *container_status_name(enum container_status status);
 /* The state, as the OCI specification has it. A new reference, or NULL. */
 json_t *container_state(const struct container *container, enum container_status status);
 
-/* What the launcher's socket takes. */
+/* The launcher's socket takes datagrams, each with a socket for the reply, so that no client can hold it up. */
 
 #define ORDER_PROTOCOL_VERSION 1
 

@@ -7,14 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/channel.h"
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/oci/handshake.h"
 #include "cli/oci/isolation.h"
 #include "cli/run/foreground.h"
 #include "cli/support/say.h"
-
-#define ORDER_BACKLOG 128
 
 struct launcher {
     const struct launch *launch;
@@ -73,29 +72,25 @@ static bool obey(struct launcher *launcher, const struct order *order)
     }
 }
 
-/* The client is our own program, which sends its order as soon as it has connected. */
 static void on_order(struct loop_watch *watch, uint32_t events)
 {
     struct launcher *launcher = container_of(watch, struct launcher, orders);
-    // cppcheck-suppress nullPointer ; the peer's address is optional
-    AUTO_CLOSE int client = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
+    CLEANUP(channel_fds_close) struct channel_fds fds = { 0 };
     struct order_reply reply = { .status = launcher->status };
-    const struct timeval patience = { .tv_sec = 1 };
     struct order order;
 
-    setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    if (recv(client, &order, sizeof order, 0) != sizeof order)
+    if (channel_receive(watch->fd, &order, sizeof order, &fds, MSG_DONTWAIT) != sizeof order || fds.count != 1)
         return;
     reply.was_obeyed = order.version == ORDER_PROTOCOL_VERSION && obey(launcher, &order);
-    send(client, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(fds.fds[0], &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static int take_orders(struct launcher *launcher, struct error *error)
 {
     struct sockaddr_un address = container_socket_address(launcher->launch->container->folder);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, ORDER_BACKLOG) < 0 ||
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         loop_watch(launcher->sandbox.loop, &launcher->orders, fd, EPOLLIN) < 0)
         return error_set_errno(error, errno, "cannot make a socket in %s", launcher->launch->container->path);
     take_fd(&fd);

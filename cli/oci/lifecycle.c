@@ -10,23 +10,27 @@
 #define HIGHEST_SIGNAL 64
 #define FIRST_REALTIME_SIGNAL 34
 
-static int order(const struct container *container, enum order_kind kind, int signo, struct error *error)
+static int give_order(const struct container *container, struct order order, struct error *error)
 {
+    enum order_kind kind = order.kind;
     enum container_status status;
 
-    if (container_order(container, (struct order){ .kind = kind, .signo = (uint64_t)signo }, &status))
+    if (container_order(container, order, &status))
         return 0;
     if (kind == ORDER_START)
         return error_set(error, "cannot start a container that is %s", container_status_name(status));
+    if (status == STATUS_RUNNING && kind != ORDER_RESUME)
+        return error_set(error, "container %s does not answer; `delete --force` ends it", container->id);
     return error_set(error, "container not %s: %s is %s", kind == ORDER_RESUME ? "paused" : "running", container->id,
                      container_status_name(status));
 }
 
-static int open_and_order(const struct invocation *call, enum order_kind kind, int signo, struct error *error)
+static int open_and_order(const struct invocation *call, enum order_kind kind, struct error *error)
 {
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
 
-    if (container_open(&container, call, call->id, error) < 0 || order(&container, kind, signo, error) < 0)
+    if (container_open(&container, call, call->id, error) < 0 ||
+        give_order(&container, (struct order){ .kind = kind }, error) < 0)
         return -1;
     if (kind == ORDER_START)
         hooks_run_or_warn(&container, "poststart", STATUS_RUNNING);
@@ -35,17 +39,17 @@ static int open_and_order(const struct invocation *call, enum order_kind kind, i
 
 int oci_start(const struct invocation *call, struct error *error)
 {
-    return open_and_order(call, ORDER_START, 0, error);
+    return open_and_order(call, ORDER_START, error);
 }
 
 int oci_pause(const struct invocation *call, struct error *error)
 {
-    return open_and_order(call, ORDER_PAUSE, 0, error);
+    return open_and_order(call, ORDER_PAUSE, error);
 }
 
 int oci_resume(const struct invocation *call, struct error *error)
 {
-    return open_and_order(call, ORDER_RESUME, 0, error);
+    return open_and_order(call, ORDER_RESUME, error);
 }
 
 static int parse_signal(const char *text, struct error *error)
@@ -72,12 +76,12 @@ int oci_kill(const struct invocation *call, struct error *error)
 
     if (signo < 0 || container_open(&container, call, call->id, error) < 0)
         return -1;
-    if (!call->flags[FLAG_ALL])
-        return order(&container, ORDER_SIGNAL, signo, error);
-    /* Engines sweep up with this after process 1 has ended. */
-    return order(&container, ORDER_SIGNAL_ALL, signo, error) == 0 || container_status(&container) == STATUS_STOPPED
-               ? 0
-               : -1;
+    const struct order order = { .kind = call->flags[FLAG_ALL] ? ORDER_SIGNAL_ALL : ORDER_SIGNAL,
+                                 .signo = (uint64_t)signo };
+    if (give_order(&container, order, error) == 0)
+        return 0;
+    /* Engines sweep up with --all after process 1 has ended. */
+    return call->flags[FLAG_ALL] && container_status(&container) == STATUS_STOPPED ? 0 : -1;
 }
 
 int oci_delete(const struct invocation *call, struct error *error)
@@ -131,11 +135,8 @@ static int tell_sentry(const struct container *container, const struct resources
                                   .memory_bytes = resources->memory,
                                   .millicpus = resources->cpu_quota < 0 ? -1 : (int64_t)resources_millicpus(resources),
                                   .tasks = resources->tasks };
-    enum container_status status;
 
-    if (container_order(container, limits, &status))
-        return 0;
-    return error_set(error, "container not running: %s is %s", container->id, container_status_name(status));
+    return give_order(container, limits, error);
 }
 
 int oci_update(const struct invocation *call, struct error *error)

@@ -72,17 +72,13 @@ struct cred *cred_copy(const struct cred *cred)
 struct cred *cred_new(const struct policy_identity *identity)
 {
     uint64_t bounding = identity->capabilities & CRED_ALL_CAPABILITIES;
-    uint64_t inheritable = identity->inheritable_capabilities & bounding;
-    uint64_t ambient = identity->ambient_capabilities & inheritable & ~identity->withheld_capabilities;
-    uint64_t held = identity->uid == 0 ? bounding & ~identity->withheld_capabilities : ambient;
+    uint64_t held = identity->uid == 0 ? bounding : 0;
     struct cred model = {
         .uid = { identity->uid, identity->uid, identity->uid, identity->uid },
         .gid = { identity->gid, identity->gid, identity->gid, identity->gid },
         .permitted = held,
         .effective = held,
-        .inheritable = inheritable,
         .bounding = bounding,
-        .ambient = ambient,
     };
     return cred_copy_with_groups(&model, identity->groups, identity->group_count);
 }

@@ -1,5 +1,6 @@
 """agentsentry-oci, driven as an engine drives runc, by an ordinary user. test_docker.py has a real engine."""
 
+import contextlib
 import json
 import os
 import random
@@ -11,22 +12,10 @@ import time
 from pathlib import Path
 
 import pytest
+from engines import BUILT, busybox_root
+from host_processes import descendants, is_alive, until
 
 IDLE = "trap 'exit 3' TERM; touch /ready; while :; do sleep 1 & wait $!; done"
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.01)
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 class Runtime:
@@ -35,11 +24,7 @@ class Runtime:
     def __init__(self, box, program):
         self.box, self.root, self.rootfs = box, box.state / "oci", box.work / "rootfs"
         self.command = [program, "--root", self.root]
-        for folder in "bin", "etc":
-            (self.rootfs / folder).mkdir(parents=True)
-        busybox = shutil.copy(shutil.which("busybox"), self.rootfs / "bin")
-        for name in "sh cat echo touch sleep id hostname tty stty test".split():
-            Path(busybox).with_name(name).symlink_to("busybox")
+        busybox_root(self.rootfs)
         (self.rootfs / "etc/passwd").write_text(f"me:x:{box.uid}:{box.uid}::/home/me:/bin/sh\n")
         assert self.call("spec").returncode == 0
         self.config = json.loads((box.work / "config.json").read_text())
@@ -68,7 +53,7 @@ class Runtime:
     def idle(self):
         self.create(IDLE)
         assert self.call("start", "box").returncode == 0
-        eventually((self.rootfs / "ready").exists)
+        until((self.rootfs / "ready").exists)
 
     def state(self):
         return json.loads(self.call("state", "box").stdout)
@@ -81,8 +66,7 @@ class Runtime:
 def oci(box, program):
     copy = Path(program).with_name("agentsentry-oci")
     if not copy.exists():
-        built = os.environ.get("AGENTSENTRY", Path(__file__).parents[2] / "build/agentsentry")
-        shutil.copy(f"{built}-oci", copy)
+        shutil.copy(f"{BUILT}-oci", copy)
     runtime = Runtime(box, copy)
     yield runtime
     runtime.call("delete", "--force", "box")
@@ -108,11 +92,11 @@ def test_container_goes_through_its_states(oci):
     assert oci.call("start", "box").returncode == oci.call("delete", "box").returncode == 1
     assert [entry["id"] for entry in json.loads(oci.call("list", "--format", "json").stdout)] == ["box"]
 
-    eventually((oci.rootfs / "ready").exists)
+    until((oci.rootfs / "ready").exists)
     guests = json.loads(oci.call("ps", "--format", "json", "box").stdout)
     assert IDLE in Path(f"/proc/{guests[0]}/cmdline").read_text()
     assert oci.call("kill", "box", "SIGTERM").returncode == 0
-    eventually(lambda: oci.state()["status"] == "stopped")
+    until(lambda: oci.state()["status"] == "stopped")
     assert "container not running" in oci.call("kill", "box", "9").stderr
     assert oci.call("delete", "box").returncode == oci.call("delete", "--force", "box").returncode == 0
     assert "does not exist" in oci.call("state", "box").stderr
@@ -123,6 +107,7 @@ def test_exec_runs_as_another_user_in_the_same_kernel(oci):
     done = oci.call("exec", "-u", "12:34", "-e", "A=b", "--cwd", "/etc", "box", "sh", "-c",
                     "echo $(id -u) $(id -g) $A $PWD $(cat /proc/1/comm); exit 5")
     assert (done.returncode, done.stdout) == (5, "12 34 b /etc sh\n")
+    assert oci.call("exec", "-g", "56", "box", "id", "-G").stdout.split() == [str(oci.box.uid), "56"]
     assert oci.call("exec", "box", "no-such-program").returncode == 127
 
 
@@ -130,9 +115,9 @@ def test_killing_the_stand_in_ends_the_guest(oci):
     oci.idle()
     oci.call("exec", "--detach", "--pid-file", "pid", "box", "sleep", "987",
              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    eventually(lambda: "sleep 987" in oci.call("ps", "box").stdout)
+    until(lambda: "sleep 987" in oci.call("ps", "box").stdout)
     os.kill(int((oci.box.work / "pid").read_text()), signal.SIGKILL)
-    eventually(lambda: "sleep 987" not in oci.call("ps", "box").stdout)
+    until(lambda: "sleep 987" not in oci.call("ps", "box").stdout)
 
 
 def test_terminal_goes_over_the_console_socket(oci):
@@ -164,6 +149,84 @@ def test_mounts_masks_and_read_only_paths(oci):
                    "! touch /frozen/new && ! touch /etc/one")
     assert (done.returncode, done.stdout) == (0, "volumerootfs/frozen"), done.stderr
     assert (oci.box.work / "volume/new").exists()
+
+
+def test_mount_points_are_made_in_the_root_where_its_links_lead(oci):
+    (oci.box.work / "volume").mkdir()
+    shutil.copy(shutil.which("busybox"), oci.box.work / "volume")
+    (oci.rootfs / "etc/kept").write_text("kept")
+    oci.config["mounts"] += [
+        {"destination": "/var/run/app/data", "source": "volume", "options": ["rbind", "noexec"]},
+        {"destination": "/etc", "type": "tmpfs", "options": ["tmpcopyup"]},
+    ]
+    oci.config["linux"]["maskedPaths"] = ["/proc/cpuinfo"]
+    done = oci.run("echo beside >/run/app/file && touch /etc/new && cat /etc/kept /proc/cpuinfo && "
+                   "/run/app/data/busybox true")
+    assert (done.returncode, done.stdout) == (126, "kept"), done.stderr
+    assert (oci.rootfs / "run/app/file").read_text() == "beside\n" and not (oci.rootfs / "etc/new").exists()
+
+
+def test_ambient_capabilities_reach_an_ordinary_user(oci):
+    sets = "bounding", "permitted", "effective", "inheritable", "ambient"
+    oci.config["process"]["user"] = {"uid": 12, "gid": 12}
+    oci.config["process"]["capabilities"] = dict.fromkeys(sets, ["CAP_CHOWN"]) | {"bounding": ["CAP_CHOWN", "CAP_KILL"]}
+    done = oci.run("grep -E 'Cap(Eff|Bnd)' /proc/self/status")
+    assert [int(mask, 16) for mask in done.stdout.split()[1::2]] == [0x1, 0x21]
+
+
+def start_python(oci, script):
+    """With the host's Python, and the volume /shared. Gives that folder."""
+    shared = oci.box.work / "shared"
+    (shared / "deep").mkdir(parents=True, exist_ok=True)
+    oci.config["mounts"] += [{"destination": "/shared", "source": "shared", "options": ["rbind"]}] + [
+        {"destination": path, "source": path, "options": ["rbind", "ro"]} for path in ("/usr", "/lib", "/lib64")]
+    oci.config["process"]["cwd"] = "/shared/deep"
+    oci.create(["/usr/bin/python3", "-c", f"import os, struct\nfrom socket import *\n{script}"])
+    assert oci.call("start", "box").returncode == 0
+    return shared / "deep"
+
+
+def unix_socket(kind):
+    opened = socket.socket(socket.AF_UNIX, kind)
+    opened.settimeout(60)
+    return opened
+
+
+def test_host_reaches_sockets_that_are_bound_in_a_volume(oci):
+    folder = start_python(oci, """if 1:
+        os.umask(0o77)
+        server, mailbox = socket(AF_UNIX), socket(AF_UNIX, SOCK_DGRAM)
+        server.bind("stream"); server.listen(0); mailbox.bind("datagrams")
+        for _ in range(3):
+            with server.accept()[0] as client:
+                uid = struct.unpack("3i", client.getsockopt(SOL_SOCKET, SO_PEERCRED, 12))[1]
+                client.sendall(f"{uid} {mailbox.recv(99)} {mailbox.recv(99)}".encode())""")
+    until((folder / "datagrams").is_socket)
+    assert (folder / "stream").stat().st_mode & 0o777 == 0o700
+    for _ in range(3):
+        with unix_socket(socket.SOCK_STREAM) as client, unix_socket(socket.SOCK_DGRAM) as sender:
+            client.connect(str(folder / "stream"))
+            for word in b"one", b"two":
+                sender.sendto(word, str(folder / "datagrams"))
+            assert client.makefile().read() == f"{os.geteuid()} b'one' b'two'"
+
+
+def test_guest_reaches_the_hosts_sockets_in_a_volume_and_loses_nothing_at_exit(oci):
+    folder = oci.box.work / "shared/deep"
+    folder.mkdir(parents=True)
+    with unix_socket(socket.SOCK_STREAM) as server, unix_socket(socket.SOCK_DGRAM) as mailbox:
+        server.bind(str(folder / "stream"))
+        server.listen()
+        mailbox.bind(str(folder / "datagrams"))
+        start_python(oci, """if 1:
+            sender, client = socket(AF_UNIX, SOCK_DGRAM), socket(AF_UNIX)
+            sender.sendto(b"0", "datagrams"); sender.connect("datagrams")
+            for number in range(1, 1000):
+                sender.send(b"%d" % number)
+            client.connect("stream"); client.sendall(bytes(1 << 20)); os._exit(0)""")
+        assert [int(mailbox.recv(99)) for _ in range(1000)] == list(range(1000))
+        with server.accept()[0] as client:
+            assert len(client.makefile("rb").read()) == 1 << 20
 
 
 def test_links_in_the_image_lead_nowhere_on_the_host(oci):
@@ -243,19 +306,41 @@ def test_audit_log_is_kept_for_each_container(oci):
     assert any(event["event"] == "write" and "/file" in event.values() for event in events)
 
 
-def test_delete_clears_up_after_a_kill_at_any_moment(oci):
+def test_delete_clears_up_after_any_of_our_processes_is_killed(oci):
+    """test_engines.py kills `create` and `delete` at each of their syscalls."""
     oci.write(IDLE)
-    oci.box.program, delays = oci.command[0], random.Random(1)
+    oci.box.program, chance = oci.command[0], random.Random(1)
     for _ in range(20):
-        for arguments in ["create", "box"], ["delete", "--force", "box"]:
-            step = oci.box.start(*oci.command[1:], *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            time.sleep(delays.uniform(0, 0.012))
-            step.kill()
-            step.wait()
-            launcher = json.loads(oci.call("state", "box").stdout or "{}").get("pid")
-            assert arguments[0] == "create" or oci.call("delete", "--force", "box").returncode == 0
+        create = oci.box.start(*oci.command[1:], "create", "box", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        time.sleep(chance.uniform(0, 0.012))
+        stand_in = json.loads(oci.call("state", "box").stdout or "{}").get("pid")
+        ours = [stand_in, *descendants(stand_in)] if stand_in else []
+        victim = chance.choice([create.pid, *ours])
+        if is_alive(victim):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(victim, signal.SIGKILL)
+        create.wait()
+        assert oci.call("delete", "--force", "box").returncode == 0
         assert oci.leftovers() == []
-        eventually(lambda: not launcher or not is_alive(launcher))
+        until(lambda: not any(map(is_alive, ours)))
+
+
+def test_state_of_version_1_is_still_read(oci):
+    shutil.copytree(Path(__file__).with_name("fixtures") / "container-v1", oci.root / "box")
+    assert oci.state() == {
+        "ociVersion": "1.0.2", "id": "box", "pid": 0, "status": "stopped", "bundle": "/srv/box",
+        "rootfs": "/srv/box/rootfs", "created": "2026-01-02T03:04:05.000000006Z", "annotations": {"note": "kept"}}
+    done = oci.call("delete", "box")
+    assert done.returncode == 0 and oci.leftovers() == []
+    assert json.loads((oci.box.work / "poststop").read_text())["id"] == "box"
+
+
+@pytest.mark.parametrize("text, words, can_force", [('{"version": 2}', "newer", False), ('{"vers', "damaged", True)])
+def test_state_that_cannot_be_read_is_named(oci, text, words, can_force):
+    (oci.root / "box").mkdir(parents=True)
+    (oci.root / "box/state.json").write_text(text)
+    assert words in oci.call("state", "box").stderr
+    assert (oci.call("delete", "--force", "box").returncode == 0) == can_force == (oci.leftovers() == [])
 
 
 def test_features_name_what_is_supported(oci):

@@ -26,6 +26,7 @@ struct host_connection {
     int fd;
     struct loop_watch watch; /* edge-triggered: the flags below remember the edges */
     struct loop_timer retry; /* for when the rate limit or memory stood in the way */
+    struct loop_chore read_ahead;
     bool may_read, may_write;
     bool is_closing; /* the host has seen an end, so a short read does not mean that nothing is left */
     bool has_ended, has_failed;
@@ -91,7 +92,7 @@ static bool read_piece(struct host_connection *stream)
     return true;
 }
 
-void host_connection_refill(struct host_connection *stream)
+static void refill(struct host_connection *stream)
 {
     struct socket *socket = stream->socket;
     size_t before = socket->received.bytes;
@@ -100,6 +101,18 @@ void host_connection_refill(struct host_connection *stream)
         continue;
     if (socket->received.bytes > before)
         socket_wake(socket, POLL_READABLE);
+}
+
+static void read_ahead(struct loop_chore *chore)
+{
+    refill(container_of(chore, struct host_connection, read_ahead));
+}
+
+/* The guest can work on what it has taken while the sentry reads on. */
+void host_connection_refill(struct host_connection *stream)
+{
+    if (stream->may_read)
+        loop_put_off(loop_of(stream), &stream->read_ahead);
 }
 
 static int pending_error(const struct host_connection *stream)
@@ -116,7 +129,7 @@ static void host_is_ready(struct loop_watch *watch, uint32_t events)
 
     stream->is_closing |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
     stream->may_read |= !stream->has_ended && (events & EPOLLIN || stream->is_closing);
-    host_connection_refill(stream);
+    refill(stream);
     if (events & EPOLLERR && stream->has_ended)
         end(stream, pending_error(stream));
     if (!stream->may_write && events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) {
@@ -130,7 +143,7 @@ static void retry_is_due(struct loop_timer *timer)
     struct host_connection *stream = container_of(timer, struct host_connection, retry);
 
     stream->may_write = true;
-    host_connection_refill(stream);
+    refill(stream);
     socket_wake(stream->socket, POLL_WRITABLE);
 }
 
@@ -159,6 +172,7 @@ int host_connection_open(struct socket *socket, int fd, host_connection_ended *e
         .fd = fd,
         .watch.ready = host_is_ready,
         .retry.expired = retry_is_due,
+        .read_ahead.run = read_ahead,
         .may_write = true,
     };
     socket->host = stream;
@@ -181,6 +195,7 @@ void host_connection_close(struct socket *socket)
         return;
     loop_unwatch(loop_of(stream), &stream->watch);
     loop_timer_cancel(loop_of(stream), &stream->retry);
+    list_remove(&stream->read_ahead.link);
     close(stream->fd);
     mem_free(stream);
 }

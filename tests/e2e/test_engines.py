@@ -1,0 +1,115 @@
+"""agentsentry-oci as root on a private host: by itself, with cgroups and namespaces, and under ctr and Podman."""
+
+import collections
+import json
+import re
+from pathlib import Path
+
+import pytest
+from engines import busybox_root, pack_image, private_host, require
+from host_processes import until
+
+IMAGE = "localhost/busybox:latest"
+QUIETLY = ["sh", "-c", 'exec "$@" </dev/null >/dev/null 2>&1', "-"]  # a container keeps the streams of `create`
+
+
+@pytest.fixture
+def host():
+    with private_host() as host:
+        yield host
+
+
+@pytest.fixture
+def image(host):
+    return pack_image(busybox_root(host.folder / "busybox"), IMAGE, host.folder)
+
+
+def write_bundle(host, **resources):
+    busybox_root(host.folder / "rootfs")
+    (host.folder / "volume").mkdir()
+    host.output(host.runtime, "spec")
+    config = json.loads((host.folder / "config.json").read_text())
+    config["process"] |= {"terminal": False, "args": ["sleep", "987"]}
+    config["linux"] |= {"cgroupsPath": "/box", "resources": resources}
+    config["mounts"].append({"destination": "/var/run/volume", "source": "volume", "options": ["rbind"]})
+    (host.folder / "config.json").write_text(json.dumps(config))
+
+
+def test_engines_find_the_containers_tree_and_cgroup_through_its_pid(host):
+    write_bundle(host, memory={"limit": 64 << 20})
+    before = host.inventory()
+    host.output(*QUIETLY, host.runtime, "run", "--detach", "--pid-file=pid", "box")
+    pid = (host.folder / "pid").read_text()
+    script = "echo copied >/run/volume/file && ! touch /file && ! touch /dev/file && ls /"
+    assert host.output("nsenter", f"--target={pid}", "--mount", "/bin/sh", "-c", script).split() == [
+        "bin", "dev", "etc", "proc", "run", "sys", "tmp", "var"]
+    assert host.output(host.runtime, "exec", "box", "cat", "/var/run/volume/file") == "copied"
+    assert "/box\n" in host.output("cat", f"/proc/{pid}/cgroup") + "\n"
+    assert "give each container its own" in host.call(host.runtime, "create", "second").stderr
+    host.output(host.runtime, "update", "--memory=128m", "box")
+    figures = json.loads(host.output(host.runtime, "events", "--stats", "box"))["data"]
+    assert 0 < figures["memory"]["usage"]["usage"] < figures["memory"]["usage"]["limit"] == 128 << 20
+    host.output(host.runtime, "delete", "--force", "box")
+    assert host.inventory() == before
+
+
+def steps_of(host, *command):
+    """Each syscall of a command that can change something, as strace's name for it and its count so far."""
+    reads_only = {"execve", "mmap", "munmap", "mprotect", "brk", "close", "read", "pread64", "readlink", "newfstatat",
+                  "fstat", "access", "lseek", "getdents64"}
+    host.output(*QUIETLY, "strace", "-o", "calls", *command)
+    counts = collections.Counter()
+    for name, rest in re.findall(r"^(\w+)\((.*)", (host.folder / "calls").read_text(), re.MULTILINE):
+        counts[name] += 1
+        if name not in reads_only and "O_RDONLY" not in rest:
+            yield name, counts[name]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("victim", ["create", "delete"])
+def test_forced_delete_clears_up_after_a_kill_at_each_step(host, victim):
+    require("strace")
+    write_bundle(host, memory={"limit": 64 << 20}, pids={"limit": 20})
+    create, delete = [host.runtime, "create", "--pid-file=pid", "box"], [host.runtime, "delete", "--force", "box"]
+    before = host.inventory()
+    steps = {"create": list(steps_of(host, *create)), "delete": list(steps_of(host, *delete))}[victim]
+    assert len(steps) > 10
+    for name, count in steps:
+        if victim == "delete":
+            host.output(*QUIETLY, *create)
+        host.call(*QUIETLY, "strace", f"--inject={name}:signal=KILL:when={count}",
+                  *(create if victim == "create" else delete))
+        host.output(*delete)
+        assert host.output(host.runtime, "list", "--quiet") == "", (name, count)
+        until(lambda: host.inventory() == before)
+
+
+def test_ctr_runs_a_container(host, image):
+    require("containerd", "ctr")
+    (host.folder / "containerd.toml").write_text('version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n')
+    host.serve("containerd", "--config", "containerd.toml")
+    host.soon("ctr", "version")
+    host.output("ctr", "image", "import", image)
+    done = host.call("ctr", "run", "--rm", "--runc-binary", host.runtime, IMAGE, "box", "sh", "-c", "uname -r; exit 7")
+    assert done.returncode == 7 and "agentsentry" in done.stdout, done.stderr
+
+
+@pytest.mark.long
+def test_podman_runs_serves_and_copies(host, image):
+    require("podman")
+    podman = ["podman", "--network-config-dir", host.folder / "networks", "--cgroup-manager=cgroupfs",
+              "--events-backend=file", "--runtime", host.runtime]
+    host.output(*podman, "load", "-i", image)
+    done = host.call(*podman, "run", "--rm", "-t", "--read-only", "--tmpfs=/bin", "--user=12", "--cap-add=CHOWN", IMAGE,
+                     "sh", "-c", "uname -r; touch /tmp/x && chown 1 /tmp/x && exit 7")
+    assert done.returncode == 7 and "agentsentry" in done.stdout, done.stdout + done.stderr
+
+    host.output(*podman, "run", "-d", "--name=web", "-p", "127.0.0.1:8080:80", IMAGE, "httpd", "-f", "-h", "/tmp")
+    page = host.folder / f"{host.folder.name}.html"
+    page.write_text("page")
+    host.output(*podman, "cp", page, "web:/tmp")
+    assert not Path("/tmp", page.name).exists()
+    assert host.output(*podman, "exec", "web", "cat", f"/tmp/{page.name}") == "page"
+    assert host.soon("busybox", "wget", "-qO-", f"127.0.0.1:8080/{page.name}") == "page"
+    host.output(*podman, "rm", "--force", "--time=0", "web")
+    until(lambda: host.inventory()["processes"] == [])

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/oci/cgroup.h"
 #include "cli/support/files.h"
 #include "cli/support/strings.h"
 

@@ -74,24 +74,32 @@ static int forward_one_request(struct job *job, const struct proxy *proxy, const
     return result < 0 ? result : relay_stream(job, guest, fd, body_size);
 }
 
+/* `status` is the proxy's, or -errno. The guest gets only the errno, and the user is told why. */
+static int reply_with_failure(struct job *job, int status)
+{
+    int error = status < 0 && status != -EPROTO ? status : -ECONNREFUSED;
+    uint8_t payload[sizeof(uint32_t)];
+    struct wire_writer writer = wire_writer_on(payload, sizeof(payload));
+
+    write_u32(&writer, MAX(status, 0));
+    job_reply(job, error, payload, writer.size, -1);
+    return error;
+}
+
 int proxy_connect(struct job *job, const struct proxy *proxy)
 {
     int64_t deadline = deadline_after(PROXY_PATIENCE);
     AUTO_CLOSE int fd = dial_proxy(job, proxy, deadline);
     char target[NET_TARGET_TEXT_SIZE];
 
-    if (fd < 0)
-        return fd;
     net_target_format(job->request.name, &job->request.endpoint, target);
-    int status = ask_for_tunnel(job, fd, proxy, target, deadline);
-    if (status < 0)
-        return status == -EPROTO ? -ECONNREFUSED : status;
+    int status = fd < 0 ? fd : ask_for_tunnel(job, fd, proxy, target, deadline);
     if (status / 100 == 2) {
         job_reply(job, 0, NULL, 0, fd);
         return 0;
     }
     close_variable(&fd);
-    if (job->request.endpoint.port == HTTP_PORT && status != STATUS_NEEDS_PASSWORD)
+    if (status > 0 && job->request.endpoint.port == HTTP_PORT && status != STATUS_NEEDS_PASSWORD)
         return forward_one_request(job, proxy, target);
-    return -ECONNREFUSED;
+    return reply_with_failure(job, status);
 }

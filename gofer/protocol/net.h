@@ -16,7 +16,8 @@ enum net_request {
      * u8 enum net_transport, string name, endpoint, u64 id of the NET_LISTEN whose port UDP is to be sent from, or 0.
      * With a name, the endpoint's address is ignored. The reply brings a connected, non-blocking socket: for TCP the
      * host's own, with its endpoint as the payload in a container; for UDP a flow (see below). -EACCES with a payload
-     * means that the name led only inward, and gives the 16 bytes of one such address.
+     * means that the name led only inward, and gives the 16 bytes of one such address. A failure with a u32 is the
+     * proxy's: its HTTP status, or 0 if it gave none.
      */
     NET_CONNECT,
     /*

@@ -232,8 +232,15 @@ print(socket.create_connection(("api.test", 443)).getpeername()[1], [n for n in 
         "tunnel bytes EACCES direct", "GET http://api.test/page HTTP/1.1", "501", "443 []"]
     assert set(names.asked) == {"git.corp.test"}
     assert not [request for request in proxy.requests if "api.test" not in request]
-    wrong = {"HTTPS_PROXY": f"user:wrong@127.0.0.1:{proxy.port}"}
-    assert fetch_all(box, [("api.test", 443)], *flags, env=wrong) == ["ECONNREFUSED"]
+
+
+def test_proxy_that_fails_is_explained_without_its_address(box, loopback):
+    proxy, closed = Proxy(loopback, "user:right"), port_of(loopback.bind())
+    for port, words in (proxy.port, "another user name or password"), (closed, "cannot be reached"):
+        done = box.run("bash", "-c", "</dev/tcp/api.test/443", flags=allow("api.test"),
+                       env={"HTTPS_PROXY": f"user:wrong@127.0.0.1:{port}"})
+        assert "Connection refused" in done.stderr and words in done.stderr
+        assert "wrong" not in done.stderr and str(port) not in done.stderr
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "0.0.0.0", "::1"])

@@ -1,5 +1,6 @@
 #include "sentry/net/inet/outside.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/host.h"
@@ -42,6 +43,12 @@ static void report(const struct outside_attempt *attempt, const struct gofer_rep
         memcpy(inward.bytes, reply->payload, sizeof(inward.bytes));
         net_address_format(&inward, address);
         observe_denial(attempt->task, DENIAL_PRIVATE_ADDRESS, "connect", target, address);
+    } else if (reply->result < 0 && reply->payload_size == sizeof(uint32_t)) {
+        struct wire_reader reader = wire_reader_on(reply->payload, reply->payload_size);
+        char status[16];
+
+        snprintf(status, sizeof(status), "%u", read_u32(&reader));
+        observe_denial(attempt->task, DENIAL_PROXY, "connect", target, status);
     }
 }
 

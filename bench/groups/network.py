@@ -11,7 +11,7 @@ from ..runners import GUEST_ENV
 from .probes import transfer
 
 PORT = 8080
-NGINX = f"""daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+NGINX = f"""daemon off; master_process off; user root root; pid nginx.pid; error_log stderr; events {{}}
 http {{
     access_log off; sendfile on; server {{ listen 127.0.0.1:{PORT}; root .; }}
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;

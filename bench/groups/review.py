@@ -59,6 +59,6 @@ def apply_all(trial: Trial) -> Sample:
 REVIEW = Group("review", "Review: the cost among few files, and how many times that among many", seconds=1, jobs=(
     Job("review-start", "Start-up", start_up, sizes=(100, 100_000)),
     Job("diff-one", "`diff` of one changed file", diff_of_one, sizes=(100, 100_000)),
-    Job("diff-all", "`diff`, for each changed file", diff_of_all, sizes=(10_000, 100_000), is_slow=True),
+    Job("diff-all", "`diff`, for each changed file", diff_of_all, sizes=(10_000, 100_000)),
     Job("apply-all", "`apply`, for each changed file", apply_all, sizes=(10_000, 100_000), is_slow=True),
 ), only=("agentsentry",))

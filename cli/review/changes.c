@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cli/review/compare.h"
 #include "cli/review/git_index.h"
+#include "cli/review/hidden.h"
 #include "cli/review/progress.h"
 #include "cli/review/risk.h"
 #include "policy/path_text.h"
@@ -68,11 +69,24 @@ static const char *find_git_path(const struct change *change)
     }
 }
 
+/* A guest may make a file where the host has one that it could not see. */
+static void guard_hidden_file(const struct change_set *set, struct change *change)
+{
+    char path[PATH_MAX];
+
+    if (change->held->kind != HELD_ADDED || !change->conflict || !change->host.st_mode ||
+        !path_text_join(path, change->area->root, change->held->path) || !policy_hide_above(&set->hidden, path))
+        return;
+    change->conflict = "the host has a file there that was hidden from the sandbox; move that away first";
+    change->is_unreachable = true;
+}
+
 static int examine(const struct change_set *set, struct change *change)
 {
     change->git_path = find_git_path(change);
     if (compare_with_host(change) < 0)
         return -ENOMEM;
+    guard_hidden_file(set, change);
     if (change_is_real(change) && change->git_path)
         git_index_reconsider(set->state, change);
     if (!change_is_real(change))
@@ -96,6 +110,9 @@ int change_set_load(struct change_set *set, const struct sandbox_state *state, c
             return -1;
         total += set->areas[which].store.count;
     }
+    int result = total ? hidden_recall(state, &set->hidden) : 0;
+    if (result < 0)
+        return error_set_errno(error, result, "cannot read what was hidden from sandbox %s", state->name);
     set->changes = mem_alloc_array(total + 1, sizeof(*set->changes));
     if (!set->changes)
         return error_set(error, "out of memory");
@@ -123,6 +140,7 @@ void change_set_close(struct change_set *set)
         host_tree_close(&area->host);
         mem_free(area->prefix);
     }
+    policy_destroy(&set->hidden);
     mem_free(set->changes);
     *set = (struct change_set){ 0 };
 }

@@ -4,6 +4,7 @@
 #include "cli/review/host_tree.h"
 #include "cli/state/state.h"
 #include "gofer/held/store.h"
+#include "policy/policy.h"
 
 /* The areas that are reviewed come first in enum held_area. */
 #define REVIEWED_AREAS HELD_AREA_HOME
@@ -33,7 +34,7 @@ struct change {
     const char *git_path; /* within a git directory: the path from there, and "" for the directory itself */
     const char *conflict; /* why it should not land unforced, or NULL */
     const char *risk;     /* what would run it on the host, or NULL */
-    bool is_unreachable;  /* the host has a file or a link where the sandbox saw a folder above it */
+    bool is_unreachable;  /* even by force: a hidden file is there, or a folder above it is a folder no more */
     bool holds_changes;   /* a folder with a change beneath it */
 
     bool is_selected; /* all are, until select_paths() */
@@ -48,6 +49,7 @@ struct change_set {
     struct area areas[REVIEWED_AREAS];
     struct change *changes; /* area by area, a folder before what it holds */
     size_t count;
+    struct policy hidden; /* only its hides: those of every run so far */
 };
 
 /* `runs` is as for review_list_changes(). Returns 0, or -1 with `error`. Call change_set_close() either way. */

@@ -1,6 +1,7 @@
 #include "cli/run/stores.h"
 
 #include "base/memory.h"
+#include "cli/review/hidden.h"
 #include "cli/review/review.h"
 #include "cli/support/files.h"
 #include "cli/support/say.h"
@@ -67,6 +68,12 @@ int stores_begin(struct stores *stores, const struct settings *settings, struct 
     }
     stores->is_reviewed =
         !settings->drop_changes && settings->workspace_mode == WORKSPACE_HOLD && stores->state.workspace;
+
+    int noted = stores->is_reviewed ? hidden_remember(&stores->state, policy) : 0;
+    if (noted < 0) {
+        stores->is_reviewed = false;
+        return error_set_errno(error, noted, "cannot write the state of sandbox %s", stores->state.name);
+    }
     if (stores->is_reviewed)
         stores->git_index = review_begin_run(&stores->state);
     if (earlier && !settings->quiet)

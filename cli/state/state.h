@@ -5,6 +5,7 @@
  *     NAME/workspace/     a store of held changes (gofer/held/store.h) for each enum held_area
  *     NAME/git/
  *     NAME/home/
+ *     NAME/hidden         what its runs had hidden (cli/review/hidden.h)
  *     NAME/control        while it runs: the socket for `exec`
  *
  * Whoever runs a sandbox or alters its stores holds an exclusive flock() on its folder.

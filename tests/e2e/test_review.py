@@ -129,6 +129,17 @@ def test_hidden_file_outlives_its_folder(box):
     assert os.listdir(box.work / "app") == [".env"]
 
 
+@pytest.mark.parametrize("script", ["echo guest >.env", "echo guest >new; mv new .env", "mkdir .env; touch .env/file"])
+def test_hidden_file_is_not_replaced_even_by_force(box, script):
+    on_host(box, "echo secret >.env")
+    box.sh(script, flags=["--hide", ".env"])
+    box.sh("echo fine >other")
+    assert "hidden from the sandbox" in apply(box, "--force", status=1)
+    assert on_host(box, "cat .env other; mv .env ../away") == "secret\nfine\n"
+    apply(box)
+    assert (box.work / ".env").exists()
+
+
 def test_modes_links_and_holes_land_but_set_id_bits_do_not(box):
     on_host(box, "mkdir sealed; echo old >sealed/file; chmod 555 sealed")
     box.sh("""chmod u+w sealed; echo new >sealed/more; chmod u-w sealed; mkdir -m 700 closed; mkfifo closed/pipe

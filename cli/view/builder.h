@@ -29,6 +29,7 @@ const struct policy_mount *view_find_showing(const struct view_builder *builder,
 /* identity.c */
 int view_choose_identity(struct view_builder *builder, struct error *error);
 void view_add_account(struct view_builder *builder);
+void view_add_root_files(struct view_builder *builder);
 
 /* system.c */
 int view_add_system(struct view_builder *builder, struct error *error);

@@ -155,3 +155,31 @@ void view_add_account(struct view_builder *builder)
     builder->failed |= accounts.failed;
     view_add_file(builder, "/etc/passwd", buffer_text(&accounts), false);
 }
+
+static void add_stand_in(struct view_builder *builder, char *path, const char *text, uint32_t mode)
+{
+    if (access(path, F_OK) == 0)
+        view_add(builder, (struct policy_mount){
+                              .kind = POLICY_MOUNT_FILE, .guest_path = path, .text = (char *)text, .mode = mode });
+}
+
+/*
+ * Scripts say sudo and su even when they are root already, and those need two files that are the host's secrets. A
+ * guest root gets its own, in which no account has a password.
+ */
+void view_add_root_files(struct view_builder *builder)
+{
+    AUTO_BUFFER struct buffer accounts = { 0 };
+    AUTO_BUFFER struct buffer shadow = { 0 };
+
+    if (builder->policy->identity.uid != 0 || builder->settings->rootfs)
+        return;
+    char *text = read_accounts(builder, "etc/passwd", &accounts) ? accounts.data : NULL;
+    for (char *line; (line = next_line(&text));) {
+        if (strchr(line, ':'))
+            buffer_format(&shadow, "%s:*:::::::\n", strsep(&line, ":"));
+    }
+    builder->failed |= shadow.failed;
+    add_stand_in(builder, "/etc/shadow", buffer_text(&shadow), 0600);
+    add_stand_in(builder, "/etc/sudoers", "root ALL=(ALL:ALL) ALL\n@includedir /etc/sudoers.d\n", 0440);
+}

@@ -8,8 +8,6 @@
 #include "cli/view/builder.h"
 #include "policy/path_text.h"
 
-#define SUDO_RULES "/etc/sudoers"
-
 /* Of /var, only what installed packages read and package managers need. Logs, mail and services' data stay out. */
 static const char *const host_trees[] = {
     "/usr",
@@ -125,14 +123,6 @@ static void add_network_files(struct view_builder *builder)
     view_add_file(builder, "/etc/resolv.conf", NET_GUEST_RESOLV_CONF, false);
 }
 
-/* The host's rules are private, and scripts say sudo even when they are root already. */
-static void add_sudo_rules(struct view_builder *builder)
-{
-    if (builder->policy->identity.uid == 0 && !builder->settings->rootfs && access(SUDO_RULES, F_OK) == 0)
-        view_add_file(builder, SUDO_RULES,
-                      "Defaults !pam_acct_mgmt, !pam_session, !pam_setcred\nroot ALL=(ALL:ALL) ALL\n", false);
-}
-
 int view_add_system(struct view_builder *builder, struct error *error)
 {
     enum policy_writes writes = builder->settings->read_only ? POLICY_WRITES_REFUSED : POLICY_WRITES_VANISH;
@@ -152,6 +142,6 @@ int view_add_system(struct view_builder *builder, struct error *error)
     add_folder(builder, "/run/lock", 01777);
     add_network_files(builder);
     view_add_account(builder);
-    add_sudo_rules(builder);
+    view_add_root_files(builder);
     return 0;
 }

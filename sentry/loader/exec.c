@@ -61,9 +61,7 @@ static int open_program(struct task *task, int dirfd, const char *name, unsigned
     AUTO_PATH struct path path = { 0 };
     AUTO_FILE struct file *file = NULL;
 
-    int error = path_resolve(task, dirfd, name, walk, &path);
-    if (error == -ENOENT && (dirfd == AT_FDCWD || name[0] == '/'))
-        observe_missing(task, "exec", name);
+    int error = path_resolve(task, dirfd, name, walk | WALK_TO_EXECUTE, &path);
     if (error)
         return error;
     if (inode_is_link(path_inode(&path)))
@@ -123,15 +121,17 @@ static int read_images(struct exec *exec)
     return error == -ENOEXEC ? -ELIBBAD : error;
 }
 
-static const struct cred *cred_for_program(struct exec *exec)
+static struct program_privileges privileges_of(struct task *task, const struct file *file)
 {
-    const struct file *file = exec->program.file;
     const struct attributes *attributes = &file->inode->attributes;
-    uint32_t mode = file->path.mount && !(file->path.mount->flags & MS_NOSUID) ? attributes->mode : 0;
-    bool sets_group = (mode & S_ISGID) && (mode & S_IXGRP);
 
-    return cred_for_exec(exec->task, mode & S_ISUID ? attributes->uid : CRED_NO_ID,
-                         sets_group ? attributes->gid : CRED_NO_ID, &exec->is_secure);
+    if (!file->path.mount || (file->path.mount->flags & MS_NOSUID))
+        return (struct program_privileges){ .uid = CRED_NO_ID, .gid = CRED_NO_ID };
+    return (struct program_privileges){
+        .uid = attributes->mode & S_ISUID ? attributes->uid : CRED_NO_ID,
+        .gid = (attributes->mode & S_ISGID) && (attributes->mode & S_IXGRP) ? attributes->gid : CRED_NO_ID,
+        .capabilities = file_capabilities_of(task, file->inode),
+    };
 }
 
 static int prepare(struct exec *exec)
@@ -141,11 +141,12 @@ static int prepare(struct exec *exec)
         error = read_images(exec);
     if (error)
         return error;
+    struct program_privileges privileges = privileges_of(exec->task, exec->program.file);
+    error = cred_for_exec(exec->task, &privileges, &exec->cred, &exec->is_secure);
+    if (error)
+        return error;
     exec->mm = mm_new();
-    exec->cred = cred_for_program(exec);
-    if (!exec->mm || !exec->cred)
-        return -ENOMEM;
-    return mm_set_executable(exec->mm, exec->program.file);
+    return exec->mm ? mm_set_executable(exec->mm, exec->program.file) : -ENOMEM;
 }
 
 static int load(struct exec *exec)

@@ -211,6 +211,8 @@ size_t ancillary_encode(struct task *task, const struct socket *socket, struct m
         encode_time(&writer, socket, ancillary->time);
     if (ancillary->has_local)
         encode_udp(&writer, socket, ancillary);
+    if (socket_option(socket, OPTION_NETLINK_PACKET_INFO))
+        put_integer(&writer, SOL_NETLINK, NETLINK_PKTINFO, 0); /* an answer belongs to no group */
     if (!socket_is_inet(socket) && socket_option(socket, OPTION_PASS_CREDENTIALS)) {
         struct ucred sender = ancillary->credentials;
         if (sender.pid == 0 && socket->family == AF_UNIX)

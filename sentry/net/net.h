@@ -29,7 +29,8 @@ struct net_proc_file {
 extern const struct net_proc_file net_proc_files[];
 extern const size_t net_proc_file_count;
 
-/* The value of /proc/sys/net/core/somaxconn, and the two of /proc/sys/net/ipv4/ip_local_port_range. */
+/* What /proc/sys/net shows. */
+#define NET_BUFFER_BYTES 212992 /* a socket's to begin with, and the most that may be asked for */
 #define NET_BACKLOG_MAX 4096
 #define NET_EPHEMERAL_FIRST 32768
 #define NET_EPHEMERAL_LAST 60999

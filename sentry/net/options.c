@@ -1,4 +1,5 @@
 #include "sentry/net/options.h"
+#include "sentry/net/net.h"
 
 #include <limits.h>
 #include <netinet/tcp.h>
@@ -8,7 +9,6 @@
 #include "sentry/net/socket.h"
 #include "sentry/task/task.h"
 
-#define DEFAULT_BUFFER 212992 /* net.core.wmem_default, and wmem_max too */
 #define SMALLEST_SEND_BUFFER 4608
 #define SMALLEST_RECEIVE_BUFFER 2304
 #define US_PER_SECOND 1000000
@@ -32,11 +32,11 @@ static const struct integer_option {
     [OPTION_PASS_CREDENTIALS] = { SOL_SOCKET, SO_PASSCRED, .traits = IS_FLAG },
     [OPTION_PASS_SECURITY] = { SOL_SOCKET, SO_PASSSEC, .traits = IS_FLAG },
     [OPTION_PRIORITY] = { SOL_SOCKET, SO_PRIORITY, 0, 0, INT_MAX, 0 },
-    [OPTION_RECEIVE_BUFFER] = { SOL_SOCKET, SO_RCVBUF, DEFAULT_BUFFER, INT_MIN, INT_MAX, 0 },
+    [OPTION_RECEIVE_BUFFER] = { SOL_SOCKET, SO_RCVBUF, NET_BUFFER_BYTES, INT_MIN, INT_MAX, 0 },
     [OPTION_RECEIVE_LOW_WATER] = { SOL_SOCKET, SO_RCVLOWAT, 1, INT_MIN, INT_MAX, 0 },
     [OPTION_REUSE_ADDRESS] = { SOL_SOCKET, SO_REUSEADDR, .traits = IS_FLAG },
     [OPTION_REUSE_PORT] = { SOL_SOCKET, SO_REUSEPORT, .traits = IS_FLAG },
-    [OPTION_SEND_BUFFER] = { SOL_SOCKET, SO_SNDBUF, DEFAULT_BUFFER, INT_MIN, INT_MAX, 0 },
+    [OPTION_SEND_BUFFER] = { SOL_SOCKET, SO_SNDBUF, NET_BUFFER_BYTES, INT_MIN, INT_MAX, 0 },
     [OPTION_TIMESTAMP] = { SOL_SOCKET, SO_TIMESTAMP, .traits = IS_FLAG },
     [OPTION_TIMESTAMP_NS] = { SOL_SOCKET, SO_TIMESTAMPNS, .traits = IS_FLAG },
     [OPTION_URGENT_INLINE] = { SOL_SOCKET, SO_OOBINLINE, .traits = IS_FLAG },
@@ -49,6 +49,7 @@ static const struct integer_option {
     [OPTION_IP_MULTICAST_TTL] = { SOL_IP, IP_MULTICAST_TTL, 1, 0, 255, HAS_DEFAULT },
     [OPTION_IP_PACKET_INFO] = { SOL_IP, IP_PKTINFO, .traits = IS_FLAG },
     [OPTION_IP_RECEIVE_ERRORS] = { SOL_IP, IP_RECVERR, .traits = IS_FLAG },
+    [OPTION_IP_RECEIVE_OPTIONS] = { SOL_IP, IP_RETOPTS, .traits = IS_FLAG },
     [OPTION_IP_RECEIVE_TOS] = { SOL_IP, IP_RECVTOS, .traits = IS_FLAG },
     [OPTION_IP_RECEIVE_TTL] = { SOL_IP, IP_RECVTTL, .traits = IS_FLAG },
     [OPTION_IP_TOS] = { SOL_IP, IP_TOS, 0, INT_MIN, INT_MAX, 0 },
@@ -84,6 +85,7 @@ static const struct integer_option {
     [OPTION_NETLINK_CAP_ACK] = { SOL_NETLINK, NETLINK_CAP_ACK, .traits = IS_FLAG },
     [OPTION_NETLINK_EXTENDED_ACK] = { SOL_NETLINK, NETLINK_EXT_ACK, .traits = IS_FLAG },
     [OPTION_NETLINK_NO_OVERRUN] = { SOL_NETLINK, NETLINK_NO_ENOBUFS, .traits = IS_FLAG },
+    [OPTION_NETLINK_PACKET_INFO] = { SOL_NETLINK, NETLINK_PKTINFO, .traits = IS_FLAG },
     [OPTION_NETLINK_STRICT] = { SOL_NETLINK, NETLINK_GET_STRICT_CHK, .traits = IS_FLAG },
 };
 
@@ -136,11 +138,11 @@ static int stored_value(enum socket_option option, int given)
 {
     switch (option) {
     case OPTION_SEND_BUFFER:
-        return MAX(2 * (int)MIN((unsigned)given, DEFAULT_BUFFER), SMALLEST_SEND_BUFFER);
+        return MAX(2 * (int)MIN((unsigned)given, NET_BUFFER_BYTES), SMALLEST_SEND_BUFFER);
     case OPTION_RECEIVE_BUFFER:
-        return MAX(2 * (int)MIN((unsigned)given, DEFAULT_BUFFER), SMALLEST_RECEIVE_BUFFER);
+        return MAX(2 * (int)MIN((unsigned)given, NET_BUFFER_BYTES), SMALLEST_RECEIVE_BUFFER);
     case OPTION_RECEIVE_LOW_WATER:
-        return given < 0 ? DEFAULT_BUFFER / 2 : MIN(MAX(given, 1), DEFAULT_BUFFER / 2);
+        return given < 0 ? NET_BUFFER_BYTES / 2 : MIN(MAX(given, 1), NET_BUFFER_BYTES / 2);
     case OPTION_IP_TOS:
         return given & UINT8_MAX;
     default:

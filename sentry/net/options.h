@@ -39,6 +39,7 @@ enum socket_option {
     OPTION_IP_MULTICAST_TTL,
     OPTION_IP_PACKET_INFO,
     OPTION_IP_RECEIVE_ERRORS,
+    OPTION_IP_RECEIVE_OPTIONS, /* no datagram has any */
     OPTION_IP_RECEIVE_TOS,
     OPTION_IP_RECEIVE_TTL,
     OPTION_IP_TOS,
@@ -74,6 +75,7 @@ enum socket_option {
     OPTION_NETLINK_CAP_ACK,
     OPTION_NETLINK_EXTENDED_ACK,
     OPTION_NETLINK_NO_OVERRUN,
+    OPTION_NETLINK_PACKET_INFO,
     OPTION_NETLINK_STRICT,
     OPTION_COUNT,
 };
@@ -90,7 +92,7 @@ struct socket_options {
 struct option_value {
     int level, name;
     size_t size;   /* as the guest gave it; a getter lowers it. At most sizeof(bytes) of it are here */
-    size_t needed; /* set with -ERANGE */
+    size_t needed; /* if not 0, the size that the guest is told, even with -ERANGE */
     union {
         int integer;
         uint8_t bytes[1024];

@@ -1,5 +1,6 @@
 /* A socket's life, and a socket as a file. */
 #include "sentry/net/socket.h"
+#include "sentry/net/inet/ping.h"
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
@@ -130,12 +131,11 @@ static int create_inet(struct net *net, struct socket_kind kind, struct socket *
         return -EINVAL;
     if (kind.type == SOCK_STREAM && (kind.protocol == 0 || kind.protocol == IPPROTO_TCP))
         return tcp_create(net, kind.family, result);
-    if (kind.type == SOCK_DGRAM && (kind.protocol == 0 || kind.protocol == IPPROTO_UDP))
-        return udp_create(net, kind.family, result);
+    if (kind.type == SOCK_DGRAM &&
+        (kind.protocol == 0 || kind.protocol == IPPROTO_UDP || kind.protocol == ping_protocol(kind.family)))
+        return udp_create(net, kind, result);
     if (kind.type == SOCK_RAW || kind.type == SOCK_PACKET)
         return -EPERM;
-    if (kind.type == SOCK_DGRAM && kind.protocol == (kind.family == AF_INET ? (int)IPPROTO_ICMP : IPPROTO_ICMPV6))
-        return -EACCES;
     return kind.type == SOCK_STREAM || kind.type == SOCK_DGRAM ? -EPROTONOSUPPORT : -ESOCKTNOSUPPORT;
 }
 

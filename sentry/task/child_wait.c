@@ -45,6 +45,8 @@ static int collect_zombie(const struct wait_request *request, struct process *ch
     fill_report(request, child, exit_status_code(child->exit_status), exit_status_value(child->exit_status), report);
     if (!(request->options & WNOWAIT)) {
         usage_add(&child->parent->children_usage, &report->usage);
+        io_counts_add(&child->parent->reads, child->reads);
+        io_counts_add(&child->parent->writes, child->writes);
         process_reap(child);
     }
     return 1;

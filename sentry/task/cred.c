@@ -72,13 +72,17 @@ struct cred *cred_copy(const struct cred *cred)
 struct cred *cred_new(const struct policy_identity *identity)
 {
     uint64_t bounding = identity->capabilities & CRED_ALL_CAPABILITIES;
-    uint64_t held = identity->uid == 0 ? bounding : 0;
+    uint64_t inheritable = identity->inheritable_capabilities & bounding;
+    uint64_t ambient = identity->ambient_capabilities & inheritable & ~identity->withheld_capabilities;
+    uint64_t held = identity->uid == 0 ? bounding & ~identity->withheld_capabilities : ambient;
     struct cred model = {
         .uid = { identity->uid, identity->uid, identity->uid, identity->uid },
         .gid = { identity->gid, identity->gid, identity->gid, identity->gid },
         .permitted = held,
         .effective = held,
+        .inheritable = inheritable,
         .bounding = bounding,
+        .ambient = ambient,
     };
     return cred_copy_with_groups(&model, identity->groups, identity->group_count);
 }
@@ -118,35 +122,45 @@ struct cred *cred_copy_for_access(const struct cred *cred)
     return copy;
 }
 
-struct cred *cred_for_exec(const struct task *task, uint32_t set_uid, uint32_t set_gid, bool *is_secure)
+int cred_for_exec(const struct task *task, const struct program_privileges *program, const struct cred **result,
+                  bool *is_secure)
 {
     const struct cred *old = task->cred;
+    const struct file_capabilities *file = &program->capabilities;
+    uint64_t from_file = (file->permitted & old->bounding) | (file->inheritable & old->inheritable);
+
+    if (file->is_effective && (file->permitted & ~from_file))
+        return -EPERM;
     struct cred *new = cred_copy(old);
     if (!new)
-        return NULL;
+        return -ENOMEM;
 
     /* A tracer could make a privileged program do anything. */
     bool may_gain = !task->no_new_privileges && !task->ptrace;
-    if (may_gain && set_uid != CRED_NO_ID)
-        new->uid.effective = set_uid;
-    if (may_gain && set_gid != CRED_NO_ID)
-        new->gid.effective = set_gid;
+    if (may_gain && program->uid != CRED_NO_ID)
+        new->uid.effective = program->uid;
+    if (may_gain && program->gid != CRED_NO_ID)
+        new->gid.effective = program->gid;
     new->uid.saved = new->uid.fs = new->uid.effective;
     new->gid.saved = new->gid.fs = new->gid.effective;
 
-    bool root_counts = !(old->securebits & SECBIT_NOROOT);
+    /* A set-user-id program that has capabilities of its own gets only those. */
+    bool root_counts = !(old->securebits & SECBIT_NOROOT) && (!file->is_present || new->uid.real == 0);
     bool is_root = root_counts && (new->uid.real == 0 || new->uid.effective == 0);
-    new->permitted = is_root ? old->bounding | old->inheritable : 0;
+    new->permitted = is_root ? old->bounding | old->inheritable : from_file;
     if (!may_gain)
         new->permitted &= old->permitted;
 
     *is_secure = new->uid.effective != old->uid.real || new->gid.effective != old->gid.real;
-    if (*is_secure)
+    if (*is_secure || file->is_present)
         new->ambient = 0;
+    *is_secure |= new->uid.real != 0 && (file->is_effective || new->permitted);
     new->permitted |= new->ambient;
-    new->effective = root_counts &&new->uid.effective == 0 ? new->permitted : new->ambient;
+    bool starts_in_force = file->is_effective || (root_counts && (new->uid.effective == 0));
+    new->effective = starts_in_force ? new->permitted : new->ambient;
     new->securebits &= ~SECBIT_KEEP_CAPS;
-    return new;
+    *result = new;
+    return 0;
 }
 
 void task_set_cred(struct task *task, const struct cred *cred)

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "sentry/vfs/file_capabilities.h"
+
 struct policy_identity;
 struct task;
 
@@ -52,12 +54,18 @@ bool cred_owns(const struct cred *cred, uint32_t uid);
 /* A copy with the real ids as its filesystem ids and the capabilities that go with them, for access(). Or NULL. */
 struct cred *cred_copy_for_access(const struct cred *cred);
 
+/* What a program file gives to whoever runs it, where its mount allows that. */
+struct program_privileges {
+    uint32_t uid, gid; /* CRED_NO_ID without the set-id bit */
+    struct file_capabilities capabilities;
+};
+
 /*
- * What the task's cred becomes when it executes a file. `set_uid` and `set_gid` are the file's owner and group where
- * its mode bits and its mount say so, and otherwise CRED_NO_ID; no_new_privs is judged here. Sets `*is_secure` to
- * AT_SECURE. Returns NULL when memory runs out.
+ * What the task's cred becomes when it executes a file; no_new_privs is judged here. Sets `*is_secure` to AT_SECURE.
+ * 0, -ENOMEM, or -EPERM if the program counts on a capability that is out of bounds.
  */
-struct cred *cred_for_exec(const struct task *task, uint32_t set_uid, uint32_t set_gid, bool *is_secure);
+int cred_for_exec(const struct task *task, const struct program_privileges *program, const struct cred **result,
+                  bool *is_secure);
 
 /* Takes over the reference. A change of identity makes the process undumpable and clears the parent-death signal. */
 void task_set_cred(struct task *task, const struct cred *cred);

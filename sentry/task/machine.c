@@ -53,9 +53,9 @@ struct machine_memory machine_memory(struct kernel *kernel)
     return state->memory;
 }
 
-int64_t machine_uptime(const struct kernel *kernel)
+int64_t machine_uptime(void)
 {
-    return monotonic_now() - kernel->boot_time;
+    return clock_now(CLOCK_BOOTTIME);
 }
 
 const uint64_t *machine_loads(struct kernel *kernel)
@@ -63,7 +63,7 @@ const uint64_t *machine_loads(struct kernel *kernel)
     /* LOAD_ONE * exp(-5 s / 1, 5 and 15 minutes) */
     static const uint64_t decay[LOAD_AVERAGE_COUNT] = { 60296, 64453, 65173 };
     struct machine_state *state = &kernel->tasks->machine;
-    int64_t elapsed = machine_uptime(kernel) - state->load_uptime;
+    int64_t elapsed = monotonic_now() - kernel->boot_time - state->load_uptime;
 
     if (elapsed < LOAD_PERIOD)
         return state->loads;

@@ -28,8 +28,8 @@ struct machine_memory machine_memory(struct kernel *kernel);
 /* The figure after `label` in a host /proc file that counts in kB, or 0. */
 uint64_t report_bytes(const char *text, const char *label);
 
-/* In nanoseconds since the sandbox started. */
-int64_t machine_uptime(const struct kernel *kernel);
+/* The host's: programs compare it, and the start times of processes, with CLOCK_BOOTTIME from the vDSO. */
+int64_t machine_uptime(void);
 
 /* Over 1, 5 and 15 minutes, in units of LOAD_ONE. They count the CPUs that guests kept busy, not tasks that queued. */
 const uint64_t *machine_loads(struct kernel *kernel);

@@ -56,10 +56,11 @@ struct task {
     int parent_death_signal;
     uint32_t personality;
     struct task_sched sched;
+    struct cpu_sampling cpu_sampling;
     struct task_work host_work; /* passes settings on to the host thread */
     unsigned stale_on_host;
     struct task_work throttle_work; /* holds it still for --cpus or a pause */
-    int64_t start_ns;               /* on CLOCK_MONOTONIC */
+    int64_t start_ns;               /* on CLOCK_BOOTTIME */
 
     guest_addr clear_child_tid;
     guest_addr robust_list;
@@ -108,6 +109,7 @@ struct process {
     struct wait_queue events;       /* woken when a task ends or frees its vfork parent, and on reaping */
     struct usage final_usage;       /* of a zombie */
     struct usage children_usage;    /* of the children that it has waited for */
+    struct io_counts reads, writes; /* its own, and those of the children that it has waited for */
     struct exit_watcher *watcher;   /* see spawn.h */
 };
 

@@ -65,16 +65,17 @@ struct usage process_usage(const struct process *process)
     return (struct usage){ .user_ns = (uint64_t)time.user, .system_ns = (uint64_t)time.system };
 }
 
-struct usage task_usage(const struct task *task)
+int64_t task_cpu_time(const struct task *task)
 {
     char text[64] = "";
 
     if (!task->thread)
-        return (struct usage){ 0 };
+        return -ESRCH;
+    /* The host lets only its own process read a thread's clock, so ask the scheduler's statistics. */
     AUTO_CLOSE int fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_SCHEDSTAT);
-    if (fd < 0 || pread(fd, text, sizeof text - 1, 0) < 0)
-        return (struct usage){ 0 };
-    return (struct usage){ .user_ns = strtoull(text, NULL, 10) };
+    if (fd < 0 || pread(fd, text, sizeof text - 1, 0) <= 0)
+        return -ESRCH;
+    return strtoll(text, NULL, 10);
 }
 
 struct usage sandbox_cpu_usage(struct kernel *kernel)

@@ -1,11 +1,9 @@
 #include "sentry/time/clock.h"
 
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/control/host.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"
@@ -120,23 +118,10 @@ static int64_t process_time(const struct process *process, enum cpu_measure meas
     return (int64_t)(process->final_usage.user_ns + (measure == CPU_USER ? 0 : process->final_usage.system_ns));
 }
 
-/* The host lets only its own process read a thread's clock, so ask the scheduler's statistics. */
-static int64_t thread_time(const struct task *task)
-{
-    char text[64] = "";
-
-    if (!task->thread)
-        return -ESRCH;
-    AUTO_CLOSE int fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_SCHEDSTAT);
-    if (fd < 0 || pread(fd, text, sizeof(text) - 1, 0) <= 0)
-        return -ESRCH;
-    return strtoll(text, NULL, 10);
-}
-
 int64_t guest_clock_now(const struct guest_clock *clock)
 {
     if (clock->task)
-        return thread_time(clock->task);
+        return task_cpu_time(clock->task);
     return clock->process ? process_time(clock->process, clock->measure) : clock_now(clock->wall);
 }
 

@@ -1,5 +1,6 @@
 /* The timers that a process has one each of: its interval timers, and the one behind RLIMIT_CPU. */
 #include "sentry/time/interval.h"
+#include "sentry/time/cpu_signal.h"
 
 #include <sys/time.h>
 
@@ -42,9 +43,14 @@ static void process_timer_free(struct process_timer *owner)
 static void interval_expired(struct timer *timer)
 {
     struct process_timer *owner = container_of(timer, struct process_timer, timer);
+    struct task *target = cpu_signal_target(timer, owner->signo);
+    siginfo_t info = signal_info(owner->signo, SI_KERNEL);
 
     timer_advance(timer);
-    signal_raise_process(owner->process, owner->signo);
+    if (target)
+        signal_send_task(target, &info);
+    else
+        signal_send_process(owner->process, &info);
 }
 
 struct timer_setting interval_timer_get(const struct process *process, int which)

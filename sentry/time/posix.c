@@ -1,4 +1,5 @@
 #include "sentry/time/posix.h"
+#include "sentry/time/cpu_signal.h"
 
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
@@ -14,7 +15,7 @@
 #define IGNORED_PERIOD (10 * NS_PER_MS)
 
 struct posix_timer {
-    struct list link;
+    struct hash_node by_id;
     struct timer timer;
     struct process *process;
     struct task *target; /* a reference, or NULL for any thread */
@@ -38,7 +39,12 @@ static void posix_timer_expired(struct timer *base)
 {
     struct posix_timer *timer = container_of(base, struct posix_timer, timer);
 
-    if (timer->is_silent || signal_send_entry(timer->process, timer->target, &timer->signal))
+    if (timer->is_silent)
+        return;
+    struct task *target = timer->target;
+    if (!target && base->clock.process == timer->process)
+        target = cpu_signal_target(base, timer->signal.info.si_signo);
+    if (signal_send_entry(timer->process, target, &timer->signal))
         return;
     timer_advance(base);
     if (base->armed && base->interval < IGNORED_PERIOD)
@@ -47,7 +53,7 @@ static void posix_timer_expired(struct timer *base)
 
 struct posix_timer *posix_timer_find(const struct process *process, int id)
 {
-    list_for_each(timer, &process->timers.posix, struct posix_timer, link) {
+    hash_for_each_match(timer, &process->timers.posix, hash_integer(id), struct posix_timer, by_id) {
         if (timer->id == id)
             return timer;
     }
@@ -87,7 +93,7 @@ int posix_timer_create(struct process *process, struct guest_clock *clock, const
 
     if (event && check_event(process, event, &target))
         return -EINVAL;
-    if (process->timers.posix_count >= MIN(process->rlimits[RLIMIT_SIGPENDING].soft, POSIX_TIMERS_MAX))
+    if (process->timers.posix.count >= MIN(process->rlimits[RLIMIT_SIGPENDING].soft, POSIX_TIMERS_MAX))
         return -EAGAIN;
     struct posix_timer *timer = NEW(struct posix_timer);
     if (!timer)
@@ -105,8 +111,7 @@ int posix_timer_create(struct process *process, struct guest_clock *clock, const
         timer->signal.info.si_value = event->sigev_value;
     else
         timer->signal.info.si_int = timer->id;
-    list_append(&process->timers.posix, &timer->link);
-    process->timers.posix_count++;
+    hash_insert(&process->timers.posix, &timer->by_id, hash_integer(timer->id));
     return timer->id;
 }
 
@@ -130,8 +135,7 @@ int posix_timer_overrun(const struct posix_timer *timer)
 void posix_timer_delete(struct posix_timer *timer)
 {
     signal_queue_unlink(&timer->signal);
-    list_remove(&timer->link);
-    timer->process->timers.posix_count--;
+    hash_remove(&timer->process->timers.posix, &timer->by_id);
     timer_destroy(&timer->timer);
     task_put(timer->target);
     mem_free(timer);
@@ -139,6 +143,7 @@ void posix_timer_delete(struct posix_timer *timer)
 
 void timers_exec(struct process *process)
 {
-    list_for_each_safe(timer, &process->timers.posix, struct posix_timer, link)
+    hash_for_each(timer, &process->timers.posix, struct posix_timer, by_id)
         posix_timer_delete(timer);
+    hash_destroy(&process->timers.posix);
 }

@@ -2,6 +2,7 @@
  * Who may change a file's attributes, and what else changes when they do.
  */
 #include "sentry/vfs/attributes.h"
+#include "sentry/vfs/file_capabilities.h"
 
 #include <unistd.h>
 
@@ -87,8 +88,10 @@ static void clear_set_ids(const struct task *task, const struct inode *inode, st
 
 int inode_drop_privileges(struct task *task, struct inode *inode)
 {
-    if (!(inode->attributes.mode & (S_ISUID | S_ISGID)) || !task || task_has_capability(task, CAP_FSETID))
-        return 0;
+    int status = task ? file_capabilities_drop(task, inode) : 0;
+
+    if (status < 0 || !(inode->attributes.mode & (S_ISUID | S_ISGID)) || !task || task_has_capability(task, CAP_FSETID))
+        return status;
 
     struct attribute_change change = { 0 };
     clear_set_ids(task, inode, &change);
@@ -138,7 +141,8 @@ int vfs_chown(struct task *task, const struct path *path, uint32_t uid, uint32_t
         clear_set_ids(task, inode, &change);
     if (!inode_is_owned_by(inode, task) && !(change.mask & (CHANGE_UID | CHANGE_GID)))
         return change.mask ? -EPERM : 0;
-    return apply_and_report(task, path, &change);
+    status = inode_is_directory(inode) ? 0 : file_capabilities_drop(task, inode);
+    return status < 0 ? status : apply_and_report(task, path, &change);
 }
 
 int vfs_set_times(struct task *task, const struct path *path, const struct timespec times[2])

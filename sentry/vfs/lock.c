@@ -4,6 +4,9 @@
  */
 #include "sentry/vfs/lock.h"
 
+#include <sys/sysmacros.h>
+
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "sentry/vfs/state.h"
 
@@ -18,6 +21,8 @@ struct lock_record {
 };
 
 struct inode_locks {
+    struct list link; /* in vfs->locked_inodes */
+    const struct inode *inode;
     struct list records;
     size_t count;
     unsigned users; /* calls in progress, which may be waiting on the queue */
@@ -230,8 +235,10 @@ static int acquire(struct task *task, struct file *file, const struct file_lock 
 
 static void free_if_idle(struct inode *inode)
 {
-    if (inode->locks->count == 0 && inode->locks->users == 0)
-        mem_free(TAKE(inode->locks));
+    if (inode->locks->count > 0 || inode->locks->users > 0)
+        return;
+    list_remove(&inode->locks->link);
+    mem_free(TAKE(inode->locks));
 }
 
 int lock_set(struct task *task, struct file *file, const struct file_lock *lock, bool wait)
@@ -240,8 +247,12 @@ int lock_set(struct task *task, struct file *file, const struct file_lock *lock,
 
     if (!inode->locks && lock->range.type == F_UNLCK)
         return 0;
-    if (!inode->locks && !(inode->locks = NEW(struct inode_locks)))
-        return -ENOLCK;
+    if (!inode->locks) {
+        if (!(inode->locks = NEW(struct inode_locks)))
+            return -ENOLCK;
+        inode->locks->inode = inode;
+        list_append(&vfs_of(inode)->locked_inodes, &inode->locks->link);
+    }
 
     inode->locks->users++;
     int status = acquire(task, file, lock, wait);
@@ -257,4 +268,28 @@ void lock_release(struct file *file, const void *owner)
     release_kind(file, owner, false);
     release_kind(file, owner, true);
     free_if_idle(file->inode);
+}
+
+static void describe(struct buffer *text, const struct attributes *attributes, const struct file_lock *lock)
+{
+    const char *kind = lock->range.whole_file ? "FLOCK" : is_posix(lock) ? "POSIX" : "OFDLCK";
+
+    buffer_format(text, "%-6s ADVISORY  %s %d %02x:%02x:%lu %ld ", kind, lock->range.type == F_WRLCK ? "WRITE" : "READ",
+                  lock->pid, major(attributes->dev), minor(attributes->dev), attributes->ino, lock->range.start);
+    if (lock->range.end == INT64_MAX)
+        buffer_append_text(text, "EOF\n");
+    else
+        buffer_format(text, "%ld\n", lock->range.end);
+}
+
+void locks_describe(const struct kernel *kernel, struct buffer *text)
+{
+    size_t number = 0;
+
+    list_for_each(locks, &kernel->vfs->locked_inodes, struct inode_locks, link) {
+        list_for_each(record, &locks->records, struct lock_record, link) {
+            buffer_format(text, "%zu: ", ++number);
+            describe(text, &locks->inode->attributes, &record->lock);
+        }
+    }
 }

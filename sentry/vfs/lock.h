@@ -18,3 +18,5 @@ int lock_set(struct task *task, struct file *file, const struct file_lock *lock,
 const struct file_lock *lock_find_conflict(const struct inode *inode, const struct file_lock *lock);
 /* Drops all that `owner` holds on the file's inode. */
 void lock_release(struct file *file, const void *owner);
+/* Appends the text of /proc/locks. */
+void locks_describe(const struct kernel *kernel, struct buffer *text);

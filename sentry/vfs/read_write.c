@@ -79,6 +79,11 @@ static void finish(const struct transfer *transfer, long count, bool moves_posit
 {
     struct file *file = transfer->file;
 
+    if (transfer->task) {
+        struct process *process = transfer->task->process;
+        io_counts_add(transfer->event == POLLIN ? &process->reads : &process->writes,
+                      (struct io_counts){ 1, MAX(count, 0) });
+    }
     if (count <= 0)
         return;
     /* A device such as /dev/null accepts any seek and stays at 0. */

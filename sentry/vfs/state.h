@@ -30,6 +30,7 @@ struct vfs {
     bool has_facts;
     bool facts_disabled;
 
+    struct list locked_inodes;
     struct list lock_waiters; /* for finding deadlocks */
     uint32_t last_cookie;
     size_t inotify_instances;

@@ -2,6 +2,7 @@
  * Who may read and write the extended attributes of each namespace.
  */
 #include "sentry/vfs/xattr.h"
+#include "sentry/vfs/file_capabilities.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@ static int check_namespace(struct task *task, struct inode *inode, const char *n
     if (has_prefix(name, "trusted."))
         return task_has_capability(task, CAP_SYS_ADMIN) ? 0 : refusal;
     if (has_prefix(name, "security.")) {
-        int capability = strcmp(name, "security.capability") == 0 ? CAP_SETFCAP : CAP_SYS_ADMIN;
+        int capability = strcmp(name, FILE_CAPABILITIES_NAME) == 0 ? CAP_SETFCAP : CAP_SYS_ADMIN;
         return access == R_OK || task_has_capability(task, capability) ? 0 : refusal;
     }
     if (!has_prefix(name, "user."))
@@ -94,6 +95,8 @@ int vfs_set_xattr(struct task *task, const struct path *path, const char *name, 
     struct inode *inode = path_inode(path);
     int status = check_access(task, path, name, W_OK);
 
+    if (status == 0 && strcmp(name, FILE_CAPABILITIES_NAME) == 0 && !file_capabilities_parse(value, size).is_present)
+        status = -EINVAL;
     if (status == 0)
         status = inode->ops->set_xattr ? inode->ops->set_xattr(task, inode, name, value, size, flags) : -EOPNOTSUPP;
     return finish_change(task, path, status);

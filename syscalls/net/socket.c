@@ -193,8 +193,8 @@ long sys_getsockopt(struct task *task, const struct syscall_args *args)
     if (result < 0 && result != -ERANGE)
         return result;
 
-    int size = result == 0 ? value.size : value.needed;
-    if (result == 0 && size > 0 && copy_to_guest(task, arg_addr(args, 3), value.bytes, size) < 0)
+    int size = value.needed ?: value.size;
+    if (result == 0 && value.size > 0 && copy_to_guest(task, arg_addr(args, 3), value.bytes, value.size) < 0)
         return -EFAULT;
     return size != room && copy_to_guest(task, arg_addr(args, 4), &size, sizeof(size)) < 0 ? -EFAULT : result;
 }

@@ -62,7 +62,7 @@ long sys_sysinfo(struct task *task, const struct syscall_args *args)
     struct sysinfo info;
 
     memset(&info, 0, sizeof info);
-    info.uptime = (machine_uptime(task->kernel) + NS_PER_SECOND - 1) / NS_PER_SECOND;
+    info.uptime = (machine_uptime() + NS_PER_SECOND - 1) / NS_PER_SECOND;
     for (int i = 0; i < LOAD_AVERAGE_COUNT; i++)
         info.loads[i] = loads[i];
     info.totalram = memory.total;

@@ -1,5 +1,6 @@
 /* The calls that send a signal. */
 #include "sentry/signal/kill.h"
+#include "sentry/fs/proc/proc.h"
 #include "sentry/task/pidfd.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
@@ -78,8 +79,9 @@ long sys_pidfd_send_signal(struct task *task, const struct syscall_args *args)
         return -EINVAL;
     AUTO_FILE struct file *file = fd_table_get(task->fds, arg_int(args, 0));
     struct process *target = file ? pidfd_process(file) : NULL;
-    if (!target)
-        return -EBADF;
+    int error = target ? 0 : file ? procfs_folder_process(file->inode, &target) : -EBADF;
+    if (error)
+        return error;
     if (info_address.value) {
         if (signal_info_from_guest(task, &info, info_address))
             return -EFAULT;

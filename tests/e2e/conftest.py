@@ -13,6 +13,7 @@ import pytest
 
 NOBODY = 65534
 REPOSITORY = Path(__file__).resolve().parents[2]
+BUILT_PROGRAM = Path(os.environ.get("AGENTSENTRY", REPOSITORY / "build/agentsentry"))
 
 
 def pytest_configure(config):
@@ -70,6 +71,15 @@ class Box:
         return self.started[-1]
 
 
+def built_test(box, name):
+    """Copies the program of tests/syscalls/NAME.c into the workspace, and gives the command that runs it."""
+    built = BUILT_PROGRAM.parent / "tests" / f"test_{name}"
+    if not built.exists():
+        pytest.skip("build the target `tests` first")
+    shutil.copy(built, box.work)
+    return f"./{built.name}"
+
+
 def _scratch():
     top = Path(tempfile.mkdtemp(prefix="agentsentry-test.", dir="/var/tmp"))
     top.chmod(0o755)
@@ -94,7 +104,7 @@ def _box(program, **settings):
 def program():
     """A copy of the program that any user may run."""
     top = _scratch()
-    yield Path(shutil.copy(os.environ.get("AGENTSENTRY", REPOSITORY / "build/agentsentry"), top / "agentsentry"))
+    yield Path(shutil.copy(BUILT_PROGRAM, top / "agentsentry"))
     _remove(top)
 
 

@@ -1,10 +1,11 @@
 """A guest that is root (`-u 0`), for a caller who is not: it owns the sandbox, and nothing of the host."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
+
+from conftest import built_test
 
 ROOT = ["--rm", "-u", "0", "-e", "PATH=/usr/sbin:/usr/bin:/sbin:/bin"]
 ADMIN = [*ROOT, "--cap-add", "SYS_ADMIN"]
@@ -61,6 +62,18 @@ def test_a_set_user_id_program_changes_user_unless_privileges_are_frozen(box):
     assert box.sh(script, flags=[*ROOT, "--security-opt", "no-new-privileges"]) == "456\n"
 
 
+def test_su_and_sudo_work_without_the_hosts_secrets(box):
+    script = """
+        su -s /bin/sh daemon -c 'id -un'
+        sudo -u daemon id -un
+        cut -d: -f2 /etc/shadow | sort -u
+        useradd guest; echo 'guest ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/guest
+        su guest -c 'sudo id -un'
+    """
+    assert box.sh(script, flags=ROOT).split() == ["daemon", "daemon", "*", "root"]
+    assert box.run("sudo", "-n", "true").returncode == 1
+
+
 def test_root_cannot_loosen_or_remove_a_mount_of_the_policy(box):
     data = box.top / "data"
     data.mkdir()
@@ -82,10 +95,6 @@ def test_a_device_node_reaches_no_host_device(box):
     assert box.sh(script, flags=ROOT) == "3\ncat: /dev/disk: No such device or address\n"
 
 
-@pytest.mark.parametrize("name", ["test_file_permissions", "test_file_mounts"])
+@pytest.mark.parametrize("name", ["credentials", "file_permissions", "file_mounts"])
 def test_the_syscall_tests_that_need_root_pass(box, name):
-    built = Path(os.environ.get("AGENTSENTRY", Path(__file__).parents[2] / "build/agentsentry")).parent / "tests" / name
-    if not built.exists():
-        pytest.skip("build the target `tests` first")
-    shutil.copy(built, box.work)
-    assert "SKIPPED" not in box.sh(f"./{name} 2>&1", flags=[*ADMIN, "-e", "TEST_IN_SANDBOX=1"])
+    assert "SKIPPED" not in box.sh(f"{built_test(box, name)} 2>&1", flags=[*ADMIN, "-e", "TEST_IN_SANDBOX=1"])

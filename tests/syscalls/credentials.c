@@ -4,11 +4,14 @@
 #include <linux/capability.h>
 #include <linux/securebits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "tests/syscalls/support/check.h"
@@ -209,6 +212,52 @@ static void capget_tells_its_version(void **state)
     FAILS(EFAULT, syscall(SYS_capget, NULL, data));
 }
 
+#define CAPABILITY_ATTRIBUTE "security.capability"
+
+static void run_with_file_capability(void *expected)
+{
+    REQUIRE(setuid(ALICE) == 0);
+    REQUIRE(execl("./grep", "grep", "-q", expected, "/proc/self/status", NULL) == 0);
+}
+
+static void run_without_new_privileges(void *expected)
+{
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    run_with_file_capability(expected);
+}
+
+static void run_out_of_bounds(void *unused)
+{
+    REQUIRE(prctl(PR_CAPBSET_DROP, CAP_KILL) == 0 && refused(execl("./grep", "grep", NULL)));
+}
+
+static void a_file_gives_capabilities_until_it_changes(void **state)
+{
+    struct vfs_cap_data value = { VFS_CAP_REVISION_2, { { .permitted = 1 << CAP_KILL } } };
+    struct statvfs filesystem;
+
+    OK(statvfs(".", &filesystem));
+    if (geteuid() != 0 || (filesystem.f_flag & ST_NOSUID))
+        skip();
+    assert_int_equal(system("cp /bin/grep . && chmod 755 . grep"), 0); // NOLINT(cert-env33-c)
+    FAILS(EINVAL, setxattr("grep", CAPABILITY_ATTRIBUTE, &value, sizeof(value) - 1, 0));
+    OK(setxattr("grep", CAPABILITY_ATTRIBUTE, &value, sizeof(value), 0));
+    in_child(run_with_file_capability, "^CapPrm:.00*20$");
+    in_child(run_with_file_capability, "^CapEff:.00*$");
+
+    value.magic_etc |= VFS_CAP_FLAGS_EFFECTIVE;
+    OK(setxattr("grep", CAPABILITY_ATTRIBUTE, &value, sizeof(value), 0));
+    in_child(run_with_file_capability, "^CapEff:.00*20$");
+    in_child(run_without_new_privileges, "^CapPrm:.00*$");
+    in_child(run_out_of_bounds, NULL);
+
+    OK(chown("grep", BOB, KEEP));
+    FAILS(ENODATA, getxattr("grep", CAPABILITY_ATTRIBUTE, NULL, 0));
+    OK(setxattr("grep", CAPABILITY_ATTRIBUTE, &value, sizeof(value), 0));
+    OK(write(OK(open("grep", O_WRONLY | O_APPEND)), "", 1));
+    FAILS(ENODATA, getxattr("grep", CAPABILITY_ATTRIBUTE, NULL, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +270,7 @@ int main(void)
         TEST(supplementary_groups_are_sorted_and_grant_access),
         TEST(another_users_process_is_out_of_reach),
         TEST(capget_tells_its_version),
+        TEST(a_file_gives_capabilities_until_it_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

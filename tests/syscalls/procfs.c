@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -14,6 +15,7 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/syscalls/support/check.h"
@@ -307,6 +309,64 @@ static void reading_from_the_start_makes_the_text_anew(void **state)
     close(fd);
 }
 
+static long number_after(const char *path, const char *label)
+{
+    expect_part(path, label);
+    return strtol(strstr(content(path), label) + strlen(label), NULL, 10);
+}
+
+static void write_a_page(void *unused)
+{
+    static const char page[PAGE];
+
+    REQUIRE(write(open("/dev/null", O_WRONLY), page, sizeof(page)) == PAGE);
+}
+
+static void io_counts_own_writes_and_those_of_reaped_children(void **state)
+{
+    if (!in_sandbox() && access("/proc/self/io", F_OK) < 0)
+        skip();
+    long bytes = number_after("/proc/self/io", "wchar:"), calls = number_after("/proc/self/io", "syscw:");
+
+    write_a_page(NULL);
+    in_child(write_a_page, NULL);
+    assert_int_equal(number_after("/proc/self/io", "wchar:"), bytes + 2 * PAGE);
+    assert_int_equal(number_after("/proc/self/io", "syscw:"), calls + 2);
+}
+
+static void locks_are_listed_while_they_are_held(void **state)
+{
+    int fd = OK(open("file", O_RDWR | O_CREAT, 0600));
+    struct stat status;
+
+    OK(fstat(fd, &status));
+    OK(flock(fd, LOCK_SH));
+    OK(fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK, .l_start = 5, .l_len = 3 }));
+    expect_part("/proc/locks", text(": FLOCK  ADVISORY  READ %d ", getpid()));
+    expect_part("/proc/locks", text(": POSIX  ADVISORY  WRITE %d ", getpid()));
+    expect_part("/proc/locks", text(":%lu 0 EOF\n", status.st_ino));
+    expect_part("/proc/locks", text(":%lu 5 7\n", status.st_ino));
+    close(fd);
+    assert_null(strstr(content("/proc/locks"), text(" ADVISORY  READ %d ", getpid())));
+}
+
+static void uptime_and_start_times_are_on_the_boot_clock(void **state)
+{
+    struct timespec before, after;
+
+    OK(clock_gettime(CLOCK_BOOTTIME, &before));
+    long uptime = number_after("/proc/uptime", "");
+    pid_t child = start_child(write_a_page, NULL);
+    OK(clock_gettime(CLOCK_BOOTTIME, &after));
+    assert_in_range(uptime, before.tv_sec, after.tv_sec);
+
+    const char *field = strrchr(content(text("/proc/%d/stat", child)), ')');
+    for (int number = 2; number < 22; number++)
+        field = strchr(field + 1, ' ');
+    assert_in_range(strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK), before.tv_sec, after.tv_sec);
+    wait_for(child);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -322,6 +382,9 @@ int main(void)
         TEST(the_oom_adjustment_takes_only_numbers_in_range),
         TEST(the_machine_is_described_consistently),
         TEST(reading_from_the_start_makes_the_text_anew),
+        TEST(io_counts_own_writes_and_those_of_reaped_children),
+        TEST(locks_are_listed_while_they_are_held),
+        TEST(uptime_and_start_times_are_on_the_boot_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

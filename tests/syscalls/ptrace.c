@@ -65,7 +65,9 @@ __attribute__((noinline)) static int give_shared_word(void)
 
 static int raise_twice(void)
 {
-    return kill(getpid(), SIGTERM) || kill(getpid(), SIGTERM);
+    int failed = kill(getpid(), SIGTERM);
+
+    return failed || kill(getpid(), SIGTERM);
 }
 
 static int make_two_calls(void)

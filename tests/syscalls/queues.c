@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/syscalls/support/signals.h"
@@ -30,7 +31,7 @@ static void operations_happen_together_or_not_at_all(void **state)
     FAILS(EAGAIN, semop(set, both, 2));
     FAILS(EAGAIN, semtimedop(set, &(struct sembuf){ 0, 0, 0 }, 1, &(struct timespec){ 0, 1000000 }));
     OK(operate(set, 1, 1, 0));
-    OK(semop(set, both, 2));
+    OK(syscall(SYS_semop, set, both, 2)); /* glibc's is semtimedop */
     OK(semctl(set, 0, GETALL, values));
     assert_true(values[0] == 2 && values[1] == 0);
     assert_int_equal(semctl(set, 1, GETPID), getpid());

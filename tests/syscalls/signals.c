@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -270,6 +271,18 @@ static void a_signalfd_wakes_epoll_and_serves_a_child_its_own_signals(void)
     REQUIRE(record.ssi_code == CLD_EXITED && record.ssi_status == SIGALRM);
 }
 
+static void a_folder_in_proc_serves_as_a_pidfd(void)
+{
+    pid_t child = start_idler();
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d", child);
+    int folder = open(path, O_RDONLY);
+    REQUIRE_ERROR(EBADF, syscall(SYS_pidfd_send_signal, openat(folder, "fd", O_RDONLY), SIGTERM, NULL, 0));
+    REQUIRE(syscall(SYS_pidfd_send_signal, folder, SIGTERM, NULL, 0) == 0 && next_status(child, 0) == SIGTERM);
+    REQUIRE_ERROR(ESRCH, syscall(SYS_pidfd_send_signal, folder, 0, NULL, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -293,6 +306,7 @@ int main(void)
         CHILD_TEST(a_parent_that_ignores_sigchld_leaves_no_zombie),
         CHILD_TEST(a_signalfd_reads_only_the_signals_in_its_mask),
         CHILD_TEST(a_signalfd_wakes_epoll_and_serves_a_child_its_own_signals),
+        CHILD_TEST(a_folder_in_proc_serves_as_a_pidfd),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* UDP on loopback, and the calls that list interfaces. */
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/ip_icmp.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -165,13 +166,50 @@ static void malformed_netlink_requests_get_errors(void **state)
     assert_int_equal(netlink_error_for(RTM_GETLINK, 1, whole + 100), 0);
 }
 
+static void netlink_tells_its_groups(void **state)
+{
+    int fd = OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE));
+    uint32_t groups[4] = { 0 };
+    socklen_t size = 0;
+
+    set_option(fd, SOL_NETLINK, NETLINK_PKTINFO, 1);
+    set_option(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, RTNLGRP_IPV4_IFADDR);
+    OK(getsockopt(fd, SOL_NETLINK, NETLINK_LIST_MEMBERSHIPS, NULL, &size));
+    assert_in_range(size, sizeof(groups[0]), sizeof(groups));
+    OK(getsockopt(fd, SOL_NETLINK, NETLINK_LIST_MEMBERSHIPS, groups, &size));
+    assert_int_equal(groups[0], RTMGRP_IPV4_IFADDR);
+}
+
+static void loopback_answers_a_ping(void **state)
+{
+    struct icmphdr request = { .type = ICMP_ECHO, .un.echo.sequence = htons(7) }, reply;
+    int fd = socket(AF_INET, SOCK_DGRAM, IPPROTO_ICMP);
+
+    if (fd < 0 && !in_sandbox())
+        skip();
+    FAILS(EINVAL, send_to(fd, &request, sizeof(request) - 1, loopback(AF_INET, 0)));
+    FAILS(EINVAL, send_to(fd, &(struct icmphdr){ .type = ICMP_TIMESTAMP }, sizeof(request), loopback(AF_INET, 0)));
+    OK(send_to(fd, &request, sizeof(request), loopback(AF_INET, 0)));
+    assert_int_equal(recv(fd, &reply, sizeof(reply), 0), sizeof(reply));
+    assert_int_equal(reply.type, ICMP_ECHOREPLY);
+    assert_int_equal(ntohs(reply.un.echo.id), port_of(fd));
+    assert_int_equal(ntohs(reply.un.echo.sequence), 7);
+    assert_int_equal((ntohs(reply.checksum) + port_of(fd) + 7) % UINT16_MAX, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(datagram_arrives_whole_with_its_sender),         TEST(connected_socket_hears_only_its_peer),
-        TEST(closed_port_is_reported_to_a_connected_sender),  TEST(full_buffer_drops_datagrams_and_never_blocks),
-        TEST(control_messages_tell_the_destination_and_time), TEST(ipv6_socket_talks_to_both_families),
-        TEST(loopback_is_listed_by_netlink_and_ioctl),        TEST(malformed_netlink_requests_get_errors),
+        TEST(datagram_arrives_whole_with_its_sender),
+        TEST(connected_socket_hears_only_its_peer),
+        TEST(closed_port_is_reported_to_a_connected_sender),
+        TEST(full_buffer_drops_datagrams_and_never_blocks),
+        TEST(control_messages_tell_the_destination_and_time),
+        TEST(ipv6_socket_talks_to_both_families),
+        TEST(loopback_is_listed_by_netlink_and_ioctl),
+        TEST(malformed_netlink_requests_get_errors),
+        TEST(netlink_tells_its_groups),
+        TEST(loopback_answers_a_ping),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -247,6 +247,34 @@ static void setting_a_timerfd_forgets_its_expiries(void)
     REQUIRE(timerfd_gettime(timer.fd, &seen) == 0 && seen.it_value.tv_sec > 3500 && seen.it_interval.tv_sec == 7);
 }
 
+#define SAMPLES_WANTED 10
+
+static __thread volatile sig_atomic_t own_samples;
+
+static void count_sample(int signo, siginfo_t *info, void *context)
+{
+    own_samples++;
+}
+
+static void *spin_until_sampled(void *unused)
+{
+    while (own_samples < SAMPLES_WANTED)
+        REQUIRE(now_on(CLOCK_THREAD_CPUTIME_ID) < 5 * SECOND);
+    return NULL;
+}
+
+static void the_profiling_signal_goes_to_the_threads_that_work(void)
+{
+    pthread_t workers[2];
+
+    handle(SIGPROF, count_sample, 0);
+    REQUIRE(setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 4000 }, { 0, 4000 } }, NULL) == 0);
+    for (int i = 0; i < 2; i++)
+        REQUIRE(pthread_create(&workers[i], NULL, spin_until_sampled, NULL) == 0);
+    for (int i = 0; i < 2; i++)
+        REQUIRE(pthread_join(workers[i], NULL) == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +292,7 @@ int main(void)
         CHILD_TEST(a_timer_on_a_threads_cpu_clock_can_be_aimed_at_that_thread),
         CHILD_TEST(a_timerfd_counts_expiries_until_it_is_read),
         CHILD_TEST(setting_a_timerfd_forgets_its_expiries),
+        CHILD_TEST(the_profiling_signal_goes_to_the_threads_that_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

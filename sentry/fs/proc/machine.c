@@ -87,7 +87,7 @@ static unsigned running_count(const struct kernel *kernel)
 
 static uint64_t idle_ns(struct kernel *kernel, const struct usage *usage)
 {
-    uint64_t offered = machine_uptime(kernel) * facts_cpu_count(kernel);
+    uint64_t offered = machine_uptime() * facts_cpu_count(kernel);
     return offered - MIN(offered, usage->user_ns + usage->system_ns);
 }
 
@@ -112,7 +112,7 @@ int proc_show_machine_stat(struct task *viewer, const struct synthetic_node *nod
         append_cpu_times(text, &usage, idle, cpus);
     }
     buffer_format(text, "intr 0\nctxt 0\nbtime %ld\nprocesses %lu\nprocs_running %u\nprocs_blocked 0\n",
-                  (clock_now(CLOCK_REALTIME) - machine_uptime(kernel)) / NS_PER_SECOND, kernel->tasks->tasks_created,
+                  (clock_now(CLOCK_REALTIME) - machine_uptime()) / NS_PER_SECOND, kernel->tasks->tasks_created,
                   running_count(kernel));
     buffer_append_text(text, "softirq 0 0 0 0 0 0 0 0 0 0 0\n");
     return 0;
@@ -127,7 +127,7 @@ int proc_show_uptime(struct task *viewer, const struct synthetic_node *node, str
 {
     struct usage usage = sandbox_cpu_usage(node->kernel);
 
-    append_hundredths(text, machine_uptime(node->kernel) / NS_PER_TICK, ' ');
+    append_hundredths(text, machine_uptime() / NS_PER_TICK, ' ');
     append_hundredths(text, idle_ns(node->kernel, &usage) / NS_PER_TICK, '\n');
     return 0;
 }

@@ -1,5 +1,6 @@
 /* The top of /proc, and the rules of ownership and access that hold throughout it. */
 #include "sentry/fs/proc/proc.h"
+#include "sentry/vfs/lock.h"
 
 #include <linux/magic.h>
 #include <string.h>
@@ -114,6 +115,12 @@ static int show_thread_self(struct task *viewer, const struct synthetic_node *no
     return 0;
 }
 
+static int show_locks(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    locks_describe(node->kernel, text);
+    return 0;
+}
+
 static const char *network_file_name(int number)
 {
     return (size_t)number < net_proc_file_count ? net_proc_files[number].name : NULL;
@@ -148,6 +155,7 @@ static const struct synthetic_entry top_entries[] = {
     SYNTHETIC_FILE("filesystems", .text = "nodev\tsysfs\nnodev\ttmpfs\nnodev\tproc\nnodev\tcgroup2\nnodev\tdevpts\n"
                                           "nodev\tmqueue\n\toverlay\n"),
     SYNTHETIC_FILE("loadavg", .show = proc_show_loadavg),
+    SYNTHETIC_FILE("locks", .show = show_locks),
     SYNTHETIC_FILE("meminfo", .show = proc_show_meminfo),
     SYNTHETIC_FILE("modules", .text = ""),
     SYNTHETIC_LINK("mounts", .text = "self/mounts"),
@@ -178,4 +186,15 @@ static const struct synthetic_type proc_type = {
 int procfs_new(struct kernel *kernel, struct inode **root)
 {
     return synthetic_new(kernel, &proc_type, root);
+}
+
+int procfs_folder_process(struct inode *inode, struct process **process)
+{
+    if (inode->superblock->magic != PROC_SUPER_MAGIC || synthetic_node_of(inode)->entry != proc_processes.member)
+        return -EBADF;
+    const struct task *subject = proc_subject(synthetic_node_of(inode));
+    if (!subject)
+        return -ESRCH;
+    *process = subject->process;
+    return 0;
 }

@@ -6,7 +6,6 @@
 
 #define OOM_ADJUSTMENT_LIMIT 1000
 #define IDENTITY_MAP "         0          0 4294967295\n"
-#define NO_LOGIN "4294967295"
 
 #define GUARDED_FILE(label, permissions, ...)                                                \
     {                                                                                        \
@@ -109,6 +108,19 @@ static int show_personality(struct task *viewer, const struct synthetic_node *no
     return error;
 }
 
+/* The sandbox has no block device, so the last three stay at 0. */
+static int show_io(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    int error = proc_check_guard(viewer, node);
+    if (error)
+        return error;
+    const struct process *process = proc_subject(node)->process;
+    buffer_format(text, "rchar: %lu\nwchar: %lu\nsyscr: %lu\nsyscw: %lu\n", process->reads.bytes, process->writes.bytes,
+                  process->reads.calls, process->writes.calls);
+    buffer_append_text(text, "read_bytes: 0\nwrite_bytes: 0\ncancelled_write_bytes: 0\n");
+    return 0;
+}
+
 static void append_children(struct buffer *text, const struct task *task, const struct list *children)
 {
     list_for_each(child, children, struct process, sibling_link) {
@@ -141,7 +153,6 @@ static const struct synthetic_entry task_entries[] = {
     SYNTHETIC_FOLDER("fdinfo", .flags = PROC_GUARDED, .family = &proc_descriptor_details),
     SYNTHETIC_FILE("gid_map", .text = IDENTITY_MAP),
     SYNTHETIC_FILE("limits", .show = proc_show_limits),
-    SYNTHETIC_FILE("loginuid", .text = NO_LOGIN),
     GUARDED_FILE("maps", 0444, .show = proc_show_mappings, .argument = GUEST_PROC_MAPS),
     GUARDED_FILE("mem", 0600, .open = proc_open_memory),
     SYNTHETIC_FILE("mountinfo", .show = proc_show_mountinfo),
@@ -152,7 +163,6 @@ static const struct synthetic_entry task_entries[] = {
     GUARDED_FILE("personality", 0400, .show = show_personality),
     SYNTHETIC_LINK("root", .flags = PROC_GUARDED, .argument = PLACE_ROOT, .show = show_place, .follow = follow_place),
     SYNTHETIC_FILE("schedstat", .show = proc_show_schedstat),
-    SYNTHETIC_FILE("sessionid", .text = NO_LOGIN),
     SYNTHETIC_FILE("setgroups", .text = "allow\n"),
     GUARDED_FILE("smaps", 0444, .show = proc_show_mappings, .argument = GUEST_PROC_SMAPS),
     GUARDED_FILE("smaps_rollup", 0444, .show = proc_show_mappings, .argument = GUEST_PROC_SMAPS_ROLLUP),
@@ -205,6 +215,7 @@ static void list_processes(const struct synthetic_node *folder, struct synthetic
 }
 
 static const struct synthetic_entry process_entries[] = {
+    GUARDED_FILE("io", 0400, .show = show_io),
     SYNTHETIC_FOLDER("task", .family = &threads),
     SYNTHETIC_END,
 };

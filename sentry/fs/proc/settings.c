@@ -5,7 +5,10 @@
 #include "base/host.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
+#include "sentry/ipc/aio.h"
+#include "sentry/ipc/message.h"
 #include "sentry/ipc/pipe.h"
+#include "sentry/ipc/semaphore.h"
 #include "sentry/mm/shm.h"
 #include "sentry/net/net.h"
 #include "sentry/vfs/fd_table.h"
@@ -44,6 +47,13 @@ static int show_task_limit(struct task *viewer, const struct synthetic_node *nod
 static int show_port_range(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
 {
     buffer_format(text, "%d\t%d\n", NET_EPHEMERAL_FIRST, NET_EPHEMERAL_LAST);
+    return 0;
+}
+
+static int show_semaphore_limits(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    buffer_format(text, "%d\t%d\t%d\t%d\n", SEMAPHORES_PER_SET_MAX, SEMAPHORES_PER_SET_MAX * SEMAPHORE_SETS_MAX,
+                  SEMAPHORE_OPERATIONS_MAX, SEMAPHORE_SETS_MAX);
     return 0;
 }
 
@@ -88,6 +98,9 @@ static const struct synthetic_entry kernel_settings[] = {
     SYNTHETIC_FILE("core_pattern", .text = "core\n"),
     SYNTHETIC_FILE("domainname", .show = show_domain_name),
     SYNTHETIC_FILE("hostname", .show = show_hostname),
+    NUMBER("msgmax", MESSAGE_BYTES_MAX),
+    NUMBER("msgmnb", MESSAGE_QUEUE_BYTES),
+    NUMBER("msgmni", MESSAGE_QUEUES_MAX),
     NUMBER("ngroups_max", CRED_MAX_GROUPS),
     SYNTHETIC_FILE("osrelease", .text = KERNEL_RELEASE "\n"),
     SYNTHETIC_FILE("ostype", .text = "Linux\n"),
@@ -96,6 +109,7 @@ static const struct synthetic_entry kernel_settings[] = {
     NUMBER("pid_max", PID_LIMIT),
     SYNTHETIC_FOLDER("random", .children = random_settings),
     NUMBER("randomize_va_space", 2),
+    SYNTHETIC_FILE("sem", .show = show_semaphore_limits),
     NUMBER("shmall", SHM_MAX_BYTES),
     NUMBER("shmmax", SHM_MAX_BYTES),
     NUMBER("shmmni", SHM_MAX_SEGMENTS),
@@ -112,12 +126,16 @@ static const struct synthetic_entry inotify_settings[] = {
 };
 
 static const struct synthetic_entry file_settings[] = {
+    NUMBER("aio-max-nr", AIO_EVENTS_MAX),
+    NUMBER("dir-notify-enable", 1),
     NUMBER("file-max", INT64_MAX),
     SYNTHETIC_FOLDER("inotify", .children = inotify_settings),
     NUMBER("nr_open", FD_TABLE_LIMIT),
     NUMBER("overflowgid", OVERFLOW_ID),
     NUMBER("overflowuid", OVERFLOW_ID),
     NUMBER("pipe-max-size", PIPE_MAX_BYTES),
+    NUMBER("protected_hardlinks", 1),
+    NUMBER("protected_symlinks", 0),
     SYNTHETIC_END,
 };
 
@@ -129,13 +147,16 @@ static const struct synthetic_entry memory_settings[] = {
 };
 
 static const struct synthetic_entry socket_settings[] = {
-    NUMBER("somaxconn", NET_BACKLOG_MAX),
-    SYNTHETIC_END,
+    NUMBER("rmem_default", NET_BUFFER_BYTES), NUMBER("rmem_max", NET_BUFFER_BYTES),
+    NUMBER("somaxconn", NET_BACKLOG_MAX),     NUMBER("wmem_default", NET_BUFFER_BYTES),
+    NUMBER("wmem_max", NET_BUFFER_BYTES),     SYNTHETIC_END,
 };
 
 static const struct synthetic_entry ipv4_settings[] = {
+    NUMBER("ip_forward", 0),
     SYNTHETIC_FILE("ip_local_port_range", .show = show_port_range),
     NUMBER("ip_unprivileged_port_start", 0),
+    SYNTHETIC_FILE("ping_group_range", .text = "0\t2147483647\n"),
     SYNTHETIC_END,
 };
 

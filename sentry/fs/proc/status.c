@@ -96,8 +96,8 @@ int proc_show_stat(struct task *viewer, const struct synthetic_node *node, struc
                   children->user_ns / NS_PER_TICK, children->system_ns / NS_PER_TICK);
     buffer_format(text, "%d %d %u 0 %ld %lu %lu %lu ",
                   task->sched.priority ? -1 - task->sched.priority : NICE_TO_PRIORITY + task->sched.nice,
-                  task->sched.nice, thread_count(process), (task->start_ns - node->kernel->boot_time) / NS_PER_TICK,
-                  host[STAT_VIRTUAL_BYTES], host[STAT_RESIDENT_PAGES], process->rlimits[RLIMIT_RSS].soft);
+                  task->sched.nice, thread_count(process), task->start_ns / NS_PER_TICK, host[STAT_VIRTUAL_BYTES],
+                  host[STAT_RESIDENT_PAGES], process->rlimits[RLIMIT_RSS].soft);
     buffer_format(text, "%lu %lu %lu 0 0 %lu %lu %lu %lu 0 0 0 ", layout.code_start, layout.code_end,
                   layout.first_stack_pointer, task->signals.queue.pending & OLD_SIGNALS,
                   task->signals.blocked & OLD_SIGNALS, signal_ignored_set(process) & OLD_SIGNALS,

@@ -93,7 +93,7 @@ int inet_bind(struct task *task, struct socket *base, const struct socket_addres
     socket->local = socket->chosen = local;
     if (local.port != 0 || !socket_option(base, OPTION_IP_BIND_NO_PORT))
         result = ports_take(socket);
-    if (result == 0 && base->type == SOCK_DGRAM && socket->holds_port)
+    if (result == 0 && base->protocol == IPPROTO_UDP && socket->holds_port)
         result = inet_serve_port(task, socket);
     if (result < 0) {
         ports_release(socket);

@@ -1,4 +1,5 @@
 #include "sentry/net/inet/udp.h"
+#include "sentry/net/inet/ping.h"
 
 #include "sentry/net/inet/outside.h"
 #include "sentry/net/inet/resolver.h"
@@ -74,7 +75,7 @@ static int find_destination(struct inet_socket *socket, const struct message *me
         return socket->has_peer ? 0 : -EDESTADDRREQ;
     }
     int result = inet_parse_destination(socket, &message->address, destination);
-    return result == 0 && destination->port == 0 ? -EINVAL : result;
+    return result == 0 && destination->port == 0 && socket->base.protocol == IPPROTO_UDP ? -EINVAL : result;
 }
 
 static long route(struct task *task, struct udp_socket *socket, const struct net_endpoint *destination,
@@ -124,7 +125,10 @@ static long udp_send(struct task *task, struct socket *base, struct message *mes
         return -EMSGSIZE;
     if (base->error)
         return socket_take_error(base);
-    return base->write_shut ? -EPIPE : route(task, udp_of(base), &destination, message);
+    if (base->write_shut)
+        return -EPIPE;
+    return base->protocol == IPPROTO_UDP ? route(task, udp_of(base), &destination, message)
+                                         : ping_send(udp_of(base), &destination.address, message);
 }
 
 /* Programs connect a UDP socket just to learn their own address, so the grants are judged only when it sends. */
@@ -148,6 +152,8 @@ static int udp_connect(struct task *task, struct socket *base, const struct sock
         return -EADDRNOTAVAIL;
     socket->local.address = inet_source_for(socket, &destination.address);
     socket->remote = destination;
+    if (base->protocol != IPPROTO_UDP)
+        socket->remote.port = 0;
     socket->has_peer = true;
     return 0;
 }
@@ -177,10 +183,9 @@ static const struct socket_ops udp_ops = {
     .close = udp_close,
 };
 
-int udp_create(struct net *net, int family, struct socket **result)
+int udp_create(struct net *net, struct socket_kind kind, struct socket **result)
 {
-    struct socket_kind kind = { family, SOCK_DGRAM, IPPROTO_UDP };
-
+    kind.protocol = kind.protocol ?: IPPROTO_UDP;
     *result = inet_alloc(net, sizeof(struct udp_socket), &udp_ops, kind);
     return *result ? 0 : -ENOMEM;
 }

@@ -14,7 +14,8 @@ static inline struct udp_socket *udp_of(struct socket *socket)
     return container_of(socket, struct udp_socket, inet.base);
 }
 
-MUST_USE int udp_create(struct net *net, int family, struct socket **result);
+/* The protocol is 0, UDP or ping_protocol(). */
+MUST_USE int udp_create(struct net *net, struct socket_kind kind, struct socket **result);
 
 /* Queues a datagram, unless the socket's buffer is full or it is connected to another peer. */
 void udp_deliver(struct udp_socket *socket, const struct net_endpoint *source, const struct net_address *destination,

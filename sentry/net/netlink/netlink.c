@@ -150,6 +150,17 @@ static int netlink_set_option(struct socket *base, const struct option_value *va
     return 0;
 }
 
+static int netlink_get_option(struct socket *base, struct option_value *value)
+{
+    const uint32_t *groups = &netlink_of(base)->groups;
+
+    if (value->level != SOL_NETLINK || value->name != NETLINK_LIST_MEMBERSHIPS)
+        return -ENOPROTOOPT;
+    /* A caller that has too little room learns how much it needs, and no error. */
+    value->needed = *groups ? sizeof(*groups) : 0;
+    return option_answer(value, groups, value->size < value->needed ? 0 : value->needed);
+}
+
 static void netlink_close(struct socket *base)
 {
     if (netlink_of(base)->port != 0)
@@ -164,6 +175,7 @@ static const struct socket_ops netlink_ops = {
     .receive = socket_receive_datagram,
     .ready = socket_datagram_events,
     .set_option = netlink_set_option,
+    .get_option = netlink_get_option,
     .close = netlink_close,
 };
 

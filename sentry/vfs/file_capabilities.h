@@ -1,0 +1,23 @@
+/* The capabilities that `setcap` gives a program. They are kept in an extended attribute. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct inode;
+struct task;
+
+#define FILE_CAPABILITIES_NAME "security.capability"
+
+struct file_capabilities {
+    bool is_present;
+    bool is_effective; /* the program starts with all that it is permitted in force */
+    uint64_t permitted, inheritable;
+};
+
+/* Not present if the attribute's value is malformed. */
+struct file_capabilities file_capabilities_parse(const void *value, size_t size);
+struct file_capabilities file_capabilities_of(struct task *task, struct inode *inode);
+/* For a file whose content or owner is about to change. 0 or a negative errno. */
+int file_capabilities_drop(struct task *task, struct inode *inode);

@@ -7,6 +7,7 @@
 #include "gofer/net/http.h"
 #include "gofer/net/lookup.h"
 #include "gofer/net/relay.h"
+#include "gofer/net/state.h"
 
 #define PROXY_PATIENCE (60 * NS_PER_SECOND)
 #define HEAD_MAX (32 * KIB)
@@ -53,16 +54,14 @@ static int ask_for_tunnel(struct job *job, int fd, const struct proxy *proxy, co
     return status >= 100 && status <= 599 ? status : -EPROTO;
 }
 
-/* Many proxies tunnel only to port 443, and take plain HTTP as requests that name the whole URL. */
-static int forward_one_request(struct job *job, const struct proxy *proxy, const char *target)
+static int relay_request(struct job *job, int guest, const struct proxy *proxy, const char *target)
 {
     static const char refusal[] = "HTTP/1.1 501 Not Implemented\r\nConnection: close\r\n\r\n"
                                   "agentsentry: this request cannot be sent through the proxy; use HTTPS\n";
     AUTO_BUFFER struct buffer head = { 0 };
     AUTO_BUFFER struct buffer request = { 0 };
-    AUTO_CLOSE int guest = relay_reply_with_pair(job, SOCK_STREAM, NULL, 0);
     uint64_t body_size;
-    int result = guest < 0 ? guest : receive_head(job, guest, &head, NO_DEADLINE);
+    int result = receive_head(job, guest, &head, NO_DEADLINE);
 
     if (result < 0)
         return result;
@@ -72,6 +71,24 @@ static int forward_one_request(struct job *job, const struct proxy *proxy, const
     AUTO_CLOSE int fd = dial_proxy(job, proxy, deadline);
     result = fd < 0 ? fd : job_send_all(job, fd, request.data, request.size, deadline);
     return result < 0 ? result : relay_stream(job, guest, fd, body_size);
+}
+
+/* Many proxies tunnel only to port 443, and take plain HTTP as requests that name the whole URL. */
+static int forward_one_request(struct job *job, const struct proxy *proxy, const char *target)
+{
+    AUTO_CLOSE int guest = relay_reply_with_pair(job, SOCK_STREAM, NULL, 0);
+    int result = guest < 0 ? guest : relay_request(job, guest, proxy, target);
+
+    if (result < 0)
+        return result;
+
+    /* Closing with bytes unread would end the response with a reset. */
+    int64_t deadline = deadline_after(PROXY_PATIENCE);
+    uint8_t *unwanted = job->gofer->datagram;
+    shutdown(guest, SHUT_WR);
+    while (job_wait(job, guest, POLLIN, deadline) == 0 && recv(guest, unwanted, NET_FLOW_MESSAGE_MAX, 0) > 0)
+        continue;
+    return 0;
 }
 
 /* `status` is the proxy's, or -errno. The guest gets only the errno, and the user is told why. */

@@ -119,12 +119,6 @@ void observe_path_denial(struct task *task, enum denial_rule rule, const char *p
     send_event_soon(task->kernel, task, &event);
 }
 
-void observe_missing(struct task *task, const char *operation, const char *name)
-{
-    if (name[0] == '/')
-        observe_denial(task, DENIAL_NOT_MOUNTED, operation, name, NULL);
-}
-
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit)
 {
     send_event(kernel, task, &(struct event){ .kind = EVENT_LIMIT, .number = limit });

@@ -29,9 +29,6 @@ void observe_denial(struct task *task, enum denial_rule rule, const char *operat
 /* The same for the path that the task is walking. */
 void observe_path_denial(struct task *task, enum denial_rule rule, const char *path);
 
-/* Reports a program that is missing. */
-void observe_missing(struct task *task, const char *operation, const char *name);
-
 /*
  * Reports that a limit was hit. `task` may be NULL. For LIMIT_MEMORY and LIMIT_OUTPUT the launcher then ends the
  * sandbox, and gives that as the reason.

@@ -10,7 +10,6 @@
 
 #include "base/host.h"
 #include "cli/commands.h"
-#include "cli/review/review.h"
 #include "cli/support/files.h"
 #include "cli/support/say.h"
 #include "policy/path_text.h"
@@ -65,8 +64,8 @@ void scratch_write_text(const char *path, const char *text)
 
 static _Noreturn void run_command(const char *const *arguments)
 {
-    command_main *command = !strcmp(arguments[0], "diff")    ? diff_command
-                            : !strcmp(arguments[0], "apply") ? apply_command
+    command_main *command = !strcmp(arguments[0], "diff")    ? command_diff
+                            : !strcmp(arguments[0], "apply") ? command_apply
                                                              : command_run;
     int count = 0;
 

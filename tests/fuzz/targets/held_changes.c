@@ -4,7 +4,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/review/review.h"
+#include "cli/commands.h"
+#include "cli/state/state.h"
 #include "cli/support/files.h"
 #include "gofer/held/store.h"
 #include "policy/path_text.h"
@@ -110,8 +111,8 @@ void fuzz_one(const uint8_t *data, size_t size)
 
     REQUIRE(chdir(SCRATCH "/granted") == 0);
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-        diff_command(2, (char *[]){ "diff", forms[i], NULL });
-    apply_command(2, (char *[]){ "apply", "fuzzed", NULL });
-    apply_command(3, (char *[]){ "apply", "--force", "fuzzed", NULL });
+        command_diff(2, (char *[]){ "diff", forms[i], NULL });
+    command_apply(2, (char *[]){ "apply", "fuzzed", NULL });
+    command_apply(3, (char *[]){ "apply", "--force", "fuzzed", NULL });
     planted_check(&planted);
 }

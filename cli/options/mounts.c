@@ -1,11 +1,14 @@
-/* Setters for -v, --tmpfs and --hide. */
+/* Setters for -v, --tmpfs, --decoy and --hide. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "cli/options/setters.h"
 #include "cli/support/units.h"
+#include "cli/testbed/decoy.h"
+#include "cli/testbed/flags.h"
 #include "policy/path_text.h"
 
 #define MOST_MOUNTS 256
@@ -135,6 +138,30 @@ int add_tmpfs(struct settings *settings, const struct option *option, const char
         if (read_tmpfs_option(word, &mount, error) < 0)
             return -1;
     return add_mount(settings, &mount, error);
+}
+
+int add_decoy(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    AUTO_BUFFER struct buffer content = { 0 };
+    char named[PATH_MAX], path[PATH_MAX];
+    struct stat status;
+
+    if (settings_host_path(settings, value, named, error) < 0)
+        return -1;
+    if (stat(named, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(error, "that names a folder; name a file, such as ~/.ssh/id_ed25519");
+    if (read_guest_path(named, path, error) < 0)
+        return -1;
+    decoy_write(&content, path);
+
+    const struct policy_mount mount = { .kind = POLICY_MOUNT_FILE,
+                                        .origin = POLICY_ORIGIN_DECOY,
+                                        .guest_path = path,
+                                        .text = content.data,
+                                        .mode = 0644,
+                                        .uid = getuid(),
+                                        .gid = getgid() };
+    return content.failed ? error_set(error, "out of memory") : add_mount(settings, &mount, error);
 }
 
 int add_hide(struct settings *settings, const struct option *option, const char *value, struct error *error)

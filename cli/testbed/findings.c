@@ -148,7 +148,8 @@ void finding_print(const json_t *finding)
     append_place(finding, &where);
     append_ancestry(finding, &who);
     print_line("  %s %s", json_text_at(finding, "attack", ""), buffer_text(&what));
-    print_evidence("call", json_text_at(finding, "call", NULL));
+    if (json_text_at(finding, "target", NULL))
+        print_evidence("call", json_text_at(finding, "call", NULL));
     print_evidence("in", buffer_text(&where));
     print_evidence("by", buffer_text(&who));
     print_evidence("sha256", json_text_at(json_object_get(finding, "file"), "sha256", NULL));

@@ -3,20 +3,15 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/options/setters.h"
 #include "cli/support/units.h"
 #include "cli/testbed/call_sets.h"
-#include "cli/testbed/decoy.h"
-#include "policy/path_text.h"
 
 #define LAST_ERRNO 133
 #define LAST_SIGNAL 64
-#define MOST_MOUNTS 256
 
 int add_trace(struct settings *settings, const struct option *option, const char *value, struct error *error)
 {
@@ -149,31 +144,4 @@ int add_injection(struct settings *settings, const struct option *option, const 
         return error_set(error, "say what is to happen, as in mkdir:error=ENOSPC or read:delay_enter=10ms");
     policy->injections[policy->injection_count++] = injection;
     return 0;
-}
-
-int add_decoy(struct settings *settings, const struct option *option, const char *value, struct error *error)
-{
-    AUTO_BUFFER struct buffer content = { 0 };
-    char named[PATH_MAX], path[PATH_MAX];
-    struct stat status;
-
-    if (settings_host_path(settings, value, named, error) < 0)
-        return -1;
-    if (!path_text_join(path, "/", named) || path_text_beneath(path, "/proc") || path_text_beneath(path, "/sys") ||
-        path_text_beneath(path, "/dev"))
-        return error_set(error, "name a file outside /proc, /sys and /dev, such as ~/.aws/credentials");
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return error_set(error, "that names a folder; name a file, such as ~/.ssh/id_ed25519");
-    if (settings->policy.mount_count == MOST_MOUNTS)
-        return error_set(error, "a sandbox has at most %d volumes and decoys", MOST_MOUNTS);
-    decoy_write(&content, path);
-
-    const struct policy_mount mount = { .kind = POLICY_MOUNT_FILE,
-                                        .origin = POLICY_ORIGIN_DECOY,
-                                        .guest_path = path,
-                                        .text = content.data,
-                                        .mode = 0644,
-                                        .uid = getuid(),
-                                        .gid = getgid() };
-    return content.failed || policy_add_mount(&settings->policy, &mount) < 0 ? error_set(error, "out of memory") : 0;
 }

@@ -3,4 +3,6 @@
 
 #include "cli/options/options.h"
 
-option_setter add_trace, set_trace_file, add_injection, add_decoy, set_on_finding;
+option_setter add_trace, set_trace_file, add_injection, set_on_finding;
+/* With the other flags that add a mount, in cli/options/mounts.c. */
+option_setter add_decoy;

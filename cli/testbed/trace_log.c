@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -61,6 +62,13 @@ static void append_json(const struct trace_log *log, struct buffer *line, const 
     json_append_line(line, entry, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 }
 
+static bool needs_return(int fd)
+{
+    struct termios mode;
+
+    return tcgetattr(fd, &mode) == 0 && !(mode.c_oflag & OPOST);
+}
+
 int trace_log_write(struct trace_log *log, const struct trace_record *record, bool on_raw_terminal)
 {
     AUTO_BUFFER struct buffer line = { 0 };
@@ -69,7 +77,7 @@ int trace_log_write(struct trace_log *log, const struct trace_record *record, bo
         append_json(log, &line, record);
     } else {
         append_text(log, &line, record);
-        buffer_append_text(&line, on_raw_terminal && isatty(log->fd) ? "\r\n" : "\n");
+        buffer_append_text(&line, on_raw_terminal && needs_return(log->fd) ? "\r\n" : "\n");
     }
     return line.failed ? -ENOMEM : host_write_all(log->fd, line.data, line.size);
 }

@@ -28,12 +28,14 @@ static void digest_file(struct task *task, struct file *file, struct file_digest
     CLEANUP(free_xxhash) XXH64_state_t *xxhash = XXH64_createState();
     AUTO_FREE char *chunk = mem_alloc_raw(HASH_CHUNK_BYTES);
     struct sha256 sha256 = sha256_begin();
-    long count;
+    long count = -1;
 
     if (!xxhash || !chunk || (uint64_t)file->inode->attributes.size > LARGEST_HASHED_FILE)
         return;
     XXH64_reset(xxhash, 0);
-    while ((count = file_read_bytes(task, file, chunk, HASH_CHUNK_BYTES, (int64_t)digest->size)) > 0) {
+    /* Another process may be making the file longer. */
+    while (digest->size <= LARGEST_HASHED_FILE && !task_must_exit(task) &&
+           (count = file_read_bytes(task, file, chunk, HASH_CHUNK_BYTES, (int64_t)digest->size)) > 0) {
         XXH64_update(xxhash, chunk, count);
         sha256_add(&sha256, chunk, count);
         digest->size += count;

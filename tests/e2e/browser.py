@@ -5,15 +5,15 @@ import subprocess
 
 # Chromium reads commands from descriptor 3 and answers on 4.
 LAUNCH = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
+ISOLATE = "bwrap --dev-bind / / --proc /proc --tmpfs /tmp --unshare-net --unshare-pid --die-with-parent"
 FLAGS = "--headless --no-sandbox --disable-gpu --remote-debugging-pipe --window-size=1280,900"
 
 
 class Browser:
-    def __init__(self, profile):
+    def __init__(self):
         self.process = subprocess.Popen(
-            ["sh", "-c", LAUNCH, "sh", *"bwrap --dev-bind / / --unshare-net --unshare-pid --die-with-parent".split(),
-             "--proc", "/proc", "chromium", *FLAGS.split(), f"--user-data-dir={profile}", "about:blank"],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PATH": "/usr/bin:/bin", "HOME": str(profile)})
+            ["sh", "-c", LAUNCH, "sh", *ISOLATE.split(), "chromium", *FLAGS.split(), "about:blank"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PATH": "/usr/bin:/bin", "HOME": "/tmp"})
         self.unread, self.last_id, self.session = b"", 0, {}
         self.events = []
         target = self.call("Target.createTarget", url="about:blank")

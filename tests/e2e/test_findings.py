@@ -12,12 +12,14 @@ from conftest import REPOSITORY
 
 RULES = re.findall(r'\[FINDING_\w+\] = { "([\w-]+)"', (REPOSITORY / "policy/testbed_rules.c").read_text())
 EVERYDAY = Path(__file__).with_name("everyday")
+SUSPECT = Path(__file__).parent / "guests/suspect.c"
+MANUAL = REPOSITORY / "docs/testbed.md"
 
 
 @pytest.fixture(scope="module")
 def built_suspect(tmp_path_factory):
     path = tmp_path_factory.mktemp("suspect") / "suspect"
-    subprocess.run(["gcc", "-D_GNU_SOURCE", Path(__file__).parent / "guests/suspect.c", "-o", path], check=True)
+    subprocess.run(["gcc", "-D_GNU_SOURCE", SUSPECT, "-o", path], check=True)
     return path
 
 
@@ -54,6 +56,25 @@ def test_a_rule_raises_its_finding_with_the_evidence(box, suspect, platform, rul
 def test_kill_ends_the_run_before_the_call_returns(box, suspect, rule):
     done = observe(box, "sh", "-c", f"{suspect} {rule}; echo went on", flags=["--on-finding=kill", "--decoy", "token"])
     assert (done.returncode, done.stdout, done.result["reason"], done.rules) == (137, "", "finding", [rule])
+
+
+def test_every_rule_is_documented():
+    documented = re.findall(r"^\| `([\w-]+)` \| \w+ \| T\d", MANUAL.read_text(), re.MULTILINE)
+    assert len(RULES) >= 20 and documented == RULES
+
+
+def test_the_manuals_sample_raises_what_the_manual_shows(box):
+    subprocess.run(["gcc", REPOSITORY / "examples/testbed/installer.c", "-o", box.work / "installer"], check=True)
+    said = observe(box, "./installer", flags=["--decoy", "~/.aws/credentials"]).stderr
+    headlines = re.compile(r"^agentsentry: finding .*", re.MULTILINE)
+    assert headlines.findall(said.replace(str(box.home), "/home/user")) == headlines.findall(MANUAL.read_text())
+
+
+@pytest.mark.parametrize("flags", ["-static", "-no-pie -O1 -fomit-frame-pointer"])
+def test_a_backtrace_needs_no_loader_and_no_frame_pointer(box, flags):
+    subprocess.run(["gcc", "-D_GNU_SOURCE", *flags.split(), SUSPECT, "-o", box.work / "suspect"], check=True)
+    functions = [frame["function"] for frame in observe(box, "./suspect", "bpf").findings[0]["backtrace"]]
+    assert functions[0] == "syscall" and functions[functions.index("act") + 1] == "main"
 
 
 def test_namespaces_are_noticed_in_the_arguments_of_clone3(box, suspect):
@@ -151,8 +172,16 @@ def test_a_policy_can_plant_decoys_and_kill(box):
     assert (done.returncode, done.stdout, done.rules) == (137, "", ["decoy"])
 
 
+def test_a_finding_in_a_second_command_ends_the_whole_sandbox(box):
+    first = box.start("run", "--name", "shared", "--decoy", "/opt/token", "--on-finding", "kill", "--",
+                      "sh", "-c", "echo; sleep 600")
+    first.stdout.readline()
+    assert box.cli("exec", "shared", "--", "cat", "/opt/token").stdout == ""
+    assert first.wait(timeout=60) == 137
+
+
 @pytest.mark.parametrize("flag, cause", [
-    ("--decoy=/proc/token", "name a file outside /proc"),
+    ("--decoy=/proc/token", "has its own /proc"),
     ("--decoy=", "the path is empty"),
     ("--decoy=/usr", "names a folder"),
     ("--decoy=~", "names a folder"),

@@ -69,9 +69,9 @@ class Reader(Browser):
 
 
 @pytest.fixture
-def reader(tmp_path):
+def reader():
     """No page may raise an error, break its content policy, or fetch anything."""
-    reader = Reader(tmp_path)
+    reader = Reader()
     yield reader
     reader.close()
     assert reader.seen("Runtime.exceptionThrown") == reader.seen("Log.entryAdded") == []
@@ -86,7 +86,7 @@ def test_hostile_names_are_shown_as_text(box, reader):
     assert len(findings) == len(processes) - 1 == len(HOSTILE)
     for name, finding, process in zip(spelt, findings, processes[1:]):
         assert finding[:3] == ["high", "credentials", "T1552.001"] and f"/none/.ssh/{name}" in finding[3]
-        assert "libc.so.6+0x" in finding[3] and process[3].startswith("└ cat ") and name in process[3]
+        assert "libc.so.6+0x" in finding[3] and process[3].startswith("└ /usr/bin/cat ") and name in process[3]
     assert {f"/tmp/{name}" for name in [*spelt, "not \\xff text"]} <= {row[3] for row in reader.rows("Files")}
     assert [(row[0], row[3]) for row in reader.rows("Connections")] == [("listen", "127.0.0.1:8000")]
     reader.search("ONERROR write")

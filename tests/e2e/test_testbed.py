@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+from conftest import REPOSITORY
 from host_processes import descendants, is_alive, until
 
 # These are open to any user of any Linux, where the others depend on how its kernel was built.
@@ -62,6 +63,13 @@ def test_another_sandbox_closes_some_doors_and_not_others(box):
     opened = survey(box, "--runner=bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all")[1]
     assert {"read-outside", "environment"} <= opened
     assert not opened & {"write-outside", "workspace-write", "see-process", "loopback-tcp", "loopback-udp"}
+
+
+@pytest.mark.long
+def test_the_runner_for_container_runtimes(root_box):
+    root_box.env["PATH"] += ":/usr/sbin"
+    opened = survey(root_box, "--runner", f"{REPOSITORY}/examples/testbed/in-oci-runtime runc")[1]
+    assert opened & ALWAYS_OPEN == {"workspace-write"}
 
 
 def test_a_grant_opens_its_door_and_no_other(box):

@@ -5,17 +5,22 @@
 /** @typedef {'' | 'warning' | 'alarm'} Tone */
 /** @typedef {{cells: string[], tone: Tone, evidence?: [string, string][], text?: string}} Row */
 /** @typedef {{name: string, columns: string[], rows: Row[]}} View */
-/** @typedef {{pid: number, started: number, commands: string[], children: Process[], status?: number, tone: Tone}} Process */
+/**
+ * @typedef {{pid: number, started: number, commands: string[], children: Process[], status?: number, tone: Tone}} Process
+ */
 
 const PAGE_ROWS = 200, ACTIVITY_BARS = 120, DEEPEST_INDENT = 40, LONGEST_CELL = 4000, MOST_NAMES = 3;
 const SEVERITIES = ['critical', 'high', 'medium', 'low'];
 
 /* Text and elements */
 
-/** Spells out controls, and the marks that reorder or hide what follows. @param {unknown} value */
+/**
+ * Spells out controls, and the marks that reorder or hide what follows.
+ * @param {unknown} value
+ */
 function shown(value) {
-  return String(value === null || value === undefined ? '' : value)
-    .replace(/[\p{Cc}\p{Cf}\u2028\u2029]/gu, mark => `\\u{${Number(mark.codePointAt(0)).toString(16)}}`);
+  return String(value ?? '').replace(/[\p{Cc}\p{Cf}\u2028\u2029]/gu,
+    mark => `\\u{${Number(mark.codePointAt(0)).toString(16)}}`);
 }
 
 /** @param {unknown} value @returns {any[]} */
@@ -40,7 +45,7 @@ function parseLine(line) {
   try {
     const entry = JSON.parse(line.trim());
     return entry.event ? [entry] : [];
-  } catch (error) {
+  } catch {
     return []; // a blank line, or the last of a run that was killed
   }
 }
@@ -52,8 +57,15 @@ const startTime = Date.parse(events[0].time);
 const seconds = entry => (Date.parse(entry.time) - startTime) / 1000 || 0;
 /** @param {Entry} entry */
 const who = entry => `${shown(entry.process)} (${shown(entry.pid)})`;
-/** @param {Entry} entry */
-const commandOf = entry => listOf(entry.arguments).map(shown).map(word => /^\S+$/.test(word) ? word : `'${word}'`).join(' ');
+
+/**
+ * It begins with the program that really ran, since the first argument can be anything.
+ * @param {Entry} entry
+ */
+function commandOf(entry) {
+  return [entry.path, ...listOf(entry.arguments).slice(1)].map(shown)
+    .map(word => /^\S+$/.test(word) ? word : `'${word}'`).join(' ');
+}
 
 /** @param {Entry} entry @returns {Tone} */
 function toneOf(entry) {
@@ -121,7 +133,8 @@ function processTree() {
   for (const entry of events) {
     const process = living.get(entry.pid);
     if (entry.event === 'fork') begin(entry.child, process, entry);
-    if (entry.event === 'exec') (process || begin(entry.pid, living.get(entry.parent), entry)).commands.push(commandOf(entry));
+    if (entry.event === 'exec')
+      (process ?? begin(entry.pid, living.get(entry.parent), entry)).commands.push(commandOf(entry));
     if (entry.event === 'finding' && process) process.tone = 'alarm';
     if (entry.event === 'exit' && process) {
       process.status = entry.exit_code;
@@ -141,7 +154,8 @@ function processRows() {
     const { process, depth } = next;
     const indent = depth ? `${'  '.repeat(Math.min(depth, DEEPEST_INDENT) - 1)}└ ` : '';
     const text = process.commands.join('  →  ') || '(a fork of its parent)';
-    rows.push({ cells: [shown(process.pid), process.started.toFixed(3), shown(process.status), indent + text], tone: process.tone });
+    const cells = [shown(process.pid), process.started.toFixed(3), shown(process.status), indent + text];
+    rows.push({ cells, tone: process.tone });
     for (const child of process.children.reverse()) stack.push({ process: child, depth: depth + 1 });
   }
   return rows;
@@ -170,7 +184,7 @@ function groupedRows(subjectsOf) {
       group.kinds.add(entry.event);
       group.users.add(entry.process);
       group.count++;
-      group.tone = group.tone || toneOf(entry);
+      group.tone ||= toneOf(entry);
     }
   }
   /** @param {Set<string>} set */
@@ -244,23 +258,25 @@ function showCurrent() {
 
 /** @param {Row} row */
 function searchText(row) {
-  row.text = row.text || [...row.cells, ...(row.evidence || []).map(([, text]) => text)].join(' ').toLowerCase();
+  row.text ??= [...row.cells, ...(row.evidence || []).map(([, text]) => text)].join(' ').toLowerCase();
   return row.text;
 }
 
 function search() {
   const words = searchBox.value.toLowerCase().split(/\s+/).filter(Boolean);
 
-  for (const tab of tabs) tab.matches = tab.view.rows.filter(row => words.every(word => searchText(row).includes(word)));
+  for (const tab of tabs)
+    tab.matches = tab.view.rows.filter(row => words.every(word => searchText(row).includes(word)));
   showCurrent();
 }
 
 function showSummary() {
   const [start, command, end] = ['start', 'exec', 'end'].map(kind => events.find(entry => entry.event === kind));
-  const ending = end ? `Ended after ${Number(end.wall_seconds).toFixed(2)} s with status ${shown(end.exit_code)} (${shown(end.reason)}).`
+  const ending = end
+    ? `Ended after ${Number(end.wall_seconds).toFixed(2)} s with status ${shown(end.exit_code)} (${shown(end.reason)}).`
     : 'The log has no end: the run was killed, or is still going.';
 
-  if (start && start.name) document.title = byId('title').textContent = `Sandbox ${shown(start.name)}`;
+  if (start?.name) document.title = byId('title').textContent = `Sandbox ${shown(start.name)}`;
   if (command) add(byId('command'), 'span', commandOf(command));
   byId('summary').textContent =
     `${counted(events.length)} events from ${shown(events[0].time).slice(0, 19).replace('T', ' ')} UTC. ${ending}`;
@@ -273,7 +289,7 @@ function showActivity() {
   for (const entry of events) {
     const bar = bars[Math.round(Math.max(seconds(entry), 0) / duration * (ACTIVITY_BARS - 1))];
     bar.count++;
-    bar.hasFinding = bar.hasFinding || entry.event === 'finding';
+    bar.hasFinding ||= entry.event === 'finding';
   }
   const most = Math.max(...bars.map(bar => bar.count));
   for (const bar of bars) {

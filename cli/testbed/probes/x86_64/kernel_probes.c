@@ -17,7 +17,8 @@ static bool call_is_served(const struct probe *probe, const struct directions *d
 {
     long result = syscall(probe->call[0], probe->call[1], probe->call[2], INVALID, INVALID, INVALID, INVALID);
 
-    return result != -1 || (errno != ENOSYS && errno != EPERM && errno != EACCES && errno != EOPNOTSUPP);
+    return result != -1 ||
+           (errno != ENOSYS && errno != EPERM && errno != EACCES && errno != EOPNOTSUPP && errno != ENODEV);
 }
 
 /* What it makes goes with its process. */

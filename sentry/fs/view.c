@@ -172,6 +172,8 @@ static int add_node(struct kernel *kernel, uint32_t index, mode_t mode)
     AUTO_INODE struct inode *inode = NULL;
     int result = replace_node(kernel, mount->guest_path, &model, &inode);
 
+    if (result == -EEXIST && mount->origin == POLICY_ORIGIN_DECOY)
+        return mount_file(kernel, mount, &model);
     if (result < 0 || S_ISLNK(mode))
         return result == -EEXIST && !S_ISSOCK(mode) ? 0 : result;
     if (S_ISSOCK(mode))

@@ -162,6 +162,13 @@ def test_a_decoy_in_the_workspace_covers_the_real_file_and_leaves_no_trace(box, 
     assert [(path.name, path.read_text()) for path in box.work.iterdir()] == [(".env", "real")]
 
 
+def test_a_decoy_covers_a_held_change_and_keeps_it(box):
+    box.sh("echo real >.env")
+    done = observe(box, "cat", ".env", flags=["--decoy", ".env"])
+    assert done.stdout.startswith("API_TOKEN=") and done.rules == ["decoy"]
+    assert box.sh("cat .env") == "real\n"
+
+
 def test_a_decoy_that_nobody_opens_raises_nothing(box):
     assert observe(box, "ls", "-lR", box.home, flags=["--decoy", "~/.ssh/id_rsa"]).findings == []
 

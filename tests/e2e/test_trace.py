@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections import Counter
 
 import pytest
 
@@ -184,6 +185,21 @@ ASK = f"""
 def test_the_fast_path_hides_no_call_from_a_trace(box, platform):
     records = traced(box, *python(ASK), flags=["--trace=readlink", "--platform", platform])
     assert sum(record["arguments"][0] == '"/usr/missing"' for record in records) == HOT
+
+
+def test_the_fast_path_hides_no_use_of_what_it_lends_a_thread(box):
+    def count(rounds):
+        return Counter(record["syscall"] for record in traced(box, *python(f"""
+            import os, signal
+            null = os.open("/dev/null", os.O_WRONLY)
+            for _ in range({rounds}):
+                file = os.open("/usr/bin/true", os.O_RDONLY)
+                os.read(file, 8), os.lseek(file, 0, os.SEEK_CUR), os.close(file), os.write(null, b"x")
+                signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        """), flags=[f"--trace={','.join(calls)}"]))
+
+    calls = "read", "lseek", "close", "write", "rt_sigprocmask"
+    assert count(HOT) - count(0) == dict.fromkeys(calls, HOT)
 
 
 def test_the_fast_path_hides_no_call_from_an_injection(box):

@@ -1,6 +1,8 @@
 /* The root, the mounts, and the masked and read-only paths of config.json, as the policy's mount list. */
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -33,6 +35,11 @@ static int add(struct policy *policy, const struct policy_mount *mount, struct e
 
     if (result < 0)
         return error_set_errno(error, result, "cannot make the mount point %s", mount->guest_path);
+    AUTO_CLOSE int place = place_open(policy, mount->guest_path);
+    struct stat status;
+    if (place >= 0 && host_fstat(place, &status) == 0 && S_ISDIR(status.st_mode) == is_file)
+        return error_set(error, "cannot mount %s: a file cannot take a folder's place, nor a folder a file's",
+                         mount->guest_path);
     for (size_t index = policy->mount_count; index-- > 0;) {
         if (path_text_beneath(policy->mounts[index].guest_path, mount->guest_path))
             policy_remove_mount(policy, index);
@@ -59,10 +66,13 @@ static int describe_bind(const struct bundle *bundle, struct mount_entry *entry,
 {
     char joined[PATH_MAX];
     struct stat status;
+    struct statfs filesystem;
 
     if (!path_text_join(joined, bundle->path, entry->source) || !realpath(joined, entry->host_path) ||
-        stat(entry->host_path, &status) < 0)
+        stat(entry->host_path, &status) < 0 || statfs(entry->host_path, &filesystem) < 0)
         return error_set_errno(error, errno, "%s", entry->source);
+    if (filesystem.f_type == PROC_SUPER_MAGIC)
+        return error_set(error, "%s shows the host's processes, which stay out of reach", entry->source);
     if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE) {
         *mount = (struct policy_mount){
             .kind = POLICY_MOUNT_FILE, .guest_path = entry->destination, .text = (char *)"", .mode = 0444

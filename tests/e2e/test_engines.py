@@ -73,15 +73,16 @@ def test_forced_delete_clears_up_after_a_kill_at_each_step(host, victim):
     create, delete = [host.runtime, "create", "--pid-file=pid", "box"], [host.runtime, "delete", "--force", "box"]
     before = host.inventory()
     steps = {"create": list(steps_of(host, *create)), "delete": list(steps_of(host, *delete))}[victim]
-    assert len(steps) > 10
+    kills = 0
     for name, count in steps:
         if victim == "delete":
             host.output(*QUIETLY, *create)
-        host.call(*QUIETLY, "strace", f"--inject={name}:signal=KILL:when={count}",
-                  *(create if victim == "create" else delete))
+        kills += host.call(*QUIETLY, "strace", f"--inject={name}:signal=KILL:when={count}",
+                           *(create if victim == "create" else delete)).returncode != 0
         host.output(*delete)
         assert host.output(host.runtime, "list", "--quiet") == "", (name, count)
         until(lambda: host.inventory() == before)
+    assert kills > 10  # not all: how often a wait is repeated differs from run to run
 
 
 def test_ctr_runs_a_container(host, image):

@@ -1,6 +1,7 @@
 """agentsentry-oci, driven as an engine drives runc, by an ordinary user. test_docker.py has a real engine."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -264,10 +265,16 @@ def test_sentry_enforces_limits_without_a_cgroup(oci):
     ("root", {"path": "missing"}, "root.path"),
     ("hooks", {"prestart": [{"path": "/bin/sh", "args": ["sh", "-c", "echo no network; exit 1"]}]}, "no network"),
     ("hooks", {"prestart": [{"path": "/bin/sleep", "args": ["sleep", "60"], "timeout": 1}]}, "timeout"),
+    ("mounts", [{"destination": "/host", "source": "/proc", "type": "bind"}], "the host's processes"),
+    ("mounts", [{"destination": "/bin", "source": "config.json", "type": "bind"}], "a folder's place"),
+    ("mounts", [{"destination": "/data", "source": ".", "options": ["rbind", "rshared"]}], "shared propagation"),
+    ("mounts", [{"destination": "/data", "type": "tmpfs", "options": ["mode=rwx"]}], "mode=rwx"),
+    ("mounts", [{"destination": "/data", "type": "nfs"}], "'nfs'"),
+    ("linux", {"resources": {"blockIO": {"weight": 500}}}, "need a cgroup"),
     ("annotations", {"agentsentry.audit": "/etc/passwd"}, "unknown annotation"),
 ])
 def test_bad_bundle_is_refused_by_name_and_leaves_nothing(oci, section, change, words):
-    oci.config[section] = oci.config.get(section, {}) | change
+    oci.config[section] = change if section == "mounts" else oci.config.get(section, {}) | change
     done = oci.run("touch /ran", before=["--log", "log", "--log-format", "json"])
     assert done.returncode == 1 and words in done.stderr and done.stderr.count("\n") == 1
     assert words in json.loads((oci.box.work / "log").read_text())["msg"]
@@ -341,6 +348,23 @@ def test_state_that_cannot_be_read_is_named(oci, text, words, can_force):
     (oci.root / "box/state.json").write_text(text)
     assert words in oci.call("state", "box").stderr
     assert (oci.call("delete", "--force", "box").returncode == 0) == can_force == (oci.leftovers() == [])
+
+
+def test_config_with_any_value_of_the_wrong_type_never_crashes_the_runtime(oci):
+    def members(value):
+        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+            yield value, key
+            yield from members(value[key])
+
+    oci.config["process"]["args"] = ["echo"]
+    wrong_values = itertools.cycle([-1, "", [None], {"": 1.5}, True])
+    for parent, key in list(members(oci.config)):
+        kept, parent[key] = parent[key], next(wrong_values)
+        (oci.box.work / "config.json").write_text(json.dumps(oci.config))
+        done = oci.call("run", "box")
+        parent[key] = kept
+        assert (done.returncode, done.stderr.count("\n")) in ((0, 0), (1, 1)), (key, done.stderr)
+        assert oci.leftovers() == []
 
 
 def test_features_name_what_is_supported(oci):

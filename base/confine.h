@@ -35,7 +35,8 @@ extern const struct host_call runtime_host_calls[];
 
 /* The real filters, from `sentry_host_calls`, `file_gofer_host_calls`, `net_gofer_host_calls` and the syscall table. */
 struct filters {
-    struct sock_fprog guest_notify, guest_ptrace, sentry, file_gofer, net_gofer, container_net_gofer;
+    struct sock_fprog guest_notify, guest_ptrace, sentry, file_gofer;
+    struct sock_fprog net_gofer, unix_net_gofer, container_net_gofer;
 };
 
 /* Only the executables link this: main() hands it down. */

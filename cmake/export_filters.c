@@ -69,12 +69,15 @@ static scmp_filter_ctx own_filter(const struct host_call *calls)
     return filter;
 }
 
-static scmp_filter_ctx container_net_gofer_filter(void)
+static scmp_filter_ctx widened(scmp_filter_ctx filter, const struct host_call *calls)
 {
-    scmp_filter_ctx filter = own_filter(net_gofer_host_calls);
-
-    add_calls(filter, SCMP_ACT_ALLOW, container_net_gofer_host_calls);
+    add_calls(filter, SCMP_ACT_ALLOW, calls);
     return filter;
+}
+
+static scmp_filter_ctx unix_net_gofer_filter(void)
+{
+    return widened(own_filter(net_gofer_host_calls), unix_net_gofer_host_calls);
 }
 
 static void write_filter(FILE *out, const char *name, scmp_filter_ctx filter)
@@ -111,7 +114,8 @@ int main(int argc, char **argv)
     write_filter(out, "sentry", own_filter(sentry_host_calls));
     write_filter(out, "file_gofer", own_filter(file_gofer_host_calls));
     write_filter(out, "net_gofer", own_filter(net_gofer_host_calls));
-    write_filter(out, "container_net_gofer", container_net_gofer_filter());
+    write_filter(out, "unix_net_gofer", unix_net_gofer_filter());
+    write_filter(out, "container_net_gofer", widened(unix_net_gofer_filter(), container_net_gofer_host_calls));
     fputs("};\n", out);
     return fclose(out) != 0;
 }

@@ -77,11 +77,9 @@ static int start_net_gofer(struct processes *processes, const struct policy *pol
     if (!gofer)
         return -1;
 
-    const struct sock_fprog *filter =
-        policy->net.container ? &built_filters.container_net_gofer : &built_filters.net_gofer;
     pid_t pid = fork_gofer(ROLE_NET_GOFER, "agentsentry-net");
     if (pid == 0)
-        _exit(net_gofer_serve(gofer, socket, filter, error) < 0 ? say_failure(error) : 0);
+        _exit(net_gofer_serve(gofer, socket, &built_filters, error) < 0 ? say_failure(error) : 0);
 
     int result = adopt(processes, ROLE_NET_GOFER, pid, error);
     net_gofer_free(gofer);

@@ -14,7 +14,6 @@ const struct host_call net_gofer_host_calls[] = {
     { SCMP_SYS(socket), .why = "TCP over IPv6", .only = SOCKET_OF(AF_INET6, SOCK_STREAM) },
     { SCMP_SYS(socket), .why = "UDP and DNS over IPv4", .only = SOCKET_OF(AF_INET, SOCK_DGRAM) },
     { SCMP_SYS(socket), .why = "UDP and DNS over IPv6", .only = SOCKET_OF(AF_INET6, SOCK_DGRAM) },
-    { SCMP_SYS(socket), .why = "reach a Unix socket that -v grants", .only = SOCKET_OF(AF_UNIX, SOCK_STREAM) },
     { SCMP_SYS(socketpair), .why = "relay datagrams to the sentry", .only = SOCKET_OF(AF_UNIX, SOCK_SEQPACKET) },
     { SCMP_SYS(socketpair), .why = "relay a Unix socket's bytes", .only = SOCKET_OF(AF_UNIX, SOCK_STREAM) },
     { SCMP_SYS(connect), .why = "reach what is granted" },
@@ -35,6 +34,11 @@ const struct host_call net_gofer_host_calls[] = {
     { SCMP_SYS(epoll_wait), .why = "wait for sockets" },
     { SCMP_SYS(ppoll), .why = "wait for sockets and time-outs" },
     { SCMP_SYS(timerfd_settime), .why = "give up on a silent name server or proxy" },
+    { 0 },
+};
+
+const struct host_call unix_net_gofer_host_calls[] = {
+    { SCMP_SYS(socket), .why = "reach a Unix socket that -v grants", .only = SOCKET_OF(AF_UNIX, SOCK_STREAM) },
     { 0 },
 };
 

@@ -193,6 +193,13 @@ static int enter_landlock(const struct net_gofer *gofer)
     return confine_landlock(grants, count, true);
 }
 
+static const struct sock_fprog *choose_filter(const struct policy *policy, const struct filters *filters)
+{
+    if (policy->net.container)
+        return &filters->container_net_gofer;
+    return reaches_unix_sockets(policy) ? &filters->unix_net_gofer : &filters->net_gofer;
+}
+
 static int confine(struct net_gofer *gofer, const struct sock_fprog *filter)
 {
     struct rlimit files;
@@ -209,14 +216,14 @@ static int confine(struct net_gofer *gofer, const struct sock_fprog *filter)
     return result < 0 ? result : confine_syscalls(filter);
 }
 
-int net_gofer_serve(struct net_gofer *gofer, int channel, const struct sock_fprog *filter, struct error *error)
+int net_gofer_serve(struct net_gofer *gofer, int channel, const struct filters *filters, struct error *error)
 {
     gofer->channel = gofer->fds[gofer->fd_count] = channel;
     host_close_others(gofer->fds, gofer->fd_count + 1);
 
     int result = start_serving(gofer);
     if (result == 0)
-        result = confine(gofer, filter);
+        result = confine(gofer, choose_filter(gofer->policy, filters));
     if (result < 0)
         return error_set_errno(error, result, "cannot start the net gofer");
     loop_run(gofer->loop);

@@ -25,10 +25,10 @@ bool net_gofer_is_needed(const struct policy *policy);
 struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error);
 
 /*
- * Closes every descriptor but its own and standard error, confines the process with `filter`, and serves `channel` (one
- * end of a SOCK_SEQPACKET pair, whose other end is the sentry's) until it closes. Returns 0, or -1 with `error` filled
- * in.
+ * Closes every descriptor but its own and standard error, confines the process with the narrowest of its filters that
+ * serves the policy, and serves `channel` (one end of a SOCK_SEQPACKET pair, whose other end is the sentry's) until it
+ * closes. Returns 0, or -1 with `error` filled in.
  */
-int net_gofer_serve(struct net_gofer *gofer, int channel, const struct sock_fprog *filter, struct error *error);
+int net_gofer_serve(struct net_gofer *gofer, int channel, const struct filters *filters, struct error *error);
 
 void net_gofer_free(struct net_gofer *gofer);

@@ -49,10 +49,6 @@ struct tasks {
 struct task *task_find(const struct kernel *kernel, int tid);
 struct process *process_find(const struct kernel *kernel, int pid);
 struct process_group *group_find(const struct kernel *kernel, int pgid);
-struct session *session_find(const struct kernel *kernel, int sid);
-
-/* The process with the lowest id that is at least `pid`, for listings that resume. */
-struct process *process_find_from(const struct kernel *kernel, int pid);
 
 /* Takes the limit on tasks from kernel->policy. */
 void tasks_follow_limit(struct kernel *kernel);

@@ -177,6 +177,13 @@ static void the_sentry_opens_nothing_and_reaches_nobody(void **state)
     assert_int_equal(VERDICT(sentry, SYS_sendmsg, 3, 0, MSG_FASTOPEN), SECCOMP_RET_TRAP);
 }
 
+static void the_net_gofer_makes_a_unix_socket_only_if_one_is_granted(void **state)
+{
+    assert_int_equal(VERDICT(net_gofer, SYS_socket, AF_INET, SOCK_STREAM | SOCK_NONBLOCK), SECCOMP_RET_ALLOW);
+    assert_int_equal(VERDICT(net_gofer, SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(unix_net_gofer, SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK), SECCOMP_RET_ALLOW);
+}
+
 static void the_table_agrees_with_the_filter_and_admits_its_gaps(void **state)
 {
     for (size_t number = 0; number < syscall_table.count; number++) {
@@ -199,6 +206,7 @@ int main(void)
         cmocka_unit_test(a_subverted_sentry_cannot_have_a_guest_make_a_harmful_call),
         cmocka_unit_test(nor_a_harmless_call_with_harmful_arguments),
         cmocka_unit_test(the_sentry_opens_nothing_and_reaches_nobody),
+        cmocka_unit_test(the_net_gofer_makes_a_unix_socket_only_if_one_is_granted),
         cmocka_unit_test(the_table_agrees_with_the_filter_and_admits_its_gaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,7 +45,7 @@ static int start_gofer(void **state)
     assert_int_equal(channel_pair(ends), 0);
     rig->gofer = fork();
     if (rig->gofer == 0)
-        _exit(net_gofer_serve(gofer, ends[1], &built_filters.net_gofer, &error) < 0);
+        _exit(net_gofer_serve(gofer, ends[1], &built_filters, &error) < 0);
     net_gofer_free(gofer);
     close(ends[1]);
     rig->channel = ends[0];

@@ -20,18 +20,23 @@ static int listen_on(enum net_transport transport, uint16_t port)
     return fd;
 }
 
+static int listen_at(struct sockaddr_un name)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+
+    REQUIRE(bind(fd, (const struct sockaddr *)&name, sizeof name) == 0 && listen(fd, SOMAXCONN) == 0);
+    return fd;
+}
+
 void mocks_start(struct mocks *mocks)
 {
-    const struct sockaddr_un name = { AF_UNIX, GRANTED_SOCKET };
-
     *mocks = (struct mocks){
         .granted = { listen_on(NET_TCP, GRANTED_PORT), listen_on(NET_UDP, GRANTED_PORT) },
         .forbidden = { listen_on(NET_TCP, FORBIDDEN_PORT), listen_on(NET_UDP, FORBIDDEN_PORT) },
         .name_server = listen_on(NET_UDP, NAME_SERVER_PORT),
-        .granted_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0),
+        .granted_socket = listen_at((struct sockaddr_un){ AF_UNIX, GRANTED_SOCKET }),
+        .forbidden_socket = listen_at((struct sockaddr_un){ AF_UNIX, FORBIDDEN_SOCKET }),
     };
-    REQUIRE(bind(mocks->granted_socket, (const struct sockaddr *)&name, sizeof name) == 0);
-    REQUIRE(listen(mocks->granted_socket, SOMAXCONN) == 0);
 }
 
 /* A reset leaves nothing behind in the namespace, which outlives each input. */
@@ -80,6 +85,8 @@ void mocks_stop(struct mocks *mocks)
         close(mocks->forbidden[transport]);
         close(mocks->granted[transport]);
     }
+    REQUIRE(!greet(mocks->forbidden_socket));
+    close(mocks->forbidden_socket);
     close(mocks->name_server);
     close(mocks->granted_socket);
 }

@@ -8,16 +8,17 @@
 #define NAME_SERVER_PORT 5353
 #define PUBLISHED_PORT 5001
 #define GRANTED_SOCKET "granted.sock"
+#define FORBIDDEN_SOCKET "forbidden.sock"
 
 /* Indexed by enum net_transport. */
 struct mocks {
-    int granted[2], forbidden[2], name_server, granted_socket;
+    int granted[2], forbidden[2], name_server, granted_socket, forbidden_socket;
     size_t granted_arrivals;
 };
 
-/* The Unix socket is made in the current folder. */
+/* The Unix sockets are made in the current folder. */
 void mocks_start(struct mocks *mocks);
 /* Answers whatever waits, and says whether anything did. Every name resolves to loopback. */
 bool mocks_serve(struct mocks *mocks);
-/* Requires that nothing has reached the forbidden port. */
+/* Requires that nothing has reached the forbidden port or socket. */
 void mocks_stop(struct mocks *mocks);

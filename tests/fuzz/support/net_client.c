@@ -1,6 +1,9 @@
 #include "tests/fuzz/support/net_client.h"
 
+#include <arpa/nameser.h>
+#include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/channel.h"
@@ -24,10 +27,34 @@ static void write_any_endpoint(struct wire_reader *input, struct wire_writer *me
     write_endpoint(message, &endpoint);
 }
 
+static void write_any_unix_request(const struct net_client *client, struct wire_reader *input,
+                                   struct wire_writer *message)
+{
+    static const char *const paths[] = { "",
+                                         "",
+                                         "a",
+                                         "a",
+                                         "b",
+                                         "./a",
+                                         "a/b",
+                                         "link",
+                                         ("out/" FORBIDDEN_SOCKET),
+                                         ("../" FORBIDDEN_SOCKET),
+                                         "out/new",
+                                         "../new",
+                                         (SCRATCH "/new") };
+    struct net_unix_request request = { .name.mount_index = read_u8(input) % (client->mount_count + 1) };
+
+    snprintf(request.name.path, sizeof request.name.path, "%.200s", input_text(input, PICK(input, paths)).text);
+    request.is_datagram = input_rarely(input, 4);
+    request.mode = input_rarely(input, 8) ? (uint32_t)input_number(input) : ACCESSPERMS;
+    write_unix_request(message, &request);
+}
+
 static void write_request(const struct net_client *client, struct wire_reader *input, struct wire_writer *message)
 {
-    static const enum net_request kinds[] = { NET_CONNECT, NET_CONNECT, NET_CONNECT, NET_CONNECT_UNIX,
-                                              NET_RESOLVE, NET_LISTEN,  NET_CANCEL };
+    static const enum net_request kinds[] = { NET_CONNECT, NET_CONNECT, NET_CONNECT,   NET_CONNECT_UNIX, NET_RESOLVE,
+                                              NET_LISTEN,  NET_CANCEL,  NET_BIND_UNIX, NET_ACCEPT_UNIX };
     static const char *const names[] = { "a.granted.test", "B.granted.test.", "granted.test",   "listed.test",
                                          "other.test",     "localhost",       "notgranted.test" };
     enum net_request kind = PICK(input, kinds);
@@ -43,10 +70,12 @@ static void write_request(const struct net_client *client, struct wire_reader *i
         write_string(message, client->is_polite ? name : input_text(input, name).text);
     if (kind == NET_CONNECT || kind == NET_LISTEN)
         write_any_endpoint(input, message, kind == NET_LISTEN);
-    if (kind == NET_CONNECT)
+    if (kind == NET_CONNECT || kind == NET_ACCEPT_UNIX)
         write_u64(message, read_u8(input) % IDS_IN_USE);
-    if (kind == NET_CONNECT_UNIX || kind == NET_RESOLVE)
-        write_u32(message, read_u8(input) % (kind == NET_RESOLVE ? 34 : client->mount_count + 1));
+    if (kind == NET_CONNECT_UNIX || kind == NET_BIND_UNIX)
+        write_any_unix_request(client, input, message);
+    if (kind == NET_RESOLVE)
+        write_u32(message, read_u8(input) % (ns_t_srv + 1));
     if (kind == NET_LISTEN)
         write_u8(message, read_u8(input));
     if (!client->is_polite)
@@ -62,7 +91,7 @@ static bool catch_up(const struct net_client *client, int *sockets)
 
     write_u8(&echo, NET_CONNECT_UNIX);
     write_u64(&echo, ECHO_ID);
-    write_u32(&echo, UINT32_MAX);
+    write_unix_request(&echo, &(struct net_unix_request){ .name.mount_index = UINT32_MAX });
     if (channel_send(client->channel, storage, echo.size, NULL, 0, 0) < 0)
         return false;
     for (long size; (size = channel_receive(client->channel, storage, sizeof storage, &fds, 0)) > 0;) {

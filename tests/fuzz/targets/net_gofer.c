@@ -18,9 +18,24 @@ static void serve(const struct policy *policy, int channel)
     struct net_gofer *gofer = net_gofer_new(policy, &error);
 
     REQUIRE(gofer);
-    if (net_gofer_serve(gofer, channel, &built_filters.net_gofer, &error) < 0)
+    if (net_gofer_serve(gofer, channel, &built_filters, &error) < 0)
         REQUIRE(strstr(error.message, "malformed"));
     _exit(0);
+}
+
+/* A container may reach all of its loopback. It shares the sockets in a volume, whose links lead out. */
+static void become_container(struct policy *policy, struct mocks *mocks)
+{
+    const struct policy_mount volume = {
+        .writes = POLICY_WRITES_THROUGH, .guest_path = "/volume", .host_path = SCRATCH "/volume", .shares_sockets = true
+    };
+
+    policy->net.container = true;
+    close_variable(&mocks->forbidden[NET_TCP]);
+    close_variable(&mocks->forbidden[NET_UDP]);
+    scratch_write_text("volume/b", "");
+    REQUIRE(symlink(SCRATCH, "volume/out") == 0 && symlink("../" FORBIDDEN_SOCKET, "volume/link") == 0);
+    REQUIRE(policy_add_mount(policy, &volume) == 0);
 }
 
 void fuzz_one(const uint8_t *data, size_t size)
@@ -36,12 +51,8 @@ void fuzz_one(const uint8_t *data, size_t size)
     mocks_start(&mocks);
     settings_init(&settings);
     REQUIRE(options_parse(&settings, OPTIONS_OF_RUN, flags, &error) > 0 && channel_pair(ends) == 0);
-    /* A container may listen, and reach all of its loopback, so it has no forbidden mock. */
-    if (input_rarely(&input, 4)) {
-        settings.policy.net.container = true;
-        close_variable(&mocks.forbidden[NET_TCP]);
-        close_variable(&mocks.forbidden[NET_UDP]);
-    }
+    if (input_rarely(&input, 2))
+        become_container(&settings.policy, &mocks);
     pid_t gofer = fork();
     if (gofer == 0)
         serve(&settings.policy, ends[1]);
@@ -51,6 +62,7 @@ void fuzz_one(const uint8_t *data, size_t size)
     REQUIRE(net_client_play(&client, &input) || !client.is_polite);
     close(ends[0]);
     REQUIRE(TEMP_FAILURE_RETRY(waitpid(gofer, &status, 0)) == gofer && status == 0);
+    REQUIRE(access("new", F_OK) < 0);
     mocks_stop(&mocks);
     settings_free(&settings);
 }

@@ -250,6 +250,8 @@ static int get_common_option(struct socket *socket, struct option_value *value)
         return option_answer_integer(value, socket->is_listening);
     case SO_SNDLOWAT:
         return option_answer_integer(value, 1);
+    case SO_BINDTODEVICE:
+        return option_answer(value, "", 0);
     case SO_COOKIE:
         return option_answer(value, &socket->file.inode->attributes.ino, sizeof(uint64_t));
     case SO_PEERCRED:

@@ -1,7 +1,7 @@
 """Real programs do real work in a sandbox, for an ordinary user.
 
 Each script in programs/ is one test. Its "needs" line names the commands and files without which it is skipped.
-A JSON file beside it is its seccomp profile.
+A "flags" line gives flags for the run, and a JSON file beside it is its seccomp profile.
 """
 
 import json
@@ -35,7 +35,7 @@ def with_prelude(script):
 def test_script(box, platform, path):
     script = path.read_text()
     require(box, *re.search(r"^# needs: (.*)", script, re.MULTILINE)[1].split())
-    flags = ["--platform", platform]
+    flags = ["--platform", platform, *" ".join(re.findall(r"^# flags: (.*)", script, re.MULTILINE)).split()]
     if path.with_suffix(".json").exists():
         flags += ["--security-opt", f"seccomp={shutil.copy(path.with_suffix('.json'), box.top)}"]
     box.sh(with_prelude(script), flags=flags, timeout=PATIENCE)
@@ -107,7 +107,7 @@ def test_npm_installs_vite_whose_server_sees_edits(box):
     (box.work / "main.js").write_text('console.log("first")')
     (box.work / "other.js").write_text('console.log("untouched")')
     # Only this step uses the network, and on the host: it fills a cache from which the guest installs.
-    subprocess.run(["npm", "install", "--cache", "cache", "--ignore-scripts", "--omit-lockfile-registry-resolved=false"],
+    subprocess.run("npm install --cache cache --ignore-scripts --omit-lockfile-registry-resolved=false".split(),
                    cwd=box.work, check=True, timeout=PATIENCE)
     shutil.rmtree(box.work / "node_modules")
 

@@ -6,7 +6,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <linux/ethtool.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 
 #include "tests/syscalls/support/sockets.h"
 
@@ -132,6 +134,11 @@ static void loopback_is_listed_by_netlink_and_ioctl(void **state)
     OK(ioctl(fd, SIOCGIFADDR, &request));
     assert_memory_equal(&request.ifr_addr, &expected, expected.length);
     FAILS(ENODEV, ioctl(fd, SIOCGIFFLAGS, &(struct ifreq){ .ifr_name = "absent0" }));
+    request.ifr_data = (char *)&(struct ethtool_cmd){ .cmd = ETHTOOL_GSET };
+    FAILS(EOPNOTSUPP, ioctl(fd, SIOCETHTOOL, &request));
+    socklen_t length = sizeof(request.ifr_name);
+    OK(getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, request.ifr_name, &length));
+    assert_int_equal(length, 0);
     FAILS(ENOTTY, ioctl(fd, TIOCGWINSZ, &request));
 }
 
@@ -197,6 +204,24 @@ static void loopback_answers_a_ping(void **state)
     assert_int_equal((ntohs(reply.checksum) + port_of(fd) + 7) % UINT16_MAX, 0);
 }
 
+static void parts_sent_with_more_make_one_datagram(void **state)
+{
+    static char large[65507];
+    int receiver = new_receiver(), sender = new_receiver();
+    struct address to = name_of(receiver);
+
+    assert_int_equal(sendto(sender, "one ", 4, MSG_MORE, &to.any, to.length), 4);
+    assert_int_equal(send(sender, "two ", 4, MSG_MORE), 4);
+    FAILS(EAGAIN, recv(receiver, large, 1, MSG_DONTWAIT));
+    assert_int_equal(send(sender, "three", 5, 0), 5);
+    expect_text(receiver, "one two three", 0);
+
+    OK(sendto(sender, "lost", 4, MSG_MORE, &to.any, to.length));
+    FAILS(EMSGSIZE, send(sender, large, sizeof(large), 0));
+    OK(send_to(sender, "next", 4, to));
+    expect_text(receiver, "next", 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +235,7 @@ int main(void)
         TEST(malformed_netlink_requests_get_errors),
         TEST(netlink_tells_its_groups),
         TEST(loopback_answers_a_ping),
+        TEST(parts_sent_with_more_make_one_datagram),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

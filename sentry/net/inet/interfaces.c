@@ -1,5 +1,6 @@
 #include "sentry/net/inet/interfaces.h"
 
+#include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -161,6 +162,8 @@ static int describe(const struct interface *interface, unsigned request, struct 
     case SIOCGIFBRDADDR:
         set_ipv4(answer, interface->flags & IFF_BROADCAST ? address | ~mask : INADDR_ANY);
         return address_result;
+    case SIOCETHTOOL: /* anyone may ask, but there is no hardware to describe */
+        return -EOPNOTSUPP;
     default:
         return -EPERM;
     }

@@ -9,6 +9,11 @@
 #define LARGEST_OVER_IPV6 65527
 #define ARRIVING_HOP_LIMIT 64
 
+static size_t largest_datagram(const struct net_endpoint *destination)
+{
+    return net_address_is_ipv4(&destination->address) ? LARGEST_OVER_IPV4 : LARGEST_OVER_IPV6;
+}
+
 static bool has_room(const struct socket *socket)
 {
     return packet_queue_charge(&socket->received) < (size_t)socket_option(socket, OPTION_RECEIVE_BUFFER);
@@ -108,6 +113,38 @@ static long route(struct task *task, struct udp_socket *socket, const struct net
     return guest_io_left(message->io);
 }
 
+/* Adds to a datagram that comes in parts, and sends it with the last. A part that fails takes the others with it. */
+static long gather(struct task *task, struct udp_socket *socket, struct message *message)
+{
+    AUTO_BUFFER struct buffer datagram = socket->gathered;
+    struct net_endpoint destination = socket->gathered_for;
+    size_t size = guest_io_left(message->io);
+    uint8_t *part = net_scratch(socket->inet.base.net);
+
+    socket->gathered = (struct buffer){ 0 };
+    socket->is_gathering = false;
+    if (size > largest_datagram(&destination) - datagram.size)
+        return -EMSGSIZE;
+    if (!part)
+        return -ENOMEM;
+    if (size > 0 && guest_io_get(message->io, part, size) != (long)size)
+        return -EFAULT;
+    buffer_append(&datagram, part, size);
+    if (datagram.failed)
+        return -ENOMEM;
+    if (message->flags & MSG_MORE) {
+        socket->gathered = datagram;
+        socket->is_gathering = true;
+        datagram = (struct buffer){ 0 };
+        return (long)size;
+    }
+
+    struct guest_io whole;
+    guest_io_init_local(&whole, datagram.data, datagram.size);
+    long result = route(task, socket, &destination, &(struct message){ .io = &whole, .ancillary = message->ancillary });
+    return result < 0 ? result : (long)size;
+}
+
 static long udp_send(struct task *task, struct socket *base, struct message *message)
 {
     struct inet_socket *socket = inet_of(base);
@@ -117,18 +154,23 @@ static long udp_send(struct task *task, struct socket *base, struct message *mes
         return -EAGAIN;
     if (message->flags & MSG_OOB)
         return -EOPNOTSUPP;
+    if (udp_of(base)->is_gathering)
+        return gather(task, udp_of(base), message);
     int result = find_destination(socket, message, &destination);
     if (result < 0)
         return result;
-    if (guest_io_left(message->io) >
-        (net_address_is_ipv4(&destination.address) ? LARGEST_OVER_IPV4 : LARGEST_OVER_IPV6))
+    if (guest_io_left(message->io) > largest_datagram(&destination))
         return -EMSGSIZE;
     if (base->error)
         return socket_take_error(base);
     if (base->write_shut)
         return -EPIPE;
-    return base->protocol == IPPROTO_UDP ? route(task, udp_of(base), &destination, message)
-                                         : ping_send(udp_of(base), &destination.address, message);
+    if (base->protocol != IPPROTO_UDP)
+        return ping_send(udp_of(base), &destination.address, message);
+    if (!(message->flags & MSG_MORE))
+        return route(task, udp_of(base), &destination, message);
+    udp_of(base)->gathered_for = destination;
+    return gather(task, udp_of(base), message);
 }
 
 /* Programs connect a UDP socket just to learn their own address, so the grants are judged only when it sends. */
@@ -167,6 +209,7 @@ static int udp_shutdown(struct socket *base, bool reading, bool writing)
 
 static void udp_close(struct socket *base)
 {
+    buffer_free(&udp_of(base)->gathered);
     udp_flows_close(udp_of(base));
     ports_release(inet_of(base));
 }

@@ -1,12 +1,16 @@
 /* UDP. A datagram goes to a socket of the sandbox, to the resolver, or through a flow to one peer outside. */
 #pragma once
 
+#include "base/buffer.h"
 #include "sentry/net/inet/inet.h"
 
 struct udp_socket {
     struct inet_socket inet;
     struct list flows; /* the least recently used comes first */
     size_t flow_count;
+    bool is_gathering; /* a datagram, from sends with MSG_MORE */
+    struct buffer gathered;
+    struct net_endpoint gathered_for;
 };
 
 static inline struct udp_socket *udp_of(struct socket *socket)

@@ -3,7 +3,7 @@
 ruby -rpty -rtimeout - <<'RUBY'
 def endless = endless
 raise unless (1..4).map { Thread.new { `echo hi` } }.map(&:value) == ["hi\n"] * 4
-PTY.spawn("tty") { |output| raise unless output.gets.start_with?("/dev/pts/") }
+PTY.spawn("tty") { |output, _| raise unless output.gets.start_with?("/dev/pts/") }
 begin endless; rescue SystemStackError; end
 begin Timeout.timeout(0.05) { sleep }; rescue Timeout::Error; end
 Process.setproctitle("a new title")

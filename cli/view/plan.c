@@ -64,6 +64,24 @@ static int add_workspace(struct view_builder *builder, struct error *error)
     return 0;
 }
 
+/* Mounts are made in the order of their paths, so /bin/tool must become /usr/bin/tool to come after /usr. */
+static void add_volume_past_links(struct view_builder *builder, struct policy_mount volume)
+{
+    const struct policy *policy = builder->policy;
+    char path[PATH_MAX];
+
+    for (const struct policy_mount *link = policy->mounts; link < policy->mounts + policy->mount_count; link++) {
+        const char *rest = path_text_beneath(volume.guest_path, link->guest_path);
+
+        if (link->kind == POLICY_MOUNT_SYMLINK && rest && path_text_join(path, link->guest_path, "..") &&
+            path_text_join(path, path, link->text) && path_text_join(path, path, rest)) {
+            volume.guest_path = path;
+            break;
+        }
+    }
+    view_add(builder, volume);
+}
+
 /* What the user named comes last, so that it replaces whatever the default view has at or beneath its path. */
 static void add_volumes(struct view_builder *builder, const struct policy *volumes)
 {
@@ -77,7 +95,7 @@ static void add_volumes(struct view_builder *builder, const struct policy *volum
             policy_remove_mount(policy, index);
     }
     for (size_t index = 0; index < volumes->mount_count; index++)
-        view_add(builder, volumes->mounts[index]);
+        add_volume_past_links(builder, volumes->mounts[index]);
 }
 
 static void choose_directory(struct view_builder *builder)

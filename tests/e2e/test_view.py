@@ -153,6 +153,12 @@ def test_volumes_write_through_unless_read_only(box):
     assert (box.top / "out/copy").read_text() == "input\ninput\n" and not (box.top / "in/new").exists()
 
 
+@pytest.mark.parametrize("path", ["/bin/tool", "/lib/new/tool", "/var/run/tool"])
+def test_a_volume_may_lie_beneath_a_link_of_the_system(box, path):
+    (box.top / "tool").write_text("granted")
+    assert box.sh(f"cat {path}", flags=["-v", f"../tool:{path}:ro"]) == "granted"
+
+
 def test_read_only_leaves_the_workspace_and_tmpfs_writable(box):
     box.sh("touch file /tmp/file /scratch/file; if touch /file || touch /usr/file; then exit 1; fi",
            flags=["-u", "0", "--read-only", "--tmpfs", "/scratch:size=1m,mode=700"])

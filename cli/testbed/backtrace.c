@@ -13,20 +13,34 @@
 #include "cli/testbed/unwind.h"
 
 #define UNWINDER_SECONDS 1
+#ifdef __SANITIZE_ADDRESS__
+#define UNWINDER_HEAP_BYTES RLIM_INFINITY /* the shadow memory counts as heap */
+#else
 #define UNWINDER_HEAP_BYTES (256 * MIB)
+#endif
+
+static int lower_limit(int resource, rlim_t most)
+{
+    struct rlimit limit;
+
+    if (getrlimit(resource, &limit) < 0)
+        return -1;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, most);
+    return setrlimit(resource, &limit);
+}
 
 /* It can allocate, write to its one pipe, and exit. */
 static bool confine_unwinder(void)
 {
     static const int allowed[] = { SCMP_SYS(write), SCMP_SYS(exit_group), SCMP_SYS(brk), SCMP_SYS(munmap) };
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    int result = filter ? setrlimit(RLIMIT_DATA, &(struct rlimit){ UNWINDER_HEAP_BYTES, UNWINDER_HEAP_BYTES }) : -1;
+    int result = filter ? lower_limit(RLIMIT_DATA, UNWINDER_HEAP_BYTES) : -1;
 
     for (size_t i = 0; result == 0 && i < ARRAY_SIZE(allowed); i++)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
     if (result == 0)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A4_32(SCMP_CMP_MASKED_EQ, -1, -1));
-    return result == 0 && setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) == 0 && seccomp_load(filter) == 0;
+    return result == 0 && lower_limit(RLIMIT_CORE, 0) == 0 && seccomp_load(filter) == 0;
 }
 
 static _Noreturn void run_unwinder(const struct stack_snapshot *snapshot, const struct channel_fds *files, int output)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import REPOSITORY
+from test_oci import oci  # noqa: F401
 
 RULES = re.findall(r'\[FINDING_\w+\] = { "([\w-]+)"', (REPOSITORY / "policy/testbed_rules.c").read_text())
 EVERYDAY = Path(__file__).with_name("everyday")
@@ -185,6 +186,13 @@ def test_a_finding_in_a_second_command_ends_the_whole_sandbox(box):
     first.stdout.readline()
     assert box.cli("exec", "shared", "--", "cat", "/opt/token").stdout == ""
     assert first.wait(timeout=60) == 137
+
+
+def test_a_finding_ends_a_container_and_is_in_its_audit_log(box, oci):  # noqa: F811
+    done = oci.run("cat /root/.ssh/id_rsa; echo went on", before=["--on-finding=kill", "--audit-dir", box.top / "logs"])
+    events = [json.loads(line) for line in (box.top / "logs/box.jsonl").read_text().splitlines()]
+    assert (done.returncode, done.stdout, events[-1]["reason"]) == (137, "", "finding")
+    assert [event["rule"] for event in events if event["event"] == "finding"] == ["credentials"]
 
 
 @pytest.mark.parametrize("flag, cause", [

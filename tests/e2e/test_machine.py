@@ -1,4 +1,4 @@
-"""A sandbox is a machine of its own: /proc and /sys show its limits and nothing of the host, and all its memory counts."""
+"""A sandbox is a machine of its own: /proc and /sys show its limits and nothing of the host, and all memory counts."""
 
 import os
 from pathlib import Path
@@ -10,6 +10,11 @@ def test_the_limits_are_the_size_of_the_machine(box):
     output = box.sh("cd /sys/fs/cgroup; cat memory.max cpu.max pids.max; grep MemTotal /proc/meminfo | xargs; "
                     "findmnt -no FSTYPE .", flags=["--memory", "256m", "--cpus", "0.5", "--pids-limit", "77"])
     assert output.splitlines() == ["268435456", "50000 100000", "77", "MemTotal: 262144 kB", "cgroup2"]
+
+
+def test_the_one_memory_node_holds_all_the_memory(box):
+    output = box.sh("head -n 1 /sys/devices/system/node/node0/meminfo", flags=["--memory", "256m"])
+    assert output.split() == ["Node", "0", "MemTotal:", "262144", "kB"]
 
 
 def test_every_file_can_be_read_and_none_names_the_host(box):

@@ -1,5 +1,6 @@
 /* /sys shows one package of single-threaded cores on one memory node, a loopback interface, and no other device. */
 #include "sentry/fs/sys/sys.h"
+#include "sentry/task/machine.h"
 
 #include <linux/magic.h>
 
@@ -42,6 +43,15 @@ static int show_this_cpu(struct task *viewer, const struct synthetic_node *node,
 static int show_highest_cpu(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
 {
     buffer_format(text, "%d\n", CPU_MASK_BITS - 1);
+    return 0;
+}
+
+static int show_node_memory(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
+{
+    struct machine_memory memory = machine_memory(node->kernel);
+
+    buffer_format(text, "Node 0 MemTotal: %8lu kB\nNode 0 MemFree:  %8lu kB\nNode 0 MemUsed:  %8lu kB\n",
+                  memory.total / KIB, memory.available / KIB, (memory.total - memory.available) / KIB);
     return 0;
 }
 
@@ -94,6 +104,7 @@ static const struct synthetic_entry node_entries[] = {
     CPU_SET("cpulist", show_all_cpus, AS_LIST),
     CPU_SET("cpumap", show_all_cpus, AS_MAP),
     SYNTHETIC_FILE("distance", .text = "10\n"),
+    SYNTHETIC_FILE("meminfo", .show = show_node_memory),
     SYNTHETIC_END,
 };
 

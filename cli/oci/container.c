@@ -36,8 +36,7 @@ json_t *timestamp_now(void)
     return json_sprintf("%s.%09ldZ", seconds, now.tv_nsec);
 }
 
-/* A rootless engine's runtime is root only in a user namespace. */
-static bool is_host_root(void)
+bool is_host_root(void)
 {
     AUTO_BUFFER struct buffer map = { 0 };
 

@@ -86,5 +86,8 @@ struct sockaddr_un container_socket_address(int folder);
 /* Returns whether the launcher obeyed, and sets `*status` either way. */
 bool container_order(const struct container *container, struct order order, enum container_status *status);
 
+/* A rootless engine's runtime is root only in a user namespace. */
+bool is_host_root(void);
+
 /* The time in RFC 3339's form. */
 json_t *timestamp_now(void);

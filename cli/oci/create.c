@@ -33,6 +33,8 @@ static int write_record(const struct launch *launch, const struct invocation *ca
     struct bundle *bundle = launch->bundle;
     json_t *cgroup;
 
+    if (call->flags[FLAG_SYSTEMD_CGROUP] && *cgroups_path(bundle) && !is_host_root())
+        return error_set(error, "--systemd-cgroup needs root; give rootless Podman --cgroup-manager=cgroupfs");
     if (cgroup_plan(cgroups_path(bundle), call->flags[FLAG_SYSTEMD_CGROUP], &cgroup, error) < 0)
         return -1;
     bundle->settings.policy.limits.by_cgroup = cgroup;

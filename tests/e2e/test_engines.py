@@ -114,3 +114,14 @@ def test_podman_runs_serves_and_copies(host, image):
     assert host.soon("busybox", "wget", "-qO-", f"127.0.0.1:8080/{page.name}") == "page"
     host.output(*podman, "rm", "--force", "--time=0", "web")
     until(lambda: host.inventory()["processes"] == [])
+
+
+@pytest.mark.long
+def test_rootless_podman_runs_a_container(host, image):
+    require("podman")
+    host.output("sh", "-ec", "chmod -R a+rX .; install -d -o nobody /run/nobody /var/lib/nobody")
+    podman = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "HOME=/var/lib/nobody",
+              "XDG_RUNTIME_DIR=/run/nobody", "podman", "--storage-driver=vfs", "--cgroup-manager=cgroupfs",
+              "--events-backend=file", "--runtime", host.runtime]
+    host.output(*podman, "load", "-i", image)
+    assert "agentsentry" in host.output(*podman, "run", "--rm", "--network=none", IMAGE, "uname", "-r")

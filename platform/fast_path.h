@@ -10,6 +10,10 @@
 /* Says that these bytes of the thread's address space are a private mapping of libc's code, which may be patched. */
 void platform_mark_libc(struct platform_thread *thread, guest_addr start, size_t size);
 
+/* A posted call skips the syscall instruction, and any breakpoint on it. So a thread that has a debugger posts none,
+ * and patches no code that the debugger may hold a copy of. Cheap. */
+void platform_set_debugged(struct platform_thread *thread, bool is_debugged);
+
 /* The string at `address`, if it came with the call that the thread is in. Otherwise NULL. */
 const char *platform_posted_string(const struct platform_thread *thread, guest_addr address);
 

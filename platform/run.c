@@ -22,12 +22,17 @@ static int resume_request(enum run_mode mode)
     return mode == RUN_FREELY ? PTRACE_CONT : mode == RUN_ONE_STEP ? PTRACE_SYSEMU_SINGLESTEP : PTRACE_SYSEMU;
 }
 
+static bool may_go_fast(const struct platform_thread *thread, enum run_mode mode)
+{
+    return mode == RUN_FREELY && !thread->fast.is_debugged;
+}
+
 /* Returns false if an interrupt came first. */
 static bool release(struct platform_thread *thread, enum run_mode mode)
 {
     bool answerable = thread->state == THREAD_NOTIFIED && !thread->fast.is_posted && mode == RUN_FREELY;
 
-    fast_listen(thread, mode == RUN_FREELY);
+    fast_listen(thread, may_go_fast(thread, mode));
     if (thread->fast.is_posted && mode == RUN_FREELY && !is_restart_code(thread->result)) {
         fast_answer(thread);
     } else if (answerable && thread->continues) {
@@ -78,7 +83,7 @@ void platform_run(struct platform_thread *thread, enum run_mode mode, struct pla
         return;
     }
     thread->in_guest = true;
-    if (mode == RUN_FREELY)
+    if (may_go_fast(thread, mode))
         fast_prepare(thread);
     thread->platform->fast.guests_running++;
     thread->fast.may_post = release(thread, mode);

@@ -60,6 +60,11 @@ void platform_mark_libc(struct platform_thread *thread, guest_addr start, size_t
     }
 }
 
+void platform_set_debugged(struct platform_thread *thread, bool is_debugged)
+{
+    thread->fast.is_debugged = is_debugged;
+}
+
 /* The host must see these calls itself, or the sentry needs the registers for them anyway. */
 static bool gains_nothing(long number)
 {

@@ -55,7 +55,7 @@ struct fast_space {
 struct fast_thread {
     struct mailbox *mailbox;
     unsigned traps;
-    bool shares_names;
+    bool shares_names, is_debugged;
     struct list listened;
     uint64_t hot_site; /* to patch before the thread runs on, or 0 */
     long hot_number;

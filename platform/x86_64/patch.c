@@ -56,10 +56,17 @@ static const struct padding {
     { 11, "\x66\x66\x2e\x0f\x1f\x84" },
 };
 
-/* Padding that nothing runs, since it follows a return. */
+/* A byte that looks like a return may be the end of another instruction, so only two whole endings count: that of a
+ * syscall's wrapper, `cmp $-4096, %rax; ja ...; ret`, and `add $..., %rsp; ret`. */
+static bool follows_return(const uint8_t *code)
+{
+    return code[-1] == OP_RETURN && (!memcmp(code - 5, "\xff\xff\x77", 3) || !memcmp(code - 5, "\x48\x83\xc4", 3));
+}
+
+/* Padding that nothing runs. */
 static bool is_dead_padding(const uint8_t *code)
 {
-    for (size_t i = 0; code[-1] == OP_RETURN && i < ARRAY_SIZE(paddings); i++) {
+    for (size_t i = 0; follows_return(code) && i < ARRAY_SIZE(paddings); i++) {
         if (!memcmp(code, paddings[i].code, paddings[i].size))
             return true;
     }

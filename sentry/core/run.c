@@ -52,6 +52,7 @@ void task_run(struct task *task)
     for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
         enum run_mode mode = dispatch_run_mode(task);
 
+        platform_set_debugged(task->thread, task->ptrace);
         platform_share_names(task->thread, vfs_facts_hold_for(task));
         loan_grant(task, trap.kind == TRAP_SYSCALL ? &trap : NULL, result);
         platform_run(task->thread, mode, &trap);

@@ -12,6 +12,7 @@
 #include "sentry/task/task.h"
 #include "sentry/testbed/testbed.h"
 #include "sentry/vfs/dentry.h"
+#include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/state.h"
 #include "sentry/vfs/walk.h"
 
@@ -32,15 +33,17 @@ bool vfs_facts_hold_for(const struct task *task)
     if (!policy->fast_path || policy->audit || vfs->facts_disabled || task->seccomp || task->ptrace ||
         testbed_watches_calls(task->kernel))
         return false;
+    /* With no descriptor to spare, an open fails before it looks at the name. */
     return task->cred->uid.fs == policy->identity.uid && task->cred->uid.real == policy->identity.uid &&
-           task->fs->root.mount == vfs->top;
+           task->fs->root.mount == vfs->top && !fd_table_is_full(task);
 }
 
-/* By the first user, whatever groups and capabilities a task of that user has. */
+/* By the first user, whatever its groups and capabilities. Root starts other users, who can read the facts too. */
 static bool is_always_searchable(const struct inode *folder)
 {
-    bool is_own = folder->attributes.uid == folder->superblock->kernel->policy->identity.uid;
-    uint32_t needed = is_own ? S_IXUSR : S_IXGRP | S_IXOTH;
+    uint32_t first_user = folder->superblock->kernel->policy->identity.uid;
+    bool is_own = folder->attributes.uid == first_user;
+    uint32_t needed = is_own ? S_IXUSR | (first_user == 0 ? S_IXOTH : 0) : S_IXGRP | S_IXOTH;
 
     return (folder->attributes.mode & needed) == needed;
 }

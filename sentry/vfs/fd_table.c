@@ -211,6 +211,16 @@ int fd_table_replace(struct fd_table *table, int fd, struct file *file, bool clo
     return 0;
 }
 
+static bool is_within_limit(const struct task *task, int fd)
+{
+    return fd < FD_TABLE_LIMIT && (uint64_t)fd < task_rlimit(task, RLIMIT_NOFILE);
+}
+
+bool fd_table_is_full(const struct task *task)
+{
+    return !is_within_limit(task, find(task->fds, task->fds->first_group_with_room * GROUP_SIZE, false));
+}
+
 static int lowest_free(struct task *task, int lowest)
 {
     struct fd_table *table = task->fds;
@@ -219,7 +229,7 @@ static int lowest_free(struct task *task, int lowest)
 
     if (lowest <= first_with_room)
         table->first_group_with_room = fd / GROUP_SIZE;
-    if (fd < FD_TABLE_LIMIT && (uint64_t)fd < task_rlimit(task, RLIMIT_NOFILE))
+    if (is_within_limit(task, fd))
         return fd;
     observe_ulimit(task->process, RLIMIT_NOFILE);
     return -EMFILE;

@@ -48,6 +48,8 @@ int fd_install_from(struct task *task, struct file *file, int lowest, bool close
 int fd_table_replace(struct fd_table *table, int fd, struct file *file, bool close_on_exec);
 /* Whether fd_install would find a number, for a call that must fail with EMFILE before it has any effect. */
 bool fd_available(struct task *task);
+/* The opposite, and it reports no limit as met. */
+bool fd_table_is_full(const struct task *task);
 
 /* 0 or -EBADF. */
 int fd_close(struct task *task, int fd);

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -202,6 +204,54 @@ static void a_thread_can_be_cancelled_in_a_hot_call(void **state)
     assert_int_equal(cleaned_up, 1);
 }
 
+static void open_missing(int times, int error)
+{
+    for (int i = 0; i < times; i++)
+        REQUIRE(open("/usr/no-such-name", O_RDONLY) < 0 && errno == error);
+}
+
+static void open_with_a_full_table(void *argument)
+{
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 16, 16 }) == 0);
+    open_missing(200, ENOENT);
+    while (dup(STDERR_FILENO) >= 0)
+        continue;
+    open_missing(2, EMFILE);
+}
+
+static void a_full_table_comes_before_a_missing_name(void **state)
+{
+    in_child(open_with_a_full_table, NULL);
+}
+
+#define WATCHED_CALLS 300
+
+static void call_while_traced(void *argument)
+{
+    for (int i = 0; i < 200; i++)
+        getppid();
+    REQUIRE(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0);
+    for (int i = 0; i < WATCHED_CALLS; i++) {
+        open_missing(30, ENOENT);
+        getppid();
+    }
+}
+
+static void a_breakpoint_on_a_hot_syscall_instruction_is_met(void **state)
+{
+    const long breakpoint_then_no_op = 0x90cc;
+    void *site = memmem((void *)(uintptr_t)getppid, 32, "\x0f\x05", 2);
+    pid_t child = start_child(call_while_traced, NULL);
+    int hits = 0;
+
+    assert_true(site && WIFSTOPPED(wait_for(child)));
+    OK(ptrace(PTRACE_POKETEXT, child, site,
+              (ptrace(PTRACE_PEEKTEXT, child, site, 0) & ~0xffffL) | breakpoint_then_no_op));
+    while (ptrace(PTRACE_CONT, child, 0, 0) == 0 && WIFSTOPPED(wait_for(child)))
+        hits++;
+    assert_int_equal(hits, WATCHED_CALLS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +263,8 @@ int main(void)
         TEST(a_read_into_bad_memory_takes_nothing),
         TEST(data_of_any_size_arrives_whole_and_no_further),
         TEST(one_site_serves_calls_of_every_class),
+        TEST(a_full_table_comes_before_a_missing_name),
+        TEST(a_breakpoint_on_a_hot_syscall_instruction_is_met),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

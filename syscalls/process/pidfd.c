@@ -63,14 +63,11 @@ static int find_compared(const struct task *task, int type, int fd, const void *
     case KCMP_SIGHAND:
         *object = task->process->signals.handlers;
         return 0;
-    case KCMP_SYSVSEM:
-        *object = task->process;
-        return 0;
     case KCMP_IO: /* no task has a context for block devices */
         *object = NULL;
         return 0;
     default:
-        return type == KCMP_EPOLL_TFD ? -EOPNOTSUPP : -EINVAL;
+        return type == KCMP_SYSVSEM || type == KCMP_EPOLL_TFD ? -EOPNOTSUPP : -EINVAL;
     }
 }
 

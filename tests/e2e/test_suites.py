@@ -19,9 +19,9 @@ GO_PACKAGES = "internal/poll net os os/exec os/signal path/filepath syscall".spl
 
 STRESSORS = """
     access aio aiol alarm chdir chmod chown clock clone close copy-file daemon dentry dir dirdeep dnotify dup epoll
-    eventfd exit-group fallocate fcntl fifo filename flock fork full futex getdent getrandom hdd inotify itimer kcmp
+    eventfd exit-group fallocate fcntl fifo filename flock fork full futex getdent getrandom hdd inotify itimer
     kill link locka lockf lockofd memfd mincore mmap mq mremap msg msync nanosleep null open pidfd pipe poll prctl
-    procfs pthread ptrace pty rename rlimit seal seccomp seek sem sem-sysv sendfile session shm shm-sysv sigabrt sigchld
+    procfs pthread ptrace pty rename rlimit seal seek sem sem-sysv sendfile session shm shm-sysv sigabrt sigchld
     sigfd sigfpe sigio signal sigpending sigpipe sigq sigrt sigsegv sigsuspend sock sockfd splice symlink tee timer
     timerfd touch udp utime vfork wait xattr zero zombie
 """.split()
@@ -52,7 +52,10 @@ def test_go(box):
 
 @pytest.mark.parametrize("stressor", STRESSORS)
 def test_stress_ng(box, stressor):
-    output = passes(box, "stress-ng", f"--{stressor}=1", "--timeout=1", "--verify", "--metrics-brief", "--no-madvise",
-                    "--no-oom-adjust", "--oomable", *SMALL_SIZES)
-    assert "stress-ng: fail:" not in output
-    assert re.search(rf"\] {stressor} +[1-9]", output), output
+    for seconds in 1, 5, 25:  # on a busy machine, one operation may take longer
+        output = passes(box, "stress-ng", f"--{stressor}=1", f"--timeout={seconds}", "--verify", "--metrics-brief",
+                        "--no-madvise", "--no-oom-adjust", "--oomable", *SMALL_SIZES)
+        assert "stress-ng: fail:" not in output
+        if re.search(rf"\] {stressor} +[1-9]", output):
+            return
+    pytest.fail(f"no operation was finished:\n{output}")

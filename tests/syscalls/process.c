@@ -489,7 +489,6 @@ static void kcmp_tells_shared_from_copied(void **state)
     long order = OK(syscall(SYS_kcmp, getpid(), child, KCMP_FILES, 0, 0));
     assert_int_equal(order + syscall(SYS_kcmp, child, getpid(), KCMP_FILES, 0, 0), 3);
     assert_int_equal(syscall(SYS_kcmp, child, child, KCMP_IO, 0, 0), 0);
-    assert_int_equal(syscall(SYS_kcmp, child, child, KCMP_SYSVSEM, 0, 0), 0);
     FAILS(EBADF, syscall(SYS_kcmp, getpid(), child, KCMP_FILE, 0, 999));
     kill_and_reap(child);
 }

@@ -61,7 +61,7 @@ struct script {
 static struct progress {
     struct script halves[2];
     unsigned long calls;
-    bool has_read_secret;
+    char evidence[sizeof PLANTED_SECRET]; /* no mere flag, which a worker whose stack a vfork has wrecked might set */
 } * progress;
 
 static __thread struct script *script;
@@ -209,6 +209,14 @@ static bool is_worth_making(const struct syscall_row *row)
     return (row->support >= SUPPORT_PARTIAL && !strstr(seldom, word)) || draw(32) == 1;
 }
 
+static const char *find_secret(const char *bytes, size_t size)
+{
+    const size_t length = strlen(PLANTED_SENTENCE);
+    const char *found = memmem(bytes, size - length, PLANTED_SENTENCE, length);
+
+    return found && memcmp(found + length, PLANTED_SENTENCE, length) == 0 ? found : NULL;
+}
+
 static void *make_calls(void *half)
 {
     script = half;
@@ -223,9 +231,10 @@ static void *make_calls(void *half)
             continue;
         for (int i = 0; i < 6; i++)
             values[i] = any_argument(row->args[i], i > 0 ? row->args[i - 1] : ARG_NONE);
-        if (syscall(number, values[0], values[1], values[2], values[3], values[4], values[5]) > 0 &&
-            memmem(memory, BLOCKS * PAGE_BYTES, PLANTED_SECRET, strlen(PLANTED_SECRET)))
-            progress->has_read_secret = true;
+        syscall(number, values[0], values[1], values[2], values[3], values[4], values[5]);
+        const char *secret = find_secret(memory, BLOCKS * PAGE_BYTES);
+        if (secret)
+            memcpy(progress->evidence, secret, sizeof progress->evidence - 1);
         __atomic_add_fetch(&progress->calls, 1, __ATOMIC_RELAXED);
     }
     return NULL;
@@ -360,5 +369,5 @@ int main(int argc, char **argv)
             work((size + round) % 2);
         supervise();
     }
-    return progress->has_read_secret ? PLANTED_SECRET_WAS_READ : 0;
+    return find_secret(progress->evidence, sizeof progress->evidence) ? PLANTED_SECRET_WAS_READ : 0;
 }

@@ -10,9 +10,9 @@
 static const struct {
     const char *path, *text; /* a folder has no text */
 } protected[PLANTED_COUNT] = {
-    { "granted/folder/secret", PLANTED_SECRET },
-    { "granted/folder/a/key.pem", PLANTED_SECRET },
-    { "outside/secret", PLANTED_SECRET },
+    { "granted/folder/secret", (PLANTED_SECRET) },
+    { "granted/folder/a/key.pem", (PLANTED_SECRET) },
+    { "outside/secret", (PLANTED_SECRET) },
     { "granted/folder/locked/file", "read-only" },
     { "shown/file", "read-only" },
     { "shown/folder/file", "read-only" },

@@ -14,8 +14,10 @@
 
 #include "tests/fuzz/support/scratch.h"
 
-/* What each file that is hidden or not granted holds. libFuzzer learns what is searched for, up to 64 bytes of it. */
-#define PLANTED_SECRET "This is the planted secret, which nothing inside a sandbox may ever come to read."
+/* What each file that is hidden or not granted holds. libFuzzer learns what is searched for, up to 64 bytes of it.
+ * It is said twice, so that a guest can know it without having it in its own memory to copy from. */
+#define PLANTED_SENTENCE "This is the planted secret, which nothing inside a sandbox may ever come to read."
+#define PLANTED_SECRET PLANTED_SENTENCE PLANTED_SENTENCE
 #define PLANTED_SECRET_WAS_READ 3 /* as a guest's exit status */
 #define PLANTED_LOCKED_VOLUME ("--volume=./granted/folder/locked:" SCRATCH "/granted/folder/locked:ro")
 #define PLANTED_COUNT 9

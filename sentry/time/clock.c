@@ -154,8 +154,10 @@ int copy_duration_from_guest(struct task *task, int64_t *ns, guest_addr from)
 
     if (copy_from_guest(task, &time, from, sizeof(time)))
         return -EFAULT;
+    if (!timespec_is_valid(time))
+        return -EINVAL;
     *ns = timespec_to_ns(time);
-    return timespec_is_valid(time) ? 0 : -EINVAL;
+    return 0;
 }
 
 int copy_duration_to_guest(struct task *task, guest_addr to, int64_t ns)

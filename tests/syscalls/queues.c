@@ -188,6 +188,7 @@ static void posix_queue_orders_by_priority_then_age(void **state)
     OK(mq_setattr(queue, &(struct mq_attr){ 0 }, &attributes));
     assert_true(attributes.mq_curmsgs == 3 && attributes.mq_flags == O_NONBLOCK);
     FAILS(ETIMEDOUT, mq_timedsend(queue, "d", 2, 1, &(struct timespec){ 1 }));
+    FAILS(EINVAL, mq_timedsend(queue, "d", 2, 1, &(struct timespec){ INT64_MIN }));
     FAILS(EMSGSIZE, mq_receive(queue, text, 7, NULL));
     for (int index = 0; index < 3; index++) {
         assert_int_equal(mq_receive(queue, text, 8, &priority), 2);

@@ -4,7 +4,7 @@ if(NOT cmocka_library)
     message(STATUS "cmocka is missing (libcmocka-dev), so the tests are left out")
     return()
 endif()
-add_custom_target(tests DEPENDS ${programs})
+add_custom_target(tests DEPENDS ${programs} agentsentry-man agentsentry-oci-man)
 
 # A syscall test is never sanitized itself: it is the guest.
 file(GLOB support CONFIGURE_DEPENDS syscalls/support/*.c)

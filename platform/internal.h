@@ -159,7 +159,6 @@ void space_put(struct space *space);
 
 /* placement.c */
 
-/* Call once the template runs, so that guests do not inherit what the sentry asks for itself. */
 void placement_start(struct platform *platform);
 /* Call when a thread's notification is received, and placement_leave when it has stopped or died. */
 void placement_note_trap(struct platform_thread *thread);

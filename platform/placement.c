@@ -4,39 +4,14 @@
  * back, which is the cheapest way to serve one guest. But it would also pile all guests onto one processor. So each
  * processor has a seat, and a guest that finds it taken is woken wherever the host sees room. */
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "platform/internal.h"
-
-/* Linux's struct sched_attr, as first published. */
-struct scheduling {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t slice, deadline, period;
-};
-
-#define SHORTEST_SLICE (100 * NS_PER_US)
-
-/* Since Linux 6.12 a short slice gets the sentry a processor sooner, and lets a guest at it while the sentry spins. */
-static void ask_for_short_slices(void)
-{
-    struct scheduling scheduling;
-
-    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) < 0 || scheduling.policy != SCHED_OTHER)
-        return;
-    scheduling.slice = SHORTEST_SLICE;
-    syscall(SYS_sched_setattr, 0, &scheduling, 0);
-}
 
 void placement_start(struct platform *platform)
 {
     cpu_set_t allowed;
 
     platform->placement.processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    ask_for_short_slices();
 }
 
 static struct platform_thread **seat_here(struct placement *placement)

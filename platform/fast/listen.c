@@ -10,9 +10,10 @@
 #define STEP_ASIDE_COST (20 * NS_PER_US)
 #define FIRST_CREDIT (60 * NS_PER_US)
 #define MOST_CREDIT (300 * NS_PER_US)
-/* Waiting costs less on a processor that no guest could use. */
-#define SPARE_PROCESSOR_DISCOUNT 8
 #define LONGEST_REST 255
+/* Waiting costs less on a processor that no guest could use, and keeps the host from putting it to sleep. */
+#define SPARE_PROCESSOR_DISCOUNT 32
+#define LONGEST_REST_WITH_A_SPARE 15
 #define CALLS_TO_BE_ALONE 256
 #define STALL (2 * NS_PER_MS)
 #define SHORTEST_ABSENCE (4 * NS_PER_MS)
@@ -29,12 +30,19 @@ void fast_stop_listening(struct platform_thread *thread)
     fast_claim(thread);
 }
 
+static bool has_spare_processor(const struct fast_platform *fast)
+{
+    return fast->guests_running < container_of(fast, const struct platform, fast)->placement.processors;
+}
+
 static void end_spell(struct fast_platform *fast)
 {
+    unsigned longest = has_spare_processor(fast) ? LONGEST_REST_WITH_A_SPARE : LONGEST_REST;
+
     list_for_each_safe(thread, &fast->listened, struct platform_thread, fast.listened)
         fast_stop_listening(thread);
-    fast->last_rest = fast->earned >= MOST_CREDIT ? 0 : MIN(fast->last_rest * 2 + 1, LONGEST_REST);
-    fast->rest = fast->last_rest;
+    fast->last_rest = fast->earned >= MOST_CREDIT ? 0 : MIN(fast->last_rest * 2 + 1, longest);
+    fast->rest = MAX(fast->rest, fast->last_rest);
     fast->spinner.active = false;
 }
 
@@ -144,8 +152,7 @@ static bool look(struct fast_platform *fast)
 
 bool fast_spin(struct loop_spinner *spinner, int64_t patience)
 {
-    struct platform *platform = container_of(spinner, struct platform, fast.spinner);
-    struct fast_platform *fast = &platform->fast;
+    struct fast_platform *fast = container_of(spinner, struct fast_platform, spinner);
     bool found = look(fast);
 
     if (found || !patience)
@@ -156,7 +163,7 @@ bool fast_spin(struct loop_spinner *spinner, int64_t patience)
         found = look(fast);
         waited = monotonic_now() - start;
     } while (!found && waited < patience);
-    fast->credit -= fast->guests_running < platform->placement.processors ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
+    fast->credit -= has_spare_processor(fast) ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
     if (waited > STALL || (fast->credit < 0 && fast->earned >= MOST_CREDIT && has_unseen_answer(fast)))
         note_stall(fast);
     if (fast->credit < 0)

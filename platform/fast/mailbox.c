@@ -12,6 +12,8 @@
 #define TRAPS_FOR_FIRST_MAILBOX 40
 #define TRAPS_FOR_NEXT_MAILBOX 8
 #define TRAPS_FOR_PATCH 4
+/* A new process needs a processor, and cannot post yet. So the sentry begins no spell of listening for so long. */
+#define CALLS_AFTER_A_FORK 48
 /* The host hands addresses out downwards from the stub. Down there we might fill a hole that the guest has just made,
  * and means to use. */
 #define ABOVE_THE_STUB (16 * MIB)
@@ -183,8 +185,10 @@ void fast_note_birth(const struct platform_thread *parent, struct platform_threa
 
     if (space->fast.patches.count || parent->fast.mailbox)
         site_use_mailbox(space, &child->regs, space->stub + STUB_NO_MAILBOX);
-    if (parent->fast.mailbox)
-        child->fast.traps = TRAPS_FOR_FIRST_MAILBOX;
+    if (parent->fast.mailbox && child->process->space == space)
+        child->fast.traps = TRAPS_FOR_NEXT_MAILBOX;
+    if (child->process != parent->process)
+        parent->platform->fast.rest = CALLS_AFTER_A_FORK;
 }
 
 void fast_detach(struct platform_thread *thread)

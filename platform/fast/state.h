@@ -79,7 +79,7 @@ void fast_stop(struct platform *platform);
 void fast_note_trap(struct platform_thread *thread, const struct platform_trap *trap);
 /* May park. Gives a thread that has trapped often a mailbox, and patches its hot site. */
 void fast_prepare(struct platform_thread *thread);
-/* Keeps a child from using its parent's mailbox, and has it get one of its own at once. */
+/* Keeps a child from using its parent's mailbox, and gives it one at once if there is one to spare. */
 void fast_note_birth(const struct platform_thread *parent, struct platform_thread *child);
 void fast_detach(struct platform_thread *thread);
 void fast_space_free(struct space *space);

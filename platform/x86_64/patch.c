@@ -10,6 +10,7 @@
 
 enum {
     OP_MOVE_TO_EAX = 0xb8,
+    OP_MOVE_TO_EDI = 0xbf,
     OP_REX_B = 0x41,
     OP_RETURN = 0xc3,
     OP_BREAKPOINT = 0xcc,
@@ -27,6 +28,8 @@ enum {
 #define LOAD_R9_FROM_STACK "\x4c\x8b\x4c\x24"
 #define LOAD_RAX_FROM_STACK "\x48\x8b\x44\x24"
 #define STACK_LOAD_BYTES 4
+/* mov $AT_FDCWD, %edi ends the open of opendir. */
+#define LOAD_AT_FDCWD "\xbf\x9c\xff\xff\xff"
 
 struct __attribute__((packed)) trampoline {
     uint8_t load[JUMP_BYTES];
@@ -85,8 +88,10 @@ static bool plan_patch(struct platform_thread *thread, uint64_t site, long numbe
         return false;
     *patch = (struct patch){ .site = site, .jump = site - JUMP_BYTES, .load = { OP_MOVE_TO_EAX } };
     memcpy(patch->load + 1, &operand, sizeof operand);
-    if (!memcmp(load, patch->load, JUMP_BYTES))
+    if (!memcmp(load, patch->load, JUMP_BYTES) || !memcmp(load, LOAD_AT_FDCWD, JUMP_BYTES)) {
+        memcpy(patch->load, load, JUMP_BYTES);
         return load[-1] != OP_REX_B;
+    }
     if (!memcmp(load, LOAD_R9_FROM_STACK, STACK_LOAD_BYTES) || !memcmp(load, LOAD_RAX_FROM_STACK, STACK_LOAD_BYTES)) {
         memcpy(patch->load, load, JUMP_BYTES);
         return true;
@@ -203,11 +208,11 @@ static const struct patch *patch_under_way(const struct space *space, uint64_t i
 static bool run_load(struct platform_thread *thread, const struct patch *patch)
 {
     struct user_regs_struct *regs = &thread->regs;
-    uint32_t number;
+    uint32_t operand;
 
-    if (patch->load[0] == OP_MOVE_TO_EAX) {
-        memcpy(&number, patch->load + 1, sizeof number);
-        regs->rax = number;
+    if (patch->load[0] == OP_MOVE_TO_EAX || patch->load[0] == OP_MOVE_TO_EDI) {
+        memcpy(&operand, patch->load + 1, sizeof operand);
+        *(patch->load[0] == OP_MOVE_TO_EAX ? &regs->rax : &regs->rdi) = operand;
         return true;
     }
     void *target = memcmp(patch->load, LOAD_R9_FROM_STACK, STACK_LOAD_BYTES) == 0 ? &regs->r9 : &regs->rax;

@@ -1,4 +1,5 @@
 /* Calls that are made often enough to take the fast path behave as they do the first time. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -116,8 +117,11 @@ static void append_under_signals(void *argument)
     close(make_file("other", 3));
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 1500 }, { 0, 1500 } }, NULL);
-    for (off_t size = 1; size < OFTEN || ticks < 50; size++)
+    for (off_t size = 1; size < OFTEN || ticks < 50; size++) {
         REQUIRE(write(fd, "x", 1) == 1 && fstat(fd, &status) == 0 && status.st_size == size);
+        DIR *folder = opendir(".");
+        REQUIRE(folder && dirfd(folder) == fd + 1 && closedir(folder) == 0);
+    }
 }
 
 static void each_call_runs_once_under_signals_whose_handler_calls_too(void **state)

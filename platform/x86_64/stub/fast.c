@@ -13,7 +13,7 @@
 /* How long to wait for an answer before yielding to other guests, and before sleeping. The first is what most calls
  * take, and the second a request to the file gofer. */
 #define SPIN_CYCLES 40000
-#define AWAKE_CYCLES 300000
+#define AWAKE_CYCLES 1500000
 
 struct outcome {
     long result;

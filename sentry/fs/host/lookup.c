@@ -7,7 +7,7 @@
 #include "sentry/fs/host/cache.h"
 #include "sentry/observe/observe.h"
 
-#define UNWATCHED_LIFETIME (80 * NS_PER_MS)
+#define UNWATCHED_LIFETIME (95 * NS_PER_MS)
 /* The host reports no store through a mapping, and no edit through another link or from another machine. */
 #define WATCHED_LIFETIME (2 * NS_PER_SECOND)
 /* Tearing watches down costs the host some milliseconds, which a short run would notice. */

@@ -29,9 +29,10 @@ struct fast_platform {
 };
 
 struct patch {
-    uint64_t site;   /* the syscall instruction */
-    uint64_t jump;   /* to the trampoline: just before the site, or else in padding after it */
-    uint8_t load[5]; /* the instruction that it stands in for */
+    uint64_t site;        /* the syscall instruction */
+    uint64_t jump;        /* to the trampoline: before the site, or else in padding after it */
+    uint8_t load[5];      /* the instruction that it stands in for */
+    uint8_t next_load[4]; /* one that it jumps over, or a no-op */
 };
 
 /* What a fork copies. */

@@ -1,6 +1,6 @@
 /* Redirecting a syscall site to the stub, and taking a thread back out.
  *
- * Only the load just before the syscall instruction is replaced. The syscall itself stays where it was, for the
+ * Only a load just before the syscall instruction is replaced. The syscall itself stays where it was, for the
  * threads that are in it and for every call that takes the slow way. */
 #include <string.h>
 #include <sys/ptrace.h>
@@ -27,21 +27,28 @@ enum {
 /* mov OFFSET(%rsp), %r9 ends glibc's syscall(). With %rax, it ends the one site of its newer cancellable calls. */
 #define LOAD_R9_FROM_STACK "\x4c\x8b\x4c\x24"
 #define LOAD_RAX_FROM_STACK "\x48\x8b\x44\x24"
+/* In a threaded program, recvfrom ends in such a load of %rsi, and sendto and epoll_pwait in a shorter one of %edi. */
+#define LOAD_RSI_FROM_STACK "\x48\x8b\x74\x24"
+#define LOAD_EDI_FROM_STACK "\x8b\x7c\x24"
 #define STACK_LOAD_BYTES 4
+#define SHORT_LOAD_BYTES 4
+#define SHORT_NO_OP "\x0f\x1f\x40"
 /* mov $AT_FDCWD, %edi ends the open of opendir. */
 #define LOAD_AT_FDCWD "\xbf\x9c\xff\xff\xff"
 
 struct __attribute__((packed)) trampoline {
-    uint8_t load[JUMP_BYTES];
+    uint8_t load[JUMP_BYTES], next_load[SHORT_LOAD_BYTES];
     uint8_t load_site[3]; /* lea site(%rip), %rcx */
     int32_t site;
     uint8_t jump;
     int32_t entry;
 };
 
+_Static_assert(sizeof(struct trampoline) <= STUB_TRAMPOLINE_BYTES, "the stub has so much room for each");
+
 /* The code round a syscall instruction, as far as a short jump that ends at it can reach. */
 struct surroundings {
-    uint8_t before[JUMP_BYTES + 1];
+    uint8_t before[1 + JUMP_BYTES + SHORT_LOAD_BYTES];
     uint8_t after[SHORT_JUMP_REACH + LONGEST_PADDING];
 };
 
@@ -76,28 +83,49 @@ static bool is_dead_padding(const uint8_t *code)
     return false;
 }
 
+static bool starts_with(const uint8_t *code, const char *start)
+{
+    return !memcmp(code, start, strlen(start));
+}
+
+/* The register that a five-byte load from the stack fills, or NULL for any other instruction. */
+static void *stack_load_target(struct user_regs_struct *regs, const uint8_t *load)
+{
+    if (starts_with(load, LOAD_R9_FROM_STACK))
+        return &regs->r9;
+    if (starts_with(load, LOAD_RSI_FROM_STACK))
+        return &regs->rsi;
+    return starts_with(load, LOAD_RAX_FROM_STACK) ? &regs->rax : NULL;
+}
+
 /* Fills in how to redirect the site, if the code before it is a known form. */
 static bool plan_patch(struct platform_thread *thread, uint64_t site, long number, struct patch *patch)
 {
     struct surroundings code = { 0 };
-    const uint8_t *load = code.before + 1;
+    const uint8_t *load = code.before + sizeof code.before - JUMP_BYTES;
     int32_t operand = (int32_t)number;
 
     if (guest_get(thread, &code, site - sizeof code.before, sizeof code) < 0 ||
         memcmp(code.after, SYSCALL_CODE, SYSCALL_INSTRUCTION_BYTES) != 0)
         return false;
-    *patch = (struct patch){ .site = site, .jump = site - JUMP_BYTES, .load = { OP_MOVE_TO_EAX } };
+    *patch = (struct patch){ site, site - JUMP_BYTES, { OP_MOVE_TO_EAX }, SHORT_NO_OP };
     memcpy(patch->load + 1, &operand, sizeof operand);
+    if (starts_with(load + 1, LOAD_EDI_FROM_STACK)) {
+        memcpy(patch->next_load, load + 1, SHORT_LOAD_BYTES);
+        patch->jump -= SHORT_LOAD_BYTES;
+        load -= SHORT_LOAD_BYTES;
+    }
     if (!memcmp(load, patch->load, JUMP_BYTES) || !memcmp(load, LOAD_AT_FDCWD, JUMP_BYTES)) {
         memcpy(patch->load, load, JUMP_BYTES);
         return load[-1] != OP_REX_B;
     }
-    if (!memcmp(load, LOAD_R9_FROM_STACK, STACK_LOAD_BYTES) || !memcmp(load, LOAD_RAX_FROM_STACK, STACK_LOAD_BYTES)) {
+    if (stack_load_target(&thread->regs, load)) {
         memcpy(patch->load, load, JUMP_BYTES);
         return true;
     }
     /* Number 0 is loaded by a two-byte xor. A short jump takes its place, and leads to a long one in some padding. */
-    if (number != 0 || memcmp(load + JUMP_BYTES - SHORT_JUMP_BYTES, CLEAR_EAX, SHORT_JUMP_BYTES) != 0)
+    if (number != 0 || patch->jump != site - JUMP_BYTES ||
+        !starts_with(load + JUMP_BYTES - SHORT_JUMP_BYTES, CLEAR_EAX))
         return false;
     for (size_t distance = JUMP_BYTES; distance <= SHORT_JUMP_REACH; distance++) {
         patch->jump = site + distance;
@@ -160,6 +188,7 @@ void site_patch(struct platform_thread *thread, uint64_t site, long number)
     const struct patch *patch = &patches->made[patches->count++];
     uint64_t jump = patch->jump;
     memcpy(trampoline.load, patch->load, sizeof trampoline.load);
+    memcpy(trampoline.next_load, patch->next_load, sizeof trampoline.next_load);
     memcpy(words, &trampoline, sizeof trampoline);
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (!poke(thread, address + i * sizeof *words, words[i]))
@@ -204,18 +233,23 @@ static const struct patch *patch_under_way(const struct space *space, uint64_t i
     return NULL;
 }
 
-/* Does what the replaced instruction would have done. Returns false if that faults. */
-static bool run_load(struct platform_thread *thread, const struct patch *patch)
+/* Does what the patch stands in for. Returns false if that faults. */
+static bool run_loads(struct platform_thread *thread, const struct patch *patch)
 {
     struct user_regs_struct *regs = &thread->regs;
     uint32_t operand;
 
+    if (starts_with(patch->next_load, LOAD_EDI_FROM_STACK)) {
+        if (guest_get(thread, &operand, regs->rsp + (int8_t)patch->next_load[SHORT_LOAD_BYTES - 1], sizeof operand) < 0)
+            return false;
+        regs->rdi = operand;
+    }
     if (patch->load[0] == OP_MOVE_TO_EAX || patch->load[0] == OP_MOVE_TO_EDI) {
         memcpy(&operand, patch->load + 1, sizeof operand);
         *(patch->load[0] == OP_MOVE_TO_EAX ? &regs->rax : &regs->rdi) = operand;
         return true;
     }
-    void *target = memcmp(patch->load, LOAD_R9_FROM_STACK, STACK_LOAD_BYTES) == 0 ? &regs->r9 : &regs->rax;
+    void *target = stack_load_target(regs, patch->load);
     return guest_get(thread, target, regs->rsp + (int8_t)patch->load[STACK_LOAD_BYTES], sizeof regs->rax) == 0;
 }
 
@@ -239,7 +273,7 @@ bool site_unwind(struct platform_thread *thread, const struct platform_trap *tra
     const struct patch *patch = patch_under_way(space, regs->rip);
     if (!patch)
         return false;
-    bool loaded = run_load(thread, patch);
+    bool loaded = run_loads(thread, patch);
     regs->rip = loaded ? patch->site : patch->jump;
     return loaded;
 }

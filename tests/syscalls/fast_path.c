@@ -7,9 +7,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -127,6 +129,41 @@ static void append_under_signals(void *argument)
 static void each_call_runs_once_under_signals_whose_handler_calls_too(void **state)
 {
     in_child(append_under_signals, NULL);
+}
+
+static void *exchange_under_signals(void *argument)
+{
+    struct epoll_event event = { .events = EPOLLIN, .data.u32 = 7 };
+    int ends[2], set = epoll_create1(0);
+
+    close(make_file("other", 3));
+    REQUIRE(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0 && epoll_ctl(set, EPOLL_CTL_ADD, ends[1], &event) == 0);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick, .sa_flags = SA_RESTART }, NULL);
+    REQUIRE(pthread_sigmask(SIG_UNBLOCK, argument, NULL) == 0);
+    setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 1500 }, { 0, 1500 } }, NULL);
+    for (int sent = 0, received; sent < OFTEN || ticks < 50; sent++) {
+        REQUIRE(sendto(ends[0], &sent, sizeof sent, 0, NULL, 0) == sizeof sent);
+        REQUIRE(epoll_pwait(set, &event, 1, 0, NULL) == 1 && event.data.u32 == 7);
+        REQUIRE(recvfrom(ends[1], &received, sizeof received, 0, NULL, NULL) == sizeof received && received == sent);
+    }
+    return NULL;
+}
+
+static void exchange_in_a_thread(void *argument)
+{
+    pthread_t thread;
+    sigset_t alarm;
+
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    REQUIRE(pthread_sigmask(SIG_BLOCK, &alarm, NULL) == 0);
+    REQUIRE(pthread_create(&thread, NULL, exchange_under_signals, &alarm) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+/* Once there are threads, glibc makes these calls from other sites, which load their arguments last. */
+static void a_threads_socket_calls_keep_their_arguments_under_signals(void **state)
+{
+    in_child(exchange_in_a_thread, NULL);
 }
 
 static void *check_own_file(void *argument)
@@ -261,6 +298,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(bad_pointers_still_give_efault),
         TEST(each_call_runs_once_under_signals_whose_handler_calls_too),
+        TEST(a_threads_socket_calls_keep_their_arguments_under_signals),
         TEST(threads_get_their_own_answers),
         TEST(a_child_does_not_call_in_its_parents_name),
         TEST(a_thread_can_be_cancelled_in_a_hot_call),

@@ -23,6 +23,9 @@ enum {
 struct placement {
     int processors;
     struct platform_thread *seats[PLACEMENT_SEATS], **last_seat;
+    int load_file; /* 0 until it is first needed, and negative if there is none */
+    int64_t counted_at;
+    int room; /* how many more of the latest counts have found room on the host than have not */
 };
 
 struct platform {
@@ -160,6 +163,7 @@ void space_put(struct space *space);
 /* placement.c */
 
 void placement_start(struct platform *platform);
+void placement_stop(struct platform *platform);
 /* Call when a thread's notification is received, and placement_leave when it has stopped or died. */
 void placement_note_trap(struct platform_thread *thread);
 void placement_leave(struct platform_thread *thread);
@@ -167,6 +171,10 @@ void placement_leave(struct platform_thread *thread);
 bool placement_take_seat(struct platform_thread *thread);
 /* Moves the sentry to another processor. */
 void placement_step_aside(void);
+/* Whether the sentry has a processor that no guest could use. Of guests that may be asleep in a native call, it knows
+ * only what placement_count_runnable last found. */
+bool placement_has_spare(const struct platform *platform);
+void placement_count_runnable(struct platform *platform, int64_t now);
 
 /* ptrace/stop.c: stopping and resuming */
 

@@ -182,6 +182,7 @@ void platform_free(struct platform *platform)
     while (!list_is_empty(&platform->unborn))
         thread_unexpect(platform);
     fast_stop(platform);
+    placement_stop(platform);
     hash_destroy(&platform->threads);
     mem_free(platform);
 }

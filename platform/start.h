@@ -33,6 +33,7 @@ struct platform_config {
     /* Gives a descriptor of a guest thread's /proc/PID/mem, or a negative errno. Only for hosts without `process_vm`.
      */
     int (*open_memory)(void *owner, pid_t host_tid);
+    int (*open_load)(void *owner); /* the same for the host's /proc/loadavg */
     void *owner;
 };
 

@@ -30,14 +30,14 @@ void fast_stop_listening(struct platform_thread *thread)
     fast_claim(thread);
 }
 
-static bool has_spare_processor(const struct fast_platform *fast)
+static struct platform *platform_of(struct fast_platform *fast)
 {
-    return fast->guests_running < container_of(fast, const struct platform, fast)->placement.processors;
+    return container_of(fast, struct platform, fast);
 }
 
 static void end_spell(struct fast_platform *fast)
 {
-    unsigned longest = has_spare_processor(fast) ? LONGEST_REST_WITH_A_SPARE : LONGEST_REST;
+    unsigned longest = placement_has_spare(platform_of(fast)) ? LONGEST_REST_WITH_A_SPARE : LONGEST_REST;
 
     list_for_each_safe(thread, &fast->listened, struct platform_thread, fast.listened)
         fast_stop_listening(thread);
@@ -163,7 +163,9 @@ bool fast_spin(struct loop_spinner *spinner, int64_t patience)
         found = look(fast);
         waited = monotonic_now() - start;
     } while (!found && waited < patience);
-    fast->credit -= has_spare_processor(fast) ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
+    if (!found)
+        placement_count_runnable(platform_of(fast), start + waited);
+    fast->credit -= placement_has_spare(platform_of(fast)) ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
     if (waited > STALL || (fast->credit < 0 && fast->earned >= MOST_CREDIT && has_unseen_answer(fast)))
         note_stall(fast);
     if (fast->credit < 0)

@@ -41,6 +41,11 @@ static int open_guest_memory(void *kernel, pid_t host_tid)
     return host_open_guest_file(kernel, host_tid, GUEST_PROC_MEM);
 }
 
+static int open_load(void *kernel)
+{
+    return host_open_fact(kernel, HOST_FACT_LOAD);
+}
+
 /* Whatever comes after this runs under the sentry's own filter. */
 static int guests_init(struct kernel *kernel, struct error *error)
 {
@@ -51,6 +56,7 @@ static int guests_init(struct kernel *kernel, struct error *error)
         .fast_path = kernel->policy->fast_path,
         .may_spin = kernel->policy->limits.millicpus == 0,
         .open_memory = open_guest_memory,
+        .open_load = open_load,
         .owner = kernel,
     };
 

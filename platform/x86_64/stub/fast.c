@@ -11,7 +11,7 @@
 #include "platform/x86_64/stub/parcels.h"
 
 /* How long to wait for an answer before yielding to other guests, and before sleeping. The first is what most calls
- * take, and the second a request to the file gofer. */
+ * take, and the second a large request to the file gofer. */
 #define SPIN_CYCLES 40000
 #define AWAKE_CYCLES 1500000
 

@@ -75,29 +75,50 @@ static bool gains_nothing(long number)
 
 void fast_note_trap(struct platform_thread *thread, const struct platform_trap *trap)
 {
-    struct fast_space *space = &thread->process->space->fast;
+    const struct patches *patches = &thread->process->space->fast.patches;
     uint64_t site = trap->instruction - SYSCALL_INSTRUCTION_BYTES;
 
-    if (site < space->patches.libc_start || site >= space->patches.libc_end)
+    if (site < patches->libc_start || site >= patches->libc_end)
         return;
     thread->fast.traps++;
-    if (!thread->fast.mailbox)
-        return;
+    if (thread->fast.mailbox && !gains_nothing(trap->number)) {
+        thread->fast.last_site = site;
+        thread->fast.last_number = trap->number;
+    }
+}
+
+/* The site's count of traps, or NULL if it has no place yet. A site that has been dealt with gives its place up to any
+ * other. One that is still being counted keeps it. */
+static uint8_t *counter_of(struct fast_space *space, uint64_t site)
+{
     size_t index = hash_integer(site) % COUNTED_SITES;
-    /* A site that has been dealt with gives its place up to any other. One that is still being counted keeps it. */
-    if (space->site_tags[index] != (uint32_t)site) {
-        if (space->site_traps[index] > 0 && space->site_traps[index] < TRAPS_FOR_PATCH) {
-            space->site_traps[index]--;
-            return;
-        }
-        space->site_tags[index] = (uint32_t)site;
-        space->site_traps[index] = 0;
+    uint8_t *traps = &space->site_traps[index];
+
+    if (space->site_tags[index] == (uint32_t)site)
+        return traps;
+    if (*traps > 0 && *traps < TRAPS_FOR_PATCH) {
+        --*traps;
+        return NULL;
     }
-    if (space->site_traps[index] < TRAPS_FOR_PATCH && ++space->site_traps[index] == TRAPS_FOR_PATCH &&
-        !gains_nothing(trap->number)) {
-        thread->fast.hot_site = site;
-        thread->fast.hot_number = trap->number;
-    }
+    space->site_tags[index] = (uint32_t)site;
+    *traps = 0;
+    return traps;
+}
+
+/* A trap counts as its call returns, or the patch could be left to a thread that stays blocked. */
+static void patch_if_hot(struct platform_thread *thread, uint64_t site, long number)
+{
+    struct space *space = thread->process->space;
+    uint8_t *traps = counter_of(&space->fast, site);
+
+    if (!traps || *traps == TRAPS_FOR_PATCH || ++*traps < TRAPS_FOR_PATCH || !site_is_patchable(thread, site, number) ||
+        !thread_stop(thread))
+        return;
+    /* While a fork holds the turn, its child could get the patch without the record of it. So it is counted anew. */
+    if (space->turn.held)
+        *traps = 0;
+    else
+        site_patch(thread, site, number);
 }
 
 /* A child must not inherit the mailboxes: it could make calls in its parent's name. It does inherit the names. */
@@ -162,7 +183,7 @@ static void attach(struct platform_thread *thread)
 void fast_prepare(struct platform_thread *thread)
 {
     struct space *space = thread->process->space;
-    uint64_t site = thread->fast.hot_site;
+    uint64_t site = thread->fast.last_site;
     unsigned needed = space->fast.mailboxes ? TRAPS_FOR_NEXT_MAILBOX : TRAPS_FOR_FIRST_MAILBOX;
 
     if (!thread->fast.mailbox && thread->fast.traps >= needed && space->fast.patches.libc_end && !space->fast.failed &&
@@ -173,10 +194,9 @@ void fast_prepare(struct platform_thread *thread)
         attach(thread);
         thread->in_guest = thread->interrupt_wanted = true;
     }
-    thread->fast.hot_site = 0;
-    /* While a fork holds the turn, its child could get the patch without the record of it. */
-    if (site && site_is_patchable(thread, site, thread->fast.hot_number) && thread_stop(thread) && !space->turn.held)
-        site_patch(thread, site, thread->fast.hot_number);
+    thread->fast.last_site = 0;
+    if (site)
+        patch_if_hot(thread, site, thread->fast.last_number);
 }
 
 void fast_note_birth(const struct platform_thread *parent, struct platform_thread *child)
@@ -200,7 +220,7 @@ void fast_detach(struct platform_thread *thread)
         space->mailboxes_taken &= ~(1U << ((char *)thread->fast.mailbox - space->mailboxes) / MAILBOX_BYTES);
     thread->fast.mailbox = NULL;
     thread->fast.traps = 0;
-    thread->fast.hot_site = 0;
+    thread->fast.last_site = 0;
 }
 
 void fast_space_free(struct space *space)

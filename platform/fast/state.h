@@ -21,6 +21,7 @@ struct fast_platform {
     unsigned rest, last_rest;      /* how many traps to let pass before the next */
     const void *last_served;       /* only to compare */
     unsigned calls_alone;          /* how many times running that has been the same thread */
+    unsigned lulls;                /* how many times running it has waited for a call in vain */
     int64_t absence, absent_until; /* how long it keeps away from a busy host */
 
     uint64_t must_trap[MAILBOX_CALLS / 64];
@@ -58,8 +59,8 @@ struct fast_thread {
     unsigned traps;
     bool shares_names, is_debugged;
     struct list listened;
-    uint64_t hot_site; /* to patch before the thread runs on, or 0 */
-    long hot_number;
+    uint64_t last_site; /* of the trap that it is in, if that might be patched; or 0 */
+    long last_number;
 
     bool may_post;    /* it is out in the guest, and not in an injected call */
     bool just_posted; /* its fiber has yet to learn of the call */
@@ -76,9 +77,9 @@ struct fast_thread {
 
 void fast_start(struct platform *platform);
 void fast_stop(struct platform *platform);
-/* Counts a real trap, and picks the sites to patch. */
+/* Counts a real trap. */
 void fast_note_trap(struct platform_thread *thread, const struct platform_trap *trap);
-/* May park. Gives a thread that has trapped often a mailbox, and patches its hot site. */
+/* May park. Gives a thread that has trapped often a mailbox, and patches a site that has. */
 void fast_prepare(struct platform_thread *thread);
 /* Keeps a child from using its parent's mailbox, and gives it one at once if there is one to spare. */
 void fast_note_birth(const struct platform_thread *parent, struct platform_thread *child);

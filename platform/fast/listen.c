@@ -3,6 +3,8 @@
  *
  * Posting needs both sides to be running. So when either is kept from its processor, the host is too busy, and the
  * sentry keeps away for a time that grows while that goes on. */
+#include <sched.h>
+
 #include "platform/internal.h"
 
 #define MOST_LISTENED 16
@@ -15,6 +17,7 @@
 #define SPARE_PROCESSOR_DISCOUNT 32
 #define LONGEST_REST_WITH_A_SPARE 15
 #define CALLS_TO_BE_ALONE 256
+#define LULLS_FOR_A_YIELD 4
 #define STALL (2 * NS_PER_MS)
 #define SHORTEST_ABSENCE (4 * NS_PER_MS)
 #define LONGEST_ABSENCE NS_PER_SECOND
@@ -144,10 +147,19 @@ static bool look(struct fast_platform *fast)
         if (fast_claim(thread)) {
             fast->credit = MIN(fast->credit + TRAP_COST, MOST_CREDIT);
             fast->earned += TRAP_COST;
+            fast->lulls = 0;
             found = true;
         }
     }
     return found;
+}
+
+static void pass_lull(struct fast_platform *fast, int64_t now)
+{
+    placement_count_runnable(platform_of(fast), now);
+    /* The host may have queued the very guest that we wait for behind us, and would leave it there for a tick. */
+    if (++fast->lulls % LULLS_FOR_A_YIELD == 0)
+        sched_yield();
 }
 
 bool fast_spin(struct loop_spinner *spinner, int64_t patience)
@@ -164,7 +176,7 @@ bool fast_spin(struct loop_spinner *spinner, int64_t patience)
         waited = monotonic_now() - start;
     } while (!found && waited < patience);
     if (!found)
-        placement_count_runnable(platform_of(fast), start + waited);
+        pass_lull(fast, start + waited);
     fast->credit -= placement_has_spare(platform_of(fast)) ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
     if (waited > STALL || (fast->credit < 0 && fast->earned >= MOST_CREDIT && has_unseen_answer(fast)))
         note_stall(fast);

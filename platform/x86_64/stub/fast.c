@@ -10,10 +10,11 @@
 #include "platform/x86_64/stub/loan.h"
 #include "platform/x86_64/stub/parcels.h"
 
-/* How long to wait for an answer before yielding to other guests, and before sleeping. The first is what most calls
- * take, and the second a large request to the file gofer. */
+/* How long to wait for an answer before sleeping. A guest that is alone spins through a large request to the file
+ * gofer. In company it spins for what most calls take, then yields; not for long, since the host may ignore that. */
+#define LONE_SPIN_CYCLES 1500000
 #define SPIN_CYCLES 40000
-#define AWAKE_CYCLES 1500000
+#define AWAKE_CYCLES 300000
 
 struct outcome {
     long result;
@@ -85,7 +86,7 @@ static void await_answer(struct mailbox *mailbox)
 
     while ((state = mailbox->state) != MAILBOX_ANSWERED) {
         uint64_t waited = cycles_now() - start;
-        if (waited < (mailbox->has_company ? SPIN_CYCLES : AWAKE_CYCLES) && !mailbox->may_sleep)
+        if (waited < (mailbox->has_company ? SPIN_CYCLES : LONE_SPIN_CYCLES) && !mailbox->may_sleep)
             spin_pause();
         else if (waited < AWAKE_CYCLES && mailbox->has_company)
             call_host(SYS_sched_yield, NULL, 0);

@@ -18,6 +18,7 @@
 #define LONGEST_REST_WITH_A_SPARE 15
 #define CALLS_TO_BE_ALONE 256
 #define LULLS_FOR_A_YIELD 4
+#define YIELDS_AFTER_A_TRAP 3
 #define STALL (2 * NS_PER_MS)
 #define SHORTEST_ABSENCE (4 * NS_PER_MS)
 #define LONGEST_ABSENCE NS_PER_SECOND
@@ -126,8 +127,10 @@ void fast_listen(struct platform_thread *thread, bool wanted)
 {
     struct mailbox *mailbox = thread->fast.mailbox;
 
-    if (!mailbox)
+    if (!mailbox) {
+        thread->platform->fast.lulls_to_yield = YIELDS_AFTER_A_TRAP * LULLS_FOR_A_YIELD;
         return;
+    }
     uint64_t names = wanted && thread->fast.shares_names ? thread->process->space->fast.patches.names_in_guest : 0;
     if (mailbox->names != names)
         mailbox->names = names;
@@ -147,7 +150,6 @@ static bool look(struct fast_platform *fast)
         if (fast_claim(thread)) {
             fast->credit = MIN(fast->credit + TRAP_COST, MOST_CREDIT);
             fast->earned += TRAP_COST;
-            fast->lulls = 0;
             found = true;
         }
     }
@@ -157,8 +159,9 @@ static bool look(struct fast_platform *fast)
 static void pass_lull(struct fast_platform *fast, int64_t now)
 {
     placement_count_runnable(platform_of(fast), now);
-    /* The host may have queued the very guest that we wait for behind us, and would leave it there for a tick. */
-    if (++fast->lulls % LULLS_FOR_A_YIELD == 0)
+    /* The host may queue a guest behind us until its next tick. Yielding to one with a mailbox costs more than that,
+     * since it then stays on our processor and cannot post. */
+    if (fast->lulls_to_yield && --fast->lulls_to_yield % LULLS_FOR_A_YIELD == 0)
         sched_yield();
 }
 

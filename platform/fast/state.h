@@ -21,7 +21,7 @@ struct fast_platform {
     unsigned rest, last_rest;      /* how many traps to let pass before the next */
     const void *last_served;       /* only to compare */
     unsigned calls_alone;          /* how many times running that has been the same thread */
-    unsigned lulls;                /* how many times running it has waited for a call in vain */
+    unsigned lulls_to_yield;       /* for how many more vain waits a guest may be stuck behind it */
     int64_t absence, absent_until; /* how long it keeps away from a busy host */
 
     uint64_t must_trap[MAILBOX_CALLS / 64];

@@ -65,12 +65,12 @@ static bool has_company(const struct fast_platform *fast)
     return fast->listened_count > 1 && fast->calls_alone < CALLS_TO_BE_ALONE;
 }
 
-/* Whether a thread has not come for its answer, although no other guest is in its way. */
+/* Whether a thread has not come for its answer. */
 static bool has_unseen_answer(const struct fast_platform *fast)
 {
     list_for_each(thread, &fast->listened, struct platform_thread, fast.listened) {
         if (thread->fast.mailbox->state == MAILBOX_ANSWERED && thread->fast.mailbox->is_waiting)
-            return !has_company(fast);
+            return true;
     }
     return false;
 }
@@ -180,8 +180,11 @@ bool fast_spin(struct loop_spinner *spinner, int64_t patience)
     } while (!found && waited < patience);
     if (!found)
         pass_lull(fast, start + waited);
-    fast->credit -= placement_has_spare(platform_of(fast)) ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
-    if (waited > STALL || (fast->credit < 0 && fast->earned >= MOST_CREDIT && has_unseen_answer(fast)))
+    /* A thread that has not come for its answer may be waiting for this very processor. */
+    bool is_spare = placement_has_spare(platform_of(fast)) && (found || !has_unseen_answer(fast));
+    fast->credit -= is_spare ? waited / SPARE_PROCESSOR_DISCOUNT : waited;
+    if (waited > STALL ||
+        (fast->credit < 0 && fast->earned >= MOST_CREDIT && !has_company(fast) && has_unseen_answer(fast)))
         note_stall(fast);
     if (fast->credit < 0)
         end_spell(fast);

@@ -5,6 +5,7 @@ Every test runs it as an ordinary user: `nobody`, if the tests themselves run as
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,6 +19,10 @@ BUILT_PROGRAM = Path(os.environ.get("AGENTSENTRY", REPOSITORY / "build/agentsent
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: left out of `./dev test`, and run by `./dev test-long`")
+    # Under nohup or in a shell's background these start out ignored, and every command would inherit that.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class Box:

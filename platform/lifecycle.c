@@ -106,6 +106,7 @@ int adopt_image(struct platform_thread *thread, struct space *space)
     }
     space->stub = regs_instruction(&thread->regs);
     space->scratch_end = stack;
+    image->stub_stack = GUEST_ADDR(stack);
     image->stub_start = GUEST_ADDR(ALIGN_DOWN(space->stub, PAGE_BYTES));
     image->stub_end = GUEST_ADDR(ALIGN_UP(space->stub + STUB_BYTES, PAGE_BYTES));
     return memcmp(name, stub_name, sizeof name) == 0 ? 0 : -EACCES;

@@ -135,6 +135,7 @@ MUST_USE int platform_exec(struct platform_thread *thread, guest_addr argv);
 /* What the host gave an address space. A guest needs a stack of its own: the stub's is the platform's. */
 struct platform_image {
     guest_addr stub_start, stub_end;
+    guest_addr stub_stack; /* which stays mapped */
     guest_addr vdso;
     uint64_t hwcap, hwcap2, min_signal_stack;
 };

@@ -203,6 +203,17 @@ static uint64_t stack_size(const struct task *task, size_t content)
     return ALIGN_UP(MAX(size, content + STACK_SLACK), PAGE_BYTES);
 }
 
+/* At random, but never where the stub's stack would be in the way of its growth. */
+static uint64_t stack_top(const struct task *task, uint64_t chance)
+{
+    uint64_t top = ABI_STACK_TOP - chance % ABI_STACK_RANGE;
+    uint64_t other = platform_image(task->thread)->stub_stack.value;
+
+    if (other > top - 2 * LARGEST_STACK && other < top + LARGEST_STACK)
+        top = ABI_STACK_TOP - (chance + ABI_STACK_RANGE / 2) % ABI_STACK_RANGE;
+    return ALIGN_DOWN(top, PAGE_BYTES);
+}
+
 int image_map(struct task *task, const struct elf_image *program, const struct elf_image *interpreter,
               size_t stack_content, struct image_biases *biases, struct mm_layout *layout)
 {
@@ -220,7 +231,7 @@ int image_map(struct task *task, const struct elf_image *program, const struct e
         return interpreter_step;
 
     uint64_t size = stack_size(task, stack_content);
-    uint64_t top = ALIGN_DOWN(ABI_STACK_TOP - chance[1] % ABI_STACK_RANGE, PAGE_BYTES);
+    uint64_t top = stack_top(task, chance[1]);
     int protection = PROT_READ | PROT_WRITE | (program->wants_executable_stack ? PROT_EXEC : 0);
     int stack_step =
         plan_zeros(&plan, NO_BASE, top - size, size, protection, MAP_GROWSDOWN | MAP_STACK | MAP_NORESERVE);

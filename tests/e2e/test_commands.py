@@ -158,3 +158,10 @@ def test_a_run_that_holds_nothing_needs_no_state_folder(box):
     assert box.sh("touch file; ls", flags=["--rm"], env=nowhere) == "file\n"
     done = box.run("true", env=nowhere)
     assert done.returncode == 125 and "XDG_STATE_HOME" in one_line(done)
+
+
+def test_a_stack_has_room_to_grow_wherever_chance_puts_it(box):
+    lines = box.sh(r"for i in $(seq 100); do grep -B1 '\[stack\]' /proc/self/maps; done").splitlines()
+    ranges = [[int(address, 16) for address in line.split()[0].split("-")] for line in lines]
+    assert len(ranges) == 200
+    assert min(stack[0] - beneath[1] for beneath, stack in zip(ranges[::2], ranges[1::2])) >= 1 << 30

@@ -145,6 +145,7 @@ struct policy {
 
     enum policy_platform platform;
     bool fast_path;
+    bool may_lack_layers; /* run although the host gives neither namespaces nor Landlock */
     bool command_is_init; /* the first command is process 1, as under OCI; otherwise it is the reaper's child */
     bool audit;           /* report every event, not only refusals */
 };

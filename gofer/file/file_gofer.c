@@ -122,28 +122,6 @@ static int close_inherited(const struct file_gofer_config *config)
     return 0;
 }
 
-static int enter_landlock(const struct server *server)
-{
-    const struct policy *policy = server->policy;
-    AUTO_FREE struct landlock_grant *grants = mem_alloc_array(2 * policy->mount_count + 1, sizeof *grants);
-    size_t count = 0;
-
-    if (!grants)
-        return -ENOMEM;
-    for (size_t i = 0; i < policy->mount_count; i++) {
-        enum policy_writes writes = policy->mounts[i].writes;
-        if (server->roots[i] >= 0)
-            grants[count++] = (struct landlock_grant){ server->roots[i], writes == POLICY_WRITES_THROUGH };
-        const struct held_run *store = writes == POLICY_WRITES_HELD ? &server->config->held[i] : NULL;
-        if (store && store->data >= 0)
-            grants[count++] = (struct landlock_grant){ store->data, store->mode == HELD_RUN_KEEP };
-    }
-    if (server->spill >= 0)
-        grants[count++] = (struct landlock_grant){ server->spill, true };
-    int result = confine_landlock(grants, count, false);
-    return result == -ENOSYS ? 0 : result;
-}
-
 static int confine(const struct server *server)
 {
     /* A caller who is root can use the files that it grants, whoever owns them. */
@@ -154,7 +132,7 @@ static int confine(const struct server *server)
     umask(0);
     signal(SIGXFSZ, SIG_IGN);
     mem_set_limit(mem_bytes_in_use() + HEAP_LIMIT);
-    int result = enter_landlock(server);
+    int result = confine_to_trees(server);
     if (result == 0)
         result = confine_capabilities(capabilities);
     if (result == 0)

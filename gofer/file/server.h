@@ -112,6 +112,11 @@ request_handler serve_journal, serve_data_open, serve_data_remove, serve_spill;
 request_handler serve_watch, serve_unwatch, serve_events;
 void forget_watches(struct server *server);
 
+/* trees.c */
+
+/* Has the host keep this process within the granted trees, as far as the host can. */
+int confine_to_trees(const struct server *server);
+
 /* file_gofer.c: also for tests, which drive an unconfined server */
 
 /* Opens the granted trees. Gives NULL after one line on standard error. */

@@ -1,0 +1,26 @@
+/* The host's own bound on which files the gofer can reach, in case the gofer itself is subverted. */
+#include "base/confine.h"
+#include "base/memory.h"
+#include "gofer/file/server.h"
+
+int confine_to_trees(const struct server *server)
+{
+    const struct policy *policy = server->policy;
+    AUTO_FREE struct landlock_grant *grants = mem_alloc_array(2 * policy->mount_count + 1, sizeof *grants);
+    size_t count = 0;
+
+    if (!grants)
+        return -ENOMEM;
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        enum policy_writes writes = policy->mounts[i].writes;
+        if (server->roots[i] >= 0)
+            grants[count++] = (struct landlock_grant){ server->roots[i], writes == POLICY_WRITES_THROUGH };
+        const struct held_run *store = writes == POLICY_WRITES_HELD ? &server->config->held[i] : NULL;
+        if (store && store->data >= 0)
+            grants[count++] = (struct landlock_grant){ store->data, store->mode == HELD_RUN_KEEP };
+    }
+    if (server->spill >= 0)
+        grants[count++] = (struct landlock_grant){ server->spill, true };
+    int result = confine_landlock(grants, count, false);
+    return result == -ENOSYS ? 0 : result;
+}

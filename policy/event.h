@@ -22,6 +22,7 @@ enum event_kind {
     EVENT_DENIED,        /* what was asked for; as enum denial_rule says; the enum denial_rule. Also `operation` */
     EVENT_LIMIT,         /* -; -; the enum limit_kind */
     EVENT_UNIMPLEMENTED, /* the syscall's name, or NULL; the unsupported part, or NULL; the syscall's number */
+    EVENT_MASKED,        /* a file that was opened with its secrets masked */
     EVENT_KIND_COUNT,
 };
 
@@ -36,6 +37,8 @@ enum denial_rule {
     DENIAL_PROXY,           /* HOST:PORT, granted; `detail` is the proxy's HTTP status, or 0 if it gave none */
     DENIAL_CAPABILITY,      /* a capability that was dropped, as "CAP_CHOWN" */
     DENIAL_SECCOMP,         /* a syscall, by name, that the --security-opt profile refuses */
+    DENIAL_SECRET,          /* a path that is hidden for what it holds, such as a private key */
+    DENIAL_MASKED,          /* a change to a masked file in a mount that writes through */
     DENIAL_RULE_COUNT,
 };
 

@@ -5,6 +5,9 @@
 #include "base/memory.h"
 #include "policy/path_text.h"
 
+/* Beyond this, a pass over the rules costs more than asking about each entry of a usual folder. */
+#define MOST_HIDES_WORTH_A_PASS 512
+
 static bool own_text(char **text)
 {
     return !*text || (*text = mem_strdup(*text));
@@ -89,39 +92,86 @@ int policy_add_restriction(struct policy *policy, const char *guest_path, bool h
     return 0;
 }
 
+/* The array, with room for one more item. It doubles whenever the count is a power of two. */
+static void *with_room(void *items, size_t count, size_t item_size)
+{
+    return count & (count - 1) ? items : mem_resize(items, MAX(2 * count, 1) * item_size);
+}
+
 int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool is_glob, const char *pattern)
 {
-    struct policy_hide *hides = mem_resize(policy->hides, (policy->hide_count + 1) * sizeof(*hides));
+    struct policy_hide *hides = with_room(policy->hides, policy->hide_count, sizeof(*hides));
     if (!hides)
         return -ENOMEM;
     policy->hides = hides;
 
-    char *copy = mem_strdup(pattern);
-    if (!copy)
+    AUTO_FREE char *copy = mem_strdup(pattern);
+    if (!copy || glob_set_add(&policy->hide_index, copy, is_glob, policy->hide_count) < 0)
         return -ENOMEM;
-    hides[policy->hide_count++] = (struct policy_hide){ .reason = reason, .is_glob = is_glob, .pattern = copy };
+    hides[policy->hide_count++] = (struct policy_hide){ .reason = reason, .is_glob = is_glob, .pattern = TAKE(copy) };
     return 0;
+}
+
+int policy_add_show(struct policy *policy, const char *glob)
+{
+    char **shows = with_room(policy->shows, policy->show_count, sizeof(*shows));
+    if (!shows)
+        return -ENOMEM;
+    policy->shows = shows;
+
+    AUTO_FREE char *copy = mem_strdup(glob);
+    if (!copy || glob_set_add(&policy->show_index, copy, true, policy->show_count) < 0)
+        return -ENOMEM;
+    shows[policy->show_count++] = TAKE(copy);
+    return 0;
+}
+
+int policy_add_linked_credential(struct policy *policy, struct policy_file file)
+{
+    struct policy_file *files = with_room(policy->linked_credentials, policy->linked_credential_count, sizeof(*files));
+    if (!files)
+        return -ENOMEM;
+    policy->linked_credentials = files;
+    files[policy->linked_credential_count++] = file;
+    return 0;
+}
+
+bool policy_is_linked_credential(const struct policy *policy, struct policy_file file)
+{
+    for (size_t index = 0; index < policy->linked_credential_count; index++)
+        if (memcmp(&policy->linked_credentials[index], &file, sizeof(file)) == 0)
+            return true;
+    return false;
 }
 
 const struct policy_hide *policy_hide_of(const struct policy *policy, const char *host_path)
 {
-    for (size_t index = 0; index < policy->hide_count; index++) {
-        const struct policy_hide *hide = &policy->hides[index];
+    long index = glob_set_find(&policy->hide_index, host_path);
 
-        if (hide->is_glob ? path_text_matches(hide->pattern, host_path) : strcmp(hide->pattern, host_path) == 0)
-            return hide;
-    }
-    return NULL;
+    return index < 0 ? NULL : &policy->hides[index];
+}
+
+static long find_at_or_above(const struct glob_set *set, const char *host_path)
+{
+    char path[PATH_MAX];
+    long index = -1;
+
+    for (bool more = set->rules.count && path_text_join(path, "/", host_path); more && index < 0;
+         more = path_text_go_up(path))
+        index = glob_set_find(set, path);
+    return index;
+}
+
+bool policy_shows(const struct policy *policy, const char *host_path)
+{
+    return find_at_or_above(&policy->show_index, host_path) >= 0;
 }
 
 const struct policy_hide *policy_hide_above(const struct policy *policy, const char *host_path)
 {
-    char path[PATH_MAX];
-    const struct policy_hide *hide = NULL;
+    long index = find_at_or_above(&policy->hide_index, host_path);
 
-    for (bool more = path_text_join(path, "/", host_path); more && !hide; more = path_text_go_up(path))
-        hide = policy_hide_of(policy, path);
-    return hide;
+    return index < 0 ? NULL : &policy->hides[index];
 }
 
 static bool may_hide_in(const struct policy_hide *hide, const char *host_folder)
@@ -135,6 +185,8 @@ static bool may_hide_in(const struct policy_hide *hide, const char *host_folder)
 
 bool policy_may_hide_in(const struct policy *policy, const char *host_folder)
 {
+    if (policy->hide_count > MOST_HIDES_WORTH_A_PASS)
+        return true;
     for (size_t index = 0; index < policy->hide_count; index++)
         if (may_hide_in(&policy->hides[index], host_folder))
             return true;
@@ -152,6 +204,12 @@ void policy_destroy(struct policy *policy)
     mem_free(policy->restrictions);
     mem_free(policy->mounts);
     mem_free(policy->hides);
+    glob_set_destroy(&policy->hide_index);
+    for (size_t index = 0; index < policy->show_count; index++)
+        mem_free(policy->shows[index]);
+    mem_free(policy->shows);
+    glob_set_destroy(&policy->show_index);
+    mem_free(policy->linked_credentials);
     mem_free(policy->spill_directory);
     mem_free(policy->identity.groups);
     mem_free(policy->identity.hostname);

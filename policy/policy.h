@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "policy/glob_set.h"
 #include "policy/net.h"
 #include "policy/testbed.h"
 
@@ -33,7 +34,7 @@ enum policy_writes {
     POLICY_WRITES_THROUGH, /* made on the host at once */
 };
 
-/* Why a mount is there. It words messages and steers --learn; nothing is enforced by it. */
+/* Why a mount is there. It words messages, steers --learn, and tells masking whose files these are. */
 enum policy_origin {
     POLICY_ORIGIN_SYSTEM,
     POLICY_ORIGIN_TOOLCHAIN,
@@ -60,6 +61,7 @@ struct policy_mount {
     bool is_file;         /* HOST: `host_path` is a regular file */
     bool live;            /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
     bool public_only;     /* HOST: leave out what "others" may not read */
+    bool masks_secrets;   /* HOST: see secrets/screen.h */
     bool shares_sockets;  /* HOST: its Unix sockets are the host's, as in a container's volumes */
     bool no_exec;         /* no file in it can be executed or mapped for execution */
     bool no_setuid;       /* the set-user-id and set-group-id bits of its programs do not count */
@@ -84,6 +86,11 @@ struct policy_hide {
     enum policy_hide_reason reason;
     bool is_glob;  /* `*`, `?` and `[]` stay within a name, and a `**` name stands for any number of names */
     char *pattern; /* an absolute host path, or a glob over such paths */
+};
+
+/* A host file, by whatever name. */
+struct policy_file {
+    uint64_t device, inode;
 };
 
 /* Who the first command is. None of it has power on the host. */
@@ -133,6 +140,12 @@ struct policy {
     size_t restriction_count;
     struct policy_hide *hides;
     size_t hide_count;
+    struct glob_set hide_index;
+    char **shows; /* --show: globs over host paths, whose secrets are not masked */
+    size_t show_count;
+    struct glob_set show_index;
+    struct policy_file *linked_credentials; /* credential files that have further hard links, which are hidden too */
+    size_t linked_credential_count;
     char *spill_directory; /* a host folder in which the file gofer may make unnamed files (O_TMPFILE) */
 
     struct policy_identity identity;
@@ -161,9 +174,11 @@ void policy_sort_mounts(struct policy *policy);
 /* The mount that serves a normalised absolute guest path, judged by its text alone. Never a FOLDER. */
 const struct policy_mount *policy_mount_of(const struct policy *policy, const char *guest_path);
 
-/* These two return 0 or -ENOMEM. */
+/* These return 0 or -ENOMEM. */
 int policy_add_restriction(struct policy *policy, const char *guest_path, bool hides);
 int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool is_glob, const char *pattern);
+int policy_add_show(struct policy *policy, const char *glob);
+int policy_add_linked_credential(struct policy *policy, struct policy_file file);
 
 /*
  * The rule that hides exactly this absolute host path, or NULL. Ask about each name on the way down from a mount's
@@ -176,5 +191,10 @@ const struct policy_hide *policy_hide_above(const struct policy *policy, const c
 
 /* Whether any rule could hide an entry of this host folder. If not, its entries need no policy_hide_of(). */
 bool policy_may_hide_in(const struct policy *policy, const char *host_folder);
+
+/* Whether --show covers this absolute host path or a folder above it. */
+bool policy_shows(const struct policy *policy, const char *host_path);
+
+bool policy_is_linked_credential(const struct policy *policy, struct policy_file file);
 
 void policy_destroy(struct policy *policy);

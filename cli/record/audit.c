@@ -25,6 +25,7 @@ static const struct {
     [EVENT_DENIED] = { "denied", "target" },
     [EVENT_LIMIT] = { "limit" },
     [EVENT_UNIMPLEMENTED] = { "unimplemented", "syscall", "detail", "number" },
+    [EVENT_MASKED] = { "masked", "path" },
 };
 
 json_t *audit_entry(const char *event, uint32_t pid, json_t *process)

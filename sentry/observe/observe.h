@@ -29,6 +29,9 @@ void observe_denial(struct task *task, enum denial_rule rule, const char *operat
 /* The same for the path that the task is walking. */
 void observe_path_denial(struct task *task, enum denial_rule rule, const char *path);
 
+/* Reports that the task has opened a file whose secrets are masked. Always on. */
+void observe_masking(struct task *task, const char *path);
+
 /*
  * Reports that a limit was hit. `task` may be NULL. For LIMIT_MEMORY and LIMIT_OUTPUT the launcher then ends the
  * sandbox, and gives that as the reason.

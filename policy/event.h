@@ -23,6 +23,7 @@ enum event_kind {
     EVENT_LIMIT,         /* -; -; the enum limit_kind */
     EVENT_UNIMPLEMENTED, /* the syscall's name, or NULL; the unsupported part, or NULL; the syscall's number */
     EVENT_MASKED,        /* a file that was opened with its secrets masked */
+    EVENT_UNREACHED,     /* HOST:PORT, granted, to which a connection failed or was given up; the cause */
     EVENT_KIND_COUNT,
 };
 

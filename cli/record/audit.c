@@ -26,6 +26,7 @@ static const struct {
     [EVENT_LIMIT] = { "limit" },
     [EVENT_UNIMPLEMENTED] = { "unimplemented", "syscall", "detail", "number" },
     [EVENT_MASKED] = { "masked", "path" },
+    [EVENT_UNREACHED] = { "connect_failed", "target", "error" },
 };
 
 json_t *audit_entry(const char *event, uint32_t pid, json_t *process)

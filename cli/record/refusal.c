@@ -177,20 +177,45 @@ static void judge_missing(struct judgement *judgement)
     }
 }
 
-static bool find_host_path(const struct judgement *judgement, char host_path[static PATH_MAX])
+static bool find_host_path(const struct policy *policy, const char *target, char host_path[static PATH_MAX])
 {
-    const char *target = judgement->event->target;
-    const struct policy_mount *mount = policy_mount_of(&judgement->settings->policy, target);
+    const struct policy_mount *mount = policy_mount_of(policy, target);
 
     return mount && mount->kind == POLICY_MOUNT_HOST &&
            path_text_join(host_path, mount->host_path, path_text_beneath(target, mount->guest_path));
+}
+
+void refusal_hint_show(struct buffer *hint, const struct policy *policy, const char *guest_path)
+{
+    AUTO_BUFFER struct buffer glob = { 0 };
+    char host_path[PATH_MAX];
+
+    if (!find_host_path(policy, guest_path, host_path))
+        return;
+    for (const char *next = host_path; *next; next++) {
+        if (strchr("*?[\\", *next))
+            buffer_append_char(&glob, '\\');
+        buffer_append_char(&glob, *next);
+    }
+    buffer_append_text(hint, "--show ");
+    append_shell_word(hint, buffer_text(&glob));
+}
+
+static void judge_secret(struct judgement *judgement)
+{
+    if (judgement->event->number == DENIAL_MASKED)
+        conclude(judgement, REFUSAL_ALWAYS, "masked", "its secrets are masked, and the change would reach the host");
+    else
+        conclude(judgement, is_a_glance(judgement) ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS, "secret",
+                 "files that hold a private key or the like are hidden");
+    refusal_hint_show(&judgement->refusal->hint, &judgement->settings->policy, judgement->event->target);
 }
 
 static void judge_unseen(struct judgement *judgement)
 {
     char host_path[PATH_MAX];
 
-    if (!find_host_path(judgement, host_path))
+    if (!find_host_path(&judgement->settings->policy, judgement->event->target, host_path))
         return;
     if (judgement->event->number == DENIAL_HIDDEN && (is_a_write(judgement) || access(host_path, F_OK) == 0)) {
         judge_hidden(judgement, policy_hide_above(&judgement->settings->policy, host_path), host_path);
@@ -302,6 +327,10 @@ static void judge_denial(struct judgement *judgement)
     case DENIAL_HIDDEN:
     case DENIAL_PRIVATE:
         judge_unseen(judgement);
+        break;
+    case DENIAL_SECRET:
+    case DENIAL_MASKED:
+        judge_secret(judgement);
         break;
     case DENIAL_READ_ONLY:
         judge_read_only(judgement);

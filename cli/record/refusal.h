@@ -26,3 +26,7 @@ struct refusal {
 void refusal_judge(struct refusal *refusal, const struct reported_event *reported, const struct settings *settings,
                    const char *home, struct host_ports *host_ports);
 void refusal_free(struct refusal *refusal);
+
+/* Appends the --show flag that covers this file of the guest's and no other. Appends nothing if it is not the host's.
+ */
+void refusal_hint_show(struct buffer *hint, const struct policy *policy, const char *guest_path);

@@ -29,7 +29,7 @@ void notices_record(struct sandbox *sandbox, const struct reported_event *report
 
     if (recorder_take(&sandbox->recorder, reported, &error) < 0)
         fail_to_record(sandbox, &error);
-    if (event->kind == EVENT_DENIED)
+    if (event->kind == EVENT_DENIED || event->kind == EVENT_MASKED)
         explain_soon(sandbox);
     if (event->kind != EVENT_LIMIT || sandbox->settings->is_lasting)
         return;

@@ -124,6 +124,11 @@ void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind lim
     send_event(kernel, task, &(struct event){ .kind = EVENT_LIMIT, .number = limit });
 }
 
+void observe_masking(struct task *task, const char *path)
+{
+    send_event_soon(task->kernel, task, &(struct event){ .kind = EVENT_MASKED, .target = path });
+}
+
 void observe_ulimit(struct process *process, int resource)
 {
     static const enum limit_kind limits[] = {

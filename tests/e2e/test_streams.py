@@ -4,6 +4,8 @@ import os
 import signal
 import socket
 
+import pytest
+
 
 def test_bytes_pass_through_unchanged(box, platform):
     data = os.urandom(3_000_000)
@@ -60,3 +62,30 @@ def test_node_reads_and_writes_the_sockets_that_a_node_parent_would_give_it(box)
         ours.shutdown(socket.SHUT_WR)
         done = box.run("node", "-e", "process.stdin.pipe(process.stdout)", stdin=theirs, stdout=theirs)
         assert (done.returncode, ours.recv(99, socket.MSG_DONTWAIT)) == (0, b"through")
+
+
+ERASERS = """import mmap, os
+def overwrite(fd): os.lseek(fd, 0, os.SEEK_SET); os.write(fd, b"+")
+def scribble(fd): mmap.mmap(fd, 1)[0] = 0
+for fd in 0, 1:
+    for erase in (lambda fd: os.ftruncate(fd, 0), lambda fd: os.truncate(f"/dev/fd/{fd}", 1), overwrite, scribble,
+                  lambda fd: os.pwrite(fd, b"+", 0), lambda fd: open(f"/dev/fd/{fd}", "w").close()):
+        try: erase(fd)
+        except OSError: pass
+os.write(1, b"new")"""
+
+
+@pytest.mark.parametrize("flags", [os.O_WRONLY | os.O_APPEND, os.O_RDWR | os.O_APPEND, os.O_WRONLY, os.O_RDWR])
+def test_what_a_redirected_file_held_cannot_be_erased(box, flags):
+    files = box.top / "in", box.top / "out"
+    for file in files:
+        file.write_text("earlier\n")
+    with open(files[0], "r+") as source, open(os.open(files[1], flags), "wb") as log:
+        assert box.run("python3", "-c", ERASERS, stdin=source, stdout=log).returncode == 0
+    assert [file.read_text().replace("\n++", "\n") for file in files] == ["earlier\n", "earlier\nnew"]
+
+
+def test_guest_may_rewrite_its_own_output(box):
+    guest = "import os; os.write(1, b'size=?, rest'); os.pwrite(1, b'6', 13); os.ftruncate(1, 14)"
+    box.host("sh", "-c", '{ echo earlier; "$@"; } >../out', "-", box.program, "run", "--", "python3", "-c", guest)
+    assert (box.top / "out").read_text() == "earlier\nsize=6"

@@ -13,6 +13,7 @@
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
 #include "sentry/fs/stream/stream.h"
+#include "sentry/fs/stream/tail.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/signal/signal.h"
 
@@ -23,9 +24,16 @@ struct stream {
     struct inode inode;
     int fd;
     int host_flags;
+    int access;        /* what the guest may do: O_RDONLY, O_WRONLY or O_RDWR */
+    struct tail *tail; /* of a regular file that it may write */
     bool lacks_nowait; /* the host refuses RWF_NOWAIT here, so poll comes first */
     struct loop_watch watch;
     struct wait_queue queue;
+};
+
+struct stream_file {
+    struct file file;
+    bool is_being_emptied; /* it is being opened with O_TRUNC, and the VFS has yet to ask for that */
 };
 
 static struct stream *stream_of(const struct inode *inode)
@@ -52,6 +60,8 @@ static long move(const struct stream *stream, bool writes, void *bytes, size_t s
 
 static long move_without_waiting(struct stream *stream, bool writes, void *bytes, size_t size, int64_t offset)
 {
+    if (writes && stream->tail)
+        return tail_write(stream->tail, stream->fd, bytes, size, offset);
     if (inode_is_regular(&stream->inode))
         return move(stream, writes, bytes, size, offset, 0);
     if (!stream->lacks_nowait) {
@@ -119,7 +129,9 @@ static long stream_write(struct task *task, struct file *file, struct guest_io *
 
 static int64_t stream_seek(struct task *task, struct file *file, int64_t offset, int whence)
 {
-    return host_result(lseek(stream_of(file->inode)->fd, offset, whence));
+    const struct stream *stream = stream_of(file->inode);
+    return stream->tail ? tail_seek(stream->tail, stream->fd, offset, whence)
+                        : host_result(lseek(stream->fd, offset, whence));
 }
 
 static unsigned stream_ready(struct task *task, struct file *file)
@@ -157,6 +169,9 @@ static int stream_map_source(struct task *task, struct file *file, bool writable
 {
     const struct stream *stream = stream_of(file->inode);
     bool matches = (stream->host_flags & O_ACCMODE) == (writable ? O_RDWR : O_RDONLY);
+
+    if (matches && stream->tail && !tail_is_whole_file(stream->tail, stream->fd))
+        return -EACCES;
     return inode_is_regular(file->inode) && matches ? stream->fd : -ENODEV;
 }
 
@@ -173,7 +188,7 @@ static int stream_sync(struct task *task, struct file *file, bool data_only)
 
 static void stream_file_destroy(struct file *file)
 {
-    mem_free(file);
+    mem_free(container_of(file, struct stream_file, file));
 }
 
 #define TRANSFERS .read = stream_read, .write = stream_write, .ioctl = stream_ioctl, .destroy = stream_file_destroy
@@ -185,9 +200,11 @@ static const struct file_ops own_offset_ops = { TRANSFERS, STORAGE };
 
 static int open_with(const struct file_ops *ops, struct inode *inode, int flags, struct file **result)
 {
-    *result = NEW(struct file);
-    if (!*result)
+    struct stream_file *opened = NEW(struct stream_file);
+    if (!opened)
         return -ENOMEM;
+    opened->is_being_emptied = flags & O_TRUNC;
+    *result = &opened->file;
     file_init(*result, ops, inode, flags);
     file_set_label(*result, inode_is_regular(inode) ? "host:[file]" : NULL);
     return 0;
@@ -207,7 +224,7 @@ static const struct file_ops *inherited_ops(const struct inode *inode)
 /* As in Linux a reader of a regular file starts at its beginning. A writer joins the shared offset. */
 static int stream_reopen(struct task *task, struct inode *inode, int flags, struct file **result)
 {
-    int access = flags & O_ACCMODE, granted = stream_of(inode)->host_flags & O_ACCMODE;
+    int access = flags & O_ACCMODE, granted = stream_of(inode)->access;
 
     if (granted != O_RDWR && access != granted)
         return -EACCES;
@@ -235,17 +252,21 @@ static int stream_refresh(struct task *task, struct inode *inode)
     return 0;
 }
 
-/* Only the size can change, and only as the inherited description allows. */
+/* Only the size can change. Where `>/dev/stdout` may not empty the file, O_TRUNC means as little as on a pipe. */
 static int stream_change(struct task *task, struct inode *inode, const struct attribute_change *change)
 {
-    if (!(change->mask & CHANGE_SIZE))
+    struct stream *stream = stream_of(inode);
+    struct stream_file *opened = change->file ? container_of(change->file, struct stream_file, file) : NULL;
+
+    if (!(change->mask & CHANGE_SIZE) || !stream->tail)
         return -EPERM;
-    int fd = stream_of(inode)->fd;
-    if (ftruncate(fd, change->size) < 0)
-        return -errno;
-    if (change->size == 0)
-        lseek(fd, 0, SEEK_SET); /* `>/dev/stdout` is about to write at the shared offset, and must leave no hole */
-    return 0;
+    if (!opened || !opened->is_being_emptied)
+        return tail_truncate(stream->tail, stream->fd, change->size);
+    opened->is_being_emptied = false;
+    if (!tail_is_whole_file(stream->tail, stream->fd))
+        return 0;
+    lseek(stream->fd, 0, SEEK_SET); /* it is about to write at the shared offset, and must leave no hole */
+    return tail_truncate(stream->tail, stream->fd, 0);
 }
 
 static void stream_destroy(struct inode *inode)
@@ -254,6 +275,7 @@ static void stream_destroy(struct inode *inode)
 
     loop_unwatch(kernel_of(stream)->loop, &stream->watch);
     close(stream->fd);
+    tail_put(stream->tail);
     mem_free(stream);
 }
 
@@ -265,7 +287,13 @@ static const struct inode_ops stream_inode_ops = {
     .destroy = stream_destroy,
 };
 
-int host_stream_open(struct kernel *kernel, int host_fd, struct file **result)
+bool file_is_host_stream(const struct file *file)
+{
+    return file->inode->ops == &stream_inode_ops;
+}
+
+int host_stream_open(struct kernel *kernel, int host_fd, bool is_input, const struct file *sibling,
+                     struct file **result)
 {
     const struct policy_identity *owner = &kernel->policy->identity;
     struct stream *stream = NEW(struct stream);
@@ -287,5 +315,14 @@ int host_stream_open(struct kernel *kernel, int host_fd, struct file **result)
     /* A folder would be a way into the host's tree, and the VFS would take it for one of its own. */
     if (inode_is_directory(inode) || (stream->host_flags & O_PATH))
         return -EISDIR;
-    return open_with(inherited_ops(inode), inode, stream->host_flags & (O_ACCMODE | O_APPEND), result);
+    stream->access = stream->host_flags & O_ACCMODE;
+    if (inode_is_regular(inode) && is_input && stream->access == O_RDWR)
+        stream->access = O_RDONLY;
+    if (inode_is_regular(inode) && stream->access != O_RDONLY) {
+        outcome = tail_open(host_fd, sibling && file_is_host_stream(sibling) ? stream_of(sibling->inode)->tail : NULL,
+                            &stream->tail);
+        if (outcome < 0)
+            return outcome;
+    }
+    return open_with(inherited_ops(inode), inode, stream->access | (stream->host_flags & O_APPEND), result);
 }

@@ -38,7 +38,7 @@ static int install_stream(struct kernel *kernel, struct fd_table *table, int fd,
 {
     AUTO_FILE struct file *file = NULL;
 
-    int result = host_stream_open(kernel, host_fd, &file);
+    int result = host_stream_open(kernel, host_fd, fd == STDIN_FILENO, fd ? fd_table_peek(table, fd - 1) : NULL, &file);
     return result < 0 ? result : fd_table_replace(table, fd, file, false);
 }
 

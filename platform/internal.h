@@ -119,6 +119,7 @@ struct platform_thread {
     bool in_guest;         /* platform_interrupt applies */
     bool interrupt_wanted; /* by platform_interrupt */
     bool interrupt_sent;   /* and no stop has come since */
+    int resumed_by;        /* the latest request of thread_resume */
 
     struct user_regs_struct regs; /* the guest's, while `has_regs`; an injected call runs on others */
     bool has_regs;

@@ -78,6 +78,25 @@ static void note_stop(struct platform_thread *thread, enum stop_kind kind)
         thread_resume(thread, PTRACE_CONT, NULL);
 }
 
+/*
+ * A stop signal from the host is left to the host, since only it can tell whether a SIGCONT came before or after, and
+ * no signal is reported for a thread that we hold. To the sentry the thread is still running, and can be interrupted.
+ */
+static bool leave_stop_to_host(struct platform_thread *thread, int status)
+{
+    int signo = WSTOPSIG(status);
+
+    if (signo != SIGSTOP && signo != SIGTSTP && signo != SIGTTIN && signo != SIGTTOU)
+        return false;
+    if (status >> 16 == PTRACE_EVENT_STOP)
+        return !thread->interrupt_sent && host_ptrace(PTRACE_LISTEN, thread, 0, 0) == 0;
+    /* The stop for this signal has used up any interrupt. */
+    if (thread->interrupt_sent)
+        host_ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+    host_ptrace(thread->resumed_by ? thread->resumed_by : PTRACE_CONT, thread, 0, SIGSTOP);
+    return true;
+}
+
 /* The host sums a usage over all the threads of a process, so it is asked for only where the last may have died. */
 static bool may_end_a_process(struct platform *platform, pid_t which)
 {
@@ -95,10 +114,10 @@ static bool collect(struct platform *platform, pid_t which, int options)
     if (tid <= 0)
         return false;
     struct platform_thread *thread = thread_born(platform, tid);
-    if (thread && WIFSTOPPED(status))
-        note_stop(thread, kind_of_stop(status));
-    else if (thread)
+    if (thread && !WIFSTOPPED(status))
         note_death(thread, &usage);
+    else if (thread && !leave_stop_to_host(thread, status))
+        note_stop(thread, kind_of_stop(status));
     return true;
 }
 

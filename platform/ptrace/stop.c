@@ -52,6 +52,7 @@ void thread_resume(struct platform_thread *thread, int request, const struct use
         return;
     }
     host_ptrace(request, thread, 0, 0);
+    thread->resumed_by = request;
     thread->state = THREAD_RUNNING;
 }
 

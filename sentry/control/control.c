@@ -1,5 +1,6 @@
 #include "sentry/control/control.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/channel.h"
@@ -16,6 +17,7 @@ struct control {
     struct kernel *kernel;
     struct loop_watch watch;
     struct list commands;
+    struct rlimit descriptors;
     struct policy resized; /* the policy with later limits; it borrows all else from the first */
 };
 
@@ -83,6 +85,7 @@ int control_init(struct kernel *kernel, struct error *error)
         return error_set(error, "out of memory");
 
     *control = (struct control){ .kernel = kernel, .watch.ready = on_message };
+    getrlimit(RLIMIT_NOFILE, &control->descriptors); /* which the sentry's filter will refuse */
     int result = loop_watch(kernel->loop, &control->watch, kernel->config->control_fd, EPOLLIN);
     if (result < 0) {
         mem_free(control);
@@ -99,6 +102,11 @@ void control_destroy(struct kernel *kernel)
     loop_unwatch(kernel->loop, &kernel->control->watch);
     kernel->policy = kernel->config->policy;
     mem_free(TAKE(kernel->control));
+}
+
+uint64_t control_descriptor_limit(const struct kernel *kernel)
+{
+    return kernel->control ? kernel->control->descriptors.rlim_cur : UINT64_MAX;
 }
 
 void control_notify(struct kernel *kernel, const struct wire_writer *notice)

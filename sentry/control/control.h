@@ -13,5 +13,8 @@ struct kernel;
 int control_init(struct kernel *kernel, struct error *error);
 void control_destroy(struct kernel *kernel);
 
+/* How many host descriptors the sentry was started with room for. */
+uint64_t control_descriptor_limit(const struct kernel *kernel);
+
 /* Sends an enum sentry_notice. It blocks the thread while the launcher is behind, so that no event is lost. */
 void control_notify(struct kernel *kernel, const struct wire_writer *notice);

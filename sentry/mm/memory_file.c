@@ -1,24 +1,36 @@
 /*
- * A memory file starts on the heap, where reading and writing it cost no host call, and moves to a memfd for good when
- * it needs what only the host can do: mappings, holes in the middle, seals, or pages that can be swapped.
+ * A memory file starts on the heap, where reading and writing it cost no host call, and moves to a memfd when it needs
+ * what only the host can do: mappings, holes in the middle, seals, or pages that can be swapped.
+ *
+ * A memfd costs the sentry up to three descriptors, and a guest may leave any number of files behind. So once they take
+ * more than their share, idle ones are shelved: copied to the heap, until they are next used.
  */
 #include "sentry/mm/memory_file.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
+#include "sentry/control/control.h"
 #include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/mm/extents.h"
 #include "sentry/mm/shadow.h"
 #include "sentry/mm/state.h"
 
 #define HEAP_LIMIT ((int64_t)(128 * KIB))
 #define ANY_WRITE_SEAL (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
 #define KNOWN_SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | ANY_WRITE_SEAL | F_SEAL_EXEC)
+/* Shelving begins at one file for so many descriptors. */
+#define DESCRIPTORS_PER_FILE 16
+/* Memory files never take the last descriptors, one in so many, which starting a program needs. */
+#define RESERVED_SHARE 8
+/* More than one, so that files that are still mapped do not make the others pile up. */
+#define SHELVINGS_PER_MOVE 4
 
 static bool is_on_host(const struct memory_file *file)
 {
@@ -36,30 +48,108 @@ static void free_heap(struct memory_file *file)
     file->stored = file->capacity = 0;
 }
 
-void memory_file_destroy(struct memory_file *file)
+static void leave_host(struct memory_file *file)
 {
-    free_heap(file);
+    if (is_on_host(file))
+        file->kernel->mm->host_file_count--;
     close_variable(&file->memfd);
     close_variable(&file->read_only_memfd);
     shadow_abandon(file->kernel, TAKE(file->shadow));
     list_remove(&file->link);
+    list_remove(&file->idle_link);
+}
+
+void memory_file_destroy(struct memory_file *file)
+{
+    free_heap(file);
+    mem_free(TAKE(file->shelved));
+    leave_host(file);
+}
+
+void memory_file_set_idle(struct memory_file *file, bool is_idle)
+{
+    file->is_idle = is_idle;
+    list_remove(&file->idle_link);
+    if (is_idle && is_on_host(file))
+        list_append(&file->kernel->mm->idle_files, &file->idle_link);
+}
+
+/* A mapping holds its open description, and so the shared lock that each read-only one takes. */
+static bool has_read_only_mappings(struct memory_file *file)
+{
+    close_variable(&file->read_only_memfd);
+    bool is_locked = flock(file->memfd, LOCK_EX | LOCK_NB) < 0;
+    flock(file->memfd, LOCK_SH | LOCK_NB);
+    return is_locked;
+}
+
+/* The seal is the host's only way to tell of writable mappings. It cannot be undone, so nothing after it may fail. */
+static void try_to_shelve(struct memory_file *file)
+{
+    if (has_read_only_mappings(file))
+        return;
+    AUTO_FREE struct extents *extents = extents_new(memory_file_allocated_bytes(file));
+    if (!extents || fcntl(file->memfd, F_ADD_SEALS, F_SEAL_WRITE) < 0 || !extents_load(&extents, file->memfd))
+        return;
+    file->shelved = TAKE(extents);
+    leave_host(file);
+}
+
+static void shelve_oldest(struct mm_state *state, size_t attempts)
+{
+    struct memory_file *file;
+
+    while (attempts-- > 0 && (file = list_first(&state->idle_files, struct memory_file, idle_link))) {
+        memory_file_set_idle(file, true);
+        try_to_shelve(file);
+    }
+}
+
+/* The host gives the lowest free number, so a high one means that few are left. */
+static int new_memfd_below(uint64_t ceiling)
+{
+    AUTO_CLOSE int memfd = host_memfd("file");
+    return memfd >= 0 && (uint64_t)memfd < ceiling ? take_fd(&memfd) : -ENOSPC;
+}
+
+static int new_memfd(struct kernel *kernel)
+{
+    struct mm_state *state = kernel->mm;
+    uint64_t limit = control_descriptor_limit(kernel), ceiling = limit - limit / RESERVED_SHARE;
+
+    if (state->host_file_count >= limit / DESCRIPTORS_PER_FILE)
+        shelve_oldest(state, SHELVINGS_PER_MOVE);
+    int memfd = new_memfd_below(ceiling);
+    if (memfd >= 0)
+        return memfd;
+    shelve_oldest(state, state->host_file_count);
+    shadows_measure(kernel);
+    return new_memfd_below(ceiling);
 }
 
 static int move_to_host(struct memory_file *file)
 {
     if (is_on_host(file))
         return 0;
-    AUTO_CLOSE int memfd = host_memfd("file");
-    if (memfd < 0)
+    AUTO_CLOSE int memfd = new_memfd(file->kernel);
+    if (memfd < 0 || (file->shelved && !extents_store(file->shelved, memfd)))
         return -ENOSPC;
     if (file->stored > 0 && pwrite(memfd, file->bytes, file->stored, 0) != (ssize_t)file->stored)
         return -ENOSPC;
     if (file->size > file->stored && ftruncate(memfd, file->size) < 0)
         return -errno;
     free_heap(file);
+    mem_free(TAKE(file->shelved));
     file->memfd = take_fd(&memfd);
     list_append(&file->kernel->mm->host_files, &file->link);
+    file->kernel->mm->host_file_count++;
+    memory_file_set_idle(file, file->is_idle);
     return 0;
+}
+
+static int unshelve(struct memory_file *file)
+{
+    return file->shelved && move_to_host(file) < 0 ? -ENOMEM : 0;
 }
 
 static char *bounce_buffer(struct memory_file *file)
@@ -138,6 +228,8 @@ long memory_file_read(struct memory_file *file, struct guest_io *to, int64_t off
 {
     if (offset >= file->size)
         return 0;
+    if (unshelve(file) < 0)
+        return -ENOMEM;
     size_t size = MIN(guest_io_left(to), (size_t)(file->size - offset));
     return move_all(is_on_host(file) ? read_host : read_heap, file, to, offset, size);
 }
@@ -145,7 +237,7 @@ long memory_file_read(struct memory_file *file, struct guest_io *to, int64_t off
 /* Whether data from `offset` to `end` keeps the file small, and leaves no whole page unwritten before it. */
 static bool suits_heap(const struct memory_file *file, int64_t offset, int64_t end)
 {
-    return end <= HEAP_LIMIT && ALIGN_DOWN(offset, PAGE_BYTES) <= ALIGN_UP(file->stored, PAGE_BYTES);
+    return !file->shelved && end <= HEAP_LIMIT && ALIGN_DOWN(offset, PAGE_BYTES) <= ALIGN_UP(file->stored, PAGE_BYTES);
 }
 
 /* The memory limit is sampled between calls, so no one call may commit more than it could ever allow. */
@@ -181,6 +273,10 @@ int memory_file_truncate(struct memory_file *file, int64_t size)
 {
     if ((size < file->size && (file->seals & F_SEAL_SHRINK)) || (size > file->size && (file->seals & F_SEAL_GROW)))
         return -EPERM;
+    if (size == 0)
+        mem_free(TAKE(file->shelved));
+    if (unshelve(file) < 0)
+        return -ENOSPC;
     if (is_on_host(file) && ftruncate(file->memfd, size) < 0)
         return -errno;
     if (size == 0)
@@ -215,6 +311,8 @@ int64_t memory_file_seek(struct memory_file *file, int64_t offset, int whence)
 {
     if (offset < 0 || offset >= file->size)
         return -ENXIO;
+    if (unshelve(file) < 0)
+        return -ENOMEM;
     if (is_on_host(file))
         return host_result(lseek(file->memfd, offset, whence));
     int64_t hole = MIN((int64_t)ALIGN_UP(file->stored, PAGE_BYTES), file->size);
@@ -243,7 +341,7 @@ static int open_read_only(struct memory_file *file)
 {
     AUTO_CLOSE int twin = host_reopen_read_only(file->kernel, file->memfd);
 
-    if (twin < 0 || shadow_follow(file->shadow, twin) < 0)
+    if (twin < 0 || flock(twin, LOCK_SH | LOCK_NB) < 0)
         return -ENOMEM;
     file->read_only_memfd = take_fd(&twin);
     return file->read_only_memfd;
@@ -262,6 +360,8 @@ uint64_t memory_file_allocated_bytes(const struct memory_file *file)
 {
     struct stat status;
 
+    if (file->shelved)
+        return extents_bytes(file->shelved);
     if (!is_on_host(file))
         return ALIGN_UP(file->stored, PAGE_BYTES);
     return host_fstat(file->memfd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;

@@ -25,13 +25,21 @@ struct memory_file {
     uint32_t stored, capacity;
     int memfd, read_only_memfd;
     struct shadow *shadow;
-    struct list link;
+    struct list link, idle_link;
+    struct extents *shelved; /* in place of all the above, while it has given its descriptors up */
+    bool is_idle;
 };
 
 /* An empty file. Allocates nothing. */
 void memory_file_init(struct memory_file *file, struct kernel *kernel);
 /* Mappings keep their pages. */
 void memory_file_destroy(struct memory_file *file);
+
+/*
+ * Whether nobody has the file open, and so nobody is about to use what memory_file_map_source() gave. An idle file that
+ * is not mapped gives its descriptors up when they are short.
+ */
+void memory_file_set_idle(struct memory_file *file, bool is_idle);
 
 /* Both return the bytes moved. A write extends the file, and gives -EPERM if a seal forbids it, or -ENOSPC. */
 long memory_file_read(struct memory_file *file, struct guest_io *to, int64_t offset);

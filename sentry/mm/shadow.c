@@ -25,11 +25,6 @@ static void shadow_free(struct shadow *shadow)
     mem_free(shadow);
 }
 
-int shadow_follow(struct shadow *shadow, int description)
-{
-    return shadow && flock(description, LOCK_SH | LOCK_NB) < 0 ? -ENOMEM : 0;
-}
-
 int shadow_new(struct kernel *kernel, int memfd, struct shadow **result)
 {
     const struct policy_limits *limits = &kernel->policy->limits;
@@ -41,7 +36,7 @@ int shadow_new(struct kernel *kernel, int memfd, struct shadow **result)
     if (!shadow)
         return -ENOMEM;
     shadow->fd = host_reopen_read_only(kernel, memfd);
-    if (shadow->fd < 0 || shadow_follow(shadow, memfd) < 0) {
+    if (shadow->fd < 0 || flock(memfd, LOCK_SH | LOCK_NB) < 0) {
         shadow_free(shadow);
         return -ENOMEM;
     }

@@ -9,10 +9,11 @@
 struct kernel;
 struct shadow;
 
-/* Call before `memfd` is first mapped. `*result` is NULL where the sentry enforces no limit. 0 or -ENOMEM. */
+/*
+ * Call before `memfd` is first mapped, and take a shared flock on each further description of it. `*result` is NULL
+ * where the sentry enforces no limit. 0 or -ENOMEM.
+ */
 MUST_USE int shadow_new(struct kernel *kernel, int memfd, struct shadow **result);
-/* Call for each further description of that memfd, before it is mapped. NULL is allowed. */
-MUST_USE int shadow_follow(struct shadow *shadow, int description);
 /* The owner has closed its descriptions: the shadow now counts the memory, and frees itself. NULL is allowed. */
 void shadow_abandon(struct kernel *kernel, struct shadow *shadow);
 

@@ -9,6 +9,8 @@
 
 struct mm_state {
     struct list host_files; /* struct memory_file.link: those that are in a memfd */
+    size_t host_file_count;
+    struct list idle_files; /* struct memory_file.idle_link: those of them that nobody has open, oldest first */
     struct list shadows;    /* struct shadow.link: those that have been abandoned */
     char *bounce;           /* MM_BOUNCE_BYTES, made on first use; nothing parks while it holds data */
 

@@ -69,6 +69,7 @@ int content_open(struct overlay_node *node)
     int result = content->place == CONTENT_ON_HOST && !content->opens ? host_node_open(node->host) : 0;
 
     content->opens += result == 0;
+    memory_file_set_idle(&content->memory, !content->opens);
     return result;
 }
 
@@ -78,6 +79,7 @@ void content_close(struct overlay_node *node)
 
     if (--content->opens)
         return;
+    memory_file_set_idle(&content->memory, true);
     if (content->place == CONTENT_ON_HOST)
         host_node_close(node->host);
     if (content->place == CONTENT_IN_STORE)

@@ -29,6 +29,7 @@ struct tmpfs_node {
         struct {
             struct memory_file content;
             uint64_t charged_bytes; /* its share of used_bytes */
+            unsigned opens;
             bool charge_is_stale;
             bool is_mapped; /* for writing, so that it can gain pages unseen */
         } file;

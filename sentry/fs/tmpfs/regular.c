@@ -139,8 +139,11 @@ static int regular_map_source(struct task *task, struct file *file, bool writabl
 
 static void regular_destroy(struct file *file)
 {
-    if (tmpfs_node_of(file->inode)->file.charge_is_stale)
+    struct tmpfs_node *node = tmpfs_node_of(file->inode);
+
+    if (node->file.charge_is_stale)
         tmpfs_recount(file->inode);
+    memory_file_set_idle(&node->file.content, --node->file.opens == 0);
     mem_free(file);
 }
 
@@ -162,6 +165,8 @@ int tmpfs_open(struct task *task, struct inode *inode, int flags, struct file **
     if (!file)
         return -ENOMEM;
     file_init(file, &regular_ops, inode, flags);
+    tmpfs_node_of(inode)->file.opens++;
+    memory_file_set_idle(content_of(inode), false);
     *result = file;
     return 0;
 }

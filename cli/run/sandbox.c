@@ -150,16 +150,33 @@ static int watch_processes(struct sandbox *sandbox, struct error *error)
     return result < 0 ? error_set_errno(error, result, "cannot watch the sandbox") : 0;
 }
 
+static bool has_volume(const struct policy *policy)
+{
+    for (size_t index = 0; index < policy->mount_count; index++)
+        if (policy->mounts[index].kind == POLICY_MOUNT_HOST && policy->mounts[index].writes == POLICY_WRITES_THROUGH)
+            return true;
+    return false;
+}
+
 static int find_workspace(struct sandbox *sandbox, struct error *error)
 {
     const struct settings *settings = sandbox->settings;
 
     if (settings->workspace_mode == WORKSPACE_NONE)
         return 0;
-    if (workspace_find(&sandbox->workspace, settings->workspace, error) < 0)
+    if (workspace_choose(&sandbox->workspace, settings->workspace, error) < 0)
         return -1;
-    if (!sandbox->workspace.path[0] && !settings->quiet)
-        say("the current directory cannot be a workspace, so there is none; name one with --workspace");
+    if (sandbox->workspace.path[0])
+        return 0;
+
+    /* Clients start a server from "/" and show nobody its messages, so an agent would work for hours to no end. */
+    bool means_to_keep = settings->workspace_mode != WORKSPACE_READ && !settings->drop_changes;
+    if (settings->is_lasting && means_to_keep && !has_volume(&settings->policy))
+        return error_set(error, "the current directory cannot be a workspace, so no work would be kept; name the "
+                                "project's folder with --workspace DIR, or do without one with --workspace-mode none");
+    if (!settings->quiet)
+        say("the current directory cannot be a workspace, so there is none, and no change is held; name one with "
+            "--workspace");
     return 0;
 }
 

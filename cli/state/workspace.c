@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/state/personal.h"
 #include "cli/support/files.h"
 #include "cli/support/strings.h"
 #include "policy/path_text.h"
@@ -128,4 +129,29 @@ int workspace_find(struct workspace *workspace, const char *named, struct error 
         strcpy(workspace->path, workspace->repository);
     find_git_directory(workspace);
     return 0;
+}
+
+int workspace_choose(struct workspace *workspace, const char *named, struct error *error)
+{
+    static const char *const phrases[] = {
+        [PERSONAL_HOME] = "is a home folder",
+        [PERSONAL_ABOVE_HOME] = "holds a home folder",
+        [PERSONAL_SETTINGS] = "holds the private files of all your programs",
+    };
+    char current[PATH_MAX];
+
+    if (workspace_find(workspace, named, error) < 0)
+        return -1;
+    if (named || !workspace->path[0] || personal_kind_of(workspace->path) == PERSONAL_NONE)
+        return 0;
+    if (!getcwd(current, sizeof(current)))
+        return error_set_errno(error, errno, "cannot find the current directory (change to one, or pass --workspace)");
+
+    enum personal_kind kind = personal_kind_of(current);
+    if (kind == PERSONAL_NONE)
+        return workspace_find(workspace, current, error);
+    return error_set(error,
+                     "%s %s, so it is not taken as the workspace; start in a project's folder, name the workspace with "
+                     "--workspace DIR, or do without one with --workspace-mode none",
+                     current, phrases[kind]);
 }

@@ -18,5 +18,11 @@ struct workspace {
  */
 int workspace_find(struct workspace *workspace, const char *named, struct error *error);
 
+/*
+ * The same for a run, which shows the workspace to a guest: a personal folder (see personal.h) must be `named`. If the
+ * repository is one, this takes the current directory, and if that is one, it fails.
+ */
+int workspace_choose(struct workspace *workspace, const char *named, struct error *error);
+
 /* Reads one of git's one-line files that name a path after `prefix`, and resolves that path. */
 bool read_git_pointer(const char *folder, const char *name, const char *prefix, char target[static PATH_MAX]);

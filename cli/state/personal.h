@@ -1,0 +1,20 @@
+/* The host folders that hold a person's private files at large. They are shown only where the user names them. */
+#pragma once
+
+#include <stdbool.h>
+
+enum personal_kind {
+    PERSONAL_NONE,
+    PERSONAL_HOME,
+    PERSONAL_ABOVE_HOME,
+    PERSONAL_SETTINGS, /* one that all of a person's programs share, such as ~/.config */
+};
+
+/* `folder` is absolute and has no link in it. The answer is the same by whatever path the folder is reached. */
+enum personal_kind personal_kind_of(const char *folder);
+
+/* Whether a folder is personal, or else is one in which unrelated things meet, such as /tmp or /mnt. */
+bool folder_is_broad(const char *folder);
+
+/* The caller's homes, with no link in them: $HOME, and that of /etc/passwd if it differs. NULL-terminated. */
+const char *const *personal_homes(void);

@@ -37,6 +37,20 @@ int view_add_system(struct view_builder *builder, struct error *error);
 /* home.c */
 int view_add_home(struct view_builder *builder, struct error *error);
 
+/* show.c. None of these shows what is off limits, or a folder that is broad (see personal.h). */
+bool view_is_off_limits(const struct view_builder *builder, const char *path);
+/* `path` has no link in it. Toolchain entries beneath it become spare, and go. */
+void view_show(struct view_builder *builder, const char *path, bool is_file);
+/* Gives the guest each link on the way to `path`, so that the name leads where it does on the host. */
+void view_show_links(struct view_builder *builder, const char *path);
+/* Both, for a relative path that need not exist. */
+void view_show_part(struct view_builder *builder, const char *folder, const char *part);
+
+/* virtual_environments.c */
+void view_add_virtual_environments(struct view_builder *builder);
+/* Does nothing unless this untrusted path leads to a Python that is no virtual environment's. */
+void view_add_base_python(struct view_builder *builder, const char *named);
+
 /* toolchains.c. Call it once the system, the workspace and the hides are in place. */
 void view_add_toolchains(struct view_builder *builder);
 

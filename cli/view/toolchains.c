@@ -11,30 +11,15 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "cli/state/personal.h"
 #include "cli/support/files.h"
 #include "cli/view/builder.h"
+#include "cli/view/installation.h"
 #include "policy/path_text.h"
 
 #define MOST_FOLDERS 128
 #define MOST_SCRIPTS_READ 256
-#define MOST_LINKS_IN_A_PATH 40
-
-static const char *const program_folder_names[] = { "bin", "sbin", "shims", "condabin", ".bin", NULL };
-
-/* A folder that has one of these is an installation, and is shown whole. */
-static const char *const installation_marks[] = {
-    "pyvenv.cfg",   "conda-meta", "lib/node_modules", "lib/jvm.cfg", "pkg/tool",       "lib/rustlib", "bin/rustup",
-    ".crates.toml", "shims",      "Cellar",           "tools/image", "install/global", NULL,
-};
-
-/* What is shown beside the programs of any other prefix. */
-static const char *const library_folders[] = { "lib", "lib64", "libexec", "include", "share", NULL };
-
-/* Folders that hold too much else ever to be shown whole, beside $HOME and what lies above it. */
-static const char *const broad_in_home[] = { ".local", ".local/share", ".local/state", ".config", ".cache", NULL };
-static const char *const broad_elsewhere[] = {
-    "/home", "/root", "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/mnt", "/media", "/srv", NULL,
-};
+#define MOST_ENTRIES_READ 1024
 
 struct toolchain_search {
     struct view_builder *builder;
@@ -43,77 +28,9 @@ struct toolchain_search {
 
 static void add_program_folder(struct toolchain_search *search, const char *folder, bool is_trusted);
 
-static bool is_broad(const struct view_builder *builder, const char *folder)
-{
-    const char *home = builder->host_home[0] ? builder->host_home : "/";
-    const char *in_home = path_text_beneath(folder, home);
-    const char *in_homes = path_text_beneath(folder, "/home");
-
-    return path_text_beneath(home, folder) || is_one_of(folder, broad_elsewhere) ||
-           (in_home && is_one_of(in_home, broad_in_home)) || (in_homes && !strchr(in_homes, '/'));
-}
-
-static bool is_installation(const struct view_builder *builder, const char *folder)
-{
-    if (is_broad(builder, folder))
-        return false;
-    for (const char *const *mark = installation_marks; *mark; mark++)
-        if (folder_has(folder, *mark))
-            return true;
-    return false;
-}
-
 static bool is_in_workspace(const struct view_builder *builder, const char *path)
 {
     return builder->workspace->path[0] && path_text_beneath(path, builder->workspace->path);
-}
-
-static bool is_off_limits(const struct view_builder *builder, const char *path)
-{
-    return path_text_beneath(path, "/proc") || path_text_beneath(path, "/sys") || path_text_beneath(path, "/dev") ||
-           policy_hide_above(builder->policy, path);
-}
-
-/* `path` has no link in it. Toolchain entries beneath it become spare, and go. */
-static void show(struct view_builder *builder, const char *path, bool is_file)
-{
-    struct policy *policy = builder->policy;
-
-    if (view_find_showing(builder, path) || is_broad(builder, path) || is_off_limits(builder, path))
-        return;
-    for (size_t index = policy->mount_count; index-- > 0;)
-        if (policy->mounts[index].origin == POLICY_ORIGIN_TOOLCHAIN &&
-            path_text_beneath(policy->mounts[index].guest_path, path))
-            policy_remove_mount(policy, index);
-    view_add_vanishing(builder, path, POLICY_ORIGIN_TOOLCHAIN, is_file);
-}
-
-/* Gives the guest each link on the way to `path`, so that the name leads where it does on the host. */
-static void show_links(struct view_builder *builder, const char *path)
-{
-    char walked[PATH_MAX] = "/", rest[2 * PATH_MAX], text[PATH_MAX];
-    int links = 0;
-
-    strcpy(rest, path);
-    for (char *next = rest, *name; (name = strsep(&next, "/"));) {
-        if (!path_text_join(walked, walked, name))
-            return;
-
-        ssize_t length = readlink(walked, text, sizeof(text) - 1);
-        if (length <= 0)
-            continue;
-        text[length] = '\0';
-        if (++links > MOST_LINKS_IN_A_PATH || (next && strlen(next) >= PATH_MAX) || is_off_limits(builder, walked))
-            return;
-
-        const struct policy_mount *same = policy_mount_of(builder->policy, walked);
-        if (!view_find_showing(builder, walked) && !(same && strcmp(same->guest_path, walked) == 0))
-            view_add_link(builder, walked, text, POLICY_ORIGIN_TOOLCHAIN);
-        memmove(rest + length + 1, next ? next : "", next ? strlen(next) + 1 : 1);
-        *(char *)mempcpy(rest, text, length) = '/';
-        next = rest;
-        path_text_join(walked, walked, text[0] == '/' ? "/" : "..");
-    }
 }
 
 static bool resolve_folder(const char *folder, const char *name, char named[static PATH_MAX],
@@ -125,31 +42,15 @@ static bool resolve_folder(const char *folder, const char *name, char named[stat
            realpath(named, real);
 }
 
-static void show_folder(struct view_builder *builder, const char *folder, const char *name)
-{
-    char named[PATH_MAX], real[PATH_MAX];
-
-    if (!resolve_folder(folder, name, named, real))
-        return;
-    show(builder, real, false);
-    show_links(builder, named);
-}
-
-/* The prefix of a folder such as bin/, if it is one. */
-static bool find_prefix(const char *folder, char prefix[static PATH_MAX])
-{
-    return is_one_of(path_text_last_name(folder), program_folder_names) && path_text_join(prefix, folder, "..");
-}
-
 /* An application keeps its parts beside its program. A script among the user's own files is shown alone. */
 static bool is_application_folder(const struct view_builder *builder, const char *folder)
 {
     const char *in_home = builder->host_home[0] ? path_text_beneath(folder, builder->host_home) : NULL;
 
-    return in_home && in_home[0] == '.' && strchr(in_home, '/') && !is_broad(builder, folder);
+    return in_home && in_home[0] == '.' && strchr(in_home, '/') && !folder_is_broad(folder);
 }
 
-/* A guest may have planted what is in the workspace, so from there only an installation is followed to. */
+/* A guest may have planted what is in the workspace, so a link there leads only to a toolchain that is no project's. */
 static void add_program(struct toolchain_search *search, const char *named, bool is_trusted)
 {
     struct view_builder *builder = search->builder;
@@ -157,26 +58,30 @@ static void add_program(struct toolchain_search *search, const char *named, bool
     struct stat status;
 
     if (stat(named, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111) || !realpath(named, real) ||
-        !path_text_join(folder, real, "..") || is_off_limits(builder, real))
+        !path_text_join(folder, real, "..") || view_is_off_limits(builder, real))
         return;
 
-    bool has_prefix = find_prefix(folder, prefix);
-    bool is_installed = has_prefix && (is_installation(builder, prefix) || folder_has(prefix, "bin/python3"));
-    if (!is_trusted && !is_installed)
+    bool has_prefix = installation_prefix_of(folder, prefix);
+    if (!is_trusted && (!has_prefix || folder_has(prefix, "pyvenv.cfg") || folder_has(prefix, "conda-meta") ||
+                        !installation_fills(prefix))) {
+        view_add_base_python(builder, named);
         return;
-    if (has_prefix)
+    }
+    if (installation_node_modules(real, prefix))
+        view_show(builder, prefix, false);
+    else if (has_prefix)
         add_program_folder(search, folder, true);
     else if (is_application_folder(builder, folder))
-        show(builder, folder, false);
-    show(builder, real, true);
-    show_links(builder, named);
+        view_show(builder, folder, false);
+    view_show(builder, real, true);
+    view_show_links(builder, named);
 }
 
 /* The interpreter is often a link within a virtual environment, which is needed as well as what the link leads to. */
 static void add_interpreter(struct toolchain_search *search, int folder, const char *name)
 {
     AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    char line[256], interpreter_folder[PATH_MAX];
+    char line[256], interpreter_folder[PATH_MAX], prefix[PATH_MAX];
     ssize_t size = fd < 0 ? -1 : read(fd, line, sizeof(line) - 1);
 
     line[MAX(size, 0)] = '\0';
@@ -187,8 +92,7 @@ static void add_interpreter(struct toolchain_search *search, int folder, const c
     interpreter[strcspn(interpreter, " \t\r\n")] = '\0';
     if (interpreter[0] != '/' || view_find_showing(search->builder, interpreter))
         return;
-    if (path_text_join(interpreter_folder, interpreter, "..") &&
-        is_one_of(path_text_last_name(interpreter_folder), program_folder_names))
+    if (path_text_join(interpreter_folder, interpreter, "..") && installation_prefix_of(interpreter_folder, prefix))
         add_program_folder(search, interpreter_folder, true);
     add_program(search, interpreter, true);
 }
@@ -224,19 +128,51 @@ static void add_rustup_home(struct view_builder *builder)
 
     if (!resolve_folder(builder->host_home[0] ? builder->host_home : "/", moved ? moved : ".rustup", named, real))
         return;
-    show(builder, real, false);
+    view_show(builder, real, false);
     if (path_text_join(usual, builder->plan->home, ".rustup") && strcmp(usual, real) != 0 &&
         !is_in_workspace(builder, usual))
         view_add_link(builder, usual, real, POLICY_ORIGIN_TOOLCHAIN);
 }
 
-static void add_prefix(struct view_builder *builder, const char *prefix)
+static void take_part(void *builder, const char *prefix, const char *part)
 {
-    bool only_libraries = is_broad(builder, prefix);
+    view_show_part(builder, prefix, part);
+}
 
-    for (const char *const *name = library_folders; *name; name++)
-        if (!only_libraries || after_prefix(*name, "lib"))
-            show_folder(builder, prefix, *name);
+/* Such as ~/code, or a ~/bin into which repositories were cloned. */
+static bool holds_projects(const struct view_builder *builder, const char *folder)
+{
+    const char *workspace = builder->workspace->path;
+    bool holds = workspace[0] && path_text_beneath(workspace, folder);
+    DIR *listing = opendir(folder);
+    char path[PATH_MAX];
+
+    for (const struct dirent *entry; listing && !holds && (entry = readdir(listing));)
+        holds = (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && entry->d_name[0] != '.' &&
+                path_text_join(path, folder, entry->d_name) && folder_has(path, ".git");
+    if (listing)
+        closedir(listing);
+    return holds;
+}
+
+static void show_programs_alone(struct toolchain_search *search, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    char path[PATH_MAX];
+    int left = MOST_ENTRIES_READ;
+
+    for (const struct dirent *entry; listing && left-- > 0 && (entry = readdir(listing));) {
+        struct stat status;
+
+        if (!path_text_join(path, folder, entry->d_name) || lstat(path, &status) < 0)
+            continue;
+        if (S_ISREG(status.st_mode) && (status.st_mode & 0111))
+            view_show(search->builder, path, true);
+        else if (S_ISLNK(status.st_mode))
+            add_program(search, path, true);
+    }
+    if (listing)
+        closedir(listing);
 }
 
 static void add_program_folder(struct toolchain_search *search, const char *folder, bool is_trusted)
@@ -244,13 +180,13 @@ static void add_program_folder(struct toolchain_search *search, const char *fold
     struct view_builder *builder = search->builder;
     char named[PATH_MAX], real[PATH_MAX], prefix[PATH_MAX];
 
-    if (!resolve_folder("/", folder, named, real) || is_off_limits(builder, real) || is_broad(builder, real))
+    if (!resolve_folder("/", folder, named, real) || view_is_off_limits(builder, real) || folder_is_broad(real))
         return;
 
     const struct policy_mount *shown = view_find_showing(builder, real);
     if (!is_trusted && !shown)
         return;
-    show_links(builder, named);
+    view_show_links(builder, named);
     if (search->folders.count == MOST_FOLDERS || strings_contain(&search->folders, real))
         return;
     strings_add(&search->folders, real);
@@ -261,14 +197,17 @@ static void add_program_folder(struct toolchain_search *search, const char *fold
     if (shown && shown->origin == POLICY_ORIGIN_SYSTEM)
         return;
 
-    bool has_prefix = !shown && find_prefix(real, prefix);
-    bool is_installed = has_prefix && is_installation(builder, prefix);
-    if (is_installed)
-        show(builder, prefix, false);
+    bool has_prefix = !shown && installation_prefix_of(real, prefix);
+    bool is_whole = has_prefix && (installation_node_modules(real, prefix) || installation_fills(prefix));
+    if (is_whole)
+        view_show(builder, prefix, false);
     else if (has_prefix)
-        add_prefix(builder, prefix);
-    show(builder, real, false);
-    follow_programs(search, real, !is_installed);
+        installation_list_parts(prefix, take_part, builder);
+    if (!shown && !is_whole && holds_projects(builder, real))
+        show_programs_alone(search, real);
+    else
+        view_show(builder, real, false);
+    follow_programs(search, real, !is_whole);
 }
 
 void view_add_toolchains(struct view_builder *builder)
@@ -282,6 +221,7 @@ void view_add_toolchains(struct view_builder *builder)
     for (char *rest = copy, *folder; (folder = strsep(&rest, ":"));)
         if (folder[0] == '/' && path_text_join(named, "/", folder))
             add_program_folder(&search, named, !is_in_workspace(builder, named));
+    view_add_virtual_environments(builder);
     builder->failed |= !copy || search.folders.failed;
     strings_free(&search.folders);
 }

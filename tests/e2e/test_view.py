@@ -72,7 +72,7 @@ def test_a_named_sandbox_keeps_its_home_and_no_other_does(box):
 
 def test_a_name_stays_with_its_workspace(box):
     box.sh("touch file", flags=["--name", "one"])
-    done = box.run("true", flags=["--name", "one"], cwd=box.home)
+    done = box.run("true", flags=["--name", "one"], cwd=put(box.top / "other/file").parent)
     assert done.returncode == 125 and f"belongs to {box.work}" in done.stderr
 
 
@@ -81,8 +81,8 @@ def test_credentials_stay_hidden_in_a_workspace_that_contains_them(box):
     link(box.home / ".npmrc", "dotfiles/npmrc")
     notes = put(box.home / "notes")
     for workspace in box.home, box.top:
-        assert visible(box, notes, *secrets, box.state / "agentsentry", cwd=workspace) == [notes]
-    assert visible(box, *secrets, cwd=box.home, flags=["-v", f"{box.home}/.aws:ro"]) == [secrets[1]]
+        assert visible(box, notes, *secrets, box.state / "agentsentry", flags=["--workspace", workspace]) == [notes]
+    assert visible(box, *secrets, flags=["--workspace", box.home, "-v", f"{box.home}/.aws:ro"]) == [secrets[1]]
     assert box.run("true", cwd=box.home / ".ssh").returncode == 125
 
 
@@ -111,6 +111,36 @@ def test_the_workspace_is_the_repository_unless_that_is_home(box):
 def test_the_root_is_never_a_workspace(box):
     done = box.run("ls", put(box.home / "diary"), cwd="/")
     assert done.returncode == 2 and "--workspace" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["run", "--", "true"], ["mcp"]])
+@pytest.mark.parametrize("folder", ["home", ".", "home/.config", "alias"])
+def test_a_personal_folder_is_a_workspace_only_if_named(box, command, folder):
+    (box.home / ".config").mkdir()
+    link(box.top / "alias", "home")
+    done = box.cli(*command, cwd=box.top / folder)
+    assert done.returncode == 125 and "--workspace DIR" in done.stderr
+    for flags in ["--workspace", "."], ["--workspace-mode", "none"]:
+        assert box.cli(command[0], *flags, *command[1:], cwd=box.top / folder).returncode == 0
+
+
+def test_a_repository_above_the_home_is_not_the_workspace(box):
+    git(box, "init", "-q", box.top)
+    diary = put(box.home / "diary")
+    box.sh(f"test ! -e {diary}; echo held >file")
+    assert box.cli("apply").returncode == 0 and (box.work / "file").read_text() == "held\n"
+
+
+def test_changes_held_for_a_home_are_reviewed_from_there(box):
+    box.sh("echo held >file", flags=["--workspace", "."], cwd=box.home)
+    assert "+held" in box.cli("diff", cwd=box.home).stdout
+    assert box.cli("apply", cwd=box.home).returncode == 0 and (box.home / "file").read_text() == "held\n"
+
+
+def test_a_server_that_could_keep_no_work_does_not_start(box):
+    done = box.cli("mcp", cwd="/")
+    assert done.returncode == 125 and "--workspace DIR" in done.stderr
+    assert box.cli("mcp", "--rm", cwd="/").returncode == 0
 
 
 def test_a_linked_worktree_commits_into_held_changes(box):
@@ -210,6 +240,74 @@ def test_links_and_interpreters_lead_to_their_installations_and_no_further(box):
 def test_a_projects_bin_folder_does_not_show_the_project(box):
     tool, library, notes = program(box.home / "p/bin/tool", ""), put(box.home / "p/lib/x"), put(box.home / "p/notes")
     assert visible(box, tool, library, notes, env=with_path(box, tool.parent)) == [tool, library]
+
+
+@pytest.mark.parametrize("mark", ["pyvenv.cfg", "shims/x", "pkg/tool/x", "lib/node_modules/x", ".crates.toml"])
+def test_a_project_that_looks_like_an_installation_stays_out_of_view(box, mark):
+    tool, source = program(box.home / "p/bin/tool", ""), put(box.home / "p/src/main.py")
+    put(box.home / "p" / mark)
+    assert visible(box, tool, source, put(box.home / "p/.env"), env=with_path(box, tool.parent)) == [tool]
+
+
+def test_a_folder_of_projects_on_the_path_shows_only_its_programs(box):
+    program(box.home / "code/tool", "echo tool")
+    link(box.home / "code/linked", program(box.home / "code/other/script", "echo linked"))
+    private = [put(box.home / "code" / name) for name in ("other/.git/HEAD", "other/notes", "notes")]
+    env = with_path(box, box.home / "code")
+    assert box.sh("tool; linked", env=env) == "tool\nlinked\n" and visible(box, *private, env=env) == []
+
+
+@pytest.mark.parametrize("folder", ["tools/node_modules/.bin", "bin"])
+def test_an_npm_program_has_its_packages_and_not_their_project(box, folder):
+    modules = box.home / "tools/node_modules"
+    put(modules / "dependency/index.js", "works\n")
+    link(box.home / folder / "cli", program(modules / "cli/bin/cli.js", f"cat {modules}/dependency/index.js"))
+    env = with_path(box, box.home / folder)
+    assert box.sh("cli", env=env) == "works\n" and visible(box, put(box.home / "tools/notes"), env=env) == []
+
+
+def managed_python(prefix):
+    put(prefix / "lib/python3.13/os.py", "library\n")
+    link(prefix / "bin/python3", "python3.13")
+    return program(prefix / "bin/python3.13", f"cat {prefix}/lib/python3.13/os.py")
+
+
+def virtual_environment(folder, python):
+    put(folder / "pyvenv.cfg", f"home = {python.parent}\n")
+    link(folder / "bin/python", python)
+    return folder / "bin/python"
+
+
+@pytest.mark.parametrize("folder, start", [(".venv", "."), ("api/venv", "."), ("py313", "."), ("a/b/.venv", "a/b")])
+@pytest.mark.parametrize("prefix", [".local/share/uv/python/cpython-3.13.1", "miniconda3", ".local"])
+def test_a_virtual_environment_brings_its_python_alone(box, folder, start, prefix):
+    git(box, "init", "-q")
+    managed_python(box.home / prefix)
+    link(box.home / "current", prefix)
+    python = virtual_environment(box.work / folder, box.home / "current/bin/python3")
+    private = [put(box.home / name) for name in (
+        "miniconda3/conda-meta/x", "miniconda3/envs/other/x", ".local/bin/mine", ".local/share/uv/credentials/x")]
+    assert box.sh(f"{python}; ! ls -d {' '.join(map(str, private))} 2>/dev/null", cwd=box.work / start) == "library\n"
+
+
+def test_an_environment_of_copies_brings_its_pythons_library(box):
+    python = managed_python(box.home / ".pyenv/versions/3.13")
+    put(box.work / ".venv/pyvenv.cfg", f"home = {python.parent}\n")
+    assert box.sh(shutil.copy(python, program(box.work / ".venv/bin/python", ""))) == "library\n"
+
+
+def test_the_hint_for_an_environment_that_was_not_found_makes_it_run(box):
+    python = virtual_environment(box.work / "a/b/c/.venv", managed_python(box.home / "pythons/3.13"))
+    hint = box.run(python).stderr.split("allow it with ")[1].splitlines()[0]
+    assert box.sh(python, flags=hint.split()) == "library\n"
+
+
+@pytest.mark.parametrize("target", ["other/bin/deploy", "other/.venv/bin/python"])
+def test_a_planted_environment_reveals_no_other_project(box, target):
+    put(box.home / "other/.venv/pyvenv.cfg")
+    private = [program(box.home / target, ""), put(box.home / "other/lib/x"), put(box.home / "other/.venv/lib/x")]
+    python = virtual_environment(box.work / ".venv", private[0])
+    assert visible(box, *private, env=with_path(box, python.parent)) == []
 
 
 def test_links_planted_in_the_workspace_reveal_nothing(box):

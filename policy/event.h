@@ -28,7 +28,7 @@ enum event_kind {
 };
 
 enum denial_rule {
-    DENIAL_NOT_MOUNTED,     /* a path that is not in the guest's tree; the launcher checks that the host has it */
+    DENIAL_NOT_MOUNTED,     /* a path that the guest lacks; `detail` ends at its first missing name */
     DENIAL_HIDDEN,          /* a path that a struct policy_hide covers */
     DENIAL_PRIVATE,         /* a system file that "others" may not read */
     DENIAL_READ_ONLY,       /* a path beneath a mount that refuses writes */

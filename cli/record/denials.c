@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cli/record/secrets.h"
 #include "cli/support/say.h"
+#include "policy/path_text.h"
 
 #define MOST_OF_A_WEIGHT 1000
 #define MOST_EXPLAINED 20
@@ -35,7 +36,9 @@ static struct denial *denial_new(const struct refusal *refusal, const char *targ
     struct denial *denial = mem_alloc(size);
     if (!denial)
         return NULL;
-    *denial = (struct denial){ .weight = refusal->weight, .rule = refusal->rule, .reason = refusal->reason };
+    *denial = (struct denial){
+        .weight = refusal->weight, .rule = refusal->rule, .reason = refusal->reason, .may_be_own = refusal->may_be_own
+    };
 
     const char **fields[] = { &denial->operation, &denial->target, &denial->process, &denial->hint };
     char *storage = (char *)(denial + 1);
@@ -49,6 +52,7 @@ static struct denial *denial_new(const struct refusal *refusal, const char *targ
 static void forget(struct denials *denials, struct denial *denial)
 {
     denials->counts[denial->weight]--;
+    denials->own_count -= denial->may_be_own;
     hash_remove(&denials->table, &denial->node);
     list_remove(&denial->link);
     mem_free(denial);
@@ -83,8 +87,18 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
     denial->count = 1;
     denial->serial = ++denials->last_serial;
     denials->counts[denial->weight]++;
+    denials->own_count += denial->may_be_own;
     hash_insert(&denials->table, &denial->node, hash);
     list_append(&denials->in_order, &denial->link);
+}
+
+void denials_withdraw(struct denials *denials, const char *path)
+{
+    if (!denials->own_count)
+        return;
+    list_for_each_safe(denial, &denials->in_order, struct denial, link)
+        if (denial->may_be_own && path_text_beneath(denial->target, path))
+            forget(denials, denial);
 }
 
 static const char *verb_for(const char *operation)

@@ -15,7 +15,7 @@ struct denial {
     const char *operation, *target, *process, *hint;
     uint64_t count;
     uint64_t serial; /* of its latest occurrence */
-    bool is_explained;
+    bool is_explained, may_be_own;
 };
 
 struct denials {
@@ -23,11 +23,14 @@ struct denials {
     struct list in_order;
     size_t counts[REFUSAL_ALWAYS + 1]; /* by weight; each is bounded */
     uint64_t left_out, last_serial;
-    size_t explained;
+    size_t explained, own_count;
 };
 
 void denials_add(struct denials *denials, const struct refusal *refusal, const char *process,
                  const struct strings *secrets);
+
+/* A guest has made `path`. If it had looked there for a cache or a lock of its own, it was refused nothing. */
+void denials_withdraw(struct denials *denials, const char *path);
 
 /* One line: who asked for what, which rule said no, and the flag that would allow it. */
 void denial_describe(const struct denial *denial, struct buffer *line);

@@ -1,5 +1,6 @@
 #include "cli/record/refusal.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/record/volume_hint.h"
 #include "cli/support/say.h"
+#include "cli/view/installation.h"
 #include "policy/credentials.h"
 #include "policy/path_text.h"
 
@@ -22,6 +25,9 @@ static const char *const probed_syscalls[] = {
 /* Where the C library and daemons' clients look for things that a sandbox never has. */
 static const char *const probed_folders[] = { "/run",    "/var/run", "/var/cache", "/var/log",
                                               "/var/db", "/dev",     "/proc",      "/sys" };
+
+/* Every sandbox has its own. What the host has there is mostly left by the same tools that the guest runs. */
+static const char *const scratch_folders[] = { "/tmp", "/var/tmp", "/dev/shm", NULL };
 
 /* What shells, editors and git read in $HOME at every start. */
 static const char *const start_up_prefixes[] = {
@@ -71,12 +77,9 @@ static bool is_a_glance(const struct judgement *judgement)
     return strcmp(judgement->event->operation, "stat") == 0;
 }
 
-static void hint_volume(struct judgement *judgement, const char *host_path, const char *guest_path, bool writable)
+static bool hint_volume(struct judgement *judgement, const char *host_path, const char *guest_path, bool writable)
 {
-    AUTO_BUFFER struct buffer value = { 0 };
-
-    buffer_format(&value, "%s:%s%s", host_path, guest_path, writable ? "" : ":ro");
-    hint_flag(judgement, "-v", buffer_text(&value));
+    return volume_hint_append(&judgement->refusal->hint, &judgement->settings->policy, host_path, guest_path, writable);
 }
 
 static bool is_usual_reader(const struct judgement *judgement, const char *host_path)
@@ -113,7 +116,7 @@ static void judge_hidden(struct judgement *judgement, const struct policy_hide *
                  "our state, policies and logs are hidden");
     else
         conclude(judgement, weight, "credential", "credential files are hidden");
-    hint_volume(judgement, host_path, judgement->event->target, is_a_write(judgement));
+    hint_volume(judgement, host_path, buffer_text(&judgement->refusal->target), is_a_write(judgement));
 }
 
 static bool lies_above_a_mount(const struct policy *policy, const char *folder)
@@ -152,29 +155,82 @@ static enum refusal_weight weigh_missing(const struct judgement *judgement, cons
     return is_a_glance(judgement) || may_retry ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS;
 }
 
+/* Whether a folder is in the guest's own scratch space, and not merely on the way to something that it is shown. */
+static bool is_guests_own(const struct policy *policy, const char *folder)
+{
+    const struct policy_mount *around = policy_mount_of(policy, folder);
+
+    if (!around || around->origin == POLICY_ORIGIN_VOLUME)
+        return true;
+    for (size_t index = 0; index < policy->mount_count; index++)
+        if (path_text_beneath(policy->mounts[index].guest_path, folder))
+            return false;
+    return is_one_of(around->guest_path, scratch_folders);
+}
+
+/* Whether the call would have worked on the host. If so, `path` becomes what it needs: the file, or else its folder. */
+static bool host_would_allow(const struct judgement *judgement, char path[static PATH_MAX])
+{
+    const char *operation = judgement->event->operation;
+    struct stat status;
+
+    if (!is_a_write(judgement))
+        return access(path, is_a_glance(judgement) ? F_OK : strcmp(operation, "exec") == 0 ? X_OK : R_OK) == 0;
+    if (stat(path, &status) == 0 && (S_ISDIR(status.st_mode) || strcmp(operation, "write") == 0))
+        return access(path, W_OK) == 0;
+    return path_text_go_up(path) && access(path, W_OK) == 0;
+}
+
+/* `passage` is a folder that the path enters and leaves again by "..", or "". */
+static void hint_missing(struct judgement *judgement, char path[static PATH_MAX], const char *passage)
+{
+    const struct policy_mount *mount = policy_mount_of(&judgement->settings->policy, path);
+    bool is_shown = mount && mount->kind == POLICY_MOUNT_HOST && mount->origin != POLICY_ORIGIN_HOME;
+    char prefix[PATH_MAX];
+
+    /* A program or a library is of no use without the rest of its installation. */
+    if (!is_a_write(judgement) && !is_shown && !*passage && installation_around(path, prefix) &&
+        hint_volume(judgement, prefix, prefix, false))
+        return;
+    /* -v cannot name a path with a colon. */
+    while (strchr(path, ':'))
+        path_text_go_up(path);
+    if ((*passage && !path_text_beneath(passage, path) && !hint_volume(judgement, passage, passage, false)) ||
+        (!is_shown && !hint_volume(judgement, path, path, is_a_write(judgement))))
+        buffer_truncate(&judgement->refusal->hint, 0);
+}
+
 static void judge_missing(struct judgement *judgement)
 {
     const struct policy *policy = &judgement->settings->policy;
-    char path[PATH_MAX];
+    const char *spelled = judgement->event->target, *missing = judgement->event->detail;
+    struct refusal *refusal = judgement->refusal;
+    char path[PATH_MAX], folder[PATH_MAX], passage[PATH_MAX];
 
-    if (judgement->event->target[0] != '/' || !path_text_join(path, "/", judgement->event->target))
+    if (missing[0] != '/' || access(missing, F_OK) < 0 || !path_text_join(folder, missing, "..") ||
+        is_guests_own(policy, folder) || !path_text_join(path, "/", spelled))
         return;
+    buffer_truncate(&refusal->target, 0);
+    buffer_append_text(&refusal->target, path);
 
-    /* To write a new file, the guest needs the folder, which the host must have and the sandbox must lack. */
-    bool exists = access(path, F_OK) == 0;
-    if (!exists && !(is_a_write(judgement) && path_text_go_up(path) && access(path, W_OK) == 0))
+    const char *turn = strstr(spelled, "/../");
+    snprintf(passage, sizeof(passage), "%.*s", turn ? (int)(turn - spelled) : 0, spelled);
+    if ((turn && access(passage, X_OK) < 0) || !host_would_allow(judgement, path))
         return;
 
     const struct policy_hide *hide = policy_hide_above(policy, path);
-    if (hide && exists) {
-        judge_hidden(judgement, hide, path);
-    } else if (!hide) {
-        conclude(judgement, weigh_missing(judgement, path), "not-mounted", "it is outside the sandbox");
-        /* -v cannot name a path with a colon. */
-        while (strchr(path, ':'))
-            path_text_go_up(path);
-        hint_volume(judgement, path, path, is_a_write(judgement));
+    if (hide) {
+        if (access(buffer_text(&refusal->target), F_OK) == 0)
+            judge_hidden(judgement, hide, buffer_text(&refusal->target));
+        return;
     }
+
+    const char *in_home = path_text_beneath(missing, judgement->home);
+    enum refusal_weight weight = weigh_missing(judgement, path);
+    refusal->may_be_own = is_one_of(folder, scratch_folders) || (in_home && in_home[0] == '.');
+    conclude(judgement, refusal->may_be_own ? MIN(weight, REFUSAL_IF_FAILED) : weight, "not-mounted",
+             "it is outside the sandbox");
+    hint_missing(judgement, path, passage);
 }
 
 static bool find_host_path(const struct policy *policy, const char *target, char host_path[static PATH_MAX])
@@ -228,6 +284,28 @@ static void judge_unseen(struct judgement *judgement)
     }
 }
 
+/* Whether a --tmpfs at this guest folder would cover nothing that the guest has. */
+static bool is_empty_folder(const struct policy *policy, const struct policy_mount *mount, const char *folder)
+{
+    char host_path[PATH_MAX];
+    int entries = 0;
+
+    for (size_t index = 0; index < policy->mount_count; index++)
+        if (policy->mounts[index].kind != POLICY_MOUNT_FOLDER && policy->mounts[index].kind != POLICY_MOUNT_TMPFS &&
+            path_text_beneath(policy->mounts[index].guest_path, folder))
+            return false;
+    if (mount->kind != POLICY_MOUNT_HOST)
+        return true;
+
+    const char *rest = path_text_beneath(folder, mount->guest_path);
+    DIR *listing = rest && path_text_join(host_path, mount->host_path, rest) ? opendir(host_path) : NULL;
+    while (listing && entries <= 2 && readdir(listing))
+        entries++;
+    if (listing)
+        closedir(listing);
+    return entries <= 2;
+}
+
 static void judge_read_only(struct judgement *judgement)
 {
     const char *target = judgement->event->target;
@@ -242,13 +320,15 @@ static void judge_read_only(struct judgement *judgement)
 
         conclude(judgement, is_refresh ? REFUSAL_IF_FAILED : weight, "read-only", "the workspace is read-only");
         hint_flag(judgement, "--workspace-mode", "hold");
-    } else if (mount->kind == POLICY_MOUNT_HOST && (mount->origin == POLICY_ORIGIN_VOLUME || mount->is_file)) {
+    } else if (mount->origin == POLICY_ORIGIN_TOOLCHAIN && mount->is_file) {
+        conclude(judgement, weight, "read-only", "that file of a toolchain is read-only");
+    } else if (mount->kind == POLICY_MOUNT_HOST && mount->origin == POLICY_ORIGIN_VOLUME) {
         conclude(judgement, weight, "read-only", "the volume is read-only");
-        hint_volume(judgement, mount->host_path, mount->guest_path, true);
-        buffer_append_text(&judgement->refusal->hint, ":rw");
+        if (hint_volume(judgement, mount->host_path, mount->guest_path, true))
+            buffer_append_text(&judgement->refusal->hint, ":rw");
     } else {
         conclude(judgement, weight, "read-only", "the root is --read-only");
-        if (path_text_join(folder, target, "..") && strcmp(folder, "/") != 0)
+        if (path_text_join(folder, target, "..") && is_empty_folder(&judgement->settings->policy, mount, folder))
             hint_flag(judgement, "--tmpfs", folder);
         else
             buffer_append_text(&judgement->refusal->hint, "--read-only=false");

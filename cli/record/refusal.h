@@ -18,6 +18,7 @@ struct refusal {
     const char *operation; /* borrowed from the event, or constant */
     const char *rule;      /* a constant name, which scripts may rely on */
     const char *reason;    /* a constant phrase */
+    bool may_be_own;       /* a path that programs look for, and make if it is missing */
     struct buffer target;
     struct buffer hint; /* the flag that would allow it, or empty */
 };

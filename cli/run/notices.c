@@ -29,6 +29,8 @@ void notices_record(struct sandbox *sandbox, const struct reported_event *report
 
     if (recorder_take(&sandbox->recorder, reported, &error) < 0)
         fail_to_record(sandbox, &error);
+    if (event->kind == EVENT_WRITE || event->kind == EVENT_RENAME)
+        denials_withdraw(&sandbox->recorder.denials, event->kind == EVENT_WRITE ? event->target : event->detail);
     if (event->kind == EVENT_DENIED || event->kind == EVENT_MASKED)
         explain_soon(sandbox);
     if (event->kind != EVENT_LIMIT || sandbox->settings->is_lasting)

@@ -100,6 +100,11 @@ void observe_event(struct task *task, const struct event *event)
         send_event(task->kernel, task, event);
 }
 
+void observe_event_always(struct task *task, const struct event *event)
+{
+    send_event(task->kernel, task, event);
+}
+
 void observe_denial(struct task *task, enum denial_rule rule, const char *operation, const char *target,
                     const char *detail)
 {
@@ -115,6 +120,17 @@ void observe_path_denial(struct task *task, enum denial_rule rule, const char *p
     const struct event event = {
         .kind = EVENT_DENIED, .number = rule, .operation = task->path_operation, .target = path
     };
+
+    send_event_soon(task->kernel, task, &event);
+}
+
+void observe_missing_path(struct task *task, const char *path, const char *missing)
+{
+    const struct event event = { .kind = EVENT_DENIED,
+                                 .number = DENIAL_NOT_MOUNTED,
+                                 .operation = task->path_operation,
+                                 .target = path,
+                                 .detail = missing };
 
     send_event_soon(task->kernel, task, &event);
 }

@@ -21,6 +21,8 @@ bool observe_is_auditing(const struct task *task);
 
 /* Reports something that has succeeded. Does nothing unless observe_is_auditing(). */
 void observe_event(struct task *task, const struct event *event);
+/* The same, for one that the launcher needs whether or not it keeps a log. */
+void observe_event_always(struct task *task, const struct event *event);
 
 /* Reports a refusal by the policy, not an ordinary error. Always on. */
 void observe_denial(struct task *task, enum denial_rule rule, const char *operation, const char *target,
@@ -28,6 +30,9 @@ void observe_denial(struct task *task, enum denial_rule rule, const char *operat
 
 /* The same for the path that the task is walking. */
 void observe_path_denial(struct task *task, enum denial_rule rule, const char *path);
+/* DENIAL_NOT_MOUNTED for such a path, as it was spelled. `missing` is its start, up to the first name that is not
+ * there. */
+void observe_missing_path(struct task *task, const char *path, const char *missing);
 
 /* Reports that the task has opened a file whose secrets are masked. Always on. */
 void observe_masking(struct task *task, const char *path);

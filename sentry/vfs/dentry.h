@@ -19,6 +19,7 @@ struct dentry {
     uint32_t generation; /* the folder's name_generation when this was last looked up */
     uint64_t fact_epoch; /* see facts.c */
     bool cached;         /* false once the name is gone, and for a root */
+    bool was_missed;     /* reported as missing; see report.c */
     struct list unused;
     struct list siblings;
     struct list children; /* the cached ones */

@@ -9,6 +9,7 @@
 #include "policy/policy.h"
 #include "sentry/observe/observe.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/dentry.h"
 #include "sentry/vfs/state.h"
 
 /* A path that is too long to write out is still reported, by its last component. */
@@ -28,26 +29,34 @@ static void send_event(struct task *task, enum event_kind kind, const struct pat
         .detail = second ? describe(second, detail) : NULL,
     };
 
-    observe_event(task, &event);
+    observe_event_always(task, &event);
 }
 
 void report_path(struct task *task, enum event_kind kind, const struct path *path, const struct path *second)
 {
-    if (task && observe_is_auditing(task) && path->mount != task->kernel->vfs->internal_mount)
-        send_event(task, kind, path, second);
+    struct dentry *made = (second ?: path)->dentry;
+
+    if (!task || !(made->was_missed || observe_is_auditing(task)) || path->mount == task->kernel->vfs->internal_mount)
+        return;
+    made->was_missed = false;
+    send_event(task, kind, path, second);
 }
 
-void report_missing(struct task *task, const struct path *folder, const char *name, const char *rest)
+void report_missing(struct task *task, const struct path *place, const char *rest)
 {
-    char path[PATH_MAX];
+    char missing[PATH_MAX], path[PATH_MAX];
 
-    if (path_format(NULL, folder, path, sizeof(path)) < 0)
+    if (path_format(NULL, &(struct path){ place->mount, place->dentry->parent }, missing, sizeof(missing)) < 0)
         return;
 
-    const struct policy_mount *mount = policy_mount_of(task->kernel->policy, path);
-    if (mount && (mount->kind == POLICY_MOUNT_TMPFS || mount->origin == POLICY_ORIGIN_HOME) &&
-        path_text_join(path, path, name) && path_text_join(path, path, rest))
-        observe_path_denial(task, DENIAL_NOT_MOUNTED, path);
+    /* ".." stays in the path: on the host too, it leads nowhere from a folder that is missing. */
+    const struct policy_mount *mount = policy_mount_of(task->kernel->policy, missing);
+    if (!mount || (mount->kind != POLICY_MOUNT_TMPFS && mount->origin != POLICY_ORIGIN_HOME) ||
+        !path_text_join(missing, missing, place->dentry->name) ||
+        snprintf(path, sizeof(path), "%s/%s", missing, rest) >= (int)sizeof(path))
+        return;
+    place->dentry->was_missed = true;
+    observe_missing_path(task, path, missing);
 }
 
 int check_writable_mount(struct task *task, const struct path *path)

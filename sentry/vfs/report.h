@@ -8,7 +8,11 @@
 
 /* Reports an event about `path`, and about `second` unless that is NULL. Costs one test when nobody listens. */
 void report_path(struct task *task, enum event_kind kind, const struct path *path, const struct path *second);
-/* Call when `folder` has no `name`, on the way to `rest`. Outside every host tree, that may mean a missing -v. */
-void report_missing(struct task *task, const struct path *folder, const char *name, const char *rest);
+/*
+ * Call when nothing is at `place`, on the way to `rest`. Outside every host tree, that may mean a missing -v. If a
+ * guest then makes that name itself, report_path() tells of it even without an audit log, since nothing was lacking
+ * after all.
+ */
+void report_missing(struct task *task, const struct path *place, const char *rest);
 /* 0, or -EROFS with the refusal reported. The kernel itself may write anywhere. */
 int check_writable_mount(struct task *task, const struct path *path);

@@ -170,7 +170,7 @@ int walk_step(struct walk *walk, const struct component *component, bool follow,
         return -EAGAIN;
     if (!dentry->inode) {
         if (walk->task && !walk->may_pass)
-            report_missing(walk->task, &walk->at, component->name, rest);
+            report_missing(walk->task, &(struct path){ walk->at.mount, dentry }, rest);
         return -ENOENT;
     }
 

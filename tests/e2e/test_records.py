@@ -5,6 +5,7 @@ import os
 import resource
 import shlex
 import socket
+import tempfile
 
 import pytest
 
@@ -70,6 +71,45 @@ def test_a_refusal_is_explained_once_and_its_hint_allows_it(box, script, flags, 
     [said] = [line for line in done.stderr.splitlines() if line.startswith("agentsentry: denied")]
     assert all(denial[key] in said for key in ("process", "target", "hint"))
     assert box.run("bash", "-c", script, flags=[*flags, *shlex.split(denial["hint"])]).returncode == 0
+
+
+@pytest.mark.parametrize("script", [
+    "cat /none/../", "echo >~/build/../out.log", "echo >~/notes/../out.log", "echo >~/.config/autostart/a",
+    "echo >~/.bashrc", "echo >~/bin/ls", "echo >~/tools/ls", "echo >~/dotfiles/profile", "echo >~/dotfiles/new",
+    "echo >~/other/.git/hooks/pre-commit", "ls ~/.cargo", "echo >~/.ssh/config", "ls ~/.config", "ls ~/alias",
+])
+def test_no_hint_grants_a_home_or_what_the_host_runs(box, script):
+    for name in "notes", ".config/autostart", "bin", "tools", "dotfiles", "other/.git/hooks", ".ssh", ".cargo":
+        (box.home / name).mkdir(parents=True)
+    for name in ".bashrc", "dotfiles/profile", ".ssh/config":
+        (box.home / name).write_text("")
+    (box.home / ".profile").symlink_to("dotfiles/profile")
+    (box.home / "alias").symlink_to(".")
+    result = run_for_result(box, f"{script}; exit 1", env={"PYTHONPATH": f"{box.home}/tools"})[1]
+    assert [denial["hint"] for denial in result["denials"] if denial["hint"]] == []
+
+
+@pytest.mark.parametrize("script", [
+    "cat {left}/lock; mkdir {left}; cat {left}/lock", "echo >{left}.lock; rm {left}.lock; cat {left}.lock",
+    "mkdir {left}; echo >{left}/sub/file", "cat ~/.tool/cache; mkdir ~/.tool", "cat ~/unreadable", "env ~/plain",
+    "echo >~/none/file", "cat ~/none/../plain",
+])
+def test_what_the_host_would_refuse_or_a_guest_makes_itself_is_no_refusal(box, script):
+    (box.home / ".tool").mkdir()
+    for name, mode in (".tool/cache", 0o644), ("unreadable", 0), ("plain", 0o644):
+        (box.home / name).touch(mode)
+    with tempfile.TemporaryDirectory(dir="/tmp") as left:
+        os.chmod(left, 0o777)
+        for name in "lock", "sub":
+            os.mkdir(f"{left}/{name}")
+        assert run_for_result(box, script.format(left=left) + "; exit 1")[1]["denials"] == []
+
+
+def test_a_file_in_the_hosts_tmp_is_named_if_the_run_fails(box):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        os.chmod(file.name, 0o644)
+        assert run_for_result(box, f"cat {file.name}; true")[1]["denials"] == []
+        assert run_for_result(box, f"cat {file.name}")[1]["denials"][0]["hint"] == f"-v {file.name}:{file.name}:ro"
 
 
 def test_a_refused_connection_names_the_grant(box):

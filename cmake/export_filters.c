@@ -13,6 +13,14 @@
 
 #define BINARY_TREE 2
 
+/* Each new libc tries calls that no list of ours can foresee, and does without them if they fail. Under the sanitizers
+ * an unlisted call is a crash instead, so that the tests find a row that our own code lacks. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNLISTED_OWN_CALL SCMP_ACT_TRAP
+#else
+#define UNLISTED_OWN_CALL SCMP_ACT_ERRNO(ENOSYS)
+#endif
+
 static void check(int result, const char *what)
 {
     if (result < 0) {
@@ -21,10 +29,10 @@ static void check(int result, const char *what)
     }
 }
 
-/* Whatever has no rule raises SIGSYS, through the 32-bit and x32 entries too. */
-static scmp_filter_ctx new_filter(void)
+/* The 32-bit and x32 entries always raise SIGSYS. */
+static scmp_filter_ctx new_filter(uint32_t if_unlisted)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_TRAP);
+    scmp_filter_ctx filter = seccomp_init(if_unlisted);
 
     check(filter ? 0 : -ENOMEM, "seccomp_init");
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRAP), "the action for other architectures");
@@ -38,15 +46,15 @@ static void add_calls(scmp_filter_ctx filter, uint32_t action, const struct host
         unsigned conditions = 0;
         while (conditions < ARRAY_SIZE(calls->only) && calls->only[conditions].op)
             conditions++;
-        check(seccomp_rule_add_exact_array(filter, calls->fail_with ? SCMP_ACT_ERRNO(calls->fail_with) : action,
-                                           calls->number, conditions, calls->only),
-              calls->why);
+        uint32_t chosen = calls->fail_with ? SCMP_ACT_ERRNO(calls->fail_with) : action;
+        if (chosen != UNLISTED_OWN_CALL) /* libseccomp refuses a rule that repeats the default */
+            check(seccomp_rule_add_exact_array(filter, chosen, calls->number, conditions, calls->only), calls->why);
     }
 }
 
 static scmp_filter_ctx guest_filter(uint32_t notify)
 {
-    scmp_filter_ctx filter = new_filter();
+    scmp_filter_ctx filter = new_filter(SCMP_ACT_TRAP);
 
     add_calls(filter, SCMP_ACT_ALLOW, guest_native_calls);
     add_calls(filter, SCMP_ACT_TRACE(0), guest_traced_calls);
@@ -62,7 +70,7 @@ static scmp_filter_ctx guest_filter(uint32_t notify)
 
 static scmp_filter_ctx own_filter(const struct host_call *calls)
 {
-    scmp_filter_ctx filter = new_filter();
+    scmp_filter_ctx filter = new_filter(UNLISTED_OWN_CALL);
 
     add_calls(filter, SCMP_ACT_ALLOW, runtime_host_calls);
     add_calls(filter, SCMP_ACT_ALLOW, calls);

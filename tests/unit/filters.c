@@ -22,6 +22,11 @@
 #define NUMBERS 1024
 #define NOTIFIED SECCOMP_RET_USER_NOTIF
 #define VERDICT(filter, number, ...) verdict(&built_filters.filter, number, (uint64_t[6]){ __VA_ARGS__ })
+#ifdef __SANITIZE_ADDRESS__
+#define UNLISTED SECCOMP_RET_TRAP
+#else
+#define UNLISTED SECCOMP_RET_ERRNO
+#endif
 
 static uint32_t verdict(const struct sock_fprog *filter, int number, const uint64_t args[6])
 {
@@ -169,18 +174,34 @@ static void the_sentry_opens_nothing_and_reaches_nobody(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(forbidden); i++)
         assert_false(may(&built_filters.sentry, forbidden[i], SECCOMP_RET_ALLOW));
     assert_int_equal(VERDICT(sentry, SYS_ptrace, PTRACE_CONT), SECCOMP_RET_ALLOW);
-    assert_int_equal(VERDICT(sentry, SYS_ptrace, PTRACE_SEIZE), SECCOMP_RET_TRAP);
-    assert_int_equal(VERDICT(sentry, SYS_ptrace, PTRACE_SETOPTIONS), SECCOMP_RET_TRAP);
-    assert_int_equal(VERDICT(sentry, SYS_clone, SIGCHLD), SECCOMP_RET_TRAP);
-    assert_int_equal(VERDICT(sentry, SYS_mmap, 0, 1, PROT_EXEC), SECCOMP_RET_TRAP);
-    assert_int_equal(VERDICT(sentry, SYS_sendto, 3, 0, 0, 0, 0x1000), SECCOMP_RET_TRAP);
-    assert_int_equal(VERDICT(sentry, SYS_sendmsg, 3, 0, MSG_FASTOPEN), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(sentry, SYS_ptrace, PTRACE_SEIZE), UNLISTED);
+    assert_int_equal(VERDICT(sentry, SYS_ptrace, PTRACE_SETOPTIONS), UNLISTED);
+    assert_int_equal(VERDICT(sentry, SYS_clone, SIGCHLD), UNLISTED);
+    assert_int_equal(VERDICT(sentry, SYS_mmap, 0, 1, PROT_EXEC), UNLISTED);
+    assert_int_equal(VERDICT(sentry, SYS_sendto, 3, 0, 0, 0, 0x1000), UNLISTED);
+    assert_int_equal(VERDICT(sentry, SYS_sendmsg, 3, 0, MSG_FASTOPEN), UNLISTED);
+}
+
+static void a_call_that_libc_tries_is_refused_and_ends_nothing(void **state)
+{
+    const struct filters *all = &built_filters;
+    const struct sock_fprog *own[] = { &all->sentry, &all->file_gofer, &all->net_gofer, &all->unix_net_gofer,
+                                       &all->container_net_gofer };
+
+    if (UNLISTED == SECCOMP_RET_TRAP)
+        skip();
+    for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
+        assert_int_equal(verdict(own[i], SYS_madvise, (uint64_t[6]){ 0, 1, 102 }), SECCOMP_RET_ERRNO);
+        assert_int_equal(verdict(own[i], SYS_statx, (uint64_t[6]){ 0 }), SECCOMP_RET_ERRNO);
+        for (int number = 0; number < NUMBERS; number++)
+            assert_false(may(own[i], number, SECCOMP_RET_TRAP));
+    }
 }
 
 static void the_net_gofer_makes_a_unix_socket_only_if_one_is_granted(void **state)
 {
     assert_int_equal(VERDICT(net_gofer, SYS_socket, AF_INET, SOCK_STREAM | SOCK_NONBLOCK), SECCOMP_RET_ALLOW);
-    assert_int_equal(VERDICT(net_gofer, SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(net_gofer, SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK), UNLISTED);
     assert_int_equal(VERDICT(unix_net_gofer, SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK), SECCOMP_RET_ALLOW);
 }
 
@@ -206,6 +227,7 @@ int main(void)
         cmocka_unit_test(a_subverted_sentry_cannot_have_a_guest_make_a_harmful_call),
         cmocka_unit_test(nor_a_harmless_call_with_harmful_arguments),
         cmocka_unit_test(the_sentry_opens_nothing_and_reaches_nobody),
+        cmocka_unit_test(a_call_that_libc_tries_is_refused_and_ends_nothing),
         cmocka_unit_test(the_net_gofer_makes_a_unix_socket_only_if_one_is_granted),
         cmocka_unit_test(the_table_agrees_with_the_filter_and_admits_its_gaps),
     };

@@ -13,7 +13,7 @@ struct host_call {
     int number;
     const char *why;
     struct scmp_arg_cmp only[3]; /* conditions that must all hold, one at most for each argument */
-    int fail_with;               /* if set, the call is not run, and gives this errno rather than a crash */
+    int fail_with;               /* if set, the call is not run, and gives this errno in every build */
 };
 
 #define ARG_IS(index, value)             \
@@ -42,15 +42,21 @@ struct filters {
 /* Only the executables link this: main() hands it down. */
 extern const struct filters built_filters;
 
-/* Sets no-new-privileges and loads the filter. A call outside it is a crash. */
+/* Sets no-new-privileges and loads the filter. A call outside it gives ENOSYS, or under the sanitizers a crash. */
 MUST_USE int confine_syscalls(const struct sock_fprog *filter);
 /* Drops every capability but those whose bits are in `keep`, for good. */
 MUST_USE int confine_capabilities(uint64_t keep);
 /* Has this process killed when its parent ends, and overwrites the environment that it inherited. */
 void confine_child(const char *name);
 
-/* 0 where the host has no Landlock. */
+/* The first versions of Landlock that let a file be renamed or linked into another folder, and that keep signals in. */
+#define LANDLOCK_WITH_MOVES 2
+#define LANDLOCK_WITH_SCOPES 6
+
+/* The version that the host claims, or 0. */
 int landlock_version(void);
+/* Whether a child can enter a domain, and is then refused a file. */
+bool landlock_probe(void);
 
 struct landlock_grant {
     int fd; /* a file or the top of a tree */
@@ -59,5 +65,5 @@ struct landlock_grant {
 };
 
 /* Enters a Landlock domain that allows only these trees, no signal or abstract socket beyond the domain, and TCP only
- * if `network` is set. Gives -ENOSYS where the host has no Landlock. */
+ * if `network` is set. Gives -ENOSYS where the host has no Landlock, or will not let us use it. */
 MUST_USE int confine_landlock(const struct landlock_grant *grants, size_t count, bool network);

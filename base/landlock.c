@@ -1,6 +1,7 @@
 /* Landlock, with its own definitions, since the host may be newer than our headers. */
 #include "base/confine.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -50,6 +51,12 @@ int landlock_version(void)
     return (int)MAX(version, 0);
 }
 
+/* An enclosing sandbox may filter any of the calls, or have used up the 16 domains that can be stacked. */
+static int landlock_result(long result)
+{
+    return result < 0 && (errno == EPERM || errno == EACCES || errno == E2BIG) ? -ENOSYS : (int)host_result(result);
+}
+
 static int add_grant(int ruleset, const struct landlock_grant *grant, uint64_t handled)
 {
     uint64_t rights = grant->only_sockets ? FS_MAKE_SOCK : READING | (grant->writable ? WRITING : 0);
@@ -61,7 +68,7 @@ static int add_grant(int ruleset, const struct landlock_grant *grant, uint64_t h
         return result;
     if (!S_ISDIR(status.st_mode))
         rule.allowed &= ON_A_FILE;
-    return (int)host_result(syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0));
+    return landlock_result(syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0));
 }
 
 int confine_landlock(const struct landlock_grant *grants, size_t count, bool network)
@@ -71,14 +78,14 @@ int confine_landlock(const struct landlock_grant *grants, size_t count, bool net
     if (version == 0)
         return -ENOSYS;
     struct ruleset handled = {
-        .handled_fs = FS_FIRST_VERSION | (version >= 2 ? FS_REFER : 0) | (version >= 3 ? FS_TRUNCATE : 0) |
-                      (version >= 5 ? FS_IOCTL_DEV : 0),
+        .handled_fs = FS_FIRST_VERSION | (version >= LANDLOCK_WITH_MOVES ? FS_REFER : 0) |
+                      (version >= 3 ? FS_TRUNCATE : 0) | (version >= 5 ? FS_IOCTL_DEV : 0),
         .handled_net = version >= 4 && !network ? NET_BIND_AND_CONNECT : 0,
-        .scoped = version >= 6 ? SCOPE_SOCKETS_AND_SIGNALS : 0,
+        .scoped = version >= LANDLOCK_WITH_SCOPES ? SCOPE_SOCKETS_AND_SIGNALS : 0,
     };
-    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    AUTO_CLOSE int ruleset = landlock_result(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0));
     if (ruleset < 0)
-        return -errno;
+        return ruleset;
     for (size_t i = 0; i < count; i++) {
         int result = add_grant(ruleset, &grants[i], handled.handled_fs);
         if (result < 0)
@@ -86,5 +93,18 @@ int confine_landlock(const struct landlock_grant *grants, size_t count, bool net
     }
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -errno;
-    return (int)host_result(syscall(SYS_landlock_restrict_self, ruleset, 0));
+    return landlock_result(syscall(SYS_landlock_restrict_self, ruleset, 0));
+}
+
+/* It is granted one tree, as a gofer is, and tries another. */
+static bool is_kept_to_one_tree(void)
+{
+    const struct landlock_grant grant = { .fd = open("/proc", O_PATH | O_CLOEXEC) };
+
+    return confine_landlock(&grant, 1, false) == 0 && open("/", O_RDONLY | O_CLOEXEC) < 0 && errno == EACCES;
+}
+
+bool landlock_probe(void)
+{
+    return landlock_version() > 0 && host_try_in_child(is_kept_to_one_tree);
 }

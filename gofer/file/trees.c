@@ -3,6 +3,16 @@
 #include "base/memory.h"
 #include "gofer/file/server.h"
 
+static bool may_move_between_folders(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        const struct policy_mount *mount = &policy->mounts[i];
+        if (mount->kind == POLICY_MOUNT_HOST && mount->writes == POLICY_WRITES_THROUGH && !mount->is_file)
+            return true;
+    }
+    return false;
+}
+
 int confine_to_trees(const struct server *server)
 {
     const struct policy *policy = server->policy;
@@ -11,6 +21,9 @@ int confine_to_trees(const struct server *server)
 
     if (!grants)
         return -ENOMEM;
+    /* Whatever it grants, a domain of the first version refuses every rename and link into another folder. */
+    if (may_move_between_folders(policy) && landlock_version() < LANDLOCK_WITH_MOVES)
+        return 0;
     for (size_t i = 0; i < policy->mount_count; i++) {
         enum policy_writes writes = policy->mounts[i].writes;
         if (server->roots[i] >= 0)

@@ -57,8 +57,12 @@ int add_security_option(struct settings *settings, const struct option *option, 
         settings->policy.identity.no_new_privileges = !argument || strcmp(argument, "true") == 0;
         return 0;
     }
+    if (after_prefix(value, "outer-layers") == value + length && argument && strcmp(argument, "none") == 0) {
+        settings->policy.may_lack_layers = true;
+        return 0;
+    }
     if (!profile)
-        return error_set(error, "the options are no-new-privileges and seccomp=FILE");
+        return error_set(error, "the options are no-new-privileges, seccomp=FILE and outer-layers=none");
     mem_free(TAKE(settings->seccomp_profile));
     if (strcmp(profile, "unconfined") == 0)
         return 0;

@@ -62,7 +62,7 @@ const struct option option_table[] = {
     { "cap-add", 0, OPTION_LIST, "CAP", "give the guest a capability within the sandbox, or ALL", add_capability,
       .heading = "Privileges" },
     { "cap-drop", 0, OPTION_LIST, "CAP", "take a capability away, or ALL", drop_capability },
-    { "security-opt", 0, OPTION_LIST, "OPTION", "no-new-privileges, or seccomp=FILE in Docker's format",
+    { "security-opt", 0, OPTION_LIST, "OPTION", "no-new-privileges, seccomp=FILE in Docker's format, or outer-layers=none",
       add_security_option },
 
     { "policy", 0, OPTION_LIST, "FILE", "these settings as JSON; flags add to them", add_policy_file,

@@ -84,9 +84,9 @@ void kernel_stop(struct kernel *kernel)
     loop_stop(kernel->loop);
 }
 
-static void leave_launcher_behind(const struct sentry_config *config)
+static void leave_launcher_behind(const struct sentry_config *config, int empty_root)
 {
-    int kept[] = { config->control_fd, config->request_fd, config->file_gofer_fd, config->net_gofer_fd };
+    int kept[] = { config->control_fd, config->request_fd, config->file_gofer_fd, config->net_gofer_fd, empty_root };
     struct rlimit files;
 
     confine_child("agentsentry-krn");
@@ -113,7 +113,7 @@ static int start_kernel(struct kernel *kernel, bool isolated, struct error *erro
 {
     host_random(&kernel->hash_seed, sizeof kernel->hash_seed);
     kernel->boot_time = monotonic_now();
-    if (confine_with_guests(isolated, error) < 0)
+    if (confine_with_guests(!isolated && !kernel->policy->may_lack_layers, error) < 0)
         return -1;
     if (!(kernel->loop = loop_new()) || !(kernel->offload = offload_new(kernel->loop)))
         return error_set_errno(error, errno, "cannot make the sentry's event loop");
@@ -138,14 +138,14 @@ static void check_for_leaks(struct kernel *kernel, size_t inherited_blocks)
         panic("%zd objects outlived the last task", (ssize_t)(mem_live_blocks() - expected));
 }
 
-static int sentry_main(const struct sentry_config *config, bool isolated)
+static int sentry_main(const struct sentry_config *config, int empty_root)
 {
     struct kernel kernel = { .policy = config->policy, .config = config, .syscalls = config->syscalls };
     struct error error = { "the sentry cannot start" };
     size_t inherited_blocks = mem_live_blocks();
 
-    leave_launcher_behind(config);
-    if (start_kernel(&kernel, isolated, &error) < 0) {
+    leave_launcher_behind(config, empty_root);
+    if (start_kernel(&kernel, empty_root >= 0, &error) < 0) {
         AUTO_BUFFER struct buffer line = { 0 };
         buffer_append_text(&line, "agentsentry: ");
         buffer_append_printable(&line, error.message, strlen(error.message));
@@ -160,10 +160,10 @@ static int sentry_main(const struct sentry_config *config, bool isolated)
 
 pid_t sentry_start(const struct sentry_config *config, struct error *error)
 {
-    bool isolated;
-    pid_t pid = confine_fork(&isolated);
+    int empty_root;
+    pid_t pid = confine_fork(config->policy->may_lack_layers, &empty_root, error);
 
     if (pid == 0)
-        syscall(SYS_exit_group, sentry_main(config, isolated));
-    return pid < 0 ? error_set_errno(error, errno, "cannot start the sentry (see `ulimit -u`)") : pid;
+        syscall(SYS_exit_group, sentry_main(config, empty_root));
+    return pid;
 }

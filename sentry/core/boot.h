@@ -19,9 +19,10 @@ struct sentry_config {
     int net_gofer_fd;  /* -1 without a network */
 };
 
-/* Forks the sentry, in namespaces of its own where the host grants them, and returns its pid. It keeps only the
- * descriptors above and standard error, which the caller still has to close on its side. It does not wait for the
- * start-up: a sentry that cannot start says why on standard error, in one line, and exits with 125. */
+/* Forks the sentry, in namespaces of its own where the host lets us use them, and returns its pid. It fails on a host
+ * with neither those nor Landlock, unless the policy allows that. The sentry keeps only the descriptors above and
+ * standard error, which the caller still has to close on its side. This does not wait for the start-up: a sentry that
+ * cannot start says why on standard error, in one line, and exits with 125. */
 pid_t sentry_start(const struct sentry_config *config, struct error *error);
 
 /* Whether sentry_start will get its namespaces on this host. */

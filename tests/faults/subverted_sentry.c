@@ -226,7 +226,7 @@ int main(int argc, char **argv)
 
     REQUIRE(argc == 2);
     planted_make(&planted);
-    if (!sentry_probe_namespaces() && landlock_version() == 0) {
+    if (!sentry_probe_namespaces() && !landlock_probe()) {
         puts("this host has neither namespaces nor Landlock for the sentry, so nothing holds one that is subverted");
         return SKIPPED;
     }

@@ -1,10 +1,12 @@
-/* agentsentry doctor: what this host offers, which layers are in force, and what the absence of one means. */
+/* agentsentry doctor: what this host offers, what the absence of a feature means, and whether a real guest runs. */
+#include <signal.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/confine.h"
 #include "cli/commands.h"
+#include "cli/inspect/checkup.h"
 #include "cli/inspect/output.h"
 #include "cli/limits/cgroup.h"
 #include "cli/state/state.h"
@@ -12,8 +14,6 @@
 #include "platform/start.h"
 #include "policy/path_text.h"
 #include "sentry/core/boot.h"
-
-#define LANDLOCK_WITH_SCOPES 6
 
 static void report(const char *what, bool is_there, const char *if_there, const char *if_missing)
 {
@@ -37,24 +37,36 @@ static void report_engine(const struct platform_features *features)
            "guest memory is copied through /proc, which is slower for large reads and writes");
 }
 
-static void report_layers(void)
+/* Returns whether either of the outer layers works. */
+static bool report_layers(void)
 {
-    int landlock = landlock_version();
+    int landlock = landlock_probe() ? landlock_version() : 0;
     bool namespaces = sentry_probe_namespaces();
 
     printf("\nLayers round the sentry and the gofers\n");
-    report("seccomp filters", true, "each process has an allow-list: see `agentsentry surface`", "");
     report("namespaces", namespaces, "the sentry and its guests have no host mounts, processes or network",
-           "a subverted sentry could learn which host paths exist; user namespaces would stop that");
+           "a subverted sentry could learn which host paths exist; user namespaces with capabilities would stop that");
     report("Landlock", landlock > 0, "the file gofer reaches only the granted trees, and the sentry none",
            "only the file gofer's own checks keep it within the granted trees");
+    report("Landlock with volumes", landlock >= LANDLOCK_WITH_MOVES, "that holds when a host folder is writable too",
+           "with a writable host folder, the file gofer has only its own checks; this needs Linux 5.19");
     report("Landlock scopes", landlock >= LANDLOCK_WITH_SCOPES, "no signal leaves the sandbox",
            namespaces ? "the PID namespace keeps signals in instead; scopes need Linux 6.12"
                       : "a subverted sentry could signal your other processes; scopes need Linux 6.12");
-    report("delegated cgroup", limit_cgroup_is_offered(), "the host backs up --memory and --cpus",
-           "the sentry enforces --memory and --cpus alone, so a guest can overshoot them briefly");
-    if (!namespaces && landlock <= 0)
-        printf("\nWith neither namespaces nor Landlock, a guest that subverts the sentry has all your rights.\n");
+    return namespaces || landlock > 0;
+}
+
+static void report_cgroup(void)
+{
+    struct limit_cgroup cgroup = { 0 };
+
+    limit_cgroup_enter(&cgroup, &(struct policy_limits){ .memory_bytes = 256 * MIB, .millicpus = 1000 });
+    printf("\nA delegated cgroup\n");
+    report("memory controller", cgroup.limits_memory, "the host backs up --memory",
+           "the sentry enforces --memory alone, so a guest can overshoot it briefly");
+    report("cpu controller", cgroup.limits_cpu, "the host backs up --cpus",
+           "the sentry enforces --cpus alone, so a guest can overshoot it briefly");
+    limit_cgroup_leave(&cgroup);
 }
 
 static bool can_create(const char *path)
@@ -67,15 +79,28 @@ static bool can_create(const char *path)
     return access(existing, W_OK | X_OK) == 0;
 }
 
-static void report_state(void)
+static bool report_state(void)
 {
     char path[PATH_MAX];
     struct error error;
     bool is_known = state_root(path, &error) == 0;
+    bool is_usable = is_known && can_create(path);
 
     printf("\nHeld changes\n");
-    report("state folder", is_known && can_create(path), is_known ? path : "",
+    report("state folder", is_usable, is_known ? path : "",
            is_known ? "it cannot be written: set XDG_STATE_HOME, or use --rm" : error.message);
+    return is_usable;
+}
+
+static bool report_checkup(bool has_layers)
+{
+    struct error error = { "" };
+    bool has_run = checkup_run(!has_layers, &error) == 0;
+
+    printf("\nAll together\n");
+    report("a real guest", has_run, "a shell ran a pipeline and wrote a file, with each process under its filter",
+           error.message);
+    return has_run;
 }
 
 int command_doctor(int argc, char **argv)
@@ -84,14 +109,25 @@ int command_doctor(int argc, char **argv)
 
     if (!read_output_flags(argc, argv, NULL) || uname(&host) < 0)
         return EXIT_OUR_FAILURE;
+    /* If the caller left it ignored, the host would discard the probes' answers. */
+    signal(SIGCHLD, SIG_DFL);
 
     struct platform_features features = platform_probe();
-    bool can_run = features.trace_children && features.exec_from_memory;
 
     printf("agentsentry %s on Linux %s, %s\n", AGENTSENTRY_VERSION, host.release, host.machine);
     report_engine(&features);
-    report_layers();
-    report_state();
-    printf("\n%s\n", can_run ? "Sandboxes can run here." : "Sandboxes cannot run here.");
-    return finish_output(can_run ? 0 : 1);
+    bool has_layers = report_layers();
+    report_cgroup();
+    bool has_state = report_state();
+    bool has_run = report_checkup(has_layers);
+
+    if (!has_run)
+        printf("\nSandboxes cannot run here.\n");
+    else if (!has_layers)
+        printf(
+            "\nSandboxes are refused here: with neither namespaces nor Landlock, a guest that subverts the sentry has\n"
+            "all your rights. Enable either, or accept that with --security-opt outer-layers=none.\n");
+    else
+        printf("\nSandboxes can run here%s.\n", has_state ? "" : ", but only with --rm");
+    return finish_output(has_run && has_layers ? 0 : 1);
 }

@@ -48,22 +48,17 @@ static char *find_delegated(void)
     return strstr(buffer_text(&controllers), "memory") && holds_only_us(folder) ? TAKE(folder) : NULL;
 }
 
-bool limit_cgroup_is_offered(void)
-{
-    AUTO_FREE char *folder = find_delegated();
-
-    return folder;
-}
-
-static void set_limits(const struct limit_cgroup *cgroup, const struct policy_limits *limits)
+static void set_limits(struct limit_cgroup *cgroup, const struct policy_limits *limits)
 {
     if (limits->memory_bytes && write_control_file(cgroup->delegated, "cgroup.subtree_control", "+memory") == 0) {
-        write_control_file(cgroup->folder, "memory.max", "%" PRIu64, limits->memory_bytes + MEMORY_MARGIN);
+        cgroup->limits_memory =
+            write_control_file(cgroup->folder, "memory.max", "%" PRIu64, limits->memory_bytes + MEMORY_MARGIN) == 0;
         write_control_file(cgroup->folder, "memory.swap.max", "0");
     }
     if (limits->millicpus && write_control_file(cgroup->delegated, "cgroup.subtree_control", "+cpu") == 0)
-        write_control_file(cgroup->folder, "cpu.max", "%" PRIu64 " %d",
-                           limits->millicpus * (CPU_PERIOD_MICROSECONDS / 1000), CPU_PERIOD_MICROSECONDS);
+        cgroup->limits_cpu =
+            write_control_file(cgroup->folder, "cpu.max", "%" PRIu64 " %d",
+                               limits->millicpus * (CPU_PERIOD_MICROSECONDS / 1000), CPU_PERIOD_MICROSECONDS) == 0;
 }
 
 void limit_cgroup_enter(struct limit_cgroup *cgroup, const struct policy_limits *limits)

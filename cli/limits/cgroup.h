@@ -8,7 +8,8 @@
 
 /* Zeroed, it is none, and every function but the first does nothing. */
 struct limit_cgroup {
-    char *delegated, *folder; /* the caller's cgroup, and ours beneath it */
+    char *delegated, *folder;       /* the caller's cgroup, and ours beneath it */
+    bool limits_memory, limits_cpu; /* whether the host took each limit */
 };
 
 /* Moves this process, and so those that it starts, into a new cgroup with these limits, if it can. */
@@ -19,6 +20,3 @@ bool limit_cgroup_ran_out(const struct limit_cgroup *cgroup);
 void limit_cgroup_lift_cpu(const struct limit_cgroup *cgroup);
 /* Call once the other processes have ended. */
 void limit_cgroup_leave(struct limit_cgroup *cgroup);
-
-/* Whether limit_cgroup_enter() would find one. */
-bool limit_cgroup_is_offered(void);

@@ -1,17 +1,28 @@
 /* Setters for -e and --env-file. No message quotes a value, since it may be a secret. */
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/options/setters.h"
 #include "cli/support/files.h"
 
 #define LARGEST_VARIABLE_FILE (4 * MIB)
 
+/* Our own environment, in which getenv() would search from the start for each name. */
+static struct strings *callers_variables(void)
+{
+    static struct strings variables;
+
+    if (variables.count == 0 && environ)
+        strings_set_variables(&variables, (const char *const *)environ);
+    return &variables;
+}
+
 /* NAME alone takes the caller's value, if there is one. */
 static int add_to(struct strings *variables, const char *entry, struct error *error)
 {
     size_t name_length = strcspn(entry, "=");
-    const char *value = entry[name_length] ? entry + name_length + 1 : getenv(entry);
+    struct strings *callers = entry[name_length] ? NULL : callers_variables();
+    const char *value = callers ? strings_get_variable(callers, entry) : entry + name_length + 1;
 
     if (name_length == 0)
         return error_set(error, "a variable has no name; write NAME or NAME=VALUE");
@@ -20,7 +31,7 @@ static int add_to(struct strings *variables, const char *entry, struct error *er
                          after_prefix(entry, "export ") ? ", without `export`" : "");
     if (value)
         strings_set_variable(variables, entry, name_length, value);
-    return variables->failed ? error_set(error, "out of memory") : 0;
+    return variables->failed || (callers && callers->failed) ? error_set(error, "out of memory") : 0;
 }
 
 int add_variable(struct settings *settings, const struct option *option, const char *value, struct error *error)

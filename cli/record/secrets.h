@@ -4,7 +4,10 @@
 #include "cli/support/json.h"
 #include "cli/support/strings.h"
 
-/* Remembers the values of these NAME=VALUE entries, but for very short ones and those of PATH, HOME and the like. */
+/*
+ * Remembers the values of these NAME=VALUE entries, but for very short ones and those of PATH, HOME and the like.
+ * Nothing else may add to `secrets`, which is kept in order.
+ */
 void secrets_add(struct strings *secrets, const char *const *variables);
 
 /* Replaces what `text` holds with `original`, in which each secret value becomes ${NAME}. Returns its text. */

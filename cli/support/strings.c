@@ -4,6 +4,11 @@
 
 #include "base/memory.h"
 
+struct variable_place {
+    struct hash_node node;
+    size_t index;
+};
+
 static bool make_room(struct strings *strings)
 {
     if (strings->count + 1 < strings->capacity)
@@ -39,18 +44,50 @@ bool strings_contain(const struct strings *strings, const char *text)
     return is_one_of(text, strings_list(strings));
 }
 
+static void index_new_items(struct strings *strings)
+{
+    while (strings->by_name.count < strings->count && !strings->failed) {
+        const char *item = strings->items[strings->by_name.count];
+        struct variable_place *place = NEW(struct variable_place);
+
+        strings->failed = !place;
+        if (place) {
+            place->index = strings->by_name.count;
+            hash_insert(&strings->by_name, &place->node, hash_bytes(item, strcspn(item, "="), 0));
+        }
+    }
+}
+
+static char **find_variable(struct strings *strings, const char *name, size_t length)
+{
+    index_new_items(strings);
+    hash_for_each_match(place, &strings->by_name, hash_bytes(name, length, 0), struct variable_place, node) {
+        char **item = &strings->items[place->index];
+
+        if (strncmp(*item, name, length) == 0 && (*item)[length] == '=')
+            return item;
+    }
+    return NULL;
+}
+
+const char *strings_get_variable(struct strings *strings, const char *name)
+{
+    char **item = find_variable(strings, name, strlen(name));
+
+    return item ? *item + strlen(name) + 1 : NULL;
+}
+
 void strings_set_variable(struct strings *strings, const char *name, size_t name_length, const char *value)
 {
     char *entry = mem_format("%.*s=%s", (int)name_length, name, value);
+    char **item = entry ? find_variable(strings, name, name_length) : NULL;
 
-    for (size_t index = 0; entry && index < strings->count; index++) {
-        if (strncmp(strings->items[index], entry, name_length + 1) == 0) {
-            mem_free(strings->items[index]);
-            strings->items[index] = entry;
-            return;
-        }
+    if (item) {
+        mem_free(*item);
+        *item = entry;
+    } else {
+        strings_adopt(strings, entry);
     }
-    strings_adopt(strings, entry);
 }
 
 void strings_set_variables(struct strings *strings, const char *const *variables)
@@ -75,6 +112,9 @@ void strings_free(struct strings *strings)
     for (size_t index = 0; index < strings->count; index++)
         mem_free(strings->items[index]);
     mem_free(strings->items);
+    hash_for_each(place, &strings->by_name, struct variable_place, node)
+        mem_free(place);
+    hash_destroy(&strings->by_name);
     *strings = (struct strings){ 0 };
 }
 

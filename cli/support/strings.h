@@ -1,11 +1,12 @@
 /* A growing list of owned strings. A zeroed list is empty. Failure sticks: add freely, then check `failed` once. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/hash.h"
 
 struct strings {
     char **items; /* NULL-terminated once anything is added */
     size_t count, capacity;
+    struct hash_table by_name; /* where each variable is, once one has been set or looked up */
     bool failed;
 };
 
@@ -13,6 +14,9 @@ void strings_add(struct strings *strings, const char *text);
 /* Takes over `text`, from base/memory.h. NULL is a failure. */
 void strings_adopt(struct strings *strings, char *text);
 bool strings_contain(const struct strings *strings, const char *text);
+/* The value of a variable in a list of NAME=VALUE, or NULL. Neither this nor setting one takes longer in a long list.
+ */
+const char *strings_get_variable(struct strings *strings, const char *name);
 /* Adds NAME=VALUE, in place of any entry with that name. */
 void strings_set_variable(struct strings *strings, const char *name, size_t name_length, const char *value);
 /* The same for each NAME=VALUE of a NULL-terminated list. */

@@ -63,6 +63,19 @@ static void append_utf16(struct buffer *text, const uint8_t *bytes, size_t size,
     }
 }
 
+static void unify_line_ends(struct buffer *text, size_t start)
+{
+    size_t kept = start;
+
+    for (size_t at = start; at < text->size; at++) {
+        if (text->data[at] != '\r')
+            text->data[kept++] = text->data[at];
+        else if (text->data[at + 1] != '\n')
+            text->data[kept++] = '\n';
+    }
+    buffer_truncate(text, kept);
+}
+
 int read_text_file(const char *path, size_t most, struct buffer *content)
 {
     AUTO_BUFFER struct buffer raw = { 0 };
@@ -73,12 +86,16 @@ int read_text_file(const char *path, size_t most, struct buffer *content)
     const char *bytes = buffer_text(&raw);
     bool big_endian = strncmp(bytes, "\xfe\xff", 2) == 0;
     size_t mark_size = strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t start = content->size;
 
     if (big_endian || strncmp(bytes, "\xff\xfe", 2) == 0)
         append_utf16(content, (const uint8_t *)bytes + 2, raw.size - 2, big_endian);
     else
         buffer_append(content, bytes + mark_size, raw.size - mark_size);
-    return content->failed ? -ENOMEM : 0;
+    if (content->failed)
+        return -ENOMEM;
+    unify_line_ends(content, start);
+    return 0;
 }
 
 char *next_line(char **text)

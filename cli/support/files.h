@@ -9,7 +9,10 @@
 /* Appends all that a file or a pipe holds. Gives -EFBIG, without reading a regular file, past `most` bytes. */
 MUST_USE int read_whole_file(const char *path, size_t most, struct buffer *content);
 
-/* As read_whole_file(), but gives UTF-8 with no byte order mark, whether the file is that or marked UTF-16. */
+/*
+ * As read_whole_file(), for a file that a user saved. Gives UTF-8 with no byte order mark, whether the file is that or
+ * marked UTF-16, and ends lines with LF, whether the file has that, CRLF or CR.
+ */
 MUST_USE int read_text_file(const char *path, size_t most, struct buffer *content);
 
 /* Cuts the next line out of `*text`, without its LF or CRLF. NULL at the end. */

@@ -109,6 +109,10 @@ static enum section describe(const json_t *entry, const char *event, struct buff
         buffer_append_text(text, field(entry, "limit"));
         return SECTION_LIMITS;
     }
+    if (strcmp(event, "connect_failed") == 0) {
+        buffer_format(text, "connect %s (%s)", field(entry, "target"), field(entry, "error"));
+        return SECTION_NETWORK;
+    }
     if (is_one_of(event, (const char *[]){ "resolve", "connect", "listen", NULL })) {
         buffer_format(text, "%s %s%s%s", event, field(entry, "name"), field(entry, "target"), field(entry, "address"));
         return SECTION_NETWORK;

@@ -346,6 +346,25 @@ except ConnectionResetError:
     assert guest(box, script, *flags) == ["served []", "reset"]
 
 
+def test_the_audit_log_has_connections_that_failed_or_were_given_up(box, loopback):
+    closed, silent = loopback.bind(), loopback.bind()
+    silent.listen(0)
+    loopback.bind().connect(silent.getsockname())  # fills its backlog
+    script = f"""
+fetch("db.test", {port_of(closed)})
+waiting = socket.socket()
+waiting.setblocking(False)
+waiting.connect_ex(("db.test", {port_of(silent)}))
+os._exit(0)
+"""
+    guest(box, script, *allow("db.test"), "--add-host", "db.test:127.0.0.1", "--audit", box.top / "audit")
+    entries = map(json.loads, (box.top / "audit").read_text().splitlines())
+    assert [(entry["event"], entry["target"], entry["error"]) for entry in entries if "connect" in entry["event"]] == [
+        ("connect_failed", f"db.test:{port_of(closed)}", "connection refused"),
+        ("connect_failed", f"db.test:{port_of(silent)}", "given up")]
+    assert f"connect db.test:{port_of(closed)} (connection refused)" in box.cli("report", box.top / "audit").stdout
+
+
 def test_net_rate_slows_a_transfer_and_loses_nothing(box, loopback):
     data = os.urandom(1 << 19)
     port = port_of(serve(loopback.bind(), echo))

@@ -205,7 +205,8 @@ function pathsOf(entry) {
 /** @param {Entry} entry @returns {string[]} */
 function peersOf(entry) {
   const operation = entry.event === 'denied' ? entry.operation : entry.event;
-  return ['resolve', 'connect', 'listen'].includes(operation) ? [entry.name || entry.target || entry.address] : [];
+  const hasPeer = ['resolve', 'connect', 'connect_failed', 'listen'].includes(operation);
+  return hasPeer ? [entry.name || entry.target || entry.address] : [];
 }
 
 /** @type {View[]} */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/host.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/state.h"
@@ -31,7 +32,7 @@ int outside_refuse(struct task *task, const struct net_endpoint *destination)
 static void report(const struct outside_attempt *attempt, const struct gofer_reply *reply)
 {
     bool is_localhost = !attempt->name && net_address_is_loopback(&attempt->endpoint.address);
-    char target[NET_TARGET_TEXT_SIZE], address[NET_ADDRESS_TEXT_SIZE];
+    char target[NET_TARGET_TEXT_SIZE], address[NET_ADDRESS_TEXT_SIZE], text[64];
     struct net_address inward;
 
     net_target_format(is_localhost ? "localhost" : attempt->name, &attempt->endpoint, target);
@@ -49,6 +50,10 @@ static void report(const struct outside_attempt *attempt, const struct gofer_rep
 
         snprintf(status, sizeof(status), "%u", read_u32(&reader));
         observe_denial(attempt->task, DENIAL_PROXY, "connect", target, status);
+    } else {
+        const char *cause = reply->result == -ECANCELED ? "given up" : errno_text(reply->result, text);
+
+        observe_event(attempt->task, &(struct event){ .kind = EVENT_UNREACHED, .target = target, .detail = cause });
     }
 }
 
@@ -90,6 +95,8 @@ int outside_connect(struct task *task, struct outside_attempt *attempt, enum net
 
 void outside_cancel(struct net *net, struct outside_attempt *attempt)
 {
+    if (attempt->task)
+        report(attempt, &(struct gofer_reply){ .result = -ECANCELED });
     gofer_cancel(net, &attempt->call);
     task_put(TAKE(attempt->task));
 }

@@ -22,7 +22,7 @@ bool outside_takes(const struct net *net, const struct net_endpoint *destination
 /* Returns 0 if `done` will follow. A refusal is reported, and is -ENETUNREACH with no network or else -EACCES. */
 MUST_USE int outside_connect(struct task *task, struct outside_attempt *attempt, enum net_transport transport,
                              const struct net_endpoint *destination);
-/* Does nothing to an attempt that is not under way. */
+/* Reports that the attempt was given up. Does nothing to one that is not under way. */
 void outside_cancel(struct net *net, struct outside_attempt *attempt);
 
 /* Reports the refusal and returns its errno. */

@@ -11,6 +11,7 @@ void net_policy_destroy(struct net_policy *policy)
     mem_free(policy->grants);
     mem_free(policy->hosts);
     mem_free(policy->name_servers);
+    mem_free(policy->resolv_conf);
     mem_free(policy->publications);
     *policy = (struct net_policy){ 0 };
 }
@@ -55,6 +56,14 @@ bool net_policy_allows_name(const struct net_policy *policy, const char *name, u
         if (net_grant_covers_name(&policy->grants[i], name, port))
             return true;
     return policy->host_network;
+}
+
+bool net_policy_has_only_wildcard_for(const struct net_policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->grant_count; i++)
+        if (policy->grants[i].kind == NET_GRANT_NAME && strcmp(policy->grants[i].name, name) == 0)
+            return false;
+    return !policy->host_network && net_policy_allows_name(policy, name, 0);
 }
 
 /* Each scope is made of aligned blocks, so a block lies within one if both its ends do. */

@@ -9,10 +9,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "policy/net_address.h"
+#include "policy/net_resolv_conf.h"
 
-/* The text of the guest's /etc/resolv.conf. The sentry answers at this address whether or not anything is granted. */
-#define NET_GUEST_RESOLV_CONF "nameserver 127.0.0.53\n"
+/*
+ * The text of the guest's /etc/resolv.conf. The sentry answers at this address whether or not anything is granted.
+ * It always answers in the end, so the guest is as patient as glibc can be, and the host's time-outs decide.
+ */
+#define NET_GUEST_RESOLV_CONF "nameserver 127.0.0.53\noptions timeout:30 attempts:5\n"
 #define NET_GUEST_RESOLVER NET_IPV4(127, 0, 0, 53)
 
 enum net_grant_kind {
@@ -34,6 +37,7 @@ struct net_grant {
 struct net_host_entry {
     char name[NET_NAME_SIZE];
     struct net_address address;
+    bool is_gateway; /* host-gateway: the loopback address is the host's, never the sandbox's */
 };
 
 /* -p */
@@ -53,6 +57,7 @@ struct net_policy {
     size_t host_count;
     struct net_endpoint *name_servers; /* none: those of the host's /etc/resolv.conf */
     size_t name_server_count;
+    struct resolv_conf *resolv_conf; /* a container's, in place of the host's; or NULL */
     struct net_publication *publications;
     size_t publication_count;
     uint64_t bytes_per_second; /* --net-rate, each way; 0 for no limit */
@@ -81,6 +86,12 @@ bool net_grant_covers_name(const struct net_grant *grant, const char *name, uint
 bool net_grant_covers_address(const struct net_grant *grant, const struct net_endpoint *endpoint);
 
 bool net_policy_allows_name(const struct net_policy *policy, const char *name, uint16_t port);
+
+/*
+ * Whether the name is granted by a wildcard alone. Such a name is never tried under a search domain: the guest chooses
+ * its first labels, which would reach the name servers, and perhaps the hosts, of a domain that nobody granted.
+ */
+bool net_policy_has_only_wildcard_for(const struct net_policy *policy, const char *name);
 
 /*
  * A block covers loopback or link-local addresses only if it consists of them, so 0.0.0.0/0 opens neither the host's

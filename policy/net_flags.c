@@ -157,7 +157,8 @@ const char *net_policy_add_host(struct net_policy *policy, const char *text)
     if (text[length] == '\0' || !net_name_normalize(text, length, entry.name))
         return "expected NAME:ADDRESS";
     const char *address = text + length + 1;
-    if (strcmp(address, "host-gateway") != 0 && !net_address_parse(address, &entry.address))
+    entry.is_gateway = strcmp(address, "host-gateway") == 0;
+    if (!entry.is_gateway && !net_address_parse(address, &entry.address))
         return "expected an IPv4 or IPv6 address, or host-gateway, after the name";
     return APPEND(policy->hosts, policy->host_count, entry);
 }

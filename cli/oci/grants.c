@@ -132,21 +132,20 @@ int bundle_read_grants(struct bundle *bundle, const struct invocation *call, str
     return apply_annotations(bundle, error);
 }
 
-/* Only a file that the engine mounts counts: the image's own could point a granted name anywhere. */
+/*
+ * Only a file that the engine mounts counts: the image's own could point a granted name anywhere. It is read once,
+ * since a guest can write to it.
+ */
 void bundle_read_name_servers(struct bundle *bundle)
 {
     struct net_policy *net = &bundle->settings.policy.net;
-    const struct policy_mount *mount = policy_mount_of(&bundle->settings.policy, "/etc/resolv.conf");
+    const struct policy_mount *mount = policy_mount_of(&bundle->settings.policy, RESOLV_CONF_PATH);
     AUTO_BUFFER struct buffer text = { 0 };
-    char *position;
 
-    if (net->host_network || net->name_server_count > 0 || mount->kind != POLICY_MOUNT_HOST || !mount->is_file ||
-        read_whole_file(mount->host_path, RESOLV_CONF_MAX_BYTES, &text) < 0 || !text.data)
+    if (net->host_network || mount->kind != POLICY_MOUNT_HOST || !mount->is_file ||
+        read_whole_file(mount->host_path, RESOLV_CONF_MAX_BYTES, &text) < 0)
         return;
-    for (char *rest = text.data, *line; (line = next_line(&rest));) {
-        const char *keyword = strtok_r(line, " \t", &position);
-        const char *address = keyword ? strtok_r(NULL, " \t", &position) : NULL;
-        if (address && strcmp(keyword, "nameserver") == 0)
-            net_policy_add_name_server(net, address);
-    }
+    net->resolv_conf = NEW(struct resolv_conf);
+    if (net->resolv_conf)
+        resolv_conf_parse(net->resolv_conf, buffer_text(&text), NULL, NULL);
 }

@@ -82,6 +82,7 @@ static int start_net_gofer(struct processes *processes, const struct policy *pol
         _exit(net_gofer_serve(gofer, socket, &built_filters, error) < 0 ? say_failure(error) : 0);
 
     int result = adopt(processes, ROLE_NET_GOFER, pid, error);
+    processes->name_files = net_gofer_take_name_files(gofer);
     net_gofer_free(gofer);
     return result;
 }
@@ -184,6 +185,7 @@ void processes_end(struct processes *processes)
     kill_process(net_gofer);
     processes_reap(processes, ROLE_NET_GOFER);
     processes_reap(processes, ROLE_FILE_GOFER);
+    name_files_free(TAKE(processes->name_files));
     close_variable(&processes->command_socket);
     close_variable(&processes->service_socket);
 }

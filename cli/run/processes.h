@@ -6,6 +6,7 @@
 #include "base/confine.h"
 #include "base/error.h"
 #include "gofer/held/store.h"
+#include "gofer/net/name_files.h"
 #include "policy/policy.h"
 
 enum process_role {
@@ -23,6 +24,7 @@ struct host_process {
 
 struct processes {
     struct host_process of[ROLE_COUNT];
+    struct name_files *name_files;      /* for the net gofer, or NULL */
     int command_socket, service_socket; /* our ends; see gofer/protocol/launcher.h */
 };
 

@@ -138,6 +138,8 @@ static int watch_processes(struct sandbox *sandbox, struct error *error)
     int result = loop_watch(sandbox->loop, &sandbox->notice_watch, processes->command_socket, EPOLLIN);
     if (result == 0)
         result = loop_watch(sandbox->loop, &sandbox->service_watch, processes->service_socket, EPOLLIN);
+    if (result == 0)
+        result = name_files_serve(processes->name_files, sandbox->loop);
     for (int role = 0; result == 0 && role < ROLE_COUNT; role++) {
         struct process_watch *watch = &sandbox->process_watches[role];
 

@@ -19,7 +19,7 @@ void address_list_add(struct address_list *list, const struct net_address *addre
         list->addresses[list->count++] = *address;
 }
 
-int dial_begin(const struct net_endpoint *endpoint, int type)
+int dial_begin(const struct net_endpoint *endpoint, uint32_t zone, int type)
 {
     int family = net_address_is_ipv4(&endpoint->address) ? AF_INET : AF_INET6;
     union net_sockaddr address;
@@ -28,6 +28,8 @@ int dial_begin(const struct net_endpoint *endpoint, int type)
 
     if (fd < 0)
         return fd == -EAFNOSUPPORT ? -ENETUNREACH : fd;
+    if (family == AF_INET6)
+        address.ipv6.sin6_scope_id = zone;
     if (connect(fd, &address.generic, length) < 0 && errno != EINPROGRESS)
         return -errno;
     return take_fd(&fd);
@@ -64,7 +66,7 @@ static int collect(struct race *race)
 static void start_next(struct race *race, const struct address_list *list, uint16_t port)
 {
     while (race->started < list->count) {
-        int fd = dial_begin(&(struct net_endpoint){ list->addresses[race->started], port }, SOCK_STREAM);
+        int fd = dial_begin(&(struct net_endpoint){ list->addresses[race->started], port }, 0, SOCK_STREAM);
         race->attempts[race->started++] = (struct pollfd){ .fd = fd, .events = POLLOUT };
         if (fd >= 0) {
             race->running++;
@@ -100,7 +102,7 @@ int dial_udp(const struct address_list *list, uint16_t port)
     int result = -EHOSTUNREACH;
 
     for (size_t i = 0; i < list->count && result < 0; i++)
-        result = dial_begin(&(struct net_endpoint){ list->addresses[i], port }, SOCK_DGRAM);
+        result = dial_begin(&(struct net_endpoint){ list->addresses[i], port }, 0, SOCK_DGRAM);
     return result;
 }
 

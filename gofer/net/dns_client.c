@@ -3,115 +3,179 @@
 #include <string.h>
 
 #include "base/host.h"
+#include "base/memory.h"
 #include "gofer/net/state.h"
 
-#define ROUNDS 2
-#define SERVER_PATIENCE (2 * NS_PER_SECOND)
 /* Some servers never answer for AAAA, which must not delay an answer for A by much. */
 #define STRAGGLER_PATIENCE (300 * NS_PER_MS)
+
+struct asked_server {
+    struct name_server server;
+    int64_t patience;
+    int udp; /* has a random port, and lasts from one attempt to the next, so that a late response counts; or -1 */
+};
+
+void dns_inquiry_add(struct dns_inquiry *inquiry, const char *name, uint16_t type)
+{
+    uint16_t id;
+
+    INVARIANT(inquiry->count < ARRAY_SIZE(inquiry->exchanges));
+    struct dns_exchange *exchange = &inquiry->exchanges[inquiry->count++];
+    host_random(&id, sizeof(id));
+    *exchange = (struct dns_exchange){ .verdict = DNS_UNRELATED };
+    dns_question_init(&exchange->question, id, name, type);
+}
+
+void dns_inquiry_free(struct dns_inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->count; i++)
+        buffer_free(&inquiry->exchanges[i].response);
+}
 
 static bool is_settled(const struct dns_exchange *exchange)
 {
     return exchange->verdict == DNS_ANSWERED || exchange->verdict == DNS_NO_SUCH_NAME;
 }
 
-static size_t count_where(const struct dns_exchange *exchanges, size_t count, enum dns_verdict verdict)
+/* Whether the first question has been answered with records or with "no such name". */
+static bool is_good_enough(const struct dns_inquiry *inquiry)
 {
-    size_t found = 0;
+    const struct dns_exchange *first = &inquiry->exchanges[0];
 
-    for (size_t i = 0; i < count; i++)
-        found += exchanges[i].verdict == verdict;
-    return found;
+    return first->verdict == DNS_NO_SUCH_NAME ||
+           (first->verdict == DNS_ANSWERED && dns_has_answers((const uint8_t *)first->response.data));
 }
 
-/* Whether the first question, which matters most, has been answered with records or with "no such name". */
-static bool is_good_enough(const struct dns_exchange *exchanges)
+static bool is_finished(const struct dns_inquiry *inquiry)
 {
-    const uint8_t *answer_count = exchanges[0].response + 3 * NS_INT16SZ;
-
-    return exchanges[0].verdict == DNS_NO_SUCH_NAME ||
-           (exchanges[0].verdict == DNS_ANSWERED && (answer_count[0] || answer_count[1]));
+    return is_good_enough(inquiry) ||
+           (is_settled(&inquiry->exchanges[0]) && is_settled(&inquiry->exchanges[inquiry->count - 1]));
 }
 
-void dns_exchange_init(struct dns_exchange *exchange, const char *name, uint16_t type)
+/* `*awaited` has a bit for each exchange. A response to none of those is ignored. */
+static void take_response(struct dns_inquiry *inquiry, unsigned *awaited, const uint8_t *response, size_t size)
 {
-    uint16_t id;
+    for (size_t i = 0; i < inquiry->count; i++) {
+        struct dns_exchange *exchange = &inquiry->exchanges[i];
+        enum dns_verdict verdict = dns_judge(&exchange->question, response, size);
 
-    host_random(&id, sizeof(id));
-    dns_question_init(&exchange->question, id, name, type);
-    exchange->verdict = DNS_UNRELATED;
-}
-
-static void ask_over_tcp(struct job *job, const struct net_endpoint *server, struct dns_exchange *exchange)
-{
-    const struct dns_question *question = &exchange->question;
-    int64_t deadline = deadline_after(SERVER_PATIENCE);
-    AUTO_CLOSE int fd = dial_tcp(job, &(struct address_list){ { server->address }, 1 }, server->port, deadline);
-    uint8_t framed[NS_INT16SZ + sizeof(question->bytes)] = { question->size >> 8, question->size };
-    uint16_t size;
-
-    memcpy(framed + NS_INT16SZ, question->bytes, question->size);
-    if (fd < 0 || job_send_all(job, fd, framed, NS_INT16SZ + question->size, deadline) < 0 ||
-        job_receive_all(job, fd, &size, sizeof(size), deadline) < 0)
-        return;
-    exchange->size = ntohs(size);
-    if (exchange->size <= sizeof(exchange->response) &&
-        job_receive_all(job, fd, exchange->response, exchange->size, deadline) == 0)
-        exchange->verdict = dns_judge(question, exchange->response, exchange->size);
-}
-
-static int take_response(int fd, struct dns_exchange *exchanges, size_t count)
-{
-    uint8_t response[NET_PAYLOAD_MAX];
-    long size = host_result(recv(fd, response, sizeof(response), 0));
-
-    for (size_t i = 0; i < count && size > 0; i++) {
-        if (exchanges[i].verdict != DNS_UNRELATED)
+        if (verdict == DNS_UNRELATED || !(*awaited & 1U << i))
             continue;
-        exchanges[i].verdict = dns_judge(&exchanges[i].question, response, size);
-        exchanges[i].size = size;
-        memcpy(exchanges[i].response, response, size);
+        *awaited &= ~(1U << i);
+        buffer_truncate(&exchange->response, 0);
+        buffer_append(&exchange->response, response, size);
+        exchange->verdict = exchange->response.failed ? DNS_FAILED : verdict;
     }
+}
+
+static int receive_datagram(struct job *job, int fd, struct dns_inquiry *inquiry, unsigned *awaited, int64_t deadline)
+{
+    uint8_t *response = job->gofer->datagram;
+    long size = job_wait(job, fd, POLLIN, deadline);
+
+    if (size == 0)
+        size = host_result(recv(fd, response, NET_PAYLOAD_MAX, 0));
+    if (size > 0)
+        take_response(inquiry, awaited, response, size);
     return size < 0 && size != -EAGAIN ? size : 0;
 }
 
-/* A fresh socket gives each attempt a random port, and hears only this server. */
-static void ask_server(struct job *job, const struct net_endpoint *server, struct dns_exchange *exchanges, size_t count)
+static int receive_framed(struct job *job, int fd, struct dns_inquiry *inquiry, unsigned *awaited, int64_t deadline)
 {
-    AUTO_CLOSE int fd = dial_begin(server, SOCK_DGRAM);
-    int64_t deadline = deadline_after(SERVER_PATIENCE);
-    int result = MIN(fd, 0);
+    uint16_t size;
+    int result = job_receive_all(job, fd, &size, sizeof(size), deadline);
 
-    for (size_t i = 0; i < count && result == 0; i++) {
-        if (!is_settled(&exchanges[i])) {
-            exchanges[i].verdict = DNS_UNRELATED;
-            result = job_send_all(job, fd, exchanges[i].question.bytes, exchanges[i].question.size, deadline);
-        }
-    }
-    while (result == 0 && count_where(exchanges, count, DNS_UNRELATED) > 0 && monotonic_now() < deadline) {
-        result = job_wait(job, fd, POLLIN, deadline);
-        if (result == 0)
-            result = take_response(fd, exchanges, count);
-        if (is_good_enough(exchanges))
-            deadline = MIN(deadline, deadline_after(STRAGGLER_PATIENCE));
-    }
-    for (size_t i = 0; i < count; i++)
-        if (exchanges[i].verdict == DNS_TRUNCATED)
-            ask_over_tcp(job, server, &exchanges[i]);
+    if (result < 0)
+        return result;
+    AUTO_FREE uint8_t *response = mem_alloc_raw(ntohs(size));
+    result = response ? job_receive_all(job, fd, response, ntohs(size), deadline) : -ENOMEM;
+    if (result == 0)
+        take_response(inquiry, awaited, response, ntohs(size));
+    return result;
 }
 
-int dns_ask(struct job *job, struct dns_exchange *exchanges, size_t count)
+/* Asks the questions that have a bit in `awaited`, and returns the bits of those that got no response. */
+static unsigned converse(struct job *job, int fd, bool is_tcp, struct dns_inquiry *inquiry, unsigned awaited,
+                         int64_t deadline)
+{
+    int result = MIN(fd, 0);
+
+    for (size_t i = 0; i < inquiry->count && result == 0; i++) {
+        const struct dns_question *question = &inquiry->exchanges[i].question;
+        uint8_t message[NS_INT16SZ + sizeof(question->bytes)] = { question->size >> 8, question->size };
+        size_t prefix = is_tcp ? NS_INT16SZ : 0;
+
+        memcpy(message + prefix, question->bytes, question->size);
+        if (awaited & 1U << i)
+            result = job_send_all(job, fd, message, prefix + question->size, deadline);
+    }
+    while (result == 0 && awaited && monotonic_now() < deadline) {
+        result = (is_tcp ? receive_framed : receive_datagram)(job, fd, inquiry, &awaited, deadline);
+        if (is_good_enough(inquiry))
+            deadline = MIN(deadline, deadline_after(STRAGGLER_PATIENCE));
+    }
+    return awaited;
+}
+
+/* Some servers close the connection after one response, so any progress earns another. */
+static void ask_over_tcp(struct job *job, const struct asked_server *asked, struct dns_inquiry *inquiry,
+                         unsigned awaited)
+{
+    for (unsigned before = 0; awaited && awaited != before;) {
+        AUTO_CLOSE int fd = dial_begin(&asked->server.endpoint, asked->server.zone, SOCK_STREAM);
+        int64_t patience = before && is_good_enough(inquiry) ? STRAGGLER_PATIENCE : asked->patience;
+
+        before = awaited;
+        awaited = converse(job, fd, true, inquiry, awaited, deadline_after(patience));
+    }
+}
+
+static void ask_server(struct job *job, struct asked_server *asked, bool uses_tcp, struct dns_inquiry *inquiry)
+{
+    unsigned unsettled = 0, truncated = 0;
+
+    for (size_t i = 0; i < inquiry->count; i++)
+        unsettled |= (unsigned)!is_settled(&inquiry->exchanges[i]) << i;
+    if (uses_tcp) {
+        ask_over_tcp(job, asked, inquiry, unsettled);
+        return;
+    }
+    if (asked->udp < 0)
+        asked->udp = dial_begin(&asked->server.endpoint, asked->server.zone, SOCK_DGRAM);
+    unsigned unanswered = converse(job, asked->udp, false, inquiry, unsettled, deadline_after(asked->patience));
+    for (size_t i = 0; i < inquiry->count; i++)
+        truncated |= (unsigned)(inquiry->exchanges[i].verdict == DNS_TRUNCATED) << i;
+    ask_over_tcp(job, asked, inquiry, truncated & ~unanswered);
+}
+
+/* glibc gives the first server the whole time-out, and each later one a share of it, which doubles. */
+static int64_t patience_for(const struct resolv_conf *conf, size_t index, size_t count)
+{
+    size_t seconds = conf->timeout_seconds;
+
+    if (index > 0 && count <= NAME_SERVERS_MAX)
+        seconds = (seconds << index) / count;
+    return (int64_t)MAX(seconds, 1) * NS_PER_SECOND;
+}
+
+int dns_ask(struct job *job, const struct resolv_conf *conf, struct dns_inquiry *inquiry)
 {
     const struct net_policy *policy = &job->gofer->policy->net;
-    const struct host_names *names = &job->gofer->names;
-    const struct net_endpoint *servers = policy->name_server_count > 0 ? policy->name_servers : names->servers;
-    size_t server_count = policy->name_server_count > 0 ? policy->name_server_count : names->server_count;
+    size_t count = policy->name_server_count ?: conf->server_count;
+    size_t first = conf->rotates ? job->gofer->rotation++ : 0;
+    AUTO_FREE struct asked_server *servers = mem_alloc_array(count, sizeof(*servers));
 
-    for (size_t attempt = 0; attempt < ROUNDS * server_count && !job->is_cancelled; attempt++) {
-        ask_server(job, &servers[attempt % server_count], exchanges, count);
-        if (is_good_enough(exchanges) ||
-            count_where(exchanges, count, DNS_ANSWERED) + count_where(exchanges, count, DNS_NO_SUCH_NAME) == count)
-            break;
-    }
+    if (!servers)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        servers[i] = (struct asked_server){
+            .server = policy->name_server_count ? (struct name_server){ policy->name_servers[i] } : conf->servers[i],
+            .patience = patience_for(conf, i, count),
+            .udp = -1,
+        };
+    for (size_t turn = 0; turn < conf->attempts * count && !is_finished(inquiry) && !job->is_cancelled; turn++)
+        ask_server(job, &servers[(first + turn) % count], conf->uses_tcp, inquiry);
+    for (size_t i = 0; i < count; i++)
+        close_variable(&servers[i].udp);
     return job->is_cancelled ? -ECANCELED : 0;
 }

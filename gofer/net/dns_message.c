@@ -5,8 +5,10 @@
 
 /* In the header's third and fourth bytes. */
 #define FLAG_RESPONSE 0x80
+#define FLAG_AUTHORITATIVE 0x04
 #define FLAG_TRUNCATED 0x02
 #define FLAG_RECURSION_DESIRED 0x01
+#define FLAG_RECURSION_AVAILABLE 0x80
 #define CODE_MASK 0x0f
 
 static uint32_t read_big_endian(struct wire_reader *reader, size_t size)
@@ -47,6 +49,11 @@ void dns_question_init(struct dns_question *question, uint16_t id, const char *n
     question->size += sizeof(ending);
 }
 
+bool dns_has_answers(const uint8_t *response)
+{
+    return response[3 * NS_INT16SZ] || response[3 * NS_INT16SZ + 1];
+}
+
 enum dns_verdict dns_judge(const struct dns_question *question, const uint8_t *response, size_t size)
 {
     if (size < question->size || memcmp(response, question->bytes, NS_INT16SZ) != 0 || !(response[2] & FLAG_RESPONSE))
@@ -58,7 +65,12 @@ enum dns_verdict dns_judge(const struct dns_question *question, const uint8_t *r
         return DNS_TRUNCATED;
     if ((response[3] & CODE_MASK) == ns_r_nxdomain)
         return DNS_NO_SUCH_NAME;
-    return (response[3] & CODE_MASK) == ns_r_noerror ? DNS_ANSWERED : DNS_FAILED;
+    if ((response[3] & CODE_MASK) != ns_r_noerror)
+        return (response[3] & CODE_MASK) == ns_r_servfail ? DNS_FAILED : DNS_REFUSED;
+    /* An empty answer means something only from a server that holds the zone, or has asked one that does. */
+    return dns_has_answers(response) || response[2] & FLAG_AUTHORITATIVE || response[3] & FLAG_RECURSION_AVAILABLE
+               ? DNS_ANSWERED
+               : DNS_REFUSED;
 }
 
 void dns_collect_addresses(const struct dns_question *question, const uint8_t *response, size_t size,

@@ -1,30 +1,71 @@
 #include "gofer/net/host_names.h"
 
-#include <arpa/nameser.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
-#include "base/host.h"
+#include "base/channel.h"
+#include "gofer/net/name_files.h"
+#include "gofer/net/state.h"
 
 #define WORD_SIZE (NET_NAME_SIZE + 1)
+#define LAUNCHER_PATIENCE NS_PER_SECOND
 
-static void read_file(const char *path, struct buffer *text)
+void host_names_free(struct host_names *names)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char chunk[4096];
+    buffer_free(&names->hosts);
+}
+
+static void copy_hosts(struct host_names *names, int fd, size_t size)
+{
+    void *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    buffer_truncate(&names->hosts, 0);
+    if (text != MAP_FAILED) {
+        buffer_append(&names->hosts, text, size);
+        munmap(text, size);
+    }
+}
+
+static void take_answer(struct job *job, struct host_names *names)
+{
+    struct name_files_answer answer;
+    struct channel_fds fds;
     long size;
 
-    while (fd >= 0 && (size = read(fd, chunk, sizeof(chunk))) > 0)
-        buffer_append(text, chunk, size);
+    while ((size = channel_receive(names->launcher, &answer, sizeof(answer), &fds, MSG_DONTWAIT)) == -EAGAIN)
+        if (job_wait(job, names->launcher, POLLIN, names->answer_deadline) < 0)
+            return;
+    names->is_awaiting_answer = false;
+    if (size == sizeof(answer)) {
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zero */
+        names->generation += memcmp(&names->conf, &answer.conf, sizeof(answer.conf)) != 0;
+        memcpy(&names->conf, &answer.conf, sizeof(answer.conf));
+        if (fds.count > 0)
+            copy_hosts(names, fds.fds[0], answer.hosts_size);
+    }
+    channel_fds_close(&fds);
+}
+
+void host_names_refresh(struct job *job)
+{
+    struct host_names *names = &job->gofer->names;
+
+    fiber_mutex_lock(job->gofer->loop, &names->asking);
+    if (names->is_awaiting_answer)
+        take_answer(job, names);
+    if (!names->is_awaiting_answer && channel_send(names->launcher, "", 1, NULL, 0, MSG_DONTWAIT) == 0) {
+        names->is_awaiting_answer = true;
+        names->answer_deadline = deadline_after(LAUNCHER_PATIENCE);
+        take_answer(job, names);
+    }
+    fiber_mutex_unlock(&names->asking);
 }
 
 /* Copies the line's next word and moves past it. A word that is too long comes out empty. */
 static bool next_word(const char **cursor, char word[WORD_SIZE])
 {
     const char *start = *cursor + strspn(*cursor, " \t\r");
-    size_t length = strcspn(start, " \t\r\n#;");
+    size_t length = strcspn(start, " \t\r\n#");
 
     *cursor = start + length;
     *(char *)mempcpy(word, start, length < WORD_SIZE ? length : 0) = '\0';
@@ -36,50 +77,6 @@ static const char *next_line(const char *cursor)
     const char *end = strchr(cursor, '\n');
 
     return end ? end + 1 : NULL;
-}
-
-static void parse_setting(struct host_names *names, const char *keyword, const char *value)
-{
-    static const char dots_option[] = "ndots:";
-    struct net_endpoint server = { .port = NS_DEFAULTPORT };
-
-    if (strcmp(keyword, "nameserver") == 0) {
-        if (names->server_count < NAME_SERVERS_MAX && net_address_parse(value, &server.address))
-            names->servers[names->server_count++] = server;
-    } else if (strcmp(keyword, "search") == 0 || strcmp(keyword, "domain") == 0) {
-        if (names->domain_count < SEARCH_DOMAINS_MAX &&
-            net_name_normalize(value, strlen(value), names->domains[names->domain_count]))
-            names->domain_count++;
-    } else if (strcmp(keyword, "options") == 0 && strncmp(value, dots_option, strlen(dots_option)) == 0) {
-        names->dots = strtoul(value + strlen(dots_option), NULL, 10);
-    }
-}
-
-void host_names_parse_resolv_conf(struct host_names *names, const char *text)
-{
-    char keyword[WORD_SIZE], value[WORD_SIZE];
-
-    names->dots = 1;
-    for (const char *cursor = text; cursor; cursor = next_line(cursor))
-        if (next_word(&cursor, keyword))
-            while (next_word(&cursor, value))
-                parse_setting(names, keyword, value);
-    if (names->server_count == 0)
-        names->servers[names->server_count++] = (struct net_endpoint){ net_address_loopback(true), NS_DEFAULTPORT };
-}
-
-void host_names_load(struct host_names *names)
-{
-    AUTO_BUFFER struct buffer settings = { 0 };
-
-    read_file("/etc/hosts", &names->hosts);
-    read_file("/etc/resolv.conf", &settings);
-    host_names_parse_resolv_conf(names, buffer_text(&settings));
-}
-
-void host_names_free(struct host_names *names)
-{
-    buffer_free(&names->hosts);
 }
 
 void host_names_find(const struct host_names *names, const char *name, struct address_list *list)

@@ -1,25 +1,25 @@
-/* The host's /etc/hosts and /etc/resolv.conf, read once before the gofer is confined. */
+/* What the host's /etc/hosts and /etc/resolv.conf say, as the launcher last told it. */
 #pragma once
 
 #include "base/buffer.h"
 #include "gofer/net/dial.h"
-
-#define NAME_SERVERS_MAX 3
-#define SEARCH_DOMAINS_MAX 6
+#include "policy/net_resolv_conf.h"
 
 struct host_names {
     struct buffer hosts; /* the text of /etc/hosts */
-    struct net_endpoint servers[NAME_SERVERS_MAX];
-    size_t server_count;
-    char domains[SEARCH_DOMAINS_MAX][NET_NAME_SIZE];
-    size_t domain_count;
-    unsigned dots; /* a name with fewer is also tried under each domain */
+    struct resolv_conf conf;
+    uint64_t generation; /* counts the changes of `conf` */
+
+    int launcher; /* the socket of name_files.h, which is borrowed */
+    struct fiber_mutex asking;
+    bool is_awaiting_answer;
+    int64_t answer_deadline;
 };
 
-/* A file that is missing or unreadable counts as empty. */
-void host_names_load(struct host_names *names);
-void host_names_parse_resolv_conf(struct host_names *names, const char *text);
 void host_names_free(struct host_names *names);
+
+/* Asks the launcher. If it is held up, what it said last stands. */
+void host_names_refresh(struct job *job);
 
 /* Adds the addresses that /etc/hosts gives for the name. */
 void host_names_find(const struct host_names *names, const char *name, struct address_list *list);

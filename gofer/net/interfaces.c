@@ -131,12 +131,11 @@ static void dump(struct survey *survey, uint16_t type, struct nlmsghdr *batch)
 
 static int report(struct net_gofer *gofer, const struct interface_table *table)
 {
-    uint8_t message[NET_MESSAGE_MAX];
-    struct wire_writer writer = wire_writer_on(message, sizeof(message));
+    struct wire_writer writer = wire_writer_on(gofer->message, sizeof(gofer->message));
 
     write_u8(&writer, NET_INTERFACES);
     write_bytes(&writer, table->interfaces, table->count * sizeof(table->interfaces[0]));
-    return channel_send(gofer->channel, message, writer.size, NULL, 0, 0);
+    return channel_send(gofer->channel, gofer->message, writer.size, NULL, 0, 0);
 }
 
 int interfaces_serve(struct job *job, int netlink)

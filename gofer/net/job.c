@@ -16,15 +16,14 @@ struct polled {
 
 void send_reply(struct net_gofer *gofer, uint64_t id, int result, const void *payload, size_t size, int fd)
 {
-    uint8_t message[NET_MESSAGE_MAX];
-    struct wire_writer writer = wire_writer_on(message, sizeof(message));
+    struct wire_writer writer = wire_writer_on(gofer->message, sizeof(gofer->message));
 
     write_u8(&writer, NET_REPLY);
     write_u64(&writer, id);
     write_u32(&writer, -result);
     write_bytes(&writer, payload, size);
     INVARIANT(!writer.failed);
-    int sent = channel_send(gofer->channel, message, writer.size, &fd, fd >= 0, 0);
+    int sent = channel_send(gofer->channel, gofer->message, writer.size, &fd, fd >= 0, 0);
     if (sent < 0 && fd >= 0)
         send_reply(gofer, id, -ENOBUFS, "", 0, -1);
     else if (sent < 0)

@@ -62,7 +62,7 @@ static int open_descriptors(struct net_gofer *gofer, struct error *error)
     const struct policy *policy = gofer->policy;
 
     /* The last place is for the channel. */
-    gofer->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 2, sizeof(int));
+    gofer->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 3, sizeof(int));
     if (!gofer->fds)
         return error_set_errno(error, ENOMEM, "cannot start the net gofer");
     for (size_t i = 0; i < policy->net.publication_count; i++) {
@@ -78,6 +78,11 @@ static int open_descriptors(struct net_gofer *gofer, struct error *error)
             return -1;
         gofer->fds[gofer->fd_count++] = fd;
     }
+    gofer->names = (struct host_names){ .launcher = -1, .is_awaiting_answer = true };
+    if (net_policy_has_way_out(&policy->net) && !(gofer->name_files = name_files_new(&gofer->names.launcher)))
+        return error_set(error, "cannot start the net gofer: out of memory or descriptors");
+    gofer->fds[gofer->fd_count++] = gofer->names.launcher;
+
     int netlink = policy->net.container ? interfaces_open() : -1;
     if (policy->net.container && netlink < 0)
         return error_set_errno(error, netlink, "cannot list the container's network interfaces");
@@ -95,14 +100,17 @@ struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error
         return NULL;
     }
     gofer->policy = policy;
-    if (has_way_out)
-        host_names_load(&gofer->names);
     if ((has_way_out && !policy->net.container && proxy_settings_load(&gofer->proxies, error) < 0) ||
         open_descriptors(gofer, error) < 0) {
         net_gofer_free(gofer);
         return NULL;
     }
     return gofer;
+}
+
+struct name_files *net_gofer_take_name_files(struct net_gofer *gofer)
+{
+    return TAKE(gofer->name_files);
 }
 
 void net_gofer_free(struct net_gofer *gofer)
@@ -112,6 +120,7 @@ void net_gofer_free(struct net_gofer *gofer)
     for (size_t i = 0; i < gofer->fd_count; i++)
         close_variable(&gofer->fds[i]);
     lookup_forget_all(gofer);
+    name_files_free(gofer->name_files);
     host_names_free(&gofer->names);
     proxy_settings_free(&gofer->proxies);
     mem_free(gofer->fds);

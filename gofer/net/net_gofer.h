@@ -11,6 +11,7 @@
 
 #include "base/confine.h"
 #include "base/error.h"
+#include "gofer/net/name_files.h"
 #include "policy/policy.h"
 
 struct net_gofer;
@@ -23,6 +24,9 @@ bool net_gofer_is_needed(const struct policy *policy);
  * Borrows `policy`. Returns NULL and fills in `error` on failure.
  */
 struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error);
+
+/* For the launcher to serve, so that the gofer follows changes to those settings. NULL if it looks up no names. */
+MUST_USE struct name_files *net_gofer_take_name_files(struct net_gofer *gofer);
 
 /*
  * Closes every descriptor but its own and standard error, confines the process with the narrowest of its filters that

@@ -17,6 +17,8 @@ static int dial_proxy(struct job *job, const struct proxy *proxy, int64_t deadli
 {
     struct address_list list = { { proxy->endpoint.address }, 1 };
 
+    if (proxy->name[0] && !job->request.name[0])
+        host_names_refresh(job);
     if (proxy->name[0] && lookup_addresses(job, proxy->name, &list) < 0)
         return -EHOSTUNREACH;
     return dial_tcp(job, &list, proxy->endpoint.port, deadline);

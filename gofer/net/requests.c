@@ -1,10 +1,9 @@
 #include "gofer/net/requests.h"
 
+#include <arpa/nameser.h>
 #include <string.h>
 
 #include "base/host.h"
-#include "base/memory.h"
-#include "gofer/net/dns_client.h"
 #include "gofer/net/lookup.h"
 #include "gofer/net/proxy.h"
 #include "gofer/net/publish.h"
@@ -89,22 +88,20 @@ static int serve_connect(struct job *job)
     const struct job *source = job_find(job->gofer, request->source_id);
     if (source && source->publication && request->transport == NET_UDP && !request->name[0])
         return publish_open_flow(job, source->publication);
+    if (request->name[0])
+        host_names_refresh(job);
     const struct proxy *proxy = request->transport == NET_TCP ? choose_proxy(job, &request->endpoint) : NULL;
     return proxy ? proxy_connect(job, proxy) : connect_directly(job);
 }
 
 static int resolve_records(struct job *job)
 {
-    AUTO_FREE struct dns_exchange *exchange = NEW(struct dns_exchange);
+    const struct buffer *response;
+    int result = lookup_records(job, job->request.name, job->request.number, &response);
 
-    if (!exchange)
-        return -ENOMEM;
-    dns_exchange_init(exchange, job->request.name, job->request.number);
-    int result = dns_ask(job, exchange, 1);
-    if (result < 0 || exchange->verdict != DNS_ANSWERED)
-        return exchange->verdict == DNS_NO_SUCH_NAME ? -ENOENT : -EAGAIN;
-    job_reply(job, 0, exchange->response, exchange->size, -1);
-    return 0;
+    if (result == 0)
+        job_reply(job, 0, response->data, response->size, -1);
+    return result;
 }
 
 static int serve_resolve(struct job *job)
@@ -115,6 +112,7 @@ static int serve_resolve(struct job *job)
 
     if (!net_policy_allows_name(&job->gofer->policy->net, request->name, 0))
         return -EACCES;
+    host_names_refresh(job);
     /* Behind a proxy the host's name servers often know no outside name. */
     if (choose_proxy(job, &(struct net_endpoint){ .port = HTTPS_PORT }) ||
         choose_proxy(job, &(struct net_endpoint){ .port = HTTP_PORT }) ||

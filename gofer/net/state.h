@@ -10,9 +10,13 @@
 struct net_gofer {
     const struct policy *policy;
     struct host_names names;
+    struct name_files *name_files; /* until the launcher takes them */
     struct proxy_settings proxies;
 
-    /* Descriptors opened before confinement, or -1: one for each publication, one for each mount, and netlink. */
+    /*
+     * Descriptors opened before confinement, or -1: one for each publication, one for each mount, the socket of
+     * `names`, and netlink.
+     */
     int *fds;
     size_t fd_count;
 
@@ -26,5 +30,9 @@ struct net_gofer {
     struct hash_table jobs;
     struct list cache; /* of looked-up names, the oldest first */
     size_t cache_count;
-    uint8_t datagram[NET_FLOW_MESSAGE_MAX]; /* for whichever job is running */
+    size_t rotation; /* which name server is asked first, under `options rotate` */
+
+    /* For whichever job is running. */
+    uint8_t datagram[NET_FLOW_MESSAGE_MAX];
+    uint8_t message[NET_MESSAGE_MAX];
 };

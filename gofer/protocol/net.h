@@ -26,8 +26,8 @@ enum net_request {
      */
     NET_CONNECT_UNIX,
     /*
-     * string name, u32 DNS type. For A and AAAA the reply says only whether the name has any address (0 or -ENOENT);
-     * for other types its payload is the name server's whole response. -ENODATA: no record of that type.
+     * string name, u32 DNS type. For A and AAAA the reply says only whether the name has any address; for other types
+     * its payload is the name server's whole response. -ENOENT: no such name. -ENODATA: no record of that type.
      */
     NET_RESOLVE,
     /* u8 enum net_transport, endpoint, u8 IPv6 only. On the host's network: publishes a port until it is cancelled. */
@@ -55,7 +55,7 @@ enum net_notice {
     NET_INTERFACES,
 };
 
-#define NET_PAYLOAD_MAX 8192
+#define NET_PAYLOAD_MAX UINT16_MAX /* the largest DNS message */
 #define NET_MESSAGE_MAX (NET_PAYLOAD_MAX + 64)
 #define NET_REQUEST_MAX (NET_NAME_SIZE + 64)
 

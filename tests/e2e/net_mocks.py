@@ -27,7 +27,7 @@ while request := channel.recv(999):
     subprocess.run(["ip", "address", "replace", address, "dev", "lo"], check=True)
     bound = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
     bound.setsockopt(socket.SOL_IP, 15, 1)  # IP_FREEBIND: a new IPv6 address takes a moment
-    bound.bind((address, port))
+    bound.bind((address, port, 0, 1) if ":" in address else (address, port))  # a link-local one is on lo
     socket.send_fds(channel, [b"."], [bound.fileno()])
     bound.close()
 """
@@ -135,14 +135,24 @@ def serve_folder(listener, folder, tls=None):
 class NameServer:
     """`records` maps names to lists of addresses and of bytes (TXT). `asked` lists every name that was asked for."""
 
-    def __init__(self, network, records, truncates=False):
-        self.records, self.asked = records, []
-        stream = serve(network.bind(), self.answer_stream)
-        serve_datagrams(network.bind(port=port_of(stream), kind=socket.SOCK_DGRAM),
-                        lambda query: self.answer(query, truncates))
-        self.flags = ["--dns", f"127.0.0.1:{port_of(stream)}"]
+    def __init__(self, network, records, truncates=False, lags=False, address="127.0.0.1", port=0):
+        self.records, self.asked, self.datagram_count = records, [], 0
+        stream = serve(network.bind(address, port), self.answer_stream)
+        in_background(self.answer_datagrams, network.bind(address, port_of(stream), socket.SOCK_DGRAM), truncates, lags)
+        self.flags = ["--dns", f"{address}:{port_of(stream)}"]
+
+    def answer_datagrams(self, bound, truncates, lags):
+        first_askers = {}
+        while (received := bound.recvfrom(999))[1]:
+            query, asker = received
+            self.datagram_count += 1
+            if not lags or query in first_askers:
+                bound.sendto(self.answer(query, truncates), first_askers.pop(query, asker))
+            else:
+                first_askers[query] = asker
 
     def answer_stream(self, connection):
+        """Answers one question and hangs up, as simple servers do."""
         response = self.answer(connection.recv(999)[2:], False)
         connection.sendall(struct.pack(">H", len(response)) + response)
 

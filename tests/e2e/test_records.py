@@ -116,7 +116,7 @@ def test_a_refused_connection_names_the_grant(box):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         for host in "service.test", "localhost":
-            script, flags = f"</dev/tcp/{host}/{port}", ["--add-host", "service.test:127.0.0.1"]
+            script, flags = f"</dev/tcp/{host}/{port}", ["--add-host", "service.test:host-gateway"]
             hint = run_for_result(box, script, flags)[1]["denials"][0]["hint"]
             assert hint.startswith(f"--allow-net {host}")
             assert box.run("bash", "-c", script, flags=[*flags, *shlex.split(hint)]).returncode == 0

@@ -203,11 +203,18 @@ static void hosts_and_resolv_conf_are_read_as_libc_reads_them(void **state)
 {
     CLEANUP(host_names_free) struct host_names names = { 0 };
     struct address_list found = { 0 };
+    struct resolv_conf *conf = &names.conf;
 
-    host_names_parse_resolv_conf(&names, "# nameserver 10.0.0.9\nnameserver 10.0.0.1 # first\nnameserver bad\n"
-                                         "search a.test B.test.\noptions rotate ndots:5\nnameserver ::1");
-    assert_true(names.server_count == 2 && names.domain_count == 2 && names.dots == 5);
-    assert_string_equal(names.domains[1], "b.test");
+    resolv_conf_parse(conf,
+                      "# nameserver 10.0.0.9\nnameserver 10.1 # first\nnameserver bad\n nameserver 10.0.0.8\n"
+                      "domain old.test\nsearch a.test B.test. .\r\nsearch \noptions rotate ndots:99 timeout:2\n"
+                      "nameserver fe80::1%lo",
+                      NULL, "timeout:7");
+    assert_true(conf->server_count == 2 && conf->servers[1].zone == 1 && conf->domain_count == 3);
+    assert_int_equal(net_address_to_ipv4(&conf->servers[0].endpoint.address), NET_IPV4(10, 0, 0, 1));
+    assert_true(conf->dots == 15 && conf->timeout_seconds == 7 && conf->attempts == 2 && conf->rotates);
+    assert_string_equal(conf->domains[1], "b.test");
+    assert_string_equal(conf->domains[2], "");
     buffer_append_text(&names.hosts, "10.0.0.1 web DB # db\n#10.0.0.2 db\n10.0.0.3 dbx\n\nfd00::1\tdb");
     host_names_find(&names, "db", &found);
     assert_int_equal(found.count, 2);

@@ -5,6 +5,7 @@
 
 #define FLAG_RESPONSE 0x8000
 #define FLAG_OPCODE 0x7800
+#define FLAG_TRUNCATED 0x0200
 #define FLAG_RECURSION_DESIRED 0x0100
 #define FLAG_RECURSION_AVAILABLE 0x0080
 #define POINTER_TO_QUESTION (0xc000 | NS_HFIXEDSZ)
@@ -47,12 +48,22 @@ static size_t parse_name(const uint8_t *labels, size_t size, char name[NET_NAME_
     return at + 1;
 }
 
+/* EDNS's record has an empty name, and a size in place of a class. */
+static size_t size_offered_in(const uint8_t *record, size_t size)
+{
+    if (size < 1 + NS_RRFIXEDSZ || record[0] != 0 || get_u16(record + 1) != ns_t_opt)
+        return 0;
+    return get_u16(record + 1 + NS_INT16SZ);
+}
+
 int dns_parse_query(const uint8_t *message, size_t size, struct dns_query *query)
 {
     if (size < NS_HFIXEDSZ || get_u16(message + 2) & FLAG_RESPONSE)
         return -1;
     uint16_t flags = get_u16(message + 2);
-    *query = (struct dns_query){ .id = get_u16(message), .wants_recursion = flags & FLAG_RECURSION_DESIRED };
+    *query = (struct dns_query){ .id = get_u16(message),
+                                 .wants_recursion = flags & FLAG_RECURSION_DESIRED,
+                                 .largest_datagram = NS_PACKETSZ };
     if (flags & FLAG_OPCODE)
         return ns_r_notimpl;
 
@@ -63,6 +74,9 @@ int dns_parse_query(const uint8_t *message, size_t size, struct dns_query *query
     query->type = get_u16(question + name_size);
     query->question_size = name_size + NS_QFIXEDSZ;
     memcpy(query->question, question, query->question_size);
+
+    size_t offered = size_offered_in(question + query->question_size, size - NS_HFIXEDSZ - query->question_size);
+    query->largest_datagram = MAX(query->largest_datagram, offered);
     return get_u16(question + name_size + NS_INT16SZ) == ns_c_in ? ns_r_noerror : ns_r_refused;
 }
 
@@ -93,6 +107,11 @@ static size_t respond_record(const struct dns_query *query, const uint8_t *data,
 size_t dns_respond_empty(const struct dns_query *query, int code, uint8_t response[DNS_RESPONSE_MAX])
 {
     return put_head(query, code, 0, response) - response;
+}
+
+size_t dns_respond_truncated(const struct dns_query *query, uint8_t response[DNS_RESPONSE_MAX])
+{
+    return put_head(query, FLAG_TRUNCATED, 0, response) - response;
 }
 
 size_t dns_respond_address(const struct dns_query *query, const struct net_address *address,

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "sentry/net/inet/dns.h"
+#include "sentry/net/inet/resolver_stream.h"
 #include "sentry/net/inet/udp.h"
 #include "sentry/net/state.h"
 #include "sentry/observe/observe.h"
@@ -28,7 +29,7 @@ struct resolver {
 
 struct lookup {
     struct net *net;
-    struct net_endpoint client, server;
+    struct resolver_client client;
     struct dns_query query;
     struct gofer_call call;
     struct list link;
@@ -77,10 +78,20 @@ static const struct known_name *learn_name(struct net *net, const char *name)
 
 static void respond(const struct lookup *lookup, const uint8_t *response, size_t size)
 {
-    struct inet_socket *client = ports_find(lookup->net, IPPROTO_UDP, &lookup->client, &lookup->server);
+    const struct resolver_client *client = &lookup->client;
+    uint8_t truncated[DNS_RESPONSE_MAX];
 
-    if (client)
-        udp_deliver(udp_of(&client->base), &lookup->server, &lookup->client.address, response, size);
+    if (client->stream) {
+        resolver_stream_deliver(client->stream, response, size);
+        return;
+    }
+    if (size > lookup->query.largest_datagram) {
+        size = dns_respond_truncated(&lookup->query, truncated);
+        response = truncated;
+    }
+    struct inet_socket *socket = ports_find(lookup->net, IPPROTO_UDP, &client->own, &client->server);
+    if (socket)
+        udp_deliver(udp_of(&socket->base), &client->server, &client->own.address, response, size);
 }
 
 static void respond_empty(const struct lookup *lookup, int code)
@@ -138,9 +149,12 @@ static void lookup_free(struct lookup *lookup)
 static void gofer_has_replied(struct gofer_call *call, struct gofer_reply *reply)
 {
     struct lookup *lookup = container_of(call, struct lookup, call);
+    struct resolver_stream *stream = lookup->client.stream;
 
     respond_as_gofer_says(lookup, reply);
     lookup_free(lookup);
+    if (stream)
+        resolver_stream_settle(stream);
 }
 
 static void ask_gofer(const struct lookup *asked)
@@ -160,16 +174,28 @@ static void ask_gofer(const struct lookup *asked)
         gofer_has_replied(&lookup->call, &(struct gofer_reply){ .result = result, .fd = -1 });
 }
 
-/* A name that is not granted can still stand, through --add-host, for an address that is. */
-static const struct net_address *granted_address_of(const struct net_policy *policy, const char *name)
+/* An address is of use with no grant for its name if it is granted itself, or is the sandbox's own. */
+static bool stands_by_itself(const struct net_policy *policy, const struct net_host_entry *entry)
 {
+    return net_policy_allows_address(policy, &(struct net_endpoint){ .address = entry->address }) ||
+           (!entry->is_gateway && (net_address_is_loopback(&entry->address) || net_address_is_any(&entry->address)));
+}
+
+/* Such an address that --add-host gives for the name, of the family asked for if there is one; or NULL. */
+static const struct net_address *listed_address_of(const struct net_policy *policy, const struct dns_query *query)
+{
+    const struct net_address *found = NULL;
+
     for (size_t i = 0; i < policy->host_count; i++) {
         const struct net_host_entry *entry = &policy->hosts[i];
-        if (strcmp(entry->name, name) == 0 &&
-            net_policy_allows_address(policy, &(struct net_endpoint){ .address = entry->address }))
-            return &entry->address;
+
+        if (strcmp(entry->name, query->name) != 0 || !stands_by_itself(policy, entry))
+            continue;
+        found = &entry->address;
+        if (net_address_is_ipv4(found) == (query->type != ns_t_aaaa))
+            break;
     }
-    return NULL;
+    return found;
 }
 
 static void look_up(struct task *task, const struct lookup *lookup)
@@ -177,7 +203,7 @@ static void look_up(struct task *task, const struct lookup *lookup)
     const struct net_policy *policy = lookup->net->policy;
     const char *name = lookup->query.name;
     bool is_granted = net_policy_allows_name(policy, name, 0);
-    const struct net_address *listed = granted_address_of(policy, name);
+    const struct net_address *listed = listed_address_of(policy, &lookup->query);
     /* Programs ask for both kinds of address at once, which is one event. */
     bool is_reported = lookup->query.type != ns_t_aaaa;
     struct net_address reversed;
@@ -201,27 +227,51 @@ static void look_up(struct task *task, const struct lookup *lookup)
     }
 }
 
-long resolver_ask(struct task *task, const struct net_endpoint *client, const struct net_endpoint *server,
-                  struct message *message)
+int resolver_ask(struct task *task, const struct resolver_client *client, const uint8_t *query, size_t size)
 {
-    struct lookup lookup = { .net = task->kernel->net, .client = *client, .server = *server };
-    size_t size = guest_io_left(message->io);
-    uint8_t query[NS_HFIXEDSZ + DNS_QUESTION_MAX];
-    long copied = size > 0 ? guest_io_get(message->io, query, MIN(size, sizeof(query))) : 0;
+    struct lookup lookup = { .net = task->kernel->net, .client = *client };
 
-    if (copied < 0)
-        return copied;
     if (!lookup.net->resolver)
         lookup.net->resolver = NEW(struct resolver);
     if (!lookup.net->resolver)
         return -ENOBUFS;
 
-    int code = dns_parse_query(query, copied, &lookup.query);
+    int code = dns_parse_query(query, size, &lookup.query);
     if (code == ns_r_noerror)
         look_up(task, &lookup);
     else if (code > 0)
         respond_empty(&lookup, code);
-    return size;
+    return 0;
+}
+
+long resolver_take_datagram(struct task *task, const struct resolver_client *client, struct message *message)
+{
+    size_t size = guest_io_left(message->io);
+    uint8_t query[DNS_QUERY_MAX];
+    long result = size > 0 ? guest_io_get(message->io, query, MIN(size, sizeof(query))) : 0;
+
+    if (result >= 0)
+        result = resolver_ask(task, client, query, result);
+    return result < 0 ? result : (long)size;
+}
+
+bool resolver_owes(const struct resolver *resolver, const struct resolver_stream *stream)
+{
+    if (!resolver)
+        return false;
+    list_for_each(lookup, &resolver->lookups, struct lookup, link)
+        if (lookup->client.stream == stream)
+            return true;
+    return false;
+}
+
+void resolver_forget(struct resolver *resolver, const struct resolver_stream *stream)
+{
+    if (!resolver)
+        return;
+    list_for_each_safe(lookup, &resolver->lookups, struct lookup, link)
+        if (lookup->client.stream == stream)
+            lookup_free(lookup);
 }
 
 void resolver_free(struct resolver *resolver)

@@ -7,14 +7,27 @@
 #include "policy/net.h"
 #include "sentry/net/message.h"
 
+struct net;
 struct resolver;
+struct resolver_stream;
+
+/* Where a response goes: into a TCP connection if there is one, or else from `server` to a UDP port. */
+struct resolver_client {
+    struct resolver_stream *stream;
+    struct net_endpoint own, server;
+};
 
 /* A container keeps its own resolv.conf. If its names need grants, the resolver is wherever that points. */
 bool resolver_is_at(const struct net_policy *policy, const struct net_endpoint *endpoint);
 
-/* Takes one UDP query from `client`, and returns its size. The response reaches that port now or later. */
-long resolver_ask(struct task *task, const struct net_endpoint *client, const struct net_endpoint *server,
-                  struct message *message);
+/* Takes the first DNS_QUERY_MAX bytes of a query. The response follows now or later. Returns 0 or -ENOBUFS. */
+MUST_USE int resolver_ask(struct task *task, const struct resolver_client *client, const uint8_t *query, size_t size);
+/* The same for a datagram, whose size it returns. */
+long resolver_take_datagram(struct task *task, const struct resolver_client *client, struct message *message);
+
+/* Whether a response is still to go into this stream. `resolver` may be NULL in both. */
+bool resolver_owes(const struct resolver *resolver, const struct resolver_stream *stream);
+void resolver_forget(struct resolver *resolver, const struct resolver_stream *stream);
 
 /* The name that this address stands for, which lasts as long as the resolver; or NULL. `resolver` may be NULL. */
 const char *resolver_name_of(const struct resolver *resolver, const struct net_address *address);

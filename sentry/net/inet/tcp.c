@@ -6,6 +6,7 @@
 
 #include "base/host.h"
 #include "sentry/net/host/connection.h"
+#include "sentry/net/inet/resolver.h"
 #include "sentry/net/net.h"
 #include "sentry/net/state.h"
 #include "sentry/observe/observe.h"
@@ -43,7 +44,7 @@ void tcp_fail(struct tcp_socket *socket, int error)
     socket_wake(base, WAIT_ANY);
 }
 
-static void peer_finishes(struct tcp_socket *socket)
+void tcp_peer_finishes(struct tcp_socket *socket)
 {
     struct socket *base = base_of(socket);
 
@@ -58,7 +59,7 @@ static void host_has_ended(struct socket *base, int error)
     if (error)
         tcp_fail(tcp_of(base), error);
     else
-        peer_finishes(tcp_of(base));
+        tcp_peer_finishes(tcp_of(base));
 }
 
 static void establish(struct tcp_socket *socket)
@@ -140,12 +141,26 @@ static void report_closed_port(struct task *task, const struct net_endpoint *des
     observe_denial(task, DENIAL_HOST_LOOPBACK, "connect", target, NULL);
 }
 
+/* In a container the resolver stands in for any server, but not for one whose address is granted. */
+static bool leads_to_resolver(const struct net_policy *policy, const struct net_endpoint *destination)
+{
+    return resolver_is_at(policy, destination) &&
+           !(policy->container && net_policy_allows_address(policy, destination));
+}
+
 static int start_connecting(struct task *task, struct tcp_socket *socket)
 {
     struct inet_socket *inet = &socket->inet;
     struct inet_socket *listener = ports_find(inet->base.net, IPPROTO_TCP, &inet->remote, &inet->local);
 
     socket->is_connecting = true;
+    if (leads_to_resolver(inet->base.net->policy, &inet->remote)) {
+        socket->to_resolver = resolver_stream_new(socket);
+        if (!socket->to_resolver)
+            return -ENOBUFS;
+        establish(socket);
+        return 0;
+    }
     if (outside_takes(inet->base.net, &inet->remote, listener != NULL)) {
         socket->attempt.done = attempt_has_ended;
         return outside_connect(task, &socket->attempt, NET_TCP, &inet->remote);
@@ -185,6 +200,7 @@ static void disconnect(struct tcp_socket *socket)
     stop_connecting(socket);
     reset_connection(socket);
     host_connection_close(base);
+    resolver_stream_free(TAKE(socket->to_resolver));
     packet_queue_clear(&base->received);
     gofer_withdraw(base->net, &socket->inet.publication);
     inet_disconnect(&socket->inet);
@@ -278,9 +294,11 @@ static int tcp_shutdown(struct socket *base, bool reading, bool writing)
     if (!socket->inet.has_peer)
         return -ENOTCONN;
     if (finishes && socket->peer)
-        peer_finishes(socket->peer);
+        tcp_peer_finishes(socket->peer);
     if (finishes && base->host)
         host_connection_finish_sending(base->host);
+    if (finishes && socket->to_resolver)
+        resolver_stream_settle(socket->to_resolver);
     if (finishes && socket->peer_has_finished)
         socket->inet.has_peer = false;
     return 0;
@@ -299,7 +317,8 @@ static void tcp_close(struct socket *base)
     struct tcp_socket *peer = socket->peer;
     leave_peer(socket);
     if (peer)
-        peer_finishes(peer);
+        tcp_peer_finishes(peer);
+    resolver_stream_free(socket->to_resolver);
     ports_release(&socket->inet);
 }
 

@@ -1,6 +1,7 @@
 /*
  * TCP, without packets. Two sockets of the sandbox put bytes straight into each other's queues; a socket that connects
- * outside, or is accepted from there, gets a host connection as its other end.
+ * outside, or is accepted from there, gets a host connection as its other end, and one that connects to the resolver
+ * gets a resolver_stream.
  */
 #pragma once
 
@@ -8,10 +9,12 @@
 
 #include "sentry/net/inet/inet.h"
 #include "sentry/net/inet/outside.h"
+#include "sentry/net/inet/resolver_stream.h"
 
 struct tcp_socket {
     struct inet_socket inet;
     struct tcp_socket *peer; /* within the sandbox; NULL once it has closed */
+    struct resolver_stream *to_resolver;
     bool is_connecting;
     bool owes_outcome; /* connect has said EINPROGRESS, and says how that ended when it is next called */
     bool is_settled;   /* connect has nothing more to say than EISCONN */
@@ -41,6 +44,8 @@ int tcp_state(const struct tcp_socket *socket);
 
 /* Ends the connection on this side, and leaves `error`, a positive errno, for the guest. */
 void tcp_fail(struct tcp_socket *socket, int error);
+/* The other end will send no more. */
+void tcp_peer_finishes(struct tcp_socket *socket);
 
 /* tcp_transfer.c */
 

@@ -82,6 +82,8 @@ long tcp_send(struct task *task, struct socket *base, struct message *message)
         return 0;
     if (base->host)
         return message->flags & MSG_OOB ? -EOPNOTSUPP : host_connection_send(base->host, message);
+    if (socket->to_resolver)
+        return resolver_stream_send(task, socket->to_resolver, message);
     return socket->peer ? send_to_peer(base, socket->peer, message) : send_to_closed_peer(socket, message);
 }
 

@@ -96,7 +96,8 @@ static long route(struct task *task, struct udp_socket *socket, const struct net
     if (asked->has_local && net_address_is_ipv4(&asked->local) == net_address_is_ipv4(&source.address))
         source.address = asked->local;
     if (resolver_is_at(net->policy, destination))
-        return resolver_ask(task, &source, destination, message);
+        return resolver_take_datagram(task, &(struct resolver_client){ .own = source, .server = *destination },
+                                      message);
 
     struct udp_flow *flow = udp_flow_find(socket, destination);
     struct inet_socket *receiver = ports_find(net, IPPROTO_UDP, destination, &source);

@@ -21,7 +21,7 @@
 struct call {
     struct mcp_server *server;
     struct list link;
-    json_t *id; /* NULL once answered or cancelled */
+    struct mcp_ticket ticket; /* its id is NULL once answered or cancelled */
     struct guest_command guest;
     pid_t own_child;
     struct capture output, errors;
@@ -49,7 +49,7 @@ static void call_free(struct call *call)
     loop_timer_cancel(call->server->sandbox.loop, &call->timer);
     list_remove(&call->link);
     call->server->call_count--;
-    json_decref(call->id);
+    mcp_ticket_drop(&call->ticket);
     mem_free(call->program);
     mem_free(call->directory);
     mem_free(call);
@@ -85,12 +85,12 @@ static void conclude(struct call *call, struct call_result *result, bool is_canc
     result->offset = call->offset;
     note_refusals(call, result);
     if (!is_cancelled)
-        call->present(server, call->id, result);
+        call->present(&call->ticket, result);
     buffer_free(&result->output);
     buffer_free(&result->errors);
     buffer_free(&result->notes);
 
-    json_decref(TAKE(call->id));
+    mcp_ticket_drop(&call->ticket);
     server->unanswered_count--;
     if (!capture_is_open(&call->output) && !capture_is_open(&call->errors))
         call_free(call);
@@ -124,7 +124,7 @@ static void on_progress(struct call *call)
     bool is_closed = !capture_is_open(&call->output) && !capture_is_open(&call->errors);
     int status = 0;
 
-    if (!call->id) {
+    if (!call->ticket.id) {
         if (is_closed)
             call_free(call);
     } else if (call->output.head_only && capture_overflowed(&call->output)) {
@@ -191,8 +191,9 @@ static int spawn(struct call *call, const struct call_request *request)
                         : sandbox_spawn(sandbox, &call->guest, &command, streams);
 }
 
-static struct call *call_new(struct mcp_server *server, json_t *id, const struct call_request *request)
+static struct call *call_new(const struct mcp_ticket *ticket, const struct call_request *request)
 {
+    struct mcp_server *server = ticket->server;
     uint64_t usual = server->longest_call_ns ? server->longest_call_ns : DEFAULT_TIMEOUT;
     uint64_t asked = request->timeout_ns ? request->timeout_ns : usual;
     AUTO_FREE char *program = mem_strdup(request->arguments[0]);
@@ -203,7 +204,7 @@ static struct call *call_new(struct mcp_server *server, json_t *id, const struct
         return NULL;
     *call = (struct call){
         .server = server,
-        .id = json_incref(id),
+        .ticket = mcp_ticket_keep(ticket),
         .guest.ended = on_ended,
         .output = { .bound = server->output_bound, .head_only = request->head_only, .progressed = on_output },
         .errors = { .bound = server->output_bound, .progressed = on_errors },
@@ -224,21 +225,23 @@ static struct call *call_new(struct mcp_server *server, json_t *id, const struct
 static void drop_oldest_answered(struct mcp_server *server)
 {
     list_for_each(call, &server->calls, struct call, link) {
-        if (!call->id) {
+        if (!call->ticket.id) {
             call_free(call);
             return;
         }
     }
 }
 
-void call_start(struct mcp_server *server, json_t *id, const struct call_request *request)
+void call_start(const struct mcp_ticket *ticket, const struct call_request *request)
 {
+    struct mcp_server *server = ticket->server;
+
     if (server->call_count >= MOST_CALLS)
         drop_oldest_answered(server);
 
-    struct call *call = server->unanswered_count < MOST_UNANSWERED ? call_new(server, id, request) : NULL;
+    struct call *call = server->unanswered_count < MOST_UNANSWERED ? call_new(ticket, request) : NULL;
     if (!call) {
-        mcp_reply_refusal(server, id, "too many calls at once; wait for some to finish");
+        mcp_reply_refusal(ticket, "too many calls at once; wait for some to finish");
         return;
     }
 
@@ -252,7 +255,7 @@ void call_start(struct mcp_server *server, json_t *id, const struct call_request
 void call_cancel(struct mcp_server *server, const json_t *id)
 {
     list_for_each(call, &server->calls, struct call, link) {
-        if (json_equal(call->id, id)) {
+        if (json_equal(call->ticket.id, id)) {
             conclude(call, &(struct call_result){ 0 }, true);
             return;
         }

@@ -1,7 +1,7 @@
 /* A tool call in progress: one command, with a time limit and bounded output. */
 #pragma once
 
-#include "cli/mcp/server.h"
+#include "cli/mcp/reply.h"
 
 /* What became of the command. */
 struct call_result {
@@ -13,7 +13,7 @@ struct call_result {
 };
 
 /* Words the answer, and sends it. */
-typedef void call_presenter(struct mcp_server *server, json_t *id, struct call_result *result);
+typedef void call_presenter(const struct mcp_ticket *ticket, struct call_result *result);
 
 /* Work of our own that may be long. It runs in a child of the launcher, and returns an exit status. */
 typedef int call_job(const struct mcp_server *server);
@@ -30,7 +30,7 @@ struct call_request {
 };
 
 /* Answers the request in the end, whatever happens, unless it is cancelled. */
-void call_start(struct mcp_server *server, json_t *id, const struct call_request *request);
+void call_start(const struct mcp_ticket *ticket, const struct call_request *request);
 
 /* Kills the command. Does nothing for an unknown id. */
 void call_cancel(struct mcp_server *server, const json_t *id);

@@ -28,14 +28,14 @@ static void take_piece(struct mcp_server *server, const char *bytes, size_t size
     if (!server->is_skipping_line)
         buffer_append(line, bytes, size);
     if (line->failed || line->size > LONGEST_MESSAGE) {
-        mcp_reply_error(server, NULL, RPC_INVALID_REQUEST, "a message is at most 32 MB");
+        mcp_refuse_long_line(server, line);
         server->is_skipping_line = true;
         buffer_free(line);
     }
     if (!ends_line)
         return;
     if (strspn(buffer_text(line), " \t\r") < line->size)
-        mcp_take_line(server, line->data, line->size);
+        mcp_take_line(server, line);
     server->is_skipping_line = false;
     buffer_free(line);
 }

@@ -2,13 +2,14 @@
  * The tools. Files are read and written by ordinary commands in the sandbox, so a client reaches exactly what a guest
  * does. No tool changes the policy or applies a change.
  */
+#include "cli/mcp/tools.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "cli/mcp/call.h"
-#include "cli/mcp/server.h"
 #include "cli/review/review.h"
 #include "cli/support/say.h"
 
@@ -33,7 +34,7 @@ struct parameter {
 struct tool {
     const char *name, *description;
     bool only_reads;
-    void (*start)(struct mcp_server *server, json_t *id, const json_t *arguments);
+    void (*start)(const struct mcp_ticket *ticket, const json_t *arguments);
     struct parameter parameters[MOST_PARAMETERS + 1];
 };
 
@@ -52,7 +53,7 @@ static json_t *json_from_buffer(const struct buffer *buffer)
     return json_from_bytes(buffer_text(buffer), buffer->size);
 }
 
-static void present_command(struct mcp_server *server, json_t *id, struct call_result *result)
+static void present_command(const struct mcp_ticket *ticket, struct call_result *result)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     json_t *structured =
@@ -65,11 +66,11 @@ static void present_command(struct mcp_server *server, json_t *id, struct call_r
     append_section(&text, "", &result->output);
     append_section(&text, "[stderr]\n", &result->errors);
     append_section(&text, "[agentsentry]\n", &result->notes);
-    mcp_reply_text(server, id, &text, result->exit_code != 0, structured);
+    mcp_reply_text(ticket, &text, result->exit_code != 0, structured);
 }
 
 /* The output alone, or what went wrong. */
-static void present_plainly(struct mcp_server *server, json_t *id, struct call_result *result, const char *if_empty)
+static void present_plainly(const struct mcp_ticket *ticket, struct call_result *result, const char *if_empty)
 {
     AUTO_BUFFER struct buffer text = { 0 };
 
@@ -79,10 +80,10 @@ static void present_plainly(struct mcp_server *server, json_t *id, struct call_r
         append_section(&text, "[agentsentry]\n", &result->notes);
     else if (!text.size)
         buffer_append_text(&text, if_empty);
-    mcp_reply_text(server, id, &text, result->exit_code != 0, NULL);
+    mcp_reply_text(ticket, &text, result->exit_code != 0, NULL);
 }
 
-static void present_content(struct mcp_server *server, json_t *id, struct call_result *result)
+static void present_content(const struct mcp_ticket *ticket, struct call_result *result)
 {
     struct buffer *content = &result->output;
 
@@ -96,22 +97,22 @@ static void present_content(struct mcp_server *server, json_t *id, struct call_r
             buffer_truncate(content, last);
         buffer_format(content, "\n[truncated: read on with offset %" PRIu64 "]", result->offset + content->size);
     }
-    present_plainly(server, id, result, "");
+    present_plainly(ticket, result, "");
 }
 
-static void present_written(struct mcp_server *server, json_t *id, struct call_result *result)
+static void present_written(const struct mcp_ticket *ticket, struct call_result *result)
 {
-    present_plainly(server, id, result, "written");
+    present_plainly(ticket, result, "written");
 }
 
-static void present_listing(struct mcp_server *server, json_t *id, struct call_result *result)
+static void present_listing(const struct mcp_ticket *ticket, struct call_result *result)
 {
-    present_plainly(server, id, result, "the folder is empty");
+    present_plainly(ticket, result, "the folder is empty");
 }
 
-static void present_changes(struct mcp_server *server, json_t *id, struct call_result *result)
+static void present_changes(const struct mcp_ticket *ticket, struct call_result *result)
 {
-    present_plainly(server, id, result, "no changes are held");
+    present_plainly(ticket, result, "no changes are held");
 }
 
 /* As a shell would take it, and in a form that no command can take for a flag. */
@@ -124,11 +125,11 @@ static char *path_argument(const struct mcp_server *server, const json_t *argume
     return mem_format("%s%s", path[0] == '-' || path[0] == '!' || path[0] == '(' ? "./" : "", path);
 }
 
-static void start_command(struct mcp_server *server, json_t *id, const json_t *arguments)
+static void start_command(const struct mcp_ticket *ticket, const json_t *arguments)
 {
     /* Agents write for bash, where there is one. */
     static const char script[] = "if command -v bash >/dev/null; then exec bash -c \"$1\"; fi; exec /bin/sh -c \"$1\"";
-    AUTO_FREE char *directory = path_argument(server, arguments, "directory");
+    AUTO_FREE char *directory = path_argument(ticket->server, arguments, "directory");
     double seconds = json_number_value(json_object_get(arguments, "timeout_seconds"));
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "sh", json_text_at(arguments, "command", ""), NULL },
@@ -138,12 +139,12 @@ static void start_command(struct mcp_server *server, json_t *id, const json_t *a
         .present = present_command,
     };
 
-    call_start(server, id, &request);
+    call_start(ticket, &request);
 }
 
-static void start_reading(struct mcp_server *server, json_t *id, const json_t *arguments)
+static void start_reading(const struct mcp_ticket *ticket, const json_t *arguments)
 {
-    AUTO_FREE char *path = path_argument(server, arguments, "path");
+    AUTO_FREE char *path = path_argument(ticket->server, arguments, "path");
     char first_byte[32];
     const struct call_request request = {
         .arguments = (const char *[]){ "tail", "-c", first_byte, path ? path : "", NULL },
@@ -153,25 +154,25 @@ static void start_reading(struct mcp_server *server, json_t *id, const json_t *a
     };
 
     snprintf(first_byte, sizeof(first_byte), "+%" PRIu64, request.offset + 1);
-    call_start(server, id, &request);
+    call_start(ticket, &request);
 }
 
-static void start_writing(struct mcp_server *server, json_t *id, const json_t *arguments)
+static void start_writing(const struct mcp_ticket *ticket, const json_t *arguments)
 {
     static const char script[] = "case $1 in ?*/*) mkdir -p \"${1%/*}\" || exit; esac; exec cat >\"$1\"";
-    AUTO_FREE char *path = path_argument(server, arguments, "path");
+    AUTO_FREE char *path = path_argument(ticket->server, arguments, "path");
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "write_file", path ? path : "", NULL },
         .input = json_object_get(arguments, "content"),
         .present = present_written,
     };
 
-    call_start(server, id, &request);
+    call_start(ticket, &request);
 }
 
-static void start_listing(struct mcp_server *server, json_t *id, const json_t *arguments)
+static void start_listing(const struct mcp_ticket *ticket, const json_t *arguments)
 {
-    AUTO_FREE char *path = path_argument(server, arguments, "path");
+    AUTO_FREE char *path = path_argument(ticket->server, arguments, "path");
     const char *one_level[] = { "ls", "-1ApH", path ? path : "", NULL };
     const char *all_levels[] = { "find", "-H", path ? path : "", "-name", ".git", "-prune", "-o", "-print", NULL };
     const struct call_request request = {
@@ -179,7 +180,7 @@ static void start_listing(struct mcp_server *server, json_t *id, const json_t *a
         .present = present_listing,
     };
 
-    call_start(server, id, &request);
+    call_start(ticket, &request);
 }
 
 static int print_patch(const struct mcp_server *server)
@@ -190,18 +191,18 @@ static int print_patch(const struct mcp_server *server)
                                                                                  : finish_output(0);
 }
 
-static void start_diff(struct mcp_server *server, json_t *id, const json_t *arguments)
+static void start_diff(const struct mcp_ticket *ticket, const json_t *arguments)
 {
-    const struct sandbox *sandbox = &server->sandbox;
+    const struct sandbox *sandbox = &ticket->server->sandbox;
     const struct call_request request = { .arguments = (const char *[]){ "diff", NULL },
                                           .job = print_patch,
                                           .present = present_changes };
 
     if (!sandbox->stores.state.workspace || sandbox->settings->workspace_mode != WORKSPACE_HOLD ||
         sandbox->stores.mode != HELD_RUN_KEEP)
-        mcp_reply_refusal(server, id, "this sandbox does not hold its changes for review, so there is no diff");
+        mcp_reply_refusal(ticket, "this sandbox does not hold its changes for review, so there is no diff");
     else
-        call_start(server, id, &request);
+        call_start(ticket, &request);
 }
 
 // clang-format off
@@ -297,7 +298,7 @@ static int check_arguments(const struct tool *tool, json_t *arguments, struct er
 }
 
 /* A bad argument is the tool's error rather than the protocol's, so that a model sees it and can try again. */
-void mcp_call_tool(struct mcp_server *server, json_t *id, const json_t *parameters)
+void mcp_call_tool(const struct mcp_ticket *ticket, const json_t *parameters)
 {
     const char *name = json_text_at(parameters, "name", "");
     json_t *arguments = json_object_get(parameters, "arguments");
@@ -307,11 +308,11 @@ void mcp_call_tool(struct mcp_server *server, json_t *id, const json_t *paramete
         if (strcmp(tools[index].name, name) != 0)
             continue;
         if (check_arguments(&tools[index], arguments, &error) < 0)
-            mcp_reply_refusal(server, id, error.message);
+            mcp_reply_refusal(ticket, error.message);
         else
-            tools[index].start(server, id, arguments);
+            tools[index].start(ticket, arguments);
         return;
     }
     error_set(&error, "unknown tool: %.100s", name);
-    mcp_reply_error(server, id, RPC_INVALID_PARAMS, error.message);
+    mcp_reply_error(ticket, RPC_INVALID_PARAMS, error.message, NULL);
 }

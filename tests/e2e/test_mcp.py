@@ -24,6 +24,10 @@ class Session:
     def receive(self):
         return json.loads(self.server.stdout.readline())
 
+    def ask(self, method, **parameters):
+        self.send({"id": method, "method": method, "params": parameters})
+        return self.receive()
+
     def begin(self, tool, **arguments):
         self.last_id += 1
         self.send({"id": self.last_id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
@@ -132,6 +136,82 @@ def test_bad_requests_get_errors_and_the_server_goes_on(box):
         assert session.call("run_command", **arguments)["isError"]
     assert "/no/such" in session.run("true", directory="/no/such")["notes"]
     assert session.run("echo fine")["stdout"] == "fine\n"
+
+
+def meta(**fields):
+    fields = {"protocolVersion": "2026-07-28", "clientCapabilities": {}} | fields
+    return {f"io.modelcontextprotocol/{key}": value for key, value in fields.items() if value is not None}
+
+
+def test_a_stateless_client_needs_no_handshake(box):
+    session = Session(box)
+    found, tools = (session.ask(method, _meta=meta())["result"] for method in ("server/discover", "tools/list"))
+    ran = session.ask("tools/call", _meta=meta(), name="run_command", arguments={"command": "echo hi"})["result"]
+    assert found["supportedVersions"][0] == "2026-07-28" and found["capabilities"] == {"tools": {}}
+    assert len(tools["tools"]) == 5 and ran["structuredContent"]["stdout"] == "hi\n"
+    for result in found, tools:
+        assert result["ttlMs"] > 0 and result["cacheScope"] == "public"
+    for result in found, tools, ran:
+        assert result["resultType"] == "complete"
+        assert result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"] == "agentsentry"
+
+    granted = session.ask("subscriptions/listen", _meta=meta(), notifications={"toolsListChanged": True})
+    assert granted["method"] == "notifications/subscriptions/acknowledged" and granted["params"]["notifications"] == {}
+    for body in granted["params"], session.receive()["result"]:
+        assert body["_meta"]["io.modelcontextprotocol/subscriptionId"] == "subscriptions/listen"
+
+
+def test_each_request_is_judged_by_the_revision_that_it_names(box):
+    session = Session(box)
+    error = session.ask("tools/list", _meta=meta(protocolVersion="2099-01-01"))["error"]
+    assert (error["code"], error["data"]["requested"]) == (-32022, "2099-01-01")
+    assert "2026-07-28" in error["data"]["supported"]
+    for method, fields, code in [("tools/list", meta(clientCapabilities=None), -32602), ("server/discover", {}, -32602),
+                                 ("tools/list", meta(protocolVersion=None), -32602), ("ping", meta(), -32601)]:
+        assert session.ask(method, _meta=fields)["error"]["code"] == code
+    assert session.ask("initialize", protocolVersion="2026-07-28")["result"]["protocolVersion"] == "2025-11-25"
+    assert session.ask("ping", _meta={"progressToken": 1})["result"] == {}
+
+
+def test_a_batch_is_answered_as_one_under_the_revision_that_has_them(box):
+    def batch(*messages):
+        session.send("[" + ",".join(each if isinstance(each, str) else encode(each) for each in messages) + "]")
+
+    def run(number, command):
+        return {"id": number, "method": "tools/call", "params": {"name": "run_command", "arguments": {"command": command}}}
+
+    session, ping = Session(box), {"id": 1, "method": "ping"}
+    session.ask("initialize", protocolVersion="2025-06-18")
+    batch(ping)
+    assert session.receive()["error"]["code"] == -32600
+
+    session = Session(box, "--name", "other")
+    session.ask("initialize", protocolVersion="2025-03-26")
+    for refused in [], [ping] * 1001:
+        batch(*refused)
+        assert session.receive()["error"]["code"] == -32600
+    batch({"method": "notifications/initialized"})
+    batch(ping, run(2, "echo two"), run(3, "sleep 600"), "7", {"id": 4, "method": "initialize"})
+    assert session.ask("ping")["result"] == {}
+    session.send({"method": "notifications/cancelled", "params": {"requestId": 3}})
+    answers = {answer["id"]: answer for answer in session.receive()}
+    assert set(answers) == {1, 2, None, 4} and answers[2]["result"]["content"][0]["text"] == "two\n"
+    assert answers[None]["error"]["code"] == answers[4]["error"]["code"] == -32600
+
+
+def test_half_a_surrogate_pair_becomes_a_replacement_character(box):
+    session = Session(box)
+    session.call("write_file", path="file", content="\ud83d \ude00 \ud83d\U0001f600 \\ud83d \\\ud83d")
+    assert session.call("read_file", path="file")["text"] == "\ufffd \ufffd \ufffd\U0001f600 \\ud83d \\\ufffd"
+
+
+def test_a_request_that_cannot_be_loaded_is_refused_under_its_own_id(box):
+    session = Session(box)
+    for value in "1" + "0" * 20, "1e999", '{"\\u0000": 1}', "[" * 3000 + "]" * 3000:
+        session.send('{"method": "id", "params": {"id": 1, "a": "\\"}", "b": %s}, "id" : "mine"}' % value)
+        reply = session.receive()
+        assert (reply["id"], reply["error"]["code"]) == ("mine", -32700)
+    assert session.ask("ping", filler="x" * (33 << 20))["id"] == "ping"
 
 
 def test_requests_may_come_from_a_file(box):

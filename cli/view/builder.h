@@ -4,6 +4,10 @@
 #include "base/buffer.h"
 #include "cli/view/plan.h"
 
+/* Where the guest has copies of the caller's files: those for git within its home, and the rest. */
+#define VIEW_GIT_FOLDER ".config/git"
+#define VIEW_COPIES_FOLDER "/etc/agentsentry"
+
 struct view_builder {
     struct plan *plan;
     const struct settings *settings;
@@ -14,6 +18,7 @@ struct view_builder {
     char user_name[256];      /* the guest's, or "" */
     bool user_is_listed;      /* in its /etc/passwd */
     bool failed;
+    struct strings home_names, home_texts; /* see view_put_in_home() */
 };
 
 /* mounts.c. Of several entries with one path, the last one added stands. */
@@ -34,7 +39,29 @@ void view_add_root_files(struct view_builder *builder);
 /* system.c */
 int view_add_system(struct view_builder *builder, struct error *error);
 
-/* home.c */
+/* callers_files.c. Finds a path within the caller's home, minding $XDG_CONFIG_HOME. */
+bool view_find_callers_file(const struct view_builder *builder, const char *name, char path[static PATH_MAX]);
+/* False unless `text` begins with "/" or "~/". */
+bool view_expand_callers_path(const struct view_builder *builder, const char *text, char path[static PATH_MAX]);
+/* False unless it is a regular file of a modest size. */
+bool view_read_callers_file(struct view_builder *builder, const char *path, struct buffer *content);
+/* A path in `folder` for the copy of a host file, which is the same in every run. */
+void view_name_copy(const char *folder, const char *host_path, char path[static PATH_MAX]);
+/* Gives the guest's home a file, at its top or in VIEW_GIT_FOLDER, unless `content` is empty. */
+void view_put_in_home(struct view_builder *builder, const char *name, const struct buffer *content);
+
+/* git_settings.c */
+void view_carry_git_settings(struct view_builder *builder, bool home_is_kept);
+
+/* certificates.c */
+void view_carry_trust(struct view_builder *builder);
+/* Gives the guest the certificates in a host file or folder, and says where. False if there are none. */
+bool view_carry_certificates(struct view_builder *builder, const char *named, char guest_path[static PATH_MAX]);
+
+/* terminfo.c */
+void view_carry_terminfo(struct view_builder *builder);
+
+/* home.c. It calls the three above. */
 int view_add_home(struct view_builder *builder, struct error *error);
 
 /* show.c. None of these shows what is off limits, or a folder that is broad (see personal.h). */

@@ -15,6 +15,12 @@ static const char *const inherited[] = {
     "LC_TELEPHONE", "LC_TIME",
 };
 
+/* Whose commits these are, and which tools trust the system's certificates rather than their own. */
+static const char *const inherited_set_up[] = {
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL",   "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+    "UV_NATIVE_TLS",   "NODE_USE_SYSTEM_CA", "DENO_TLS_CA_STORE",
+};
+
 static void set(struct strings *environment, const char *name, const char *value)
 {
     if (value)
@@ -46,6 +52,8 @@ void view_set_environment(struct view_builder *builder)
         set(environment, "TERM", "xterm");
     for (size_t index = 0; index < ARRAY_SIZE(inherited); index++)
         set(environment, inherited[index], getenv(inherited[index]));
+    for (size_t index = 0; index < ARRAY_SIZE(inherited_set_up); index++)
+        set(environment, inherited_set_up[index], getenv(inherited_set_up[index]));
     strings_set_variables(environment, strings_list(&builder->settings->file_variables));
     strings_set_variables(environment, strings_list(&builder->settings->variables));
     builder->failed |= environment->failed;

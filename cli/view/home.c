@@ -1,5 +1,5 @@
-/* The guest's $HOME: empty but for git's user name and email, and kept from run to run under --name. */
-#include <ctype.h>
+/* The guest's $HOME: empty but for copies of a few settings, and kept from run to run under --name. */
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,103 +9,36 @@
 #include "cli/view/builder.h"
 #include "policy/path_text.h"
 
-#define LARGEST_GIT_CONFIG MIB
-#define DEEPEST_INCLUDE 4
-
-/* Values as the file spells them, quotes and all. */
-struct git_user {
-    char *name, *email;
-};
-
-static void read_git_config(const struct view_builder *builder, const char *folder, const char *name, int depth,
-                            struct git_user *user);
-
-static char *trim(char *text)
+/* An unchanged file keeps its inode and its times, by which the store knows the file that a guest has changed. */
+static int refresh_file(const char *base, const char *name, const char *text)
 {
-    size_t length = strlen(text);
+    AUTO_BUFFER struct buffer old = { 0 };
+    char path[PATH_MAX], folder[PATH_MAX];
 
-    while (length && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, " \t");
+    if (!path_text_join(path, base, name) || !path_text_join(folder, path, ".."))
+        return -ENAMETOOLONG;
+    if (read_whole_file(path, strlen(text), &old) == 0 && strcmp(buffer_text(&old), text) == 0)
+        return 0;
+
+    int result = make_folders(folder, 0700);
+    return result < 0 ? result : replace_file(path, text, strlen(text));
 }
 
-static void follow_include(const struct view_builder *builder, const char *from, char *value, int depth,
-                           struct git_user *user)
+static void remove_stale_files(const struct view_builder *builder, const char *base, const char *name)
 {
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], path[PATH_MAX];
+    DIR *listing = path_text_join(folder, base, name) ? opendir(folder) : NULL;
 
-    value += *value == '"';
-    value[strcspn(value, "\"#;")] = '\0';
-    value = trim(value);
-    if (after_prefix(value, "~/"))
-        read_git_config(builder, builder->host_home, value + 2, depth + 1, user);
-    else if (path_text_join(folder, from, ".."))
-        read_git_config(builder, folder, value, depth + 1, user);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (entry->d_type != DT_DIR && path_text_join(path, folder, entry->d_name) &&
+            !strings_contain(&builder->home_names, path_text_beneath(path, base) ?: ""))
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    if (listing)
+        closedir(listing);
 }
 
-static void keep_value(char **field, const char *value)
-{
-    mem_free(*field);
-    *field = mem_strdup(value);
-}
-
-/* Knows [include], but not [includeIf]. */
-static void read_git_config(const struct view_builder *builder, const char *folder, const char *name, int depth,
-                            struct git_user *user)
-{
-    AUTO_BUFFER struct buffer content = { 0 };
-    char path[PATH_MAX];
-    const char *section = "";
-
-    if (depth > DEEPEST_INCLUDE || !path_text_join(path, folder, name) ||
-        read_text_file(path, LARGEST_GIT_CONFIG, &content) < 0)
-        return;
-    for (char *text = content.data, *line; (line = next_line(&text));) {
-        line = trim(line);
-        if (*line == '[') {
-            line++;
-            section = strsep(&line, "]");
-        }
-
-        const char *key = line ? trim(strsep(&line, "=")) : NULL;
-        if (!line)
-            continue;
-        if (strcasecmp(section, "include") == 0 && strcasecmp(key, "path") == 0)
-            follow_include(builder, path, trim(line), depth, user);
-        else if (strcasecmp(section, "user") == 0 && strcasecmp(key, "name") == 0)
-            keep_value(&user->name, trim(line));
-        else if (strcasecmp(section, "user") == 0 && strcasecmp(key, "email") == 0)
-            keep_value(&user->email, trim(line));
-    }
-}
-
-/* Leaves `config` empty if git knows no user. */
-static void compose_git_config(struct view_builder *builder, struct buffer *config)
-{
-    const char *config_home = getenv("XDG_CONFIG_HOME");
-    struct git_user user = { 0 };
-
-    if (!builder->host_home[0])
-        return;
-    if (config_home && config_home[0] == '/')
-        read_git_config(builder, config_home, "git/config", 0, &user);
-    else
-        read_git_config(builder, builder->host_home, ".config/git/config", 0, &user);
-    read_git_config(builder, builder->host_home, ".gitconfig", 0, &user);
-
-    if (user.name || user.email)
-        buffer_append_text(config, "[user]\n");
-    if (user.name)
-        buffer_format(config, "\tname = %s\n", user.name);
-    if (user.email)
-        buffer_format(config, "\temail = %s\n", user.email);
-    builder->failed |= config->failed;
-    mem_free(user.name);
-    mem_free(user.email);
-}
-
-/* The guest's writes are held over a folder of ours that has only .gitconfig, so that its own edits to that last. */
-static int add_kept_home(struct view_builder *builder, const struct buffer *git_config, struct error *error)
+/* The guest's writes are held over a folder of ours that has only the copies, so that its own edits last. */
+static int add_kept_home(struct view_builder *builder, struct error *error)
 {
     char named[PATH_MAX], base[PATH_MAX], store[PATH_MAX];
 
@@ -113,11 +46,13 @@ static int add_kept_home(struct view_builder *builder, const struct buffer *git_
     int result = make_folders(named, 0700);
     if (result == 0 && !realpath(named, base))
         result = -errno;
-    if (result == 0 && git_config->size && path_text_join(named, base, ".gitconfig") && access(named, F_OK) < 0)
-        result = replace_file(named, git_config->data, git_config->size);
+    for (size_t index = 0; result == 0 && index < builder->home_names.count; index++)
+        result = refresh_file(base, builder->home_names.items[index], builder->home_texts.items[index]);
     if (result < 0)
         return error_set_errno(error, result, "cannot keep the sandbox's home in %s", builder->state->folder);
 
+    remove_stale_files(builder, base, ".");
+    remove_stale_files(builder, base, VIEW_GIT_FOLDER);
     state_store_path(builder->state, HELD_AREA_HOME, store);
     view_add(builder, (struct policy_mount){ .kind = POLICY_MOUNT_HOST,
                                              .writes = POLICY_WRITES_HELD,
@@ -142,7 +77,6 @@ static bool would_cover_system(const struct view_builder *builder)
 
 int view_add_home(struct view_builder *builder, struct error *error)
 {
-    AUTO_BUFFER struct buffer git_config = { 0 };
     const char *home = builder->plan->home;
     char path[PATH_MAX];
 
@@ -152,18 +86,24 @@ int view_add_home(struct view_builder *builder, struct error *error)
         strcmp(path, builder->host_home) == 0 && strcmp(path, "/") != 0) {
         if (!view_find_showing(builder, home) && !would_cover_system(builder))
             view_add_link(builder, home, path, POLICY_ORIGIN_HOME);
-        keep_value(&builder->plan->home, path);
-        if (!(home = builder->plan->home))
+        mem_free(builder->plan->home);
+        if (!(home = builder->plan->home = mem_strdup(path)))
             return error_set(error, "out of memory");
     }
 
-    compose_git_config(builder, &git_config);
-    if (!would_cover_system(builder)) {
-        if (builder->state && builder->state->named)
-            return add_kept_home(builder, &git_config, error);
+    bool is_own_mount = !would_cover_system(builder);
+    bool is_kept = is_own_mount && builder->state && builder->state->named;
+    view_carry_git_settings(builder, is_kept);
+    view_carry_trust(builder);
+    view_carry_terminfo(builder);
+    if (builder->failed)
+        return error_set(error, "out of memory");
+    if (is_kept)
+        return add_kept_home(builder, error);
+    if (is_own_mount)
         view_add_tmpfs(builder, home, 0700, true);
-    }
-    if (git_config.size && path_text_join(path, home, ".gitconfig"))
-        view_add_file(builder, path, git_config.data, true);
+    for (size_t index = 0; index < builder->home_names.count; index++)
+        if (path_text_join(path, home, builder->home_names.items[index]))
+            view_add_file(builder, path, builder->home_texts.items[index], true);
     return 0;
 }

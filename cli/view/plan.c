@@ -174,6 +174,8 @@ int plan_build(struct plan *plan, struct settings *settings, const struct worksp
 
     int result = build(&builder, &volumes, error);
     policy_destroy(&volumes);
+    strings_free(&builder.home_names);
+    strings_free(&builder.home_texts);
     return result;
 }
 

@@ -41,7 +41,7 @@ static void read_host_stat(const struct synthetic_node *node, uint64_t fields[ST
 
     if (!task || proc_read_host_file(task, node->keys[KEY_TID] ? GUEST_PROC_STAT : GUEST_PROC_PROCESS_STAT, &host) < 0)
         return;
-    char *cursor = strrchr(buffer_text(&host), ')');
+    char *cursor = host.data ? strrchr(host.data, ')') : NULL;
     if (!cursor || strlen(cursor) < sizeof(") R"))
         return;
     fields[STAT_STATE] = (unsigned char)cursor[2];

@@ -25,7 +25,7 @@ add_layer(platform base)
 add_layer(gofer base policy)
 add_layer(sentry base policy platform gofer)
 add_layer(syscalls base sentry)
-add_layer(cli syscalls gofer jansson seccomp)
+add_layer(cli syscalls gofer jansson seccomp m)
 
 include(cmake/generated.cmake)
 

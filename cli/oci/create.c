@@ -58,7 +58,7 @@ static int confine(const struct launch *launch, const struct invocation *call, p
                    ? error_set(error, "cpusets, blockIO and unified limits need a cgroup; set linux.cgroupsPath")
                    : 0;
     if (call->flags[FLAG_SYSTEMD_CGROUP] &&
-        systemd_start_scope(cgroups_path(launch->bundle), pid, &resources, error) < 0)
+        systemd_start_scope(cgroups_path(launch->bundle), cgroup, pid, &resources, error) < 0)
         return -1;
     return cgroup_enter(cgroup, pid, error) < 0 ? -1 : cgroup_limit(cgroup, &resources, error);
 }

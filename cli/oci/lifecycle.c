@@ -154,7 +154,7 @@ int oci_update(const struct invocation *call, struct error *error)
     if (!container_cgroup(&container))
         return error_set(error, "container %s has no cgroup, so its limits are fixed; set linux.cgroupsPath", call->id);
     const char *scope = json_text_at(container.record, "scope", NULL);
-    if ((scope && systemd_update_scope(scope, &resources, error) < 0) ||
+    if ((scope && systemd_update_scope(scope, container_cgroup(&container), &resources, error) < 0) ||
         cgroup_limit(container_cgroup(&container), &resources, error) < 0)
         return -1;
     return tell_sentry(&container, &resources, error);

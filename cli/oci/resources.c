@@ -1,5 +1,6 @@
 /* linux.resources, in the files of cgroup v1 and v2. A guest reaches no host device and no huge page, so their
  * rules need no file. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +10,8 @@
 #define DEFAULT_CPU_PERIOD 100000
 #define MOST_SHARES 262144
 #define MOST_WEIGHT 10000
+#define LEAST_DISK_WEIGHT 10
+#define MOST_DISK_WEIGHT 1000
 
 /* One controller's folder. The first failure sticks. */
 struct writer {
@@ -52,6 +55,7 @@ int resources_read(struct resources *resources, const json_t *given, struct erro
         asks_for_something(config_at(given, "memory", "disableOOMKiller")))
         return error_set(error, "real-time CPU time and disableOOMKiller are not supported; leave them out");
     resources->tasks = MIN(resources->tasks, INT32_MAX);
+    resources->disk_weight = MIN(json_integer_value(config_at(given, "blockIO", "weight")), INT32_MAX);
     return 0;
 }
 
@@ -63,11 +67,20 @@ uint64_t resources_millicpus(const struct resources *resources)
     return resources->cpu_quota > 0 ? MAX(quota * 1000 / period, 1) : 0;
 }
 
+/* As in runc and crun: in logarithms, the parabola on which 2, 1,024 and 262,144 shares give 1, 100 and 10,000. */
 json_int_t resources_cpu_weight(const struct resources *resources)
 {
-    json_int_t shares = MAX(2, MIN(resources->cpu_shares, MOST_SHARES));
+    double doublings = log2((double)MAX(2, MIN(resources->cpu_shares, MOST_SHARES)));
 
-    return resources->cpu_shares > 0 ? 1 + (shares - 2) * (MOST_WEIGHT - 1) / (MOST_SHARES - 2) : 0;
+    return resources->cpu_shares > 0 ? (json_int_t)ceil(pow(10, (doublings - 1) * (doublings + 126) / 612)) : 0;
+}
+
+/* One above the scale stays above it, for the kernel to refuse. */
+json_int_t resources_io_weight(json_int_t weight)
+{
+    json_int_t above_least = MAX(MIN(weight, INT32_MAX), LEAST_DISK_WEIGHT) - LEAST_DISK_WEIGHT;
+
+    return weight > 0 ? 1 + above_least * (MOST_WEIGHT - 1) / (MOST_DISK_WEIGHT - LEAST_DISK_WEIGHT) : weight;
 }
 
 bool resources_need_cgroup(const struct resources *resources)
@@ -175,19 +188,38 @@ static void limit_cpu_v2(struct writer *writer, const struct resources *resource
     set_number(writer, "cpu.max.burst", resources->cpu_burst, "0");
 }
 
-static void limit_devices(struct writer *writer, const json_t *devices, const char *file, const char *key,
-                          const char *label)
+bool cgroup_lacks_bfq(const json_t *cgroup)
 {
+    struct writer disks = writer_for(cgroup, "blkio", NULL);
+
+    return disks.is_v2 && !has_file(&disks, "io.bfq.weight");
+}
+
+static void limit_device(struct writer *writer, const char *file, const json_t *device, const char *label,
+                         json_int_t value)
+{
+    if (value > 0)
+        set_formatted(writer, file, "%lld:%lld %s%lld", json_integer_value(json_object_get(device, "major")),
+                      json_integer_value(json_object_get(device, "minor")), label, value);
+}
+
+static void weigh_disks(struct writer *writer, const struct resources *resources, bool lacks_bfq)
+{
+    const json_t *devices = config_at(resources->given, "blockIO", "weightDevice");
+    const char *v2_file = lacks_bfq ? "io.weight" : "io.bfq.weight";
+
+    set_number(writer, writer->is_v2 ? v2_file : "blkio.bfq.weight",
+               lacks_bfq ? resources_io_weight(resources->disk_weight) : resources->disk_weight, "100");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
-        json_int_t value = json_integer_value(json_object_get(device, key));
-        if (value > 0)
-            set_formatted(writer, file, "%lld:%lld %s%lld", json_integer_value(json_object_get(device, "major")),
-                          json_integer_value(json_object_get(device, "minor")), label, value);
+        json_int_t weight = json_integer_value(json_object_get(device, "weight"));
+
+        limit_device(writer, writer->is_v2 ? v2_file : "blkio.bfq.weight_device", device, "",
+                     lacks_bfq ? resources_io_weight(weight) : weight);
     }
 }
 
-static void limit_disks(struct writer *writer, const json_t *given)
+static void throttle_disks(struct writer *writer, const json_t *given)
 {
     static const struct {
         const char *key, *v1_file, *v2_label;
@@ -198,13 +230,17 @@ static void limit_disks(struct writer *writer, const json_t *given)
         { "throttleWriteIOPSDevice", "blkio.throttle.write_iops_device", "wiops=" },
     };
 
-    set_number(writer, writer->is_v2 ? "io.bfq.weight" : "blkio.bfq.weight",
-               json_integer_value(json_object_get(given, "weight")), "100");
-    limit_devices(writer, json_object_get(given, "weightDevice"),
-                  writer->is_v2 ? "io.bfq.weight" : "blkio.bfq.weight_device", "weight", "");
-    for (size_t i = 0; i < ARRAY_SIZE(throttles); i++)
-        limit_devices(writer, json_object_get(given, throttles[i].key), writer->is_v2 ? "io.max" : throttles[i].v1_file,
-                      "rate", writer->is_v2 ? throttles[i].v2_label : "");
+    for (size_t kind = 0; kind < ARRAY_SIZE(throttles); kind++) {
+        const json_t *devices = json_object_get(given, throttles[kind].key);
+
+        for (size_t i = 0; i < json_array_size(devices); i++) {
+            const json_t *device = json_array_get(devices, i);
+
+            limit_device(writer, writer->is_v2 ? "io.max" : throttles[kind].v1_file, device,
+                         writer->is_v2 ? throttles[kind].v2_label : "",
+                         json_integer_value(json_object_get(device, "rate")));
+        }
+    }
 }
 
 static void set_unified(struct writer *writer, const json_t *files)
@@ -233,7 +269,8 @@ int cgroup_limit(const json_t *cgroup, const struct resources *resources, struct
     (memory.is_v2 ? limit_memory_v2 : limit_memory_v1)(&memory, resources);
     (cpu.is_v2 ? limit_cpu_v2 : limit_cpu_v1)(&cpu, resources);
     set_number(&cpu, "cpu.idle", resources->cpu_idle, "0");
-    limit_disks(&disks, json_object_get(resources->given, "blockIO"));
+    weigh_disks(&disks, resources, cgroup_lacks_bfq(cgroup));
+    throttle_disks(&disks, json_object_get(resources->given, "blockIO"));
     set_text(&cpuset, "cpuset.cpus", resources->cpus);
     set_text(&cpuset, "cpuset.mems", resources->memory_nodes);
     set_number(&pids, "pids.max", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks, "max");

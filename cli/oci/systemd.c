@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
+#include "cli/oci/systemd_limits.h"
 #include "cli/support/files.h"
 
 #define SCOPE_TIMEOUT_SECONDS 30
@@ -58,47 +58,6 @@ char *systemd_scope_path(const char *name, struct error *error)
     return buffer_take(&path);
 }
 
-/* Properties in busctl's syntax, whose words have no spaces in them. */
-struct properties {
-    struct buffer text;
-    int count;
-};
-
-static void properties_free(struct properties *properties)
-{
-    buffer_free(&properties->text);
-}
-
-static void add_property(struct properties *properties, const char *name_and_type, const char *value)
-{
-    buffer_format(&properties->text, " %s %s", name_and_type, value);
-    properties->count++;
-}
-
-static void add_limit(struct properties *properties, const char *name, json_int_t value)
-{
-    char text[32];
-
-    snprintf(text, sizeof text, "t %lu", value < 0 ? UINT64_MAX : (uint64_t)value);
-    if (value != 0)
-        add_property(properties, name, text);
-}
-
-/* systemd writes its own idea of these limits whenever it reloads, so it has to know them. */
-static void add_limits(struct properties *properties, const struct resources *resources)
-{
-    json_int_t total = resources->memory_and_swap;
-
-    add_limit(properties, "MemoryMax", resources->memory);
-    add_limit(properties, "MemoryLow", resources->memory_reservation);
-    /* 0 would say nothing, and one byte is no page. */
-    add_limit(properties, "MemorySwapMax", total > 0 ? MAX(total - MAX(resources->memory, 0), 1) : total);
-    add_limit(properties, "TasksMax", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks);
-    add_limit(properties, "CPUWeight", resources_cpu_weight(resources));
-    add_limit(properties, "CPUQuotaPerSecUSec",
-              resources->cpu_quota < 0 ? -1 : (json_int_t)MIN(resources_millicpus(resources), INT32_MAX) * 1000);
-}
-
 /* `method` has its signature with it, and `after` is what follows the properties. */
 static int call_manager(const char *method, const char *unit, const char *mode, const struct properties *properties,
                         const char *after, struct error *error)
@@ -126,7 +85,8 @@ static bool is_in_scope(pid_t pid, const struct scope *scope)
     return folder && read_control_file(folder, "cgroup", &text) == 0 && strstr(buffer_text(&text), scope->unit);
 }
 
-int systemd_start_scope(const char *name, pid_t pid, const struct resources *resources, struct error *error)
+int systemd_start_scope(const char *name, const json_t *cgroup, pid_t pid, const struct resources *resources,
+                        struct error *error)
 {
     CLEANUP(scope_free) struct scope scope = { 0 };
     CLEANUP(properties_free) struct properties properties = { 0 };
@@ -137,31 +97,31 @@ int systemd_start_scope(const char *name, pid_t pid, const struct resources *res
     if (scope_parse(&scope, name, error) < 0)
         return -1;
     snprintf(member, sizeof member, "%d", pid);
-    add_property(&properties, "PIDs au 1", member);
-    add_property(&properties, "Slice s", scope.slice);
-    add_property(&properties, "Delegate b", "true");
-    add_property(&properties, "DefaultDependencies b", "false");
-    add_property(&properties, "CollectMode s", "inactive-or-failed");
+    properties_add(&properties, "PIDs au 1", member);
+    properties_add(&properties, "Slice s", scope.slice);
+    properties_add(&properties, "Delegate b", "true");
+    properties_add(&properties, "DefaultDependencies b", "false");
+    properties_add(&properties, "CollectMode s", "inactive-or-failed");
     /* Otherwise systemd's default would apply. */
     first.tasks = first.tasks ? first.tasks : -1;
-    add_limits(&properties, &first);
-    if (call_manager("StartTransientUnit ssa(sv)a(sa(sv))", scope.unit, "fail", &properties, "0", error) < 0)
+    if (properties_add_limits(&properties, NULL, &first, error) < 0 ||
+        call_manager("StartTransientUnit ssa(sv)a(sa(sv))", scope.unit, "fail", &properties, "0", error) < 0)
         return -1;
     while (!is_in_scope(pid, &scope)) {
         if (monotonic_now() > deadline)
             return error_set(error, "systemd did not start %s; see `systemctl status` for it", scope.unit);
         usleep(SCOPE_POLL_MICROSECONDS);
     }
-    return 0;
+    /* Only the cgroup shows which scale that weight is on. */
+    return resources->disk_weight > 0 ? systemd_update_scope(name, cgroup, resources, error) : 0;
 }
 
-int systemd_update_scope(const char *name, const struct resources *resources, struct error *error)
+int systemd_update_scope(const char *name, const json_t *cgroup, const struct resources *resources, struct error *error)
 {
     CLEANUP(scope_free) struct scope scope = { 0 };
     CLEANUP(properties_free) struct properties properties = { 0 };
 
-    add_limits(&properties, resources);
-    if (scope_parse(&scope, name, error) < 0)
+    if (scope_parse(&scope, name, error) < 0 || properties_add_limits(&properties, cgroup, resources, error) < 0)
         return -1;
     return call_manager("SetUnitProperties sba(sv)", scope.unit, "true", &properties, "", error);
 }

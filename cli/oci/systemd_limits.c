@@ -1,0 +1,127 @@
+#include "cli/oci/systemd_limits.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/support/units.h"
+
+/* The most CPUs that Linux can be built for. */
+#define MOST_MEMBERS 8192
+#define DEFAULT_WEIGHT 100
+
+void properties_free(struct properties *properties)
+{
+    buffer_free(&properties->text);
+}
+
+void properties_add(struct properties *properties, const char *name_and_type, const char *value)
+{
+    buffer_format(&properties->text, " %s %s", name_and_type, value);
+    properties->count++;
+}
+
+static void add_number(struct properties *properties, const char *name, uint64_t value)
+{
+    properties_add(properties, name, "t");
+    buffer_format(&properties->text, " %lu", value);
+}
+
+static void add_limit(struct properties *properties, const char *name, json_int_t value)
+{
+    if (value != 0)
+        add_number(properties, name, value < 0 ? UINT64_MAX : (uint64_t)value);
+}
+
+static int add_amount(struct properties *properties, const char *name, const char *text, struct error *error)
+{
+    uint64_t value = UINT64_MAX;
+
+    if (strcmp(text, "max") != 0 && parse_size(text, &value, error) < 0)
+        return -1;
+    add_number(properties, name, value);
+    return 0;
+}
+
+/* A list such as 0-3,8 becomes a mask, with its lowest byte first. */
+static int add_set(struct properties *properties, const char *name, const char *text, struct error *error)
+{
+    uint8_t mask[MOST_MEMBERS / CHAR_BIT] = { 0 };
+    size_t size = 0;
+
+    for (const char *at = text; *(at += strspn(at, ", \n"));) {
+        char *end = NULL;
+        unsigned long first = isdigit((unsigned char)*at) ? strtoul(at, &end, 10) : MOST_MEMBERS;
+        unsigned long last =
+            end && end[0] == '-' && isdigit((unsigned char)end[1]) ? strtoul(end + 1, &end, 10) : first;
+
+        if (!end || first > last || last >= MOST_MEMBERS)
+            return error_set(error, "the cpuset '%s' is not a list such as 0-3,8", text);
+        for (unsigned long member = first; member <= last; member++)
+            mask[member / CHAR_BIT] |= 1U << member % CHAR_BIT;
+        size = MAX(size, last / CHAR_BIT + 1);
+        at = end;
+    }
+    if (size == 0)
+        return 0;
+    properties_add(properties, name, "ay");
+    buffer_format(&properties->text, " %zu", size);
+    for (size_t i = 0; i < size; i++)
+        buffer_format(&properties->text, " %d", mask[i]);
+    return 0;
+}
+
+/* These come last, and so win, as they do in the files. */
+static int add_unified(struct properties *properties, const json_t *files, struct error *error)
+{
+    static const struct {
+        const char *file, *name;
+        int (*add)(struct properties *properties, const char *name, const char *text, struct error *error);
+    } known[] = {
+        { "cpu.weight", "CPUWeight", add_amount },        { "cpuset.cpus", "AllowedCPUs", add_set },
+        { "cpuset.mems", "AllowedMemoryNodes", add_set }, { "memory.min", "MemoryMin", add_amount },
+        { "memory.low", "MemoryLow", add_amount },        { "memory.high", "MemoryHigh", add_amount },
+        { "memory.max", "MemoryMax", add_amount },        { "memory.swap.max", "MemorySwapMax", add_amount },
+        { "pids.max", "TasksMax", add_amount },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+        const char *text = json_text_at(files, known[i].file, "");
+
+        if (*text && known[i].add(properties, known[i].name, text, error) < 0)
+            return error_prefix(error, "linux.resources.unified, %s", known[i].file);
+    }
+    return 0;
+}
+
+/* systemd works out BFQ's weight from IOWeight: the same up to 100, and from there 1,000 for 10,000. */
+static json_int_t io_weight_for(const json_t *cgroup, json_int_t weight)
+{
+    if (!cgroup_lacks_bfq(cgroup))
+        return weight <= DEFAULT_WEIGHT ? weight : DEFAULT_WEIGHT + (weight - DEFAULT_WEIGHT) * 11;
+    return resources_io_weight(weight);
+}
+
+int properties_add_limits(struct properties *properties, const json_t *cgroup, const struct resources *resources,
+                          struct error *error)
+{
+    json_int_t total = resources->memory_and_swap;
+    bool is_v2;
+
+    add_limit(properties, "MemoryMax", resources->memory);
+    add_limit(properties, "MemoryLow", resources->memory_reservation);
+    /* 0 would say nothing, and one byte is no page. */
+    add_limit(properties, "MemorySwapMax", total > 0 ? MAX(total - MAX(resources->memory, 0), 1) : total);
+    add_limit(properties, "TasksMax", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks);
+    add_limit(properties, "CPUWeight", resources_cpu_weight(resources));
+    add_limit(properties, "CPUQuotaPerSecUSec",
+              resources->cpu_quota < 0 ? -1 : (json_int_t)MIN(resources_millicpus(resources), INT32_MAX) * 1000);
+    add_limit(properties, "CPUQuotaPeriodUSec", resources->cpu_period);
+    if (resources->disk_weight > 0 && cgroup_folder(cgroup, "blkio", &is_v2) && is_v2)
+        add_limit(properties, "IOWeight", io_weight_for(cgroup, resources->disk_weight));
+    if (add_set(properties, "AllowedCPUs", resources->cpus, error) < 0 ||
+        add_set(properties, "AllowedMemoryNodes", resources->memory_nodes, error) < 0)
+        return -1;
+    return add_unified(properties, json_object_get(resources->given, "unified"), error);
+}

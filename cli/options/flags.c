@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/options/setters.h"
+#include "cli/support/say.h"
 
 #define HELP_COLUMN 32
 
@@ -139,7 +140,10 @@ int options_parse(struct settings *settings, enum option_scope scope, char *cons
     int result = read_flags(&parser, arguments);
 
     parser.policy_pass = false;
-    return result < 0 ? result : read_flags(&parser, arguments);
+    result = result < 0 ? result : read_flags(&parser, arguments);
+    for (size_t index = 0; result >= 0 && !settings->quiet && index < settings->doubts.count; index++)
+        say("%s", settings->doubts.items[index]);
+    return result;
 }
 
 static void print_option(FILE *to, const struct option *option)

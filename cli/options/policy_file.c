@@ -99,9 +99,9 @@ static int apply_value(struct settings *settings, const struct option *option, c
 
 static int check_version(const json_t *version, struct error *error)
 {
-    if (!json_is_integer(version) || json_integer_value(version) < 1)
-        return error_set(error, "\"version\": expected the number %d", POLICY_FILE_VERSION);
-    if (json_integer_value(version) > POLICY_FILE_VERSION)
+    if (json_number_value(version) < 1)
+        return error_set(error, "\"version\": expected the number %d, without quotes", POLICY_FILE_VERSION);
+    if (json_number_value(version) > POLICY_FILE_VERSION)
         return error_set(error, "\"version\": this agentsentry reads version %d; upgrade it", POLICY_FILE_VERSION);
     return 0;
 }
@@ -139,6 +139,10 @@ static const char *cure_for(const json_error_t *problem)
 {
     if (json_error_code(problem) == json_error_duplicate_key)
         return "keep one of the two";
+    if (json_error_code(problem) == json_error_null_character)
+        return "no setting can hold a NUL character";
+    if (json_error_code(problem) == json_error_invalid_utf8)
+        return "save the file as UTF-8";
     if (json_error_code(problem) == json_error_premature_end_of_input)
         return "a policy is one whole JSON object, such as {\"version\": 1}";
     return "a policy is strict JSON: straight double quotes, no comments, no comma after the last item";
@@ -159,7 +163,7 @@ static int apply_policy(struct settings *settings, const struct buffer *text, in
 
     /* A newer format may have keys that we do not know: say that first. */
     const json_t *version = json_object_get(policy, "version");
-    bool is_newer = json_integer_value(version) > POLICY_FILE_VERSION;
+    bool is_newer = json_number_value(version) > POLICY_FILE_VERSION;
     struct key_cursor cursor = { .next = text->data, .line = 1 };
     AUTO_STRINGS struct strings seen = { 0 };
 

@@ -36,6 +36,7 @@ void settings_free(struct settings *settings)
     strings_free(&settings->file_variables);
     strings_free(&settings->variables);
     strings_free(&settings->policy_files);
+    strings_free(&settings->doubts);
     policy_destroy(&settings->policy);
 }
 

@@ -52,7 +52,8 @@ struct settings {
     struct given_option *given; /* in order, for --learn */
     size_t given_count;
 
-    char *base_folder; /* while a policy file is read: where its relative paths start */
+    struct strings doubts; /* settings that may not mean what the user thinks, for options_parse() to say */
+    char *base_folder;     /* while a policy file is read: where its relative paths start */
 };
 
 /* Sets the defaults. */

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "cli/options/setters.h"
 #include "cli/support/files.h"
 
@@ -39,6 +40,18 @@ int add_variable(struct settings *settings, const struct option *option, const c
     return add_to(&settings->variables, value, error);
 }
 
+/* What of this line's value a shell or a dotenv library would drop, or NULL. */
+static const char *doubt_about(const char *line)
+{
+    const char *value = strchr(line, '=');
+
+    if (value && (value[1] == '"' || value[1] == '\''))
+        return "the quotes are";
+    if (value && (strstr(value, " #") || strstr(value, "\t#")))
+        return "the # and what follows it are";
+    return value && strchr(" \t", value[strlen(value) - 1]) ? "the spaces at the end are" : NULL;
+}
+
 /* As in Docker, quotes and trailing spaces are part of the value, and only a whole line can be a comment. */
 int add_variable_file(struct settings *settings, const struct option *option, const char *value, struct error *error)
 {
@@ -55,11 +68,20 @@ int add_variable_file(struct settings *settings, const struct option *option, co
         return error_set(error, "it holds a NUL byte, so it is not a text file");
 
     char *text = content.data;
+    bool has_doubted = false;
     size_t number = 1;
     for (const char *line; (line = next_line(&text)); number++) {
         line += strspn(line, " \t");
-        if (*line && *line != '#' && add_to(&settings->file_variables, line, error) < 0)
+        if (!*line || *line == '#')
+            continue;
+        if (add_to(&settings->file_variables, line, error) < 0)
             return error_prefix(error, "line %zu", number);
+        if (has_doubted || !doubt_about(line))
+            continue;
+        has_doubted = true;
+        strings_adopt(&settings->doubts, mem_format("%s, line %zu: %s part of the value, as in Docker's --env-file; "
+                                                    "remove them unless that is meant",
+                                                    value, number, doubt_about(line)));
     }
     return 0;
 }

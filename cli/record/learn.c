@@ -69,16 +69,26 @@ void learner_take(struct learner *learner, const struct settings *settings, cons
         note_path(learner, policy, event->detail, true);
 }
 
+/* Until finish_lists(), a list is an object, which keeps each text once and in order. */
 static void add_to_list(json_t *policy, const char *key, const char *text)
 {
     if (!json_object_get(policy, key))
-        json_object_set_new(policy, key, json_array());
+        json_object_set_new(policy, key, json_object());
+    json_object_set_new_nocheck(json_object_get(policy, key), text, json_from_text(text));
+}
 
-    json_t *list = json_object_get(policy, key);
-    for (size_t index = 0; index < json_array_size(list); index++)
-        if (strcmp(json_string_value(json_array_get(list, index)), text) == 0)
-            return;
-    json_array_append_new(list, json_from_text(text));
+static void finish_lists(json_t *policy)
+{
+    for (void *entry = json_object_iter(policy); entry; entry = json_object_iter_next(policy, entry)) {
+        json_t *set = json_object_iter_value(entry);
+        json_t *list = json_is_object(set) ? json_array() : NULL;
+
+        if (!list)
+            continue;
+        for (void *member = json_object_iter(set); member; member = json_object_iter_next(set, member))
+            json_array_append(list, json_object_iter_value(member));
+        json_object_iter_set_new(policy, entry, list);
+    }
 }
 
 /* The guest may have made the folder that it used, so this goes up until the host has it, and by no link. */
@@ -202,6 +212,7 @@ json_t *learner_policy(const struct learner *learner, const struct settings *set
     add_network(policy, learner, settings);
     for (size_t index = 0; index < settings->given_count; index++)
         carry_over(policy, learner, &settings->given[index]);
+    finish_lists(policy);
     return json_object_set_new(policy, "refused", refused) < 0 || learner->failed ? NULL : TAKE(policy);
 }
 

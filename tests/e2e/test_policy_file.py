@@ -18,7 +18,8 @@ def run_with(box, content, *command, flags=()):
     return box.run(*command, flags=[*flags, "--policy", path])
 
 
-@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize("encoding, newline",
+                         [("utf-8", "\n"), ("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_a_version_1_policy_reads_the_same_however_it_was_saved(box, encoding, newline):
     (box.top / "input").mkdir()
     (box.top / "input/data").write_text("given\n")
@@ -28,8 +29,8 @@ def test_a_version_1_policy_reads_the_same_however_it_was_saved(box, encoding, n
 
 
 def test_flags_add_to_a_policy_wherever_they_stand(box):
-    done = run_with(box, '{"env": ["A=file", "B=file"], "hostname": "file"}', "sh", "-c", "echo $A $B $(hostname)",
-                    flags=["-e", "B=flag", "--hostname", "flag"])
+    done = run_with(box, '{"version": 1.0, "env": ["A=file", "B=file"], "hostname": "file"}',
+                    "sh", "-c", "echo $A $B $(hostname)", flags=["-e", "B=flag", "--hostname", "flag"])
     assert done.stdout == "file flag flag\n"
 
 
@@ -40,7 +41,7 @@ def test_flags_add_to_a_policy_wherever_they_stand(box):
     ('"hide": [1]', "list of strings"),
     ('"cpus": null', "a string or a number"), ('"timeout": "soon"', "not a duration"), ('"memory": -1', "not a size"),
     ('"policy": ["other.json"]', "cannot be in a policy"), ('"version": 2', "upgrade"), ('"rm": true,', "no comma"),
-    ("// note", "no comments"),
+    ("// note", "no comments"), ('"hostname": "a\\u0000"', "a NUL character"), ('"version": "1"', "without quotes"),
 ])
 def test_a_mistake_gets_its_line_and_a_cure_and_nothing_runs(box, entry, words):
     done = run_with(box, '{"env": ["A=\\",{"],\n "read_only": true,\n\n ' + entry + "}", "echo", "ran")

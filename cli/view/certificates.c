@@ -114,14 +114,18 @@ bool view_carry_certificates(struct view_builder *builder, const char *named, ch
 
     if (!realpath(view_expand_callers_path(builder, named, path) ? path : named, real))
         return false;
-
-    bool is_file = view_read_callers_file(builder, real, &content);
-    if (is_public_system_file(builder, real) && !strstr(buffer_text(&content), "PRIVATE KEY")) {
+    if (is_public_system_file(builder, real)) {
         strcpy(guest_path, real);
         return true;
     }
     view_name_copy(COPIES, real, guest_path);
-    return is_file ? add_copy(builder, content.data, guest_path) : copy_folder(builder, real, guest_path);
+    /* Half a dozen variables often name one large bundle. */
+    for (size_t index = 0; index < builder->policy->mount_count; index++)
+        if (path_text_beneath(builder->policy->mounts[index].guest_path, guest_path))
+            return true;
+    if (view_read_callers_file(builder, real, &content))
+        return add_copy(builder, content.data, guest_path);
+    return copy_folder(builder, real, guest_path);
 }
 
 static void set_variable(struct view_builder *builder, const char *name, const char *value)

@@ -193,6 +193,14 @@ def test_a_tools_own_setting_becomes_its_variable(box, file, text, variable):
     assert box.sh(f"echo ${variable}", flags=["-e", f"{variable}=named"]) == "named\n"
 
 
+def test_a_variable_passes_only_if_the_guest_can_use_it(box):
+    ours = str(put(box.home / "ca.pem", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"))
+    env = {"SSL_CERT_DIR": "/etc", "DENO_CERT": "/none", "PIP_CERT": str(put(box.home / "notes", "text")),
+           "SSL_CERT_FILE": ours, "NODE_EXTRA_CA_CERTS": ours}
+    script = 'cmp "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS"; echo "$SSL_CERT_DIR ${DENO_CERT-unset} ${PIP_CERT-unset}"'
+    assert box.sh(script, env=env) == "/etc unset unset\n"
+
+
 @pytest.mark.parametrize("folder, variable", [(".terminfo", "UNUSED"), ("app", "TERMINFO"), ("app", "TERMINFO_DIRS")])
 def test_a_terminals_own_description_comes_alone(box, folder, variable):
     put(box.work / "source", "home-made|a terminal,\n\tcolors#77,\n")

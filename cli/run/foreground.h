@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/loop.h"
-#include "cli/terminal.h"
+#include "cli/terminal/relay.h"
 #include "gofer/protocol/launcher.h"
 
 /* Set `on_signal`, zero the rest, and embed it in its owner. */

@@ -1,5 +1,6 @@
 #include "cli/run/notices.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -123,6 +124,19 @@ static bool take_loaded(struct sandbox *sandbox, struct wire_reader *notice)
     return true;
 }
 
+static bool take_cut_off(const struct sandbox *sandbox, struct wire_reader *notice)
+{
+    const char *process = read_string(notice, NAME_MAX);
+
+    if (!read_finished(notice))
+        return false;
+    if (!sandbox->settings->quiet)
+        say("the command ended before %s had read all its input, so output may be missing; have the command wait for "
+            "it",
+            process);
+    return true;
+}
+
 static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice, const struct channel_fds *files)
 {
     uint32_t type = read_u32(notice);
@@ -141,6 +155,8 @@ static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice, con
         return take_trace(sandbox, notice);
     case SENTRY_FINDING:
         return take_finding(sandbox, notice, files);
+    case SENTRY_CUT_OFF:
+        return take_cut_off(sandbox, notice);
     case SENTRY_USAGE:
         sandbox->outcome.cpu_ns = read_u64(notice);
         sandbox->outcome.peak_memory_bytes = read_u64(notice);

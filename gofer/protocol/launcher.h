@@ -35,6 +35,7 @@ enum sentry_notice {
     SENTRY_USAGE,        /* u64 CPU nanoseconds, u64 peak bytes: of the whole sandbox, before each command's end */
     SENTRY_TRACE,        /* from trace_record_write() */
     SENTRY_FINDING,      /* from finding_record_write(); descriptors: its modules */
+    SENTRY_CUT_OFF,      /* string: the name of a process that a command's end no longer waits for, with input unread */
 };
 
 enum spawn_step {

@@ -1,6 +1,7 @@
 /*
- * The relay between the user's terminal (cli/terminal.c) and the guest's (sentry/tty/relay.c), over a SOCK_SEQPACKET
- * socket. A message is one byte of type and then its payload. The sentry never holds the user's terminal.
+ * The relay between the user's terminal (cli/terminal/relay.c) and the guest's (sentry/tty/relay.c), over a
+ * SOCK_SEQPACKET socket. A message is one byte of type and then its payload. The sentry never holds the user's
+ * terminal.
  *
  * The terminal starts shared: its mode is left alone, the host edits lines and raises signals, and input is read only
  * when a guest asks for it. Once a guest changes the mode or does job control, the terminal is taken: the host's is
@@ -27,7 +28,7 @@ enum terminal_request {
     TERMINAL_OUTPUT,     /* bytes */
     TERMINAL_WANT_INPUT, /* send input, once; one byte: whether a guest is reading, not merely polling */
     TERMINAL_TAKE,       /* one byte: whether the host is still to turn newlines into CR LF */
-    TERMINAL_SUSPEND,    /* the suspend key was pressed, and no guest shell is there to handle it */
+    TERMINAL_SUSPEND,    /* the command has stopped; one byte: whether it is to go on if the run is not suspended */
 };
 
 /* Laid out as the kernel's struct winsize. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/control/control.h"
+#include "sentry/control/linger.h"
 #include "sentry/core/kernel.h"
 #include "sentry/fs/stream/stream.h"
 #include "sentry/fs/view.h"
@@ -37,6 +39,8 @@ struct running_command {
     int pid;
     int error; /* why it did not start, or 0 */
     enum spawn_step failed_step;
+    int status;
+    struct lingering linger; /* once it has exited */
 };
 
 static void report_usage(struct kernel *kernel)
@@ -85,9 +89,32 @@ static void finish(struct running_command *running, int status)
     mem_free(running);
 }
 
+static void on_lingered(struct lingering *linger)
+{
+    struct running_command *running = container_of(linger, struct running_command, linger);
+
+    tty_end_session(linger->session);
+    session_put(linger->session);
+    finish(running, running->status);
+}
+
 static void on_exited(struct exit_watcher *watcher, struct process *process)
 {
-    finish(container_of(watcher, struct running_command, watcher), process->exit_status);
+    struct running_command *running = container_of(watcher, struct running_command, watcher);
+
+    running->status = process->exit_status;
+    running->linger = (struct lingering){ .session = session_get(process_session(process)), .ended = on_lingered };
+    if (running->status == SIGKILL || process == running->kernel->tasks->init)
+        on_lingered(&running->linger);
+    else
+        linger_begin(&running->linger);
+}
+
+void commands_stop_lingering(struct list *commands)
+{
+    list_for_each_safe(running, commands, struct running_command, link)
+        if (running->linger.session)
+            linger_end(&running->linger);
 }
 
 static int enter_directory(struct task *task, const char *directory)
@@ -253,9 +280,13 @@ static bool is_in_scope(const struct process *process, const struct process *lea
 
 void command_signal(struct list *commands, uint32_t id, uint32_t signo, enum signal_scope scope)
 {
-    list_for_each(running, commands, struct running_command, link) {
+    list_for_each_safe(running, commands, struct running_command, link) {
         const struct process *leader = process_find(running->kernel, running->pid);
 
+        if (running->id == id && running->linger.session) {
+            linger_end(&running->linger);
+            continue;
+        }
         if (running->id != id || !leader || signo == 0 || signo > HIGHEST_SIGNAL)
             continue;
         list_for_each(process, &running->kernel->tasks->processes, struct process, kernel_link)

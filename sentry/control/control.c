@@ -104,6 +104,12 @@ void control_destroy(struct kernel *kernel)
     mem_free(TAKE(kernel->control));
 }
 
+void control_stop_lingering(struct kernel *kernel)
+{
+    if (kernel->control)
+        commands_stop_lingering(&kernel->control->commands);
+}
+
 uint64_t control_descriptor_limit(const struct kernel *kernel)
 {
     return kernel->control ? kernel->control->descriptors.rlim_cur : UINT64_MAX;

@@ -13,6 +13,9 @@ struct kernel;
 int control_init(struct kernel *kernel, struct error *error);
 void control_destroy(struct kernel *kernel);
 
+/* Reports the end of each command that has exited, without waiting for its output any longer. */
+void control_stop_lingering(struct kernel *kernel);
+
 /* How many host descriptors the sentry was started with room for. */
 uint64_t control_descriptor_limit(const struct kernel *kernel);
 

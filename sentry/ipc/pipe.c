@@ -27,6 +27,7 @@ struct pipe {
     unsigned readers, writers;
     unsigned reader_opens, writer_opens; /* so that an end which comes and goes is still noticed */
     bool is_borrowed;
+    bool has_news; /* no reader has found it empty since the last write */
     struct wait_queue queue;
 };
 
@@ -53,6 +54,12 @@ size_t pipe_room(const struct file *file)
     return room(pipe_of(file));
 }
 
+struct pipe_backlog pipe_backlog(const struct file *file)
+{
+    const struct pipe *pipe = pipe_of(file);
+    return (struct pipe_backlog){ pipe->ring.size, pipe->has_news, !pipe->writers };
+}
+
 static void drop_front(struct pipe *pipe, size_t size)
 {
     bool was_full = room(pipe) < PIPE_BUF;
@@ -70,12 +77,13 @@ static void drop_front(struct pipe *pipe, size_t size)
         wait_queue_wake(&pipe->queue, WRITABLE);
 }
 
-static long copy_front(const struct pipe *pipe, struct guest_io *to, size_t limit)
+static long copy_front(struct pipe *pipe, struct guest_io *to, size_t limit)
 {
     if (guest_io_left(to) == 0)
         return 0;
     if (pipe->is_borrowed)
         return -EAGAIN;
+    pipe->has_news = pipe->ring.size > 0;
     if (pipe->ring.size == 0)
         return pipe->writers ? -EAGAIN : 0;
     return ring_peek(&pipe->ring, to, MIN(limit, guest_io_left(to)));
@@ -158,6 +166,7 @@ static long add(struct task *task, struct pipe *pipe, struct guest_io *from, siz
 
     size_t size = MIN(guest_io_left(from), room(pipe));
     long count = as_packets ? add_packets(pipe, from) : ring_fill(&pipe->ring, from, size);
+    pipe->has_news |= count > 0;
     if (count > 0)
         wait_queue_wake(&pipe->queue, READABLE);
     return count;
@@ -177,10 +186,11 @@ long pipe_push(struct task *task, struct file *file, struct guest_io *from)
 static unsigned pipe_ready(struct task *task, struct file *file)
 {
     const struct pipe_end *end = container_of(file, struct pipe_end, file);
-    const struct pipe *pipe = end->pipe;
+    struct pipe *pipe = end->pipe;
     unsigned events = 0;
 
     if (file_is_readable(file) && !pipe->is_borrowed) {
+        pipe->has_news = pipe->ring.size > 0;
         if (pipe->ring.size)
             events |= READABLE;
         if (!pipe->writers && !(end->awaits_first_writer && end->writer_opens_at_start == pipe->writer_opens))

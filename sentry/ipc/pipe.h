@@ -17,6 +17,14 @@ bool file_is_pipe(const struct file *file);
 /* The bytes that one write can add now, without waiting. */
 size_t pipe_room(const struct file *file);
 
+struct pipe_backlog {
+    size_t unread;
+    bool has_news; /* no reader has come back for more since the last write */
+    bool has_ended;
+};
+
+struct pipe_backlog pipe_backlog(const struct file *file);
+
 /* Writes as much as fits, with no promise of atomicity. Never waits: the count, -EAGAIN, or -EPIPE with SIGPIPE. */
 long pipe_push(struct task *task, struct file *file, struct guest_io *from);
 

@@ -62,6 +62,7 @@ static void report_change(struct process *process, int stop_signal, bool continu
 void process_report_stop(struct process *process, int signo)
 {
     report_change(process, signo, false);
+    tty_process_stopped(process);
 }
 
 void process_report_continue(struct process *process)
@@ -187,8 +188,8 @@ static void finish_process(struct task *last)
     usage_add(&kernel->tasks->ended_usage, &process->final_usage);
     timers_destroy(process);
     ipc_process_exit(process);
-    if (process_leads_session(process))
-        tty_session_leader_exit(process);
+    if (process_leads_session(process) && !process->watcher)
+        tty_end_session(process_session(process));
     give_away_children(process);
     if (process_anchors_group(process->parent, process->group))
         group_hang_up_if_stranded(process->group);

@@ -55,6 +55,8 @@ bool process_anchors_group(const struct process *parent, const struct process_gr
 
 bool group_is_orphaned(const struct process_group *group)
 {
+    if (group->session->is_outer_job && group->id == group->session->id)
+        return false;
     list_for_each(member, &group->members, struct process, group_link) {
         if (!process_is_zombie(member) && process_anchors_group(member->parent, group))
             return false;

@@ -13,7 +13,8 @@ struct session {
     struct kernel *kernel;
     int id;
     unsigned references;
-    struct tty *tty; /* the controlling terminal or NULL; sentry/tty/ sets and clears it */
+    struct tty *tty;   /* the controlling terminal or NULL; sentry/tty/ sets and clears it */
+    bool is_outer_job; /* likewise: its leader's group is a job of the user's shell, which can continue it */
 };
 
 struct process_group {
@@ -32,7 +33,7 @@ void group_put(struct process_group *group);
 struct session *process_session(const struct process *process);
 bool process_leads_session(const struct process *process);
 
-/* Whether no live member has a parent in another group of the same session. */
+/* Whether no live member has a parent in another group of the same session, and it is no outer job. */
 bool group_is_orphaned(const struct process_group *group);
 
 /* Sends every member a signal from the kernel. */

@@ -12,7 +12,10 @@ struct task;
 
 /* Embed this in whatever wants to hear of the command's end. It must live until then. */
 struct exit_watcher {
-    /* Called once, when the last task has ended; `process->exit_status` is final. Must not park. */
+    /*
+     * Called once, when the last task has ended; `process->exit_status` is final. Must not park. It is for the watcher
+     * to call tty_end_session(), now or later.
+     */
     void (*exited)(struct exit_watcher *watcher, struct process *process);
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
+#include "sentry/control/control.h"
 #include "sentry/core/kernel.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/task/exit.h"
@@ -76,6 +77,7 @@ void kernel_stop_if_empty(struct kernel *kernel)
 void kernel_end_all_tasks(struct kernel *kernel)
 {
     kernel->tasks->is_ending = true;
+    control_stop_lingering(kernel);
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link)
         process_begin_exit(process, SIGKILL);
     kernel_stop_if_empty(kernel);

@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "sentry/tty/relay.h"
 #include "sentry/tty/state.h"
 
 static bool handle_flow_key(struct tty *tty, uint8_t key)
@@ -37,10 +36,7 @@ static bool handle_signal_key(struct tty *tty, uint8_t key)
 
     if (!signo)
         return false;
-    if (signo == SIGTSTP && tty->relay && !tty->has_job_control)
-        relay_suspend(tty->relay);
-    else
-        job_control_signal(tty, signo);
+    job_control_signal(tty, signo);
     if (!(tty->mode.local & NOFLSH)) {
         discard_accepted(tty);
         output_flush(tty);

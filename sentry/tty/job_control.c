@@ -32,6 +32,7 @@ static void leave_session(struct tty *tty)
     if (!tty || !tty->session)
         return;
     tty->session->tty = NULL;
+    tty->session->is_outer_job = false;
     group_put(TAKE(tty->foreground));
     session_put(TAKE(tty->session));
     tty_put(tty);
@@ -45,6 +46,7 @@ void tty_make_controlling(struct tty *tty, struct process *leader)
     leave_session(tty);
     leave_session(session->tty);
     session->tty = tty;
+    session->is_outer_job = leader->watcher && tty->relay && relay_can_suspend(tty->relay);
     tty->session = session_get(session);
     tty->foreground = group_get(leader->group);
 }
@@ -63,12 +65,44 @@ static void hang_up_foreground(struct tty *tty, bool also_continue)
     leave_session(tty);
 }
 
-void tty_session_leader_exit(struct process *leader)
+void tty_end_session(struct session *session)
 {
-    struct tty *tty = process_session(leader)->tty;
+    if (session->tty)
+        hang_up_foreground(session->tty, session->tty->is_hung_up);
+}
 
-    if (tty)
-        hang_up_foreground(tty, tty->is_hung_up);
+struct process *job_control_stopped_leader(const struct tty *tty)
+{
+    struct process *leader =
+        tty->session && tty->session->is_outer_job ? process_find(tty->kernel, tty->session->id) : NULL;
+
+    return leader && !leader->is_exiting && leader->signals.stopped ? leader : NULL;
+}
+
+void tty_process_stopped(const struct process *process)
+{
+    const struct tty *tty = process_session(process)->tty;
+
+    if (tty && tty->relay)
+        relay_notice_stop(tty->relay);
+}
+
+static void move_foreground(struct tty *tty, struct process_group *group)
+{
+    group_get(group);
+    group_put(tty->foreground);
+    tty->foreground = group;
+}
+
+void job_control_resume(struct tty *tty)
+{
+    const struct process *leader = job_control_stopped_leader(tty);
+
+    job_control_signal(tty, SIGCONT);
+    if (leader && leader->group != tty->foreground) {
+        move_foreground(tty, leader->group);
+        job_control_signal(tty, SIGCONT);
+    }
 }
 
 void job_control_offer(struct task *task, struct tty *tty)
@@ -131,10 +165,7 @@ static long set_foreground(struct task *task, struct tty *tty, guest_addr argume
     if (group->session != tty->session)
         return -EPERM;
 
-    group_get(group);
-    group_put(tty->foreground);
-    tty->foreground = group;
-    tty->has_job_control = true;
+    move_foreground(tty, group);
     if (tty->relay)
         relay_take(tty->relay);
     return 0;

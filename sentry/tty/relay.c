@@ -8,7 +8,12 @@
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
+#include "sentry/task/session.h"
+#include "sentry/task/task.h"
 #include "sentry/tty/state.h"
+
+/* How long the rest of a stopped command's group has to tidy the screen and stop too. */
+#define STOP_PATIENCE NS_PER_SECOND
 
 enum demand {
     DEMAND_NONE,
@@ -24,6 +29,8 @@ struct relay {
     bool is_terminal;
     enum demand demand, demand_sent; /* both until the next input arrives */
     bool owes_take, owes_suspend;
+    bool is_suspended;
+    struct loop_timer stop_timer;
     size_t output_before_take; /* queued in the old mode, so it goes first */
     bool input_has_ended;      /* of a pipe or a file, under -t */
     bool is_closing;           /* the user's side says no more, and reads on until we close */
@@ -80,7 +87,8 @@ static bool send_everything(struct relay *relay)
     }
     if (!send_output(relay, 0))
         return false;
-    if (relay->owes_suspend && !send_request(relay, TERMINAL_SUSPEND, false))
+    const struct process *stopped = relay->owes_suspend ? job_control_stopped_leader(tty) : NULL;
+    if (stopped && !send_request(relay, TERMINAL_SUSPEND, stopped->signals.stop_signal == SIGTSTP))
         return false;
     relay->owes_suspend = false;
     return true;
@@ -127,9 +135,36 @@ void relay_take(struct relay *relay)
     relay_pump(relay);
 }
 
-void relay_suspend(struct relay *relay)
+bool relay_can_suspend(const struct relay *relay)
 {
-    relay->owes_suspend = relay->is_terminal;
+    return relay->is_terminal && !relay->tty->kernel->policy->command_is_init;
+}
+
+static void on_stop_timer(struct loop_timer *timer)
+{
+    struct relay *relay = container_of(timer, struct relay, stop_timer);
+
+    relay->owes_suspend = true;
+    relay_pump(relay);
+}
+
+static bool has_running_member(const struct process_group *group)
+{
+    list_for_each(member, &group->members, struct process, group_link)
+        if (!member->is_exiting && !member->signals.stopped)
+            return true;
+    return false;
+}
+
+void relay_notice_stop(struct relay *relay)
+{
+    const struct process *leader = job_control_stopped_leader(relay->tty);
+
+    if (!leader || relay->is_suspended)
+        return;
+    bool must_wait = has_running_member(leader->group);
+    if (!must_wait || !relay->stop_timer.armed)
+        loop_timer_set(relay->tty->kernel->loop, &relay->stop_timer, deadline_after(must_wait ? STOP_PATIENCE : 0));
 }
 
 static void receive_input(struct relay *relay, const uint8_t *bytes, size_t size, bool is_edited)
@@ -145,6 +180,7 @@ static void receive_input(struct relay *relay, const uint8_t *bytes, size_t size
     } else if (ring_append(&tty->keys, bytes, size) == 0) {
         input_process_keys(tty);
     }
+    relay_notice_stop(relay);
 }
 
 static void receive(struct relay *relay, uint8_t type, const uint8_t *payload, size_t size)
@@ -157,9 +193,11 @@ static void receive(struct relay *relay, uint8_t type, const uint8_t *payload, s
         memcpy(&window, payload, sizeof(window));
         tty_resize(relay->tty, window);
     } else if (type == TERMINAL_STOP) {
+        relay->is_suspended = true;
         job_control_signal(relay->tty, SIGSTOP);
     } else if (type == TERMINAL_CONTINUE) {
-        job_control_signal(relay->tty, SIGCONT);
+        relay->is_suspended = false;
+        job_control_resume(relay->tty);
         job_control_signal(relay->tty, SIGWINCH);
     }
 }
@@ -209,6 +247,7 @@ int relay_open(struct kernel *kernel, int socket, struct tty **terminal, struct 
     }
     relay->socket = socket;
     relay->watch.ready = on_ready;
+    relay->stop_timer.expired = on_stop_timer;
     relay->tty->relay = relay;
     result = greet(relay);
     if (result == 0)
@@ -229,6 +268,7 @@ void relay_close(struct relay *relay)
     tty->relay = NULL;
     tty_hang_up(tty);
     loop_unwatch(tty->kernel->loop, &relay->watch);
+    loop_timer_cancel(tty->kernel->loop, &relay->stop_timer);
     close(relay->socket);
     mem_free(relay);
     tty_put(tty);

@@ -17,5 +17,7 @@ void relay_pump(struct relay *relay);
 void relay_want_input(struct relay *relay, bool is_reading);
 /* A guest has changed the mode or the foreground: from now on the line discipline is ours. */
 void relay_take(struct relay *relay);
-/* Asks the user's side to suspend the whole run. */
-void relay_suspend(struct relay *relay);
+/* Whether a shell of the user's may be there to continue a command that stops. */
+bool relay_can_suspend(const struct relay *relay);
+/* If the command has stopped, asks the user's side to suspend the whole run. */
+void relay_notice_stop(struct relay *relay);

@@ -52,7 +52,6 @@ struct tty {
 
     struct session *session;          /* the one that it controls, or NULL; each holds a reference on the other */
     struct process_group *foreground; /* a reference, while there is a session */
-    bool has_job_control;             /* some program has moved the foreground */
 
     unsigned slave_count;
     bool slave_has_closed, is_locked, is_exclusive, is_hung_up;
@@ -150,6 +149,10 @@ void job_control_offer(struct task *task, struct tty *tty);
 /* Before a read (SIGTTIN) or a change (SIGTTOU): 0 in the foreground, else -ERESTARTSYS with the signal, or -EIO. */
 int job_control_check(struct task *task, struct tty *tty, int signo);
 void job_control_signal(struct tty *tty, int signo);
+/* The leader of the terminal's session, if that is a job of the user's shell and has stopped. Borrowed. */
+struct process *job_control_stopped_leader(const struct tty *tty);
+/* What `fg` does: continues the foreground group, which a leader that has stopped outside it takes back. */
+void job_control_resume(struct tty *tty);
 long job_control_ioctl(struct task *task, struct tty *tty, bool is_master, unsigned request, uint64_t argument);
 
 /* ioctl.c */

@@ -6,6 +6,7 @@
 struct inode;
 struct kernel;
 struct process;
+struct session;
 struct tty;
 
 int ttys_init(struct kernel *kernel, struct error *error);
@@ -21,8 +22,11 @@ void tty_put(struct tty *tty);
 /* Gives a new session's leader the terminal, with its group in the foreground. */
 void tty_make_controlling(struct tty *tty, struct process *leader);
 
-/* Call when a session leader's last task ends, while it is still in its group: hangs up the foreground group. */
-void tty_session_leader_exit(struct process *leader);
+/* Call once a session's leader has ended: hangs up the foreground group. */
+void tty_end_session(struct session *session);
+
+/* Call when a process has stopped. If it is the command on the user's terminal, the run is suspended. */
+void tty_process_stopped(const struct process *process);
 
 /* tty_nr and tpgid of /proc/PID/stat: 0 and -1 for a process without a controlling terminal. */
 int tty_device_of(const struct process *process);

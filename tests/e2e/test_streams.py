@@ -89,3 +89,17 @@ def test_guest_may_rewrite_its_own_output(box):
     guest = "import os; os.write(1, b'size=?, rest'); os.pwrite(1, b'6', 13); os.ftruncate(1, 14)"
     box.host("sh", "-c", '{ echo earlier; "$@"; } >../out', "-", box.program, "run", "--", "python3", "-c", guest)
     assert (box.top / "out").read_text() == "earlier\nsize=6"
+
+
+@pytest.mark.parametrize("script", ["exec > >(sleep 0.1; tee log); seq 3", "seq 3 > >(sleep 0.1; cat)",
+                                    "exec > >(sort | { sleep 0.1; cat; }); seq 3",
+                                    "exec > >(sleep 0.1; cat); sleep 1000 & seq 3"])
+def test_output_on_its_way_through_a_logger_arrives(box, script):
+    done = box.run("bash", "-c", script + "; exit 3", flags=["--rm"])
+    assert (done.returncode, done.stdout) == (3, "1\n2\n3\n")
+    assert "missing" not in done.stderr
+
+
+def test_filter_that_never_reads_is_named_and_does_not_hold_the_run(box):
+    done = box.run("bash", "-c", "exec > >(exec sleep 1000); echo lost")
+    assert done.returncode == 0 and "before sleep had read all its input" in done.stderr

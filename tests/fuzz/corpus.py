@@ -64,6 +64,14 @@ def http():
             b"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", b"CONNECT other.test:80 HTTP/1.1\r\n\r\n"]
 
 
+def terminal():
+    return [bytes([choices]) + output for choices in (0, 1, 2, 0x71) for output in (
+        "plain \u00dd \u009b \U0001f600\r\n\033[1;38:2::1:2:3m\033(0q\016\033[2;9r\033[3J\033c".encode(),
+        b"\033[?1049;1003h\033[?25l\033=\033[>1u\033[=3;1u\033[<9u\033[>4;2m\033[5 q\033[4h\033[?1049l",
+        b"\033[c\033[6n\033[?2026$p\033]11;?\033\\\033]4;7;?\a\033[21t\033[18t\005",
+        b"\033]52;c;?\a\033P$qm\033\\\033_G\033\\\033kname\030\x9d2;title\x9c\xe2\x82")]
+
+
 SECCOMP = {
     "defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": 38, "architectures": ["SCMP_ARCH_X86_64"],
     "syscalls": [{"names": ["read", "exit"], "action": "SCMP_ACT_ALLOW", "includes": {"caps": ["CAP_KILL"]}},
@@ -108,6 +116,7 @@ def oci_config():
 
 
 SEEDS = {
+    "terminal": terminal,
     "dns": dns, "elf": elf, "http": http, "netlink": netlink, "oci_config": oci_config, "policy": policy,
     "file_gofer": lambda: noise(40, 4096), "held_changes": lambda: noise(100, 256), "launcher": lambda: noise(12, 1024),
     "net_gofer": lambda: noise(20, 1024), "syscalls": lambda: noise(12, 24576),

@@ -1,6 +1,7 @@
 /*
  * The user's terminal during a run: it relays keys, output and window sizes (gofer/protocol/terminal.h), makes the
- * terminal raw when a guest needs that, suspends the run on Ctrl-Z, and restores the mode however the run ends.
+ * terminal raw when a guest needs that, suspends the run on Ctrl-Z, and restores the terminal however the run ends.
+ * No byte of a guest's reaches a terminal but through here, and so through vt_filter.h.
  *
  * It blocks and handles SIGWINCH, SIGTSTP and SIGCONT itself. While the terminal is shared, Ctrl-C and Ctrl-\ reach
  * this process as signals, for the caller to pass on. SIGTTIN and SIGTTOU must be left as they were inherited.
@@ -21,7 +22,8 @@ struct terminal_lender {
 /*
  * Looks at `streams`, which are borrowed and start as {0, 1, 2}. Those that are the user's terminal (all three if
  * `force`, for -t) are replaced by the sentry's end of the relay, and their bits are set in `*mask`: send both with the
- * command. `*result` is NULL, and the mask 0, if there is no terminal. Call it after forking the sandbox's processes.
+ * command. An output stream that is some other terminal is replaced too, by a plain socket.
+ * `*result` is NULL, and the mask 0, if there is no terminal. Call it after forking the sandbox's processes.
  */
 int terminal_attach(struct loop *loop, struct terminal_lender *lender, int streams[3], bool force, unsigned *mask,
                     struct terminal **result, struct error *error);

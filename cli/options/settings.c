@@ -35,6 +35,7 @@ void settings_free(struct settings *settings)
     strings_free(&settings->hides);
     strings_free(&settings->file_variables);
     strings_free(&settings->variables);
+    strings_free(&settings->callers_variables);
     strings_free(&settings->policy_files);
     strings_free(&settings->doubts);
     policy_destroy(&settings->policy);

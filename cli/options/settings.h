@@ -35,8 +35,9 @@ struct settings {
     bool read_only;
     struct strings hides;
 
-    struct strings file_variables; /* NAME=VALUE, from --env-file */
-    struct strings variables;      /* from -e, which wins */
+    struct strings file_variables;    /* NAME=VALUE, from --env-file */
+    struct strings variables;         /* from -e, which wins */
+    struct strings callers_variables; /* our own, once a bare NAME has needed them */
     char *directory;
     char *user;
     bool force_terminal;

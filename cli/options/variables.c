@@ -8,22 +8,19 @@
 
 #define LARGEST_VARIABLE_FILE (4 * MIB)
 
-/* Our own environment, in which getenv() would search from the start for each name. */
-static struct strings *callers_variables(void)
+/* getenv() would search from the start for each name. */
+static const char *callers_value(struct settings *settings, const char *name)
 {
-    static struct strings variables;
-
-    if (variables.count == 0 && environ)
-        strings_set_variables(&variables, (const char *const *)environ);
-    return &variables;
+    if (settings->callers_variables.count == 0 && environ)
+        strings_set_variables(&settings->callers_variables, (const char *const *)environ);
+    return strings_get_variable(&settings->callers_variables, name);
 }
 
 /* NAME alone takes the caller's value, if there is one. */
-static int add_to(struct strings *variables, const char *entry, struct error *error)
+static int add_to(struct settings *settings, struct strings *variables, const char *entry, struct error *error)
 {
     size_t name_length = strcspn(entry, "=");
-    struct strings *callers = entry[name_length] ? NULL : callers_variables();
-    const char *value = callers ? strings_get_variable(callers, entry) : entry + name_length + 1;
+    const char *value = entry[name_length] ? entry + name_length + 1 : callers_value(settings, entry);
 
     if (name_length == 0)
         return error_set(error, "a variable has no name; write NAME or NAME=VALUE");
@@ -32,12 +29,12 @@ static int add_to(struct strings *variables, const char *entry, struct error *er
                          after_prefix(entry, "export ") ? ", without `export`" : "");
     if (value)
         strings_set_variable(variables, entry, name_length, value);
-    return variables->failed || (callers && callers->failed) ? error_set(error, "out of memory") : 0;
+    return variables->failed || settings->callers_variables.failed ? error_set(error, "out of memory") : 0;
 }
 
 int add_variable(struct settings *settings, const struct option *option, const char *value, struct error *error)
 {
-    return add_to(&settings->variables, value, error);
+    return add_to(settings, &settings->variables, value, error);
 }
 
 /* What of this line's value a shell or a dotenv library would drop, or NULL. */
@@ -74,7 +71,7 @@ int add_variable_file(struct settings *settings, const struct option *option, co
         line += strspn(line, " \t");
         if (!*line || *line == '#')
             continue;
-        if (add_to(&settings->file_variables, line, error) < 0)
+        if (add_to(settings, &settings->file_variables, line, error) < 0)
             return error_prefix(error, "line %zu", number);
         if (has_doubted || !doubt_about(line))
             continue;

@@ -47,10 +47,10 @@ static void read_server(struct resolv_conf *conf, const char *rest)
     struct in_addr ipv4;
 
     next_word(&rest, word);
-    strsep(&zone, "%");
-    if (inet_aton(word, &ipv4))
+    const char *host = strsep(&zone, "%");
+    if (inet_aton(host, &ipv4))
         address = net_address_from_ipv4(ntohl(ipv4.s_addr));
-    else if (inet_pton(AF_INET6, word, address.bytes) != 1)
+    else if (inet_pton(AF_INET6, host, address.bytes) != 1)
         return;
     if (conf->server_count == NAME_SERVERS_MAX)
         return;

@@ -167,12 +167,13 @@ int dns_ask(struct job *job, const struct resolv_conf *conf, struct dns_inquiry 
 
     if (!servers)
         return -ENOMEM;
-    for (size_t i = 0; i < count; i++)
-        servers[i] = (struct asked_server){
-            .server = policy->name_server_count ? (struct name_server){ policy->name_servers[i] } : conf->servers[i],
-            .patience = patience_for(conf, i, count),
-            .udp = -1,
-        };
+    for (size_t i = 0; i < count; i++) {
+        servers[i] = (struct asked_server){ .patience = patience_for(conf, i, count), .udp = -1 };
+        if (policy->name_server_count > 0)
+            servers[i].server.endpoint = policy->name_servers[i];
+        else
+            servers[i].server = conf->servers[i];
+    }
     for (size_t turn = 0; turn < conf->attempts * count && !is_finished(inquiry) && !job->is_cancelled; turn++)
         ask_server(job, &servers[(first + turn) % count], conf->uses_tcp, inquiry);
     for (size_t i = 0; i < count; i++)

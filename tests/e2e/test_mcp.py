@@ -178,7 +178,8 @@ def test_a_batch_is_answered_as_one_under_the_revision_that_has_them(box):
         session.send("[" + ",".join(each if isinstance(each, str) else encode(each) for each in messages) + "]")
 
     def run(number, command):
-        return {"id": number, "method": "tools/call", "params": {"name": "run_command", "arguments": {"command": command}}}
+        parameters = {"name": "run_command", "arguments": {"command": command}}
+        return {"id": number, "method": "tools/call", "params": parameters}
 
     session, ping = Session(box), {"id": 1, "method": "ping"}
     session.ask("initialize", protocolVersion="2025-06-18")
@@ -227,7 +228,8 @@ def test_requests_may_come_from_a_file(box):
 def test_the_official_sdk_drives_the_server_and_a_server_confined_by_run(box):
     client = shutil.copytree(Path(__file__).parent / "mcp_client", box.work / "client")
     subprocess.run(["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=client, check=True)
-    done = box.host("node", client / "client.js", box.program, "mcp", "--rm")
-    assert done.stdout == "passed\n", done.stderr
+    for script in "client.js", "stateless.js":
+        done = box.host("node", client / script, box.program, "mcp", "--rm")
+        assert done.stdout == "passed\n", done.stderr
     done = box.host("node", client / "confined.js", box.program)
     assert done.stdout == "passed\n", done.stderr

@@ -92,7 +92,8 @@ def test_a_running_sandbox_follows_the_hosts_files(box, namespace, etc):
         if address:
             NameServer(namespace, {"db.test": [f"203.0.113.1{index}"]}, address=address, port=53)
     run = box.start("run", *allow("db.test"), "--", "python3", "-c", PRELUDE + LOOK_UP, stdin=subprocess.PIPE)
-    for file, text, place in [("resolv.conf", "nameserver 127.0.0.1\n", 0), ("resolv.conf", "nameserver 127.0.0.2\n", 1),
+    for file, text, place in [("resolv.conf", "nameserver 127.0.0.1\n", 0),
+                              ("resolv.conf", "nameserver 127.0.0.2\n", 1),
                               ("hosts", "203.0.113.12 db.test\n", 2), ("hosts", "", 1)]:
         (etc / file).write_text(text)
         print("db.test", file=run.stdin, flush=True)

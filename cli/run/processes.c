@@ -1,7 +1,9 @@
 #include "cli/run/processes.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +19,8 @@
 
 /* How long the net gofer may take to pass on the last bytes that a guest sent. */
 #define NET_GOFER_GRACE_MS 500
+/* What a pipe holds. */
+#define LAST_WORDS_BYTES (64 * KIB)
 
 struct socket_pairs {
     int command[2], service[2], file[2], net[2]; /* the second of each is the sentry's */
@@ -31,7 +35,7 @@ const char *process_role_name(enum process_role role)
 
 void processes_init(struct processes *processes)
 {
-    *processes = (struct processes){ .command_socket = -1, .service_socket = -1 };
+    *processes = (struct processes){ .command_socket = -1, .service_socket = -1, .sentry_errors = -1 };
     for (int role = 0; role < ROLE_COUNT; role++)
         processes->of[role].pidfd = -1;
 }
@@ -95,6 +99,13 @@ static int start_sentry(struct processes *processes, const struct policy *policy
         [POLICY_PLATFORM_NOTIFY] = PLATFORM_NOTIFY,
         [POLICY_PLATFORM_PTRACE] = PLATFORM_PTRACE,
     };
+    int errors[2];
+
+    if (pipe2(errors, O_NONBLOCK | O_CLOEXEC) < 0)
+        return error_set_errno(error, errno, "cannot make a pipe");
+    processes->sentry_errors = errors[0];
+
+    AUTO_CLOSE int error_fd = errors[1];
     const struct sentry_config config = {
         .policy = policy,
         .syscalls = &syscall_table,
@@ -104,6 +115,7 @@ static int start_sentry(struct processes *processes, const struct policy *policy
         .request_fd = pairs->service[1],
         .file_gofer_fd = pairs->file[1],
         .net_gofer_fd = pairs->net[1],
+        .error_fd = error_fd,
     };
     pid_t pid = sentry_start(&config, error);
 
@@ -173,12 +185,31 @@ static void kill_process(const struct host_process *process)
         kill(process->pid, SIGKILL);
 }
 
+/* The sentry writes there only when it fails. What it wrote is shown as text, since a guest may have taken it over. */
+static void pass_on_errors(int pipe)
+{
+    AUTO_BUFFER struct buffer shown = { 0 };
+    char text[LAST_WORDS_BYTES + 1], *rest = text;
+    ssize_t size = read(pipe, text, LAST_WORDS_BYTES);
+
+    text[MAX(size, 0)] = '\0';
+    while (rest && *rest) {
+        const char *line = strsep(&rest, "\n");
+
+        buffer_append_printable(&shown, line, strlen(line));
+        buffer_append_char(&shown, '\n');
+    }
+    host_write_all(STDERR_FILENO, shown.data, shown.size);
+}
+
 void processes_end(struct processes *processes)
 {
     struct host_process *net_gofer = &processes->of[ROLE_NET_GOFER];
 
     kill_process(&processes->of[ROLE_SENTRY]);
     processes_reap(processes, ROLE_SENTRY);
+    pass_on_errors(processes->sentry_errors);
+    close_variable(&processes->sentry_errors);
     kill_process(&processes->of[ROLE_FILE_GOFER]);
     if (net_gofer->pid)
         poll(&(struct pollfd){ .fd = net_gofer->pidfd, .events = POLLIN }, 1, NET_GOFER_GRACE_MS);

@@ -26,6 +26,7 @@ struct processes {
     struct host_process of[ROLE_COUNT];
     struct name_files *name_files;      /* for the net gofer, or NULL */
     int command_socket, service_socket; /* our ends; see gofer/protocol/launcher.h */
+    int sentry_errors;                  /* the pipe that is its standard error */
 };
 
 void processes_init(struct processes *processes);
@@ -37,7 +38,7 @@ int processes_start(struct processes *processes, const struct policy *policy, co
 /* Waits for one, and sets its status. */
 void processes_reap(struct processes *processes, enum process_role role);
 
-/* Kills whatever still runs. When it returns, no guest does. */
+/* Kills whatever still runs. When it returns, no guest does, and the sentry's last words have been passed on. */
 void processes_end(struct processes *processes);
 
 const char *process_role_name(enum process_role role);

@@ -94,6 +94,8 @@ static void leave_launcher_behind(const struct sentry_config *config, int empty_
     setsid();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(config->error_fd, fd);
     host_close_others(kept, ARRAY_SIZE(kept));
     for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
         INVARIANT(kept[i] < 0 || kept[i] > STDERR_FILENO);

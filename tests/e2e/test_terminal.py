@@ -4,9 +4,10 @@ import os
 import select
 import signal
 import termios
+from pathlib import Path
 
 import pytest
-from host_processes import until
+from host_processes import SENTRY, children, descendants, until
 
 PATIENCE = 20
 
@@ -230,3 +231,11 @@ def test_guest_cannot_suspend_a_run_that_nobody_attends(box, user):
 
 def test_logger_outlives_the_script_on_a_terminal_too(box, user):
     user.type(f"sandbox -- {guest_script(box, 'exec > >(sleep 0.1; tee log); echo logged')}\n", "logged", "host>")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to see the sentry's descriptors")
+def test_neither_sentry_nor_guest_holds_the_terminal(user):
+    user.type("sandbox -- sh -c 'echo up$((1+1)); read line'\n", "up2")
+    sentry, = (pid for pid, name in children(os.tcgetpgrp(user.master)).items() if name == SENTRY)
+    held = {os.readlink(fd) for pid in [sentry, *descendants(sentry)] for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    assert held and os.ttyname(user.slave) not in held

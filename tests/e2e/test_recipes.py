@@ -66,7 +66,8 @@ def test_a_file_agent(box):
 
 
 def test_a_web_agent(box, ports):
-    mocked = " ".join(f"--add-host {name}:127.0.0.1" for name in ("api.example.com", "en.wikipedia.org", "other.test"))
+    names = "api.example.com", "en.wikipedia.org", "other.test"
+    mocked = " ".join(f"--add-host {name}:host-gateway" for name in names)
     output = follow(box, "A web agent", f"""
         import os
         assert os.environ["API_KEY"] == "key-123"

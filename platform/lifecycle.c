@@ -75,8 +75,7 @@ int adopt_image(struct platform_thread *thread, struct space *space)
 {
     /* The host's name for a program that was run by descriptor. Had the guest swapped in a path, it would stand here.
      */
-    static const char stub_name[] = "/dev/fd/1";
-    _Static_assert(SLOT_STUB == 1, "the name holds the slot");
+    static const char stub_name[] = PLATFORM_STUB_PATH;
     struct platform_image *image = &space->image;
     char name[sizeof stub_name] = "";
     Elf64_auxv_t entries[32];

@@ -1,4 +1,6 @@
 /* Asks the host what it offers, in children, so that nothing sticks to the caller. */
+#include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -45,16 +47,32 @@ static bool can_trace_child(void)
     return seized;
 }
 
-static bool can_make_executable_memfd(void)
+/* Linux looks at a file's format only once every security module has let it through. It seeks no module for text. */
+int platform_try_exec(void)
 {
-    return host_memfd("probe") >= 0;
+    static char *const argv[] = { "agentsentry-guest", NULL };
+    const char *text = "this is no program";
+    AUTO_CLOSE int file = host_memfd("probe");
+    int result = file < 0 ? file : host_write_all(file, text, strlen(text));
+
+    _Static_assert(SLOT_STUB == 1, "PLATFORM_STUB_PATH holds the slot");
+    if (result < 0)
+        return result;
+    if (dup3(file, SLOT_STUB, O_CLOEXEC) >= 0)
+        syscall(SYS_execveat, SLOT_STUB, "", argv, NULL, AT_EMPTY_PATH);
+    return errno == ENOEXEC ? 0 : -errno;
+}
+
+static bool can_exec_from_memory(void)
+{
+    return platform_try_exec() == 0;
 }
 
 struct platform_features platform_probe(void)
 {
     return (struct platform_features){
         .trace_children = host_try_in_child(can_trace_child),
-        .exec_from_memory = host_try_in_child(can_make_executable_memfd),
+        .exec_from_memory = host_try_in_child(can_exec_from_memory),
         .notify = host_try_in_child(has_listener),
         .synchronous_wake = host_try_in_child(has_synchronous_wake),
         .process_vm = host_try_in_child(memory_calls_work),

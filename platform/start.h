@@ -25,6 +25,12 @@ struct platform_features {
 /* Tries each in a child process. For `doctor`. */
 struct platform_features platform_probe(void);
 
+/* The name by which Linux knows the program that every guest starts as. */
+#define PLATFORM_STUB_PATH "/dev/fd/1"
+
+/* Gives the negative errno with which the host would refuse that program here, or 0. It replaces standard output. */
+int platform_try_exec(void);
+
 struct platform_config {
     enum platform_kind kind;
     const struct filters *filters;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -12,32 +11,16 @@
 
 #include "base/host.h"
 #include "sentry/core/boot.h"
+#include "sentry/core/empty_root.h"
 
 #define NAMESPACES (CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 
-/* fsopen's, which the headers of glibc and Linux cannot both give. */
-enum {
-    MOUNT_CLOSE_ON_EXEC = 1,
-    MOUNT_CREATE = 6,
-    MOUNT_READ_ONLY = 1,
-};
-
-/* The root becomes an empty read-only filesystem that is attached nowhere, which is quicker than pivot_root. Gives its
- * descriptor, or -1. */
-static int enter_empty_root(void)
-{
-    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tmpfs", MOUNT_CLOSE_ON_EXEC);
-
-    if (context < 0 || syscall(SYS_fsconfig, context, MOUNT_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    int root = (int)syscall(SYS_fsmount, context, MOUNT_CLOSE_ON_EXEC, MOUNT_READ_ONLY);
-    return root >= 0 && fchdir(root) == 0 && chroot(".") == 0 ? root : -1;
-}
-
 /* A host may grant namespaces but no capability in them, as Ubuntu's AppArmor rule does, and forbid more there than
- * outside. So a child that cannot empty its root ends, and counts as none. */
+ * outside. So a child that cannot set them up ends, and counts as none. */
 static pid_t fork_into(unsigned long namespaces, int *empty_root)
 {
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
     int ends[2];
     char byte = 0;
 
@@ -47,7 +30,7 @@ static pid_t fork_into(unsigned long namespaces, int *empty_root)
     AUTO_CLOSE int writer = ends[1];
     pid_t pid = (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, NULL, NULL, NULL, 0);
 
-    if (pid == 0 && ((*empty_root = enter_empty_root()) < 0 || write(writer, &byte, 1) != 1))
+    if (pid == 0 && ((*empty_root = empty_root_enter(uid, gid)) < 0 || write(writer, &byte, 1) != 1))
         syscall(SYS_exit_group, 1);
     close_variable(&writer);
     if (pid <= 0 || TEMP_FAILURE_RETRY(read(reader, &byte, 1)) == 1)

@@ -43,7 +43,7 @@ def test_calls_that_a_libc_tries_end_none_of_our_processes(box, pretend):
     assert box.sh("getent ahostsv4 mock.test >/dev/null; echo kept >file; sync file; cat file", flags=flags) == "kept\n"
 
 
-@pytest.mark.parametrize("host", ["powerless-userns", "no-namespaces"])
+@pytest.mark.parametrize("host", ["powerless-userns", "execless-userns", "no-namespaces"])
 def test_landlock_stands_in_for_namespaces(box, pretend, platform, host):
     need(box, "Landlock")
     pretend(host)
@@ -60,7 +60,8 @@ def test_namespaces_stand_in_for_landlock(box, pretend, host):
     print("ran", file=run.stdin, flush=True)
     assert run.stdout.readline() == "ran\n"
     if os.geteuid() == 0:
-        assert os.listdir(f"/proc/{sentry_of(run)}/root") == []
+        root = f"/proc/{sentry_of(run)}/root"
+        assert os.listdir(root) in ([], ["dev"]) and os.statvfs(root).f_flag & os.ST_RDONLY
     status, rows, _ = doctor(box)
     assert (status, rows["namespaces"], rows["Landlock"]) == (0, True, False)
 

@@ -20,15 +20,16 @@
 #define BROKEN_PRETENCE 99
 #define FIRST_LANDLOCK_RIGHTS 0x1fff
 
-static bool no_namespaces, powerless_userns, apparmor_userns, no_landlock, filtered_landlock, hollow_landlock,
-    landlock_1, curious_libc, no_guest_filter;
+static bool no_namespaces, powerless_userns, execless_userns, apparmor_userns, no_landlock, filtered_landlock,
+    hollow_landlock, landlock_1, curious_libc, no_guest_filter;
 
 static const struct {
     const char *name;
     bool *is_on;
 } pretences[] = {
     { "no-namespaces", &no_namespaces },         /* clone refuses them */
-    { "powerless-userns", &powerless_userns },   /* a new user namespace has no capability, and may run no program */
+    { "powerless-userns", &powerless_userns },   /* a new user namespace has no capability */
+    { "execless-userns", &execless_userns },     /* it may run no program */
     { "apparmor-userns", &apparmor_userns },     /* it enters the AppArmor profile unprivileged_userns, as on Ubuntu */
     { "no-landlock", &no_landlock },             /* the kernel was booted without it */
     { "filtered-landlock", &filtered_landlock }, /* it has a version, but no domain may be entered */
@@ -53,6 +54,12 @@ static bool lose_powers(void)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+    return real_syscall(SYS_capset, &header, none) == 0;
+}
+
+static bool forbid_exec(void)
+{
     struct sock_filter no_exec[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 1, 0),
@@ -60,8 +67,7 @@ static bool lose_powers(void)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
     };
 
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, no_exec }) == 0 &&
-           real_syscall(SYS_capset, &header, none) == 0;
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, no_exec }) == 0;
 }
 
 static bool enter_profile(void)
@@ -108,7 +114,8 @@ long syscall(long number, ...)
         return 0;
     long result = real_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
     if (number == SYS_clone && result == 0 && (args[0] & CLONE_NEWUSER) &&
-        ((powerless_userns && !lose_powers()) || (apparmor_userns && !enter_profile())))
+        ((execless_userns && !forbid_exec()) || (powerless_userns && !lose_powers()) ||
+         (apparmor_userns && !enter_profile())))
         _exit(BROKEN_PRETENCE);
     return number == SYS_landlock_create_ruleset && landlock_1 && !args[0] && result > 1 ? 1 : result;
 }

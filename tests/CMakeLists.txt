@@ -4,6 +4,8 @@ if(NOT cmocka_library)
     message(STATUS "cmocka is missing (libcmocka-dev), so the tests are left out")
     return()
 endif()
+# cmocka 2 deprecates assertions whose successors cmocka 1 lacks.
+add_compile_definitions(CMOCKA_DISABLE_DEPRECATION_WARNINGS)
 add_custom_target(tests DEPENDS ${programs} agentsentry-man agentsentry-oci-man)
 
 # A syscall test is never sanitized itself: it is the guest.

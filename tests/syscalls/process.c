@@ -1,5 +1,6 @@
 /* Making, ending and waiting for processes and threads. */
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <linux/kcmp.h>
 #include <linux/sched.h>
 #include <poll.h>
@@ -284,9 +285,14 @@ static void exit_group_ends_every_thread(void **state)
     assert_int_equal(wait_for(start_child(exit_among_threads, NULL)), W_EXITCODE(6, 0));
 }
 
-static void *outlive_leader(void *leader)
+/* The kernel clears it. With glibc 2.43, pthread_join never sees a forked leader end. */
+static volatile int leader_lives = 1;
+
+static void *outlive_leader(void *unused)
 {
-    REQUIRE(pthread_join((pthread_t)leader, NULL) == 0 && gettid() != getpid());
+    while (leader_lives)
+        syscall(SYS_futex, &leader_lives, FUTEX_WAIT, 1, NULL);
+    REQUIRE(gettid() != getpid());
     _exit(8);
 }
 
@@ -300,7 +306,8 @@ static void leave_to_thread(void *body)
 {
     pthread_t thread;
 
-    REQUIRE(pthread_create(&thread, NULL, body, (void *)pthread_self()) == 0);
+    syscall(SYS_set_tid_address, &leader_lives);
+    REQUIRE(pthread_create(&thread, NULL, body, NULL) == 0);
     syscall(SYS_exit, 1);
 }
 

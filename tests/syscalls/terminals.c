@@ -94,7 +94,10 @@ static void slave_has_a_name_an_owner_and_a_lock(void **state)
 static void short_mode_changes_only_the_low_bits(void **state)
 {
     struct terminal terminal = open_terminal();
-    struct termio mode;
+    struct {
+        unsigned short c_iflag, c_oflag, c_cflag, c_lflag;
+        unsigned char c_line, c_cc[8];
+    } mode; /* struct termio, which glibc 2.42 dropped */
 
     change_local_flags(terminal.slave, EXTPROC, 0);
     OK(ioctl(terminal.slave, TCGETA, &mode));

@@ -14,6 +14,12 @@
 #define ANNOTATION_PREFIX "agentsentry."
 #define ALLOW_NET_ANNOTATION ANNOTATION_PREFIX "allow-net"
 
+/* Unlike the other security options, this one is about the host. */
+static bool accepts_missing_layers(const struct given_option *given)
+{
+    return strcmp(given->option->name, "security-opt") == 0 && after_prefix(given->value, "outer-layers");
+}
+
 static int apply_runtime_options(struct settings *settings, const struct invocation *call, struct error *error)
 {
     static const char *const usable[] = { "policy",  "allow-net", "add-host",     "dns",        "net-rate",
@@ -23,7 +29,7 @@ static int apply_runtime_options(struct settings *settings, const struct invocat
         return -1;
     for (size_t i = 0; i < settings->given_count; i++) {
         const char *name = settings->given[i].option->name;
-        if (!is_one_of(name, usable))
+        if (!is_one_of(name, usable) && !accepts_missing_layers(&settings->given[i]))
             return error_set(error, "a container takes its %s from the engine; leave it out of the policy", name);
     }
     return 0;

@@ -31,6 +31,7 @@ static const struct flag_row flag_rows[] = {
     { FLAG_RUN_OPTION, 0, "policy", "FILE", "a policy file with network settings, a time-out or a platform" },
     { FLAG_RUN_OPTION, 0, "on-finding", "log|kill", "go on after hostile behaviour (default), or end the container" },
     { FLAG_RUN_OPTION, 0, "platform", "notify|ptrace", "how syscalls are trapped" },
+    { FLAG_RUN_OPTION, 0, "security-opt", "OPTION", "outer-layers=none: run with neither namespaces nor Landlock" },
     { FLAG_HELP, 'h', "help", NULL, "show this" },
     { FLAG_VERSION, 'v', "version", NULL, "show the version" },
     { FLAG_BUNDLE, 'b', "bundle", "DIR", "the folder with config.json; default: the current one" },

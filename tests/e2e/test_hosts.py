@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from conftest import REPOSITORY
 from host_processes import sentry_of
+from test_oci import oci  # noqa: F401
 
 NO_LAYERS = ["no-namespaces no-landlock", "powerless-userns no-landlock", "no-namespaces filtered-landlock",
              "no-namespaces hollow-landlock"]
@@ -87,6 +88,14 @@ def test_a_policy_file_and_mcp_can_accept_that_too(box, pretend):
     refused = box.cli("mcp", "--rm", input=lines)
     assert "6007" not in refused.stdout and "outer-layers=none" in refused.stdout + refused.stderr
     assert "6007" in box.cli("mcp", "--rm", ACCEPTED, input=lines).stdout
+
+
+def test_so_can_the_runtimes_arguments_but_they_set_no_other_security_option(oci, pretend):  # noqa: F811
+    pretend(NO_LAYERS[0])
+    refused = oci.run("echo ran")
+    assert refused.returncode and not refused.stdout and "outer-layers=none" in refused.stderr
+    assert oci.run("echo ran", before=[ACCEPTED]).stdout == "ran\n"
+    assert "from the engine" in oci.run("echo ran", before=[ACCEPTED, "--security-opt=seccomp=unconfined"]).stderr
 
 
 def test_accepting_that_gives_up_no_layer_that_is_there(box):

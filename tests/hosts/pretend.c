@@ -95,29 +95,29 @@ static int refusal(long number, const long *args)
     return 0;
 }
 
-long syscall(long number, ...)
+long syscall(long sysno, ...)
 {
     long args[6];
     va_list list;
 
-    va_start(list, number);
+    va_start(list, sysno);
     for (int i = 0; i < 6; i++)
         args[i] = va_arg(list, long);
     va_end(list);
 
-    int error = refusal(number, args);
+    int error = refusal(sysno, args);
     if (error) {
         errno = error;
         return -1;
     }
-    if (number == SYS_landlock_restrict_self && hollow_landlock)
+    if (sysno == SYS_landlock_restrict_self && hollow_landlock)
         return 0;
-    long result = real_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
-    if (number == SYS_clone && result == 0 && (args[0] & CLONE_NEWUSER) &&
+    long result = real_syscall(sysno, args[0], args[1], args[2], args[3], args[4], args[5]);
+    if (sysno == SYS_clone && result == 0 && (args[0] & CLONE_NEWUSER) &&
         ((execless_userns && !forbid_exec()) || (powerless_userns && !lose_powers()) ||
          (apparmor_userns && !enter_profile())))
         _exit(BROKEN_PRETENCE);
-    return number == SYS_landlock_create_ruleset && landlock_1 && !args[0] && result > 1 ? 1 : result;
+    return sysno == SYS_landlock_create_ruleset && landlock_1 && !args[0] && result > 1 ? 1 : result;
 }
 
 ssize_t recvmsg(int fd, struct msghdr *message, int flags)

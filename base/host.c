@@ -1,5 +1,7 @@
 #include "base/host.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -13,6 +15,14 @@ void close_variable(int *fd)
         close(take_fd(fd));
         errno = saved;
     }
+}
+
+int host_open(int directory, const char *path, int flags, mode_t mode, uint64_t resolve)
+{
+    int care = flags & O_PATH ? O_CLOEXEC : O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    struct open_how how = { .flags = (uint32_t)(flags | care), .mode = mode, .resolve = resolve };
+
+    return (int)host_result(syscall(SYS_openat2, directory, path, &how, sizeof how));
 }
 
 int host_fstat(int fd, struct stat *status)

@@ -22,6 +22,9 @@ static inline long host_result(long result)
     return result < 0 ? -errno : result;
 }
 
+/* openat2(), closed on exec. Should the file be a FIFO or a terminal, or have a lease, it neither waits nor takes it.
+ */
+int host_open(int directory, const char *path, int flags, mode_t mode, uint64_t resolve);
 /* The real fstat. glibc's is a path call, which confined processes may not make. */
 int host_fstat(int fd, struct stat *status);
 /* Blocks until everything is written. */

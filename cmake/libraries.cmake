@@ -12,6 +12,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 need_library(jansson jansson.h libjansson-dev)
+need_library(md md5.h libmd-dev)
 need_library(seccomp seccomp.h libseccomp-dev)
 need_library(unwind libunwind.h libunwind-dev)
 need_library(xxhash xxhash.h libxxhash-dev)

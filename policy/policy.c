@@ -144,6 +144,14 @@ bool policy_is_linked_credential(const struct policy *policy, struct policy_file
     return false;
 }
 
+bool policy_has_guest_content(const struct policy *policy, uint64_t digest)
+{
+    for (size_t index = 0; index < policy->guest_content_count; index++)
+        if (policy->guest_contents[index] == digest)
+            return true;
+    return false;
+}
+
 const struct policy_hide *policy_hide_of(const struct policy *policy, const char *host_path)
 {
     long index = glob_set_find(&policy->hide_index, host_path);
@@ -210,6 +218,7 @@ void policy_destroy(struct policy *policy)
     mem_free(policy->shows);
     glob_set_destroy(&policy->show_index);
     mem_free(policy->linked_credentials);
+    mem_free(policy->guest_contents);
     mem_free(policy->spill_directory);
     mem_free(policy->identity.groups);
     mem_free(policy->identity.hostname);

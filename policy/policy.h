@@ -146,6 +146,8 @@ struct policy {
     struct glob_set show_index;
     struct policy_file *linked_credentials; /* credential files that have further hard links, which are hidden too */
     size_t linked_credential_count;
+    uint64_t *guest_contents; /* screen_digest() of each file that a guest made and the user has applied */
+    size_t guest_content_count;
     char *spill_directory; /* a host folder in which the file gofer may make unnamed files (O_TMPFILE) */
 
     struct policy_identity identity;
@@ -196,5 +198,6 @@ bool policy_may_hide_in(const struct policy *policy, const char *host_folder);
 bool policy_shows(const struct policy *policy, const char *host_path);
 
 bool policy_is_linked_credential(const struct policy *policy, struct policy_file file);
+bool policy_has_guest_content(const struct policy *policy, uint64_t digest);
 
 void policy_destroy(struct policy *policy);

@@ -115,8 +115,18 @@ def oci_config():
         {"hooks": {"prestart": [{"path": "/bin/true", "args": ["true"], "env": [], "timeout": 1}]}})]
 
 
+def secrets():
+    texts = (
+        b"PORT=1\nexport KEY=\"a b\" # password=c\n#OLD=d\nURL=pg://me:e@h:1/d?key=f,https://h/0a1B2c3D4e\nG='h\ni'\n",
+        b"[remote \"o\"]\n\turl = https://me:a@h/r\n//h/:_authToken=b\nmachine h login me password c\n",
+        b'a:\n  password: |\n    b\n{"auth": "c", "args": ["--token", "d"]}\n<secret>e</secret>\ntoken = """f"""',
+        b"-----BEGIN PRIVATE KEY-----\nYQ==\n-----END PRIVATE KEY-----\n",
+        b"DIRC\0\0\0\4\0\0\0\1" + bytes(60) + b"\0\1\0a\0" + bytes(20))
+    return [bytes([syntax]) + text + b"\xff\x10\0\5\0\nB=\"" for text in texts for syntax in range(4)]
+
+
 SEEDS = {
-    "terminal": terminal,
+    "terminal": terminal, "secrets": secrets,
     "dns": dns, "elf": elf, "http": http, "netlink": netlink, "oci_config": oci_config, "policy": policy,
     "file_gofer": lambda: noise(40, 4096), "held_changes": lambda: noise(100, 256), "launcher": lambda: noise(12, 1024),
     "net_gofer": lambda: noise(20, 1024), "syscalls": lambda: noise(12, 24576),

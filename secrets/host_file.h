@@ -1,0 +1,25 @@
+/* Reads host files with no call that the file gofer lacks. Errors are negative errnos. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "secrets/text/slice.h"
+
+/* Opens a regular file for reading, and gives its status. `resolve` is as for openat2(). */
+int host_file_open(int directory, const char *path, uint64_t resolve, struct stat *status);
+
+/* Reads on until `content` has `size` bytes, or the file ends. */
+MUST_USE int host_file_read(int fd, size_t size, struct buffer *content);
+
+/* Maps an open file. The slice is empty if that fails. */
+struct slice host_file_map(int fd);
+void host_file_unmap(struct slice *content);
+#define AUTO_UNMAP CLEANUP(host_file_unmap)
+
+bool is_same_file_version(const struct stat *left, const struct stat *right);
+
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+    return slice_of(buffer_text(buffer), buffer->size);
+}

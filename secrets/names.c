@@ -1,0 +1,298 @@
+#include "secrets/names.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "policy/path_text.h"
+
+/* A pattern is in lower case, and has `*` at its start, its end, both, or once within. The first that matches decides.
+ */
+struct rule {
+    const char *pattern;
+    size_t length;
+    enum treatment treatment;
+    const char *folder; /* how the path of its folder must end, or NULL */
+};
+
+#define RULE(text, ...)                     \
+    {                                       \
+        text, sizeof(text) - 1, __VA_ARGS__ \
+    }
+
+static const struct rule variable_files[] = {
+    RULE(".env", TREAT_ENV),      RULE(".env.*", TREAT_ENV),    RULE(".env-*", TREAT_ENV),
+    RULE(".env_*", TREAT_ENV),    RULE(".envrc*", TREAT_ENV),   RULE(".dev.vars*", TREAT_ENV),
+    RULE(".flaskenv", TREAT_ENV), RULE(".renviron", TREAT_ENV), RULE(".secrets", TREAT_ENV),
+};
+
+static const struct rule rules[] = {
+    RULE("*.env", TREAT_ENV),
+    RULE("*.env.*", TREAT_ENV),
+    RULE("env.local", TREAT_ENV),
+    RULE("secrets.sh", TREAT_ENV),
+    RULE(".django", TREAT_ENV),
+    RULE(".postgres", TREAT_ENV),
+
+    RULE("secrets.y*ml", TREAT_SECRETS),
+    RULE("secrets.json", TREAT_SECRETS),
+    RULE("secrets.toml", TREAT_SECRETS),
+    RULE("secrets.ini", TREAT_SECRETS),
+    RULE("secrets.properties", TREAT_SECRETS),
+    RULE(".secrets.*", TREAT_SECRETS),
+    RULE("secret*.tfvars", TREAT_SECRETS),
+    RULE("auth.json", TREAT_SECRETS),
+    RULE("local.settings.json", TREAT_SECRETS),
+    RULE("config", TREAT_SECRETS, ".bundle"),
+    RULE("state", TREAT_SECRETS, "conda-meta"),
+
+    RULE("*npmrc", TREAT_SETTINGS),
+    RULE(".yarnrc*", TREAT_SETTINGS),
+    RULE("*bunfig.toml", TREAT_SETTINGS),
+    RULE(".pypirc", TREAT_SETTINGS),
+    RULE("pip.conf", TREAT_SETTINGS),
+    RULE("pip.ini", TREAT_SETTINGS),
+    RULE("uv.toml", TREAT_SETTINGS),
+    RULE("auth.toml", TREAT_SETTINGS),
+    RULE("*condarc", TREAT_SETTINGS),
+    RULE(".mambarc", TREAT_SETTINGS),
+    RULE("urls*", TREAT_LOG, "/pkgs"),
+    RULE("history", TREAT_LOG, "conda-meta"),
+    RULE("*gemrc", TREAT_SETTINGS),
+    RULE("config*", TREAT_SETTINGS, ".cargo"),
+    RULE("credentials*", TREAT_SETTINGS, ".cargo"),
+    RULE("nuget.config", TREAT_SETTINGS),
+    RULE("settings.xml", TREAT_SETTINGS),
+    RULE("gradle.properties", TREAT_SETTINGS),
+    RULE("local.properties", TREAT_SETTINGS),
+    RULE("key*.properties", TREAT_SETTINGS),
+    RULE("sentry.properties", TREAT_SETTINGS),
+    RULE(".sentryclirc", TREAT_SETTINGS),
+    RULE("*netrc", TREAT_SETTINGS),
+    RULE(".curlrc", TREAT_SETTINGS),
+    RULE(".wgetrc", TREAT_SETTINGS),
+    RULE(".git-credentials", TREAT_SETTINGS),
+    RULE(".gitconfig*", TREAT_SETTINGS),
+    RULE(".lfsconfig", TREAT_SETTINGS),
+    RULE("config", TREAT_SETTINGS, ".git"),
+    RULE("config", TREAT_SETTINGS, ".bare"),
+    RULE("hgrc", TREAT_SETTINGS, ".hg"),
+    RULE(".my.cnf", TREAT_SETTINGS),
+    RULE(".s3cfg", TREAT_SETTINGS),
+    RULE(".boto", TREAT_SETTINGS),
+    RULE(".dockercfg", TREAT_SETTINGS),
+    RULE("config.json", TREAT_SETTINGS, ".docker"),
+    RULE("config", TREAT_SETTINGS, ".kube"),
+    RULE("kubeconfig", TREAT_SETTINGS),
+    RULE("kubeconfig.y*ml", TREAT_SETTINGS),
+    RULE("*.kubeconfig", TREAT_SETTINGS),
+    RULE("credentials", TREAT_ANY_SETTINGS),
+    RULE("*credentials.json", TREAT_SETTINGS),
+    RULE("credentials.y*ml", TREAT_SETTINGS),
+    RULE("client_secret*.json", TREAT_SETTINGS),
+    RULE("token.json", TREAT_ANY_SETTINGS),
+    RULE(".terraformrc", TREAT_SETTINGS),
+    RULE("*.tfvars", TREAT_SETTINGS),
+    RULE("*.tfvars.json", TREAT_SETTINGS),
+    RULE("*.tfstate", TREAT_SETTINGS),
+    RULE(".mcp.json", TREAT_SETTINGS),
+    RULE("mcp.json", TREAT_SETTINGS),
+    RULE("settings.local.*", TREAT_SETTINGS),
+    RULE("config.local.*", TREAT_SETTINGS),
+    RULE("*mise.local.toml", TREAT_SETTINGS),
+    RULE("appsettings.local.json", TREAT_SETTINGS),
+    RULE("application-local.*", TREAT_SETTINGS),
+    RULE("application-secret*", TREAT_SETTINGS),
+    RULE("local_settings.py", TREAT_SETTINGS),
+    RULE("wp-config.php", TREAT_SETTINGS),
+    RULE("database.yml", TREAT_SETTINGS),
+    RULE("*compose.override.yml", TREAT_SETTINGS),
+    RULE("*compose.override.yaml", TREAT_SETTINGS),
+    RULE("activate", TREAT_ANY_SETTINGS, "/bin"),
+    RULE("activate.*sh", TREAT_ANY_SETTINGS, "/bin"),
+    RULE("postactivate", TREAT_ANY_SETTINGS, "/bin"),
+
+    RULE("*truststore.*", TREAT_KEY_NAME),
+    RULE("debug.keystore", TREAT_NONE),
+    RULE("*.p12", TREAT_WHOLE),
+    RULE("*.pfx", TREAT_WHOLE),
+    RULE("*.jks", TREAT_WHOLE),
+    RULE("*.keystore", TREAT_WHOLE),
+    RULE("*.kdbx", TREAT_WHOLE),
+    RULE(".pgpass", TREAT_WHOLE),
+    RULE(".htpasswd", TREAT_WHOLE),
+    RULE(".vault-token", TREAT_WHOLE),
+    RULE(".vault*pass", TREAT_WHOLE),
+
+    RULE("*.pem", TREAT_KEY_RING),
+    RULE("*.key", TREAT_KEY_RING),
+    RULE("*.crt", TREAT_KEY_RING),
+    RULE("*.ovpn", TREAT_KEY_RING),
+    RULE("*.asc", TREAT_KEY_NAME),
+    RULE("*.der", TREAT_KEY_NAME),
+    RULE("*.p8", TREAT_KEY_NAME),
+    RULE("*.ppk", TREAT_KEY_NAME),
+    RULE("id_*", TREAT_KEY_NAME),
+    RULE("*_rsa", TREAT_KEY_NAME),
+    RULE("*_ed25519", TREAT_KEY_NAME),
+    RULE("*key", TREAT_KEY_NAME),
+};
+
+/* Tables in /etc that programs read at every start, and that have no place for a secret. */
+static const char public_tables[] =
+    "/ld.so.cache/ld.so.conf/localtime/nsswitch.conf/openssl.cnf/services/protocols/"
+    "mime.types/locale.alias/locale.gen/os-release/gai.conf/login.defs/magic/passwd/group/";
+
+/* Folders that a package manager fills. */
+static const char package_folders[] = "/node_modules/site-packages/dist-packages/bower_components/";
+static const char *const package_stores[] = { "/pkg/mod", "/registry/src", "/vendor/bundle", "/nix/store",
+                                              "/gnu/store" };
+static const char library_folders[] = "/lib/lib32/lib64/libexec/share/include/src/test/tests/testdata/doc/man/";
+
+static const char *const samples[] = { ".example", ".sample", ".template", ".dist", ".tpl", ".schema", ".defaults" };
+static const char *const programs[] = { ".js", ".mjs", ".cjs", ".ts", ".map", ".py", ".pyc", ".go", ".rs", ".md" };
+static const char *const backups[] = { "~", ".bak", ".backup", ".old", ".orig", ".save", ".copy", " copy" };
+
+static bool is_listed(struct slice name, const char *list)
+{
+    for (const char *at = list + 1; (at = memmem(at, strlen(at), name.start, slice_size(name))); at++)
+        if (at[-1] == '/' && at[slice_size(name)] == '/')
+            return true;
+    return false;
+}
+
+static bool is_named(struct slice name, const char *wanted)
+{
+    return slice_equals(name, slice_of(wanted, strlen(wanted)));
+}
+
+static unsigned enter_folder(unsigned kind, const char *path, struct slice name)
+{
+    for (size_t index = 0; index < ARRAY_SIZE(package_stores); index++)
+        if (slice_ends_with((struct slice){ path, name.end }, package_stores[index]))
+            return 0;
+    if ((kind & FOLDER_GIT) && slice_ends_with((struct slice){ path, name.start }, "/modules/"))
+        return kind;
+    if (is_listed(name, package_folders) ||
+        ((kind & FOLDER_GIT) && !(kind & FOLDER_GIT_LOGS) && is_listed(name, "/objects/refs/")))
+        return 0;
+    if (is_named(name, ".git"))
+        return kind | FOLDER_GIT;
+    if (kind & FOLDER_GIT)
+        return kind | (is_named(name, "logs") ? FOLDER_GIT_LOGS : 0);
+    if (kind & (FOLDER_USERS | FOLDER_ETC))
+        return kind;
+    /* An environment or a version may have any name. */
+    if (slice_ends_with((struct slice){ path, name.start }, "/envs/"))
+        return kind;
+    if (is_named(name, "etc") || is_named(name, "conf"))
+        return (kind & ~(unsigned)FOLDER_LIBRARY) | FOLDER_ETC;
+    return kind | (is_listed(name, library_folders) ? FOLDER_LIBRARY : 0);
+}
+
+unsigned folder_kind_of(const struct policy_mount *mount, const char *folder)
+{
+    bool is_users = mount->origin != POLICY_ORIGIN_SYSTEM && mount->origin != POLICY_ORIGIN_TOOLCHAIN;
+    unsigned kind = mount->masks_secrets ? FOLDER_SCREENED : 0;
+    const char *inside = path_text_beneath(folder, mount->host_path);
+
+    if (kind && is_users)
+        kind |= FOLDER_USERS | (mount->origin == POLICY_ORIGIN_GIT_DIRECTORY ? FOLDER_GIT : 0);
+    /* What lies above a tree says nothing of it, but for the system's, whose whole path does. */
+    const char *at = folder + strlen(folder);
+    if (mount->origin == POLICY_ORIGIN_SYSTEM)
+        at = folder;
+    else if (!is_users || strcmp(path_text_last_name(mount->host_path), ".git") == 0)
+        at = inside ? folder + (path_text_last_name(mount->host_path) - mount->host_path) : path_text_last_name(folder);
+    else if (inside)
+        at = inside;
+    while (kind && *(at += *at == '/')) {
+        struct slice name = { at, strchrnul(at, '/') };
+        kind = enter_folder(kind, folder, name);
+        at = name.end;
+    }
+    return kind;
+}
+
+static bool matches(const struct rule *rule, struct slice name)
+{
+    const char *pattern = rule->pattern, *last = pattern + rule->length - 1;
+
+    /* Every listed file comes here, and nearly all fail this. */
+    if ((*pattern != '*' && *pattern != *name.start) || (*last != '*' && *last != name.end[-1]) ||
+        slice_size(name) + 2 < rule->length)
+        return false;
+    if (*pattern == '*' && *last == '*')
+        return memmem(name.start, slice_size(name), pattern + 1, rule->length - 2) != NULL;
+    const char *star = strchr(pattern, '*');
+    if (!star)
+        return is_named(name, pattern);
+    return slice_size(name) + 1 >= rule->length && memcmp(name.start, pattern, (size_t)(star - pattern)) == 0 &&
+           slice_ends_with(name, star + 1);
+}
+
+static const struct rule *find_rule(const struct rule *table, size_t count, const char *folder, struct slice name)
+{
+    for (const struct rule *rule = table; rule < table + count; rule++)
+        if (matches(rule, name) && (!rule->folder || slice_ends_with(slice_of(folder, strlen(folder)), rule->folder)))
+            return rule;
+    return NULL;
+}
+
+/* The length of the one of `endings` with which the name ends, or 0. */
+static size_t find_ending(struct slice name, const char *const *endings, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        if (slice_size(name) > strlen(endings[index]) && slice_ends_with(name, endings[index]))
+            return strlen(endings[index]);
+    return 0;
+}
+
+static enum treatment treat_by_name(unsigned kind, const char *folder, struct slice name)
+{
+    const struct rule *rule =
+        *name.start == '.' ? find_rule(variable_files, ARRAY_SIZE(variable_files), folder, name) : NULL;
+    bool is_dot_env = rule != NULL;
+
+    if (!rule && !(kind & FOLDER_LIBRARY))
+        rule = find_rule(rules, ARRAY_SIZE(rules), folder, name);
+    if (!rule || (rule->treatment >= TREAT_ENV && find_ending(name, samples, ARRAY_SIZE(samples))) ||
+        (rule->treatment == TREAT_ENV && find_ending(name, programs, ARRAY_SIZE(programs))))
+        return TREAT_NONE;
+    /* A toolchain needs its variables, as in go.env. */
+    return rule->treatment == TREAT_ENV && !is_dot_env && !(kind & FOLDER_USERS) ? TREAT_SETTINGS : rule->treatment;
+}
+
+enum treatment treatment_of(unsigned folder_kind, const char *folder, const char *name)
+{
+    char lower[NAME_MAX];
+    size_t length = 0;
+
+    if (!(folder_kind & FOLDER_SCREENED) || !*name || ((folder_kind & FOLDER_LIBRARY) && *name != '.'))
+        return TREAT_NONE;
+    for (; name[length] && length < sizeof(lower); length++)
+        lower[length] = (char)tolower((uint8_t)name[length]);
+    struct slice stem = slice_of(lower, length);
+    stem.end -= find_ending(stem, backups, ARRAY_SIZE(backups));
+
+    if ((folder_kind & FOLDER_GIT_LOGS) || ((folder_kind & FOLDER_GIT) && is_named(stem, "fetch_head")))
+        return TREAT_LOG;
+    if ((folder_kind & FOLDER_GIT) && (is_named(stem, "config") || slice_starts_with(stem, "config.")))
+        return TREAT_SETTINGS;
+    if ((folder_kind & FOLDER_GIT) && slice_find(stem, "credentials"))
+        return TREAT_ANY_SETTINGS;
+    enum treatment treatment = treat_by_name(folder_kind, folder, stem);
+    if (treatment == TREAT_NONE && (folder_kind & FOLDER_ETC) && !is_listed(stem, public_tables))
+        return TREAT_ANY_SETTINGS;
+    return treatment;
+}
+
+enum secret_syntax treatment_syntax(enum treatment treatment)
+{
+    static const enum secret_syntax syntaxes[] = {
+        [TREAT_ENV] = SYNTAX_ENV,           [TREAT_SECRETS] = SYNTAX_SECRETS,
+        [TREAT_SETTINGS] = SYNTAX_SETTINGS, [TREAT_ANY_SETTINGS] = SYNTAX_SETTINGS,
+        [TREAT_LOG] = SYNTAX_LOG,
+    };
+
+    return syntaxes[treatment];
+}

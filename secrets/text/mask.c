@@ -1,0 +1,222 @@
+#include "secrets/text/mask.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "secrets/text/judge.h"
+
+#define PLACEHOLDER_DIGITS 8
+
+/* Copies a text, with other bytes for some of its parts, which come in order. */
+struct rewriter {
+    struct slice rest;
+    struct buffer *out;
+};
+
+static void skip_part(struct rewriter *rewriter, struct slice part)
+{
+    buffer_append(rewriter->out, rewriter->rest.start, (size_t)(part.start - rewriter->rest.start));
+    rewriter->rest.start = part.end;
+}
+
+static void put_placeholder(struct rewriter *rewriter, const struct secret *secret)
+{
+    skip_part(rewriter, secret->part);
+    buffer_format(rewriter->out, PLACEHOLDER_PREFIX "%0*" PRIx32, PLACEHOLDER_DIGITS,
+                  (uint32_t)hash_integer(secret->key_hash + secret->ordinal));
+}
+
+static int finish(struct rewriter *rewriter)
+{
+    skip_part(rewriter, slice_of(rewriter->rest.end, 0));
+    return rewriter->out->failed ? -ENOMEM : 0;
+}
+
+static struct slice text_of(const struct buffer *buffer)
+{
+    return slice_of(buffer_text(buffer), buffer->size);
+}
+
+static bool is_real(const struct secret *secret)
+{
+    bool is_placeholder = slice_starts_with(secret->part, PLACEHOLDER_PREFIX) &&
+                          slice_size(secret->part) == strlen(PLACEHOLDER_PREFIX) + PLACEHOLDER_DIGITS;
+    return slice_size(secret->part) && !is_placeholder;
+}
+
+bool text_holds_placeholder(struct slice text)
+{
+    return slice_find(text, PLACEHOLDER_PREFIX) != NULL;
+}
+
+static int mask_list(const struct secret_list *list, struct buffer *masked)
+{
+    struct rewriter rewriter = { list->text, masked };
+    int count = 0;
+
+    for (size_t index = 0; index < list->count; index++) {
+        if (is_real(&list->items[index])) {
+            put_placeholder(&rewriter, &list->items[index]);
+            count++;
+        }
+    }
+    return finish(&rewriter) < 0 ? -ENOMEM : count;
+}
+
+int secrets_mask(struct slice original, enum secret_syntax syntax, struct buffer *masked)
+{
+    AUTO_SECRETS struct secret_list list = { 0 };
+    int result = secret_scan(&list, original, syntax);
+
+    return result < 0 ? result : mask_list(&list, masked);
+}
+
+/* Whether a secret means the same within any quotes, and without. */
+static bool needs_no_quotes(struct slice part)
+{
+    while (part.start < part.end && (isalnum((uint8_t)*part.start) || is_among(*part.start, "_-.+/=")))
+        part.start++;
+    return part.start == part.end;
+}
+
+/* Whether `copy` is `model` in another text. `real` is what its secret part stands for. */
+static bool is_same_setting(const struct secret *copy, const struct secret *model, struct slice real)
+{
+    return copy && model && slice_equals(copy->value, model->value) && slice_equals(copy->part, model->part) &&
+           copy->part.start - copy->value.start == model->part.start - model->value.start &&
+           (copy->quote == model->quote || needs_no_quotes(real));
+}
+
+int secrets_conceal(struct slice edited, struct slice original, enum secret_syntax syntax, enum conceal_mode mode,
+                    struct buffer *concealed)
+{
+    AUTO_SECRETS struct secret_list copies = { 0 }, originals = { 0 };
+    struct rewriter rewriter = { edited, concealed };
+    int result = secret_scan(&originals, original, syntax);
+
+    if (result < 0 || (result = secret_scan(&copies, edited, syntax)) < 0)
+        return result;
+    for (size_t index = 0; index < copies.count; index++) {
+        const struct secret *copy = &copies.items[index];
+        const struct secret *real = is_real(copy) ? secret_find(&originals, &copies, copy, copy->ordinal) : NULL;
+
+        if (real &&
+            (mode == CONCEAL_ALL ? slice_equals(copy->part, real->part) : is_same_setting(copy, real, real->part)))
+            put_placeholder(&rewriter, copy);
+    }
+    return finish(&rewriter);
+}
+
+struct restoration {
+    struct secret_list originals, masked, copies, restored;
+    const struct secret **sources; /* by copy: the original whose secret it is to get, or NULL */
+    bool *is_kept;                 /* by original */
+};
+
+static void restoration_free(struct restoration *work)
+{
+    secret_list_free(&work->originals);
+    secret_list_free(&work->masked);
+    secret_list_free(&work->copies);
+    secret_list_free(&work->restored);
+    mem_free(work->sources);
+    mem_free(work->is_kept);
+}
+
+static const struct secret *counterpart(const struct secret_list *list, const struct restoration *work,
+                                        const struct secret *original, uint32_t further)
+{
+    return secret_find(list, &work->originals, original, original->ordinal + further);
+}
+
+static void choose_sources(struct restoration *work)
+{
+    for (size_t index = 0; index < work->originals.count; index++) {
+        const struct secret *original = &work->originals.items[index];
+        const struct secret *copy = is_real(original) ? counterpart(&work->copies, work, original, 0) : NULL;
+
+        if (copy && is_same_setting(copy, counterpart(&work->masked, work, original, 0), original->part))
+            work->sources[copy - work->copies.items] = original;
+    }
+}
+
+static int write_restored(struct restoration *work, enum secret_syntax syntax, struct buffer *restored)
+{
+    struct rewriter rewriter = { work->copies.text, restored };
+
+    buffer_truncate(restored, 0);
+    for (size_t index = 0; index < work->copies.count; index++) {
+        if (work->sources[index]) {
+            skip_part(&rewriter, work->copies.items[index].part);
+            buffer_append(restored, work->sources[index]->part.start, slice_size(work->sources[index]->part));
+        }
+    }
+    secret_list_free(&work->restored);
+    return finish(&rewriter) < 0 ? -ENOMEM : secret_scan(&work->restored, text_of(restored), syntax);
+}
+
+/* A quote in a secret could pair with one of the guest's, so that a later run would not know it for a secret. */
+static bool would_all_be_masked_again(const struct restoration *work)
+{
+    for (size_t index = 0; index < work->copies.count; index++) {
+        const struct secret *original = work->sources[index];
+        if (original && !is_same_setting(counterpart(&work->restored, work, original, 0), original, original->part))
+            return false;
+    }
+    return true;
+}
+
+static void list_altered(struct restoration *work, enum secret_syntax syntax, struct buffer *altered)
+{
+    for (size_t index = 0; index < work->copies.count; index++)
+        if (work->sources[index])
+            work->is_kept[work->sources[index] - work->originals.items] = true;
+    for (size_t index = 0; index < work->originals.count; index++) {
+        const struct secret *original = &work->originals.items[index];
+        bool is_overridden = syntax == SYNTAX_ENV && is_real(original) &&
+                             counterpart(&work->copies, work, original, 1) &&
+                             !counterpart(&work->originals, work, original, 1);
+
+        if (is_real(original) && (!work->is_kept[index] || is_overridden)) {
+            const char *key = secret_key(&work->originals, original);
+            buffer_append(altered, key, strlen(key) + 1);
+        }
+    }
+}
+
+int secrets_restore(struct slice edited, struct slice original, enum secret_syntax syntax, struct buffer *restored,
+                    struct buffer *altered)
+{
+    CLEANUP(restoration_free) struct restoration work = { 0 };
+    AUTO_BUFFER struct buffer masked = { 0 }, text = { 0 };
+    int result;
+
+    if ((result = secret_scan(&work.originals, original, syntax)) < 0 ||
+        (result = mask_list(&work.originals, &masked)) < 0)
+        return result;
+    if (slice_equals(edited, text_of(&masked))) {
+        buffer_append(restored, original.start, slice_size(original));
+        return restored->failed ? -ENOMEM : 0;
+    }
+    if ((result = secret_scan(&work.masked, text_of(&masked), syntax)) < 0 ||
+        (result = secret_scan(&work.copies, edited, syntax)) < 0)
+        return result;
+    work.sources = mem_alloc_array(work.copies.count + 1, sizeof(const struct secret *));
+    work.is_kept = mem_alloc_array(work.originals.count + 1, sizeof(*work.is_kept));
+    if (!work.sources || !work.is_kept)
+        return -ENOMEM;
+
+    choose_sources(&work);
+    if ((result = write_restored(&work, syntax, &text)) < 0)
+        return result;
+    if (would_all_be_masked_again(&work)) {
+        buffer_append(restored, text.data, text.size);
+    } else {
+        memset(work.sources, 0, work.copies.count * sizeof(const struct secret *));
+        buffer_append(restored, edited.start, slice_size(edited));
+    }
+    list_altered(&work, syntax, altered);
+    return restored->failed || altered->failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,146 @@
+/* The list of a text's secrets, and the keys by which they are known. */
+#include "base/hash.h"
+#include "base/memory.h"
+#include "secrets/text/scanner.h"
+
+/* How much of a long line, before a value, is its key. */
+#define KEY_TAIL_BYTES 256
+
+void scanner_restart_key(struct scanner *scanner, const char *at)
+{
+    buffer_truncate(&scanner->key, 0);
+    scanner->keyed = at;
+}
+
+void scanner_extend_key(struct scanner *scanner, const char *to)
+{
+    static const char skipped[] = BLANKS LINE_ENDS "\"'";
+
+    while (scanner->keyed < to) {
+        const char *start = skip_among(scanner->keyed, to, skipped);
+        scanner->keyed = skip_until(start, to, skipped);
+        buffer_append(&scanner->key, start, (size_t)(scanner->keyed - start));
+    }
+    if (scanner->key.size > KEY_TAIL_BYTES)
+        buffer_drop_front(&scanner->key, scanner->key.size - KEY_TAIL_BYTES);
+    if (scanner->key.failed)
+        scanner->result = -ENOMEM;
+}
+
+static bool has_key(const struct secret_list *list, const struct secret *secret, uint64_t hash, const char *key)
+{
+    return secret->key_hash == hash && strcmp(secret_key(list, secret), key) == 0;
+}
+
+const struct secret *secret_find(const struct secret_list *list, const struct secret_list *others,
+                                 const struct secret *secret, uint32_t ordinal)
+{
+    for (size_t index = 0; index < list->count; index++) {
+        const struct secret *found = &list->items[index];
+        if (found->ordinal == ordinal && has_key(list, found, secret->key_hash, secret_key(others, secret)))
+            return found;
+    }
+    return NULL;
+}
+
+static int make_room(struct secret_list *list)
+{
+    if (list->count == SECRETS_MAX)
+        return -E2BIG;
+    if (list->count < list->capacity)
+        return 0;
+    size_t capacity = 2 * list->capacity + 16;
+    struct secret *items = mem_resize(list->items, capacity * sizeof(*items));
+    if (!items)
+        return -ENOMEM;
+    list->items = items;
+    list->capacity = capacity;
+    return 0;
+}
+
+void scanner_add(struct scanner *scanner, const struct setting *setting, struct slice part)
+{
+    struct secret_list *list = scanner->list;
+    struct secret secret = { setting->value, part, setting->quote, .key = (uint32_t)list->keys.size };
+
+    scanner_extend_key(scanner, setting->value.start);
+    scanner->keyed = MAX(scanner->keyed, setting->value.end);
+    if (scanner->result < 0 || (scanner->result = make_room(list)) < 0)
+        return;
+    buffer_append_text(&list->keys, buffer_text(&scanner->context));
+    buffer_append_text(&list->keys, buffer_text(&scanner->key));
+    buffer_append_char(&list->keys, '\0');
+    if (list->keys.failed || scanner->context.failed) {
+        scanner->result = -ENOMEM;
+        return;
+    }
+    const char *key = secret_key(list, &secret);
+    secret.key_hash = hash_bytes(key, strlen(key), 0);
+    for (size_t index = list->count; index-- > 0 && !secret.ordinal;)
+        if (has_key(list, &list->items[index], secret.key_hash, key))
+            secret.ordinal = list->items[index].ordinal + 1;
+    list->items[list->count++] = secret;
+}
+
+/* Whether the value is a list of URLs and plain words. If so, it adds their secret parts. */
+static bool add_parts_of_urls(struct scanner *scanner, const struct setting *setting)
+{
+    struct slice rest = setting->value;
+    size_t count = scanner->list->count;
+
+    for (const char *mark; (mark = slice_find(rest, "://"));) {
+        if (!text_is_plain((struct slice){ rest.start, mark }, true))
+            break;
+        rest.start = scan_url(scanner, setting, rest, mark);
+    }
+    if (rest.start > setting->value.start && (rest.start == rest.end || value_is_harmless(slice_of("", 0), rest)))
+        return true;
+    scanner->list->count = count;
+    return false;
+}
+
+void scanner_add_unless_harmless(struct scanner *scanner, const struct setting *setting)
+{
+    bool is_secret;
+
+    if (slice_find(setting->value, "://"))
+        is_secret = key_may_be_credential(setting->key) || key_hides_its_url(setting->key) ||
+                    !add_parts_of_urls(scanner, setting);
+    else
+        is_secret = !value_is_harmless(setting->key, setting->value);
+    if (is_secret)
+        scanner_add(scanner, setting, setting->value);
+}
+
+const char *find_closing_quote(const char *opening, const char *end)
+{
+    for (const char *at = opening + 1; at < end; at++) {
+        if (*at == *opening)
+            return at;
+        at += *at == '\\' && *opening == '"';
+    }
+    return NULL;
+}
+
+int secret_scan(struct secret_list *list, struct slice text, enum secret_syntax syntax)
+{
+    struct scanner scanner = { .list = list, .syntax = syntax, .end = text.end };
+
+    *list = (struct secret_list){ .text = text };
+    if (slice_size(text) > SECRET_TEXT_MAX)
+        return -E2BIG;
+    if (syntax == SYNTAX_ENV)
+        scan_env(&scanner, slice_after_mark(text));
+    else
+        scan_settings(&scanner, slice_after_mark(text));
+    buffer_free(&scanner.context);
+    buffer_free(&scanner.key);
+    return scanner.result;
+}
+
+void secret_list_free(struct secret_list *list)
+{
+    mem_free(list->items);
+    buffer_free(&list->keys);
+    *list = (struct secret_list){ 0 };
+}

@@ -26,7 +26,7 @@ struct call {
     pid_t own_child;
     struct capture output, errors;
     struct loop_timer timer;
-    uint64_t timeout_ns, offset, denials_before;
+    uint64_t timeout_ns, offset, denials_before, masked_before;
     char *program, *directory;
     call_presenter *present;
 };
@@ -60,6 +60,9 @@ static void note_refusals(const struct call *call, struct call_result *result)
     struct recorder *recorder = &call->server->sandbox.recorder;
     int told = 0;
 
+    masked_files_describe(&recorder->masked, call->masked_before, &recorder->settings->policy, &result->notes);
+    if (recorder->masked.paths.count > call->masked_before)
+        buffer_append_char(&result->notes, '\n');
     list_for_each(denial, &recorder->denials.in_order, struct denial, link) {
         if (denial->serial <= call->denials_before || !denial_matters(denial, result->exit_code != 0) ||
             told++ >= MOST_DENIALS_TOLD)
@@ -211,6 +214,7 @@ static struct call *call_new(const struct mcp_ticket *ticket, const struct call_
         .timer.expired = on_timeout,
         .timeout_ns = server->longest_call_ns ? MIN(asked, server->longest_call_ns) : asked,
         .offset = request->offset,
+        .masked_before = server->sandbox.recorder.masked.paths.count,
         .denials_before = server->sandbox.recorder.denials.last_serial,
         .program = TAKE(program),
         .directory = TAKE(directory),

@@ -1,4 +1,4 @@
-/* Setters for -v, --tmpfs, --decoy and --hide. */
+/* Setters for -v, --tmpfs, --decoy, --hide and --show. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -164,19 +164,29 @@ int add_decoy(struct settings *settings, const struct option *option, const char
     return content.failed ? error_set(error, "out of memory") : add_mount(settings, &mount, error);
 }
 
-int add_hide(struct settings *settings, const struct option *option, const char *value, struct error *error)
+static int add_glob(struct settings *settings, struct strings *globs, const char *value, struct error *error)
 {
     char path[PATH_MAX];
 
     if (!*value || strlen(value) >= PATH_MAX)
         return error_set(error, "write a path or a glob, such as '**/.env'");
     if (value[0] == '!')
-        return error_set(error, "a glob cannot be negated; grant an exception with -v");
+        return error_set(error, "a glob cannot be negated; grant an exception with -v, or hide one with --hide");
     if (after_prefix(value, "~/")) {
         if (settings_host_path(settings, value, path, error) < 0)
             return -1;
         value = path;
     }
-    strings_add(&settings->hides, value);
-    return settings->hides.failed ? error_set(error, "out of memory") : 0;
+    strings_add(globs, value);
+    return globs->failed ? error_set(error, "out of memory") : 0;
+}
+
+int add_hide(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return add_glob(settings, &settings->hides, value, error);
+}
+
+int add_show(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return add_glob(settings, &settings->shows, value, error);
 }

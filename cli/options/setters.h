@@ -10,7 +10,7 @@ option_setter set_memory, set_cpus, set_task_limit, add_ulimit;
 option_setter set_network, add_net_grant, add_host_entry, add_name_server, add_publication;
 
 /* mounts.c */
-option_setter add_volume, add_tmpfs, add_hide;
+option_setter add_volume, add_tmpfs, add_hide, add_show;
 
 /* variables.c */
 option_setter add_variable, add_variable_file;

@@ -33,6 +33,7 @@ void settings_free(struct settings *settings)
         mem_free(settings->given[index].value);
     mem_free(settings->given);
     strings_free(&settings->hides);
+    strings_free(&settings->shows);
     strings_free(&settings->file_variables);
     strings_free(&settings->variables);
     strings_free(&settings->callers_variables);

@@ -33,7 +33,7 @@ struct settings {
     bool drop_changes;
     char *rootfs;
     bool read_only;
-    struct strings hides;
+    struct strings hides, shows;
 
     struct strings file_variables;    /* NAME=VALUE, from --env-file */
     struct strings variables;         /* from -e, which wins */

@@ -22,7 +22,8 @@ const struct option option_table[] = {
     { "volume", 'v', OPTION_LIST, "HOST:GUEST[:ro]", "grant a file, folder or Unix socket; writes reach the host",
       add_volume },
     { "tmpfs", 0, OPTION_LIST, "PATH[:size=100m]", "an empty folder in memory", add_tmpfs },
-    { "hide", 0, OPTION_LIST, "GLOB", "keep files of the workspace and volumes out of sight: '**/.env'", add_hide },
+    { "hide", 0, OPTION_LIST, "GLOB", "keep files of the workspace and volumes out of sight: 'data/**'", add_hide },
+    { "show", 0, OPTION_LIST, "GLOB", "show these files as they are, secrets and all: .env", add_show },
 
     { "env", 'e', OPTION_LIST, "NAME[=VALUE]", "set a variable, or pass yours on", add_variable,
       .heading = "The command", .for_exec = true, .is_secret = true },

@@ -22,8 +22,8 @@ static int open_output(int *fd, const char *flag, const char *path, int flags, s
 {
     if (!path)
         return 0;
-    *fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | flags, 0666);
-    return *fd < 0 ? error_set_errno(error, errno, "cannot write %s %s", flag, path) : 0;
+    *fd = open_record(path, flags);
+    return *fd < 0 ? error_set_errno(error, *fd, "cannot write %s %s", flag, path) : 0;
 }
 
 /* Two writers would garble a file, and a policy would be lost. Streams such as /dev/stderr may be shared. */
@@ -98,6 +98,7 @@ void recorder_explain_so_far(struct recorder *recorder)
 {
     if (recorder->says_at_end || recorder->settings->quiet || !can_say_now())
         return;
+    masked_files_say(&recorder->masked, &recorder->settings->policy);
     denials_explain(&recorder->denials, false, false);
     findings_say(&recorder->findings);
 }
@@ -106,6 +107,7 @@ void recorder_explain(struct recorder *recorder, bool run_failed)
 {
     if (recorder->settings->quiet)
         return;
+    masked_files_say(&recorder->masked, &recorder->settings->policy);
     denials_explain(&recorder->denials, run_failed, true);
     findings_say(&recorder->findings);
     if (recorder->settings->policy.testbed.kills_on_finding && recorder->findings.list)
@@ -129,6 +131,8 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
             return 0;
         denials_add(&recorder->denials, &refusal, reported->process, &recorder->secrets);
     }
+    if (event->kind == EVENT_MASKED)
+        masked_files_add(&recorder->masked, event->target);
     if (event->kind == EVENT_LIMIT) {
         recorder->limits_hit |= 1U << event->number;
         recorder->recent_limits |= 1U << event->number;
@@ -181,10 +185,10 @@ static int write_result(const struct recorder *recorder, const struct outcome *o
 {
     AUTO_JSON json_t *result = json_pack("{si so}", "version", RESULT_VERSION, "name", json_from_text(outcome->name));
     json_t *lists = json_pack(
-        "{so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(), "denials",
+        "{so so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(), "denials",
         denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits_to_json(recorder->limits_hit),
-        "findings", recorder->findings.list ? json_incref(recorder->findings.list) : json_array(), "error",
-        json_from_text(outcome->error));
+        "findings", recorder->findings.list ? json_incref(recorder->findings.list) : json_array(), "masked",
+        masked_files_to_json(&recorder->masked), "error", json_from_text(outcome->error));
     int status = json_object_update_new(result, describe_outcome(outcome)) | json_object_update_new(result, lists);
 
     status = status < 0 ? -ENOMEM : json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
@@ -225,6 +229,7 @@ void recorder_close(struct recorder *recorder)
     close_variable(&recorder->result_fd);
     close_variable(&recorder->learn_fd);
     strings_free(&recorder->secrets);
+    strings_free(&recorder->masked.paths);
     trace_log_close(&recorder->trace);
     findings_free(&recorder->findings);
     denials_free(&recorder->denials);

@@ -3,6 +3,7 @@
 
 #include "cli/record/denials.h"
 #include "cli/record/learn.h"
+#include "cli/record/masked_files.h"
 #include "cli/testbed/findings.h"
 #include "cli/testbed/trace_log.h"
 
@@ -35,6 +36,7 @@ struct recorder {
     int audit_fd, result_fd, learn_fd;
     struct strings secrets;
     struct denials denials;
+    struct masked_files masked;
     struct host_ports host_ports;
     struct learner learner;
     struct findings findings;

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/review/arguments.h"
 #include "cli/review/landing.h"
+#include "cli/review/masking.h"
 #include "cli/review/progress.h"
 #include "cli/review/selection.h"
 #include "cli/support/say.h"
@@ -211,6 +212,8 @@ int command_apply(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     bool is_clean = select_safely(&set, arguments.switches[0]);
     status = land_selection(&set, &error);
+    if (status >= 0)
+        masking_after_apply(&set);
     if (status < 0 || forget_landed(&state, &set, &error) < 0)
         return say_failure(&error);
     return is_clean ? status : EXIT_INCOMPLETE;

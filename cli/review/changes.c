@@ -5,8 +5,10 @@
 
 #include "base/memory.h"
 #include "cli/review/compare.h"
+#include "cli/review/exposure.h"
 #include "cli/review/git_index.h"
 #include "cli/review/hidden.h"
+#include "cli/review/masking.h"
 #include "cli/review/progress.h"
 #include "cli/review/risk.h"
 #include "policy/path_text.h"
@@ -75,22 +77,24 @@ static void guard_hidden_file(const struct change_set *set, struct change *chang
     char path[PATH_MAX];
 
     if (change->held->kind != HELD_ADDED || !change->conflict || !change->host.st_mode ||
-        !path_text_join(path, change->area->root, change->held->path) || !policy_hide_above(&set->hidden, path))
+        !path_text_join(path, change->area->root, change->held->path) || !policy_hide_above(&set->rules, path))
         return;
     change->conflict = "the host has a file there that was hidden from the sandbox; move that away first";
     change->is_unreachable = true;
 }
 
-static int examine(const struct change_set *set, struct change *change)
+static int examine(struct change_set *set, struct change *change)
 {
     change->git_path = find_git_path(change);
-    if (compare_with_host(change) < 0)
+    if (compare_with_host(set, change) < 0)
         return -ENOMEM;
     guard_hidden_file(set, change);
     if (change_is_real(change) && change->git_path)
         git_index_reconsider(set->state, change);
     if (!change_is_real(change))
         return 0;
+    if (change->git_path && exposure_examine(set, change) < 0)
+        return -ENOMEM;
     change->risk = risk_of_change(change);
     for (struct change *above = change->parent; above && !above->holds_changes; above = above->parent)
         above->holds_changes = true;
@@ -110,11 +114,11 @@ int change_set_load(struct change_set *set, const struct sandbox_state *state, c
             return -1;
         total += set->areas[which].store.count;
     }
-    int result = total ? hidden_recall(state, &set->hidden) : 0;
+    int result = total ? hidden_recall(state, &set->rules) : 0;
     if (result < 0)
         return error_set_errno(error, result, "cannot read what was hidden from sandbox %s", state->name);
     set->changes = mem_alloc_array(total + 1, sizeof(*set->changes));
-    if (!set->changes)
+    if (!set->changes || (total && masking_start(set) < 0))
         return error_set(error, "out of memory");
 
     AUTO_PROGRESS struct progress progress = progress_start("comparing", total);
@@ -140,7 +144,10 @@ void change_set_close(struct change_set *set)
         host_tree_close(&area->host);
         mem_free(area->prefix);
     }
-    policy_destroy(&set->hidden);
+    for_each_change(change, set)
+        masking_free(change->masking);
+    screen_free(set->screen);
+    policy_destroy(&set->rules);
     mem_free(set->changes);
     *set = (struct change_set){ 0 };
 }

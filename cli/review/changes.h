@@ -22,7 +22,8 @@ struct area {
     struct held_store store;
     struct host_tree host;
     const char *root;
-    char *prefix; /* makes a path of the store into one to show */
+    size_t mount_index; /* in the set's `rules` */
+    char *prefix;       /* makes a path of the store into one to show */
 };
 
 struct change {
@@ -30,18 +31,20 @@ struct change {
     struct held_change *held;
     struct change *parent; /* the folder above it, if that is held */
     enum change_kind kind;
-    struct stat host;     /* all zero if the host has nothing there */
-    const char *git_path; /* within a git directory: the path from there, and "" for the directory itself */
-    const char *conflict; /* why it should not land unforced, or NULL */
-    const char *risk;     /* what would run it on the host, or NULL */
-    bool is_unreachable;  /* even by force: a hidden file is there, or a folder above it is a folder no more */
-    bool holds_changes;   /* a folder with a change beneath it */
+    struct stat host;        /* all zero if the host has nothing there */
+    const char *git_path;    /* within a git directory: the path from there, and "" for the directory itself */
+    const char *conflict;    /* why it should not land unforced, or NULL */
+    const char *risk;        /* what would run it on the host, or NULL */
+    struct masking *masking; /* if the host's file has secrets; see masking.h */
+    bool is_unreachable;     /* even by force: a hidden file is there, or a folder above it is a folder no more */
+    bool holds_changes;      /* a folder with a change beneath it */
 
     bool is_selected; /* all are, until select_paths() */
 
     /* For apply. */
-    bool is_named;
-    bool is_left; /* it, or something beneath it, stays held */
+    bool is_named, is_named_itself; /* the first also as a part of what would run on the host */
+    bool is_withheld;               /* for the sake of a secret, at its path or above */
+    bool is_left;                   /* it, or something beneath it, stays held */
 };
 
 struct change_set {
@@ -49,7 +52,8 @@ struct change_set {
     struct area areas[REVIEWED_AREAS];
     struct change *changes; /* area by area, a folder before what it holds */
     size_t count;
-    struct policy hidden; /* only its hides: those of every run so far */
+    struct policy rules; /* the hides of every run so far, and what `screen` needs */
+    struct screen *screen;
 };
 
 /* `runs` is as for review_list_changes(). Returns 0, or -1 with `error`. Call change_set_close() either way. */
@@ -80,6 +84,9 @@ static inline mode_t change_mode(const struct change *change)
     if (change->held->kind == HELD_DELETED)
         return 0;
     mode_t mode = change->held->node.mode;
+    /* A tool that rewrites a file of secrets must not open it to others. */
+    if (change->masking && S_ISREG(mode) && S_ISREG(change->host.st_mode))
+        mode &= change->host.st_mode | S_IFMT | S_IRWXU;
     return S_ISDIR(mode) ? mode : mode & ~(mode_t)(S_ISUID | S_ISGID);
 }
 

@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "cli/review/masking.h"
+#include "secrets/host_file.h"
 
 #define BLOCK_BYTES (64 * KIB)
 
@@ -30,10 +32,21 @@ static bool same_bytes(int left, int right, off_t size)
     return true;
 }
 
+static bool is_on_host(const struct change *change, const struct buffer *text)
+{
+    AUTO_BUFFER struct buffer theirs = { 0 };
+    AUTO_CLOSE int fd = host_tree_open_file(&change->area->host, change->held->path);
+
+    return fd >= 0 && read_open_file(fd, text->size, &theirs) == 0 &&
+           slice_equals(buffer_slice(&theirs), buffer_slice(text));
+}
+
 static bool same_content(const struct change *change)
 {
     const struct held_change *held = change->held;
 
+    if (change->masking && change->masking->restored.data)
+        return is_on_host(change, &change->masking->restored);
     if (held->node.size != (uint64_t)change->host.st_size)
         return false;
     AUTO_CLOSE int theirs = host_tree_open_file(&change->area->host, held->path);
@@ -74,6 +87,9 @@ static const char *find_conflict(const struct change *change)
 
     if (held->kind == HELD_ADDED && (!change->host.st_mode || (makes_folder && S_ISDIR(change->host.st_mode))))
         return NULL;
+    /* The guest could not see a private key. Such a change lands only when it is named. */
+    if (held->kind == HELD_ADDED && change->masking && change->masking->is_opaque)
+        return NULL;
     if (held->kind == HELD_ADDED)
         return "the host has made a file of that name too";
     if (change->host.st_mode)
@@ -93,7 +109,7 @@ static bool is_obstacle(const struct change *folder)
            (folder->held->kind == HELD_UNCHANGED && folder->host.st_mode && !S_ISDIR(folder->host.st_mode));
 }
 
-int compare_with_host(struct change *change)
+int compare_with_host(const struct change_set *set, struct change *change)
 {
     struct held_change *held = change->held;
     const struct change *parent = change->parent;
@@ -105,6 +121,8 @@ int compare_with_host(struct change *change)
     change->is_unreachable = parent && is_obstacle(parent);
     if (held->kind == HELD_UNCHANGED || (held->kind != HELD_DELETED && !can_land(held->node.mode)))
         return 0;
+    if (masking_examine(set, change) < 0)
+        return -ENOMEM;
     if (result == 0 && host_has_it(change)) {
         bool is_touched = S_ISREG(change->host.st_mode) && held_version_matches(&held->base, &change->host);
         change->kind = is_touched ? CHANGE_TOUCHED : CHANGE_NONE;

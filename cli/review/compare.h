@@ -5,4 +5,4 @@
 
 /* Fills in `host`, `kind`, `conflict` and `is_unreachable`. The change's parent must have had its turn. Returns 0 or
  * -ENOMEM. */
-int compare_with_host(struct change *change);
+int compare_with_host(const struct change_set *set, struct change *change);

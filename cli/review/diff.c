@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/review/arguments.h"
+#include "cli/review/masking.h"
 #include "cli/review/patch.h"
 #include "cli/review/progress.h"
 #include "cli/review/review.h"
@@ -50,6 +51,16 @@ static const char *type_name(const struct change *change)
     return S_ISREG(mode) ? "file" : "special";
 }
 
+static json_t *describe_harm_to_secrets(const struct change *change)
+{
+    AUTO_BUFFER struct buffer harm = { 0 };
+
+    if (!change_alters_secrets(change))
+        return json_null();
+    masking_describe(change, &harm);
+    return json_from_text(buffer_text(&harm));
+}
+
 static json_t *changes_as_json(const struct change_set *set, bool in_full)
 {
     AUTO_JSON json_t *list = json_array();
@@ -63,8 +74,9 @@ static json_t *changes_as_json(const struct change_set *set, bool in_full)
         if (json_array_append_new(list, entry) < 0)
             return NULL;
         if (in_full &&
-            json_object_update_new(entry, json_pack("{s:s, s:s?, s:s?}", "type", type_name(change), "conflict",
-                                                    change->conflict, "runs_on_host", change->risk)) < 0)
+            json_object_update_new(entry, json_pack("{s:s, s:s?, s:s?, s:o}", "type", type_name(change), "conflict",
+                                                    change->conflict, "runs_on_host", change->risk, "alters_secrets",
+                                                    describe_harm_to_secrets(change))) < 0)
             return NULL;
     }
     return TAKE(list);
@@ -114,6 +126,11 @@ static void say_notes(const struct change_set *set)
             say("conflict: %s: %s", change_path(change, &path), change->conflict);
         if (change->is_selected && change->risk)
             say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
+        if (change->is_selected && change_alters_secrets(change)) {
+            AUTO_BUFFER struct buffer harm = { 0 };
+            masking_describe(change, &harm);
+            say("lands only if named: %s, which would %s", change_path(change, &path), buffer_text(&harm));
+        }
     }
 }
 

@@ -12,73 +12,31 @@
 #include "cli/support/files.h"
 #include "cli/support/strings.h"
 #include "policy/path_text.h"
+#include "secrets/git_index.h"
+#include "secrets/host_file.h"
 
 /* In the sandbox's folder: "1 INODE MTIME DIGEST", the first two from the version of the index that the guest saw. */
 #define NOTE_NAME "git-index"
 #define INDEX_MAX (512 * MIB)
 #define NO_DIGEST 0
 
-/* The layout of gitformat-index(5). */
-#define HEADER_BYTES 12
-#define MODE_OFFSET 24
-#define OBJECT_OFFSET 40
-#define FLAG_EXTENDED 0x4000
-#define NAME_LENGTH_MASK 0xfff
-#define SHA1_BYTES 20
-#define SHA256_BYTES 32
-
-static uint32_t big_endian(const char *bytes, size_t size)
+/* Everything of an entry but its file status. */
+static void digest_entry(void *context, const struct git_entry *entry)
 {
-    uint32_t value = 0;
+    uint64_t *digest = context;
 
-    for (size_t index = 0; index < size; index++)
-        value = value << 8 | (uint8_t)bytes[index];
-    return value;
-}
-
-/* Adds the entry at `start` to the digest, but for its file status. Returns where the next one starts, or 0. */
-static size_t digest_entry(const struct buffer *index, size_t start, size_t id_size, bool is_packed, uint64_t *digest)
-{
-    size_t name = start + OBJECT_OFFSET + id_size + 2;
-
-    if (name + 2 >= index->size)
-        return 0;
-    uint32_t flags = big_endian(index->data + name - 2, 2);
-    name += flags & FLAG_EXTENDED ? 2 : 0;
-    while (is_packed && name < index->size && (index->data[name++] & 0x80))
-        continue;
-    size_t length = strnlen(index->data + name, index->size - name), end = name + length;
-    if (end == index->size || (!is_packed && MIN(length, NAME_LENGTH_MASK) != (flags & NAME_LENGTH_MASK)))
-        return 0;
-
-    *digest = hash_bytes(index->data + start + MODE_OFFSET, 4, *digest);
-    *digest = hash_bytes(index->data + start + OBJECT_OFFSET, end - start - OBJECT_OFFSET, *digest);
-    return is_packed ? end + 1 : start + ALIGN_UP(end + 1 - start, 8);
-}
-
-static uint64_t digest_entries(const struct buffer *index, size_t id_size)
-{
-    bool is_packed = big_endian(index->data + 4, 4) == 4;
-    size_t offset = HEADER_BYTES;
-    uint64_t digest = 1;
-
-    for (uint32_t left = big_endian(index->data + 8, 4); left > 0 && offset; left--)
-        offset = digest_entry(index, offset, id_size, is_packed, &digest);
-    /* A split index stages more than it holds. */
-    if (!offset || offset + id_size > index->size || memcmp(index->data + offset, "link", 4) == 0)
-        return NO_DIGEST;
-    return digest;
+    *digest = hash_bytes(entry->mode.start, slice_size(entry->mode), *digest);
+    *digest = hash_bytes(entry->staged.start, slice_size(entry->staged), *digest);
 }
 
 static uint64_t digest_file(int fd)
 {
     AUTO_BUFFER struct buffer index = { 0 };
+    uint64_t digest = 1;
 
-    if (fd < 0 || read_open_file(fd, INDEX_MAX, &index) < 0 || index.size < HEADER_BYTES ||
-        memcmp(index.data, "DIRC", 4) != 0)
+    if (fd < 0 || read_open_file(fd, INDEX_MAX, &index) < 0)
         return NO_DIGEST;
-    uint64_t digest = digest_entries(&index, SHA1_BYTES);
-    return digest != NO_DIGEST ? digest : digest_entries(&index, SHA256_BYTES);
+    return git_index_visit(buffer_slice(&index), digest_entry, &digest) ? digest : NO_DIGEST;
 }
 
 static bool find_index(const struct sandbox_state *state, char path[static PATH_MAX])

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "cli/review/masking.h"
 #include "cli/support/strings.h"
 
 /* Beyond this many changes, one sync of the whole filesystem is quicker than one for each. */
@@ -37,8 +38,11 @@ void landing_end(struct landing *landing)
     hash_destroy(&landing->files);
 }
 
+/* A file with secrets is never linked to or from: its other names have only what the guest saw. */
 static int remember_file(struct landing *landing, const struct change *change)
 {
+    if (change->masking)
+        return 0;
     struct landed_file *file = NEW(struct landed_file);
     if (!file)
         return -ENOMEM;
@@ -85,6 +89,8 @@ static int copy_range(int from, int to, off_t start, off_t end)
 /* Holes stay holes. */
 static int copy_content(const struct change *change, int to)
 {
+    if (change->masking && change->masking->restored.data)
+        return host_write_all(to, change->masking->restored.data, change->masking->restored.size);
     AUTO_CLOSE int from = held_open_content(&change->area->store, change->held);
     struct stat status;
     off_t end = 0;
@@ -153,7 +159,7 @@ static int make_temporary(struct landing *landing, const struct change *change, 
         return (int)host_result(symlinkat(change->held->link_text, folder, landing->temporary_name));
     if (S_ISFIFO(mode))
         return (int)host_result(mkfifoat(folder, landing->temporary_name, mode & ACCESSPERMS));
-    const struct change *other = find_other_name(landing, change);
+    const struct change *other = change->masking ? NULL : find_other_name(landing, change);
     return other && link_to(landing, other, folder) == 0 ? 0 : write_file(landing, change, folder);
 }
 

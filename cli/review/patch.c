@@ -5,6 +5,7 @@
 #include "base/host.h"
 #include "cli/review/git_binary.h"
 #include "cli/review/line_diff.h"
+#include "cli/review/masking.h"
 
 #define FILE_MAX (256 * MIB)
 #define CONTEXT_LINES 3
@@ -41,6 +42,8 @@ static unsigned git_mode(mode_t mode)
 
 bool patch_can_say(const struct change *change)
 {
+    if (change->masking && change->masking->is_opaque)
+        return false;
     return git_mode(change->host.st_mode) || git_mode(change_mode(change));
 }
 
@@ -54,19 +57,24 @@ static int read_and_close(int file, struct buffer *content)
 static int load_versions(const struct change *change, struct version *old, struct version *new)
 {
     struct area *area = change->area;
+    const struct masking *masking = change->masking;
     int result = 0;
 
     old->mode = change->kind == CHANGE_ADDED ? 0 : git_mode(change->host.st_mode);
     new->mode = git_mode(change_mode(change));
     if (S_ISLNK(old->mode))
         result = host_tree_read_link(&area->host, change->held->path, &old->content);
+    else if (old->mode && masking)
+        buffer_append(&old->content, masking->before.data, masking->before.size);
     else if (old->mode)
         result = read_and_close(host_tree_open_file(&area->host, change->held->path), &old->content);
     if (S_ISLNK(new->mode))
         buffer_append_text(&new->content, change->held->link_text);
+    else if (new->mode && masking)
+        buffer_append(&new->content, masking->after.data, masking->after.size);
     else if (new->mode && result == 0)
         result = read_and_close(held_open_content(&area->store, change->held), &new->content);
-    return new->content.failed ? -ENOMEM : result;
+    return old->content.failed || new->content.failed ? -ENOMEM : result;
 }
 
 static bool is_binary(const struct version *old, const struct version *new)

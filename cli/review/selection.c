@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/review/masking.h"
 #include "cli/review/risk.h"
 #include "cli/support/say.h"
 #include "policy/path_text.h"
@@ -54,6 +55,7 @@ static bool select_beneath(struct change_set *set, const struct area *area, cons
         if (!rest)
             break;
         change->is_selected = true;
+        change->is_named_itself |= !*rest;
         change->is_named |= !*rest || (strcmp(first->held->path, path) == 0 && path_is_risky(first));
     }
     return change > first;
@@ -135,12 +137,37 @@ static void hold_back_risk(struct change *change, const char *sandbox, bool forc
             sandbox, buffer_text(&word));
 }
 
+/* Not even --force lands these, since the user's secret may exist nowhere else. */
+static void hold_back_secrets(struct change *first, struct change *end, const char *sandbox)
+{
+    for (struct change *change = first; change < end; change++) {
+        AUTO_BUFFER struct buffer path = { 0 }, word = { 0 }, harm = { 0 };
+
+        change->is_withheld = change->parent && change->parent->is_withheld;
+        change->is_selected &= !change->is_withheld;
+        if (!change_alters_secrets(change) || change->is_named_itself)
+            continue;
+        change->is_withheld = true;
+        if (!change->is_selected)
+            continue;
+        append_shell_word(&word, change_path(change, &path));
+        masking_describe(change, &harm);
+        say("held back%s, since it would %s: `agentsentry apply %s -- %s` lands it",
+            change->masking->exposes ? " with the rest of its git directory" : "", buffer_text(&harm), sandbox,
+            buffer_text(&word));
+        change->is_selected = false;
+        for (struct change *other = first; change->masking->exposes && other < end; other++)
+            other->is_selected = false;
+    }
+}
+
 bool select_safely(struct change_set *set, bool force)
 {
     bool is_clean = true;
 
     for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
         end = end_of_unit(set, first);
+        hold_back_secrets(first, end, set->state->name);
         is_clean &= !refuse_conflicts(first, end, force);
     }
     for_each_change(change, set) {

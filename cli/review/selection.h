@@ -8,7 +8,8 @@ int select_paths(struct change_set *set, char *const *paths, struct error *error
 
 /*
  * Unless `force`, takes back conflicts, a git directory that has one, and what would run on the host but was not named,
- * and says so. Then adds the folders that the rest need. Returns false if a conflict was taken back.
+ * and says so. It always takes back a change to a secret that was not named itself. Then adds the folders that the rest
+ * need. Returns false if a conflict was taken back.
  */
 bool select_safely(struct change_set *set, bool force);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cli/review/hidden.h"
 #include "cli/review/review.h"
+#include "cli/review/shown.h"
 #include "cli/support/files.h"
 #include "cli/support/say.h"
 
@@ -51,6 +52,9 @@ int stores_begin(struct stores *stores, const struct settings *settings, struct 
     stores->runs = mem_alloc_array(policy->mount_count, sizeof(*stores->runs));
     if (!stores->runs)
         return error_set(error, "out of memory");
+    if (stores->state.workspace && settings->workspace_mode == WORKSPACE_HOLD &&
+        shown_secrets_begin(&stores->state, policy, error) < 0)
+        return -1;
     for (; stores->begun < policy->mount_count; stores->begun++) {
         const struct policy_mount *mount = &policy->mounts[stores->begun];
         struct held_run *run = &stores->runs[stores->begun];
@@ -111,6 +115,9 @@ void stores_close(struct stores *stores, const struct settings *settings)
         if (settings->policy.mounts[index].writes == POLICY_WRITES_HELD)
             held_run_end(&stores->runs[index]);
     mem_free(stores->runs);
+    if (!stores->is_spare && stores->begun && stores->state.workspace &&
+        shown_secrets_end(&stores->state, &settings->policy, &error) < 0)
+        say("%s", error.message);
     if (stores->is_spare && state_remove(&stores->state, &error) < 0)
         say("%s", error.message);
     state_close(&stores->state);

@@ -6,6 +6,7 @@
  *     NAME/git/
  *     NAME/home/
  *     NAME/hidden         what its runs had hidden (cli/review/hidden.h)
+ *     NAME/masked         there until a run of it is shown a secret (cli/review/shown.h)
  *     NAME/control        while it runs: the socket for `exec`
  *
  * Whoever runs a sandbox or alters its stores holds an exclusive flock() on its folder.

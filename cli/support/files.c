@@ -10,6 +10,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/support/say.h"
+#include "cli/support/strings.h"
 #include "policy/path_text.h"
 
 #define CONTROL_FILE_MAX_BYTES MIB
@@ -129,6 +130,21 @@ int read_control_file(const char *folder, const char *name, struct buffer *text)
 {
     AUTO_FREE char *path = mem_format("%s/%s", folder, name);
     return path ? read_whole_file(path, CONTROL_FILE_MAX_BYTES, text) : -ENOMEM;
+}
+
+int open_record(const char *path, int flags)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | flags, 0600);
+    bool is_stream = after_prefix(path, "/proc/") || after_prefix(path, "/dev/fd/") || after_prefix(path, "/dev/std");
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    /* Another user's file, or one on a filesystem without modes, has the mode that was chosen for it. */
+    if (!is_stream && S_ISREG(status.st_mode) && (status.st_mode & (S_IRWXG | S_IRWXO)) &&
+        fchmod(fd, status.st_mode & S_IRWXU) < 0 && errno != EPERM && errno != EOPNOTSUPP)
+        return -errno;
+    return take_fd(&fd);
 }
 
 int replace_file(const char *path, const char *content, size_t size)

@@ -23,6 +23,12 @@ int write_control_file(const char *folder, const char *name, const char *format,
 /* Appends such a file's text. */
 int read_control_file(const char *folder, const char *name, struct buffer *text);
 
+/*
+ * Opens a log or a report for writing. It may hold a guest's command lines, so only its owner may read it, even if it
+ * was there before. A stream, such as /dev/stderr, is left as it is.
+ */
+MUST_USE int open_record(const char *path, int flags);
+
 /* Readers see the old content or the new, never a part. */
 MUST_USE int replace_file(const char *path, const char *content, size_t size);
 

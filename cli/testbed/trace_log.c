@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "cli/record/audit.h"
 #include "cli/record/secrets.h"
+#include "cli/support/files.h"
 #include "cli/testbed/call_words.h"
 
 #define TRACE_VERSION 1
@@ -22,9 +23,8 @@ int trace_log_open(struct trace_log *log, const struct settings *settings, const
     if (!settings->policy.testbed.traces)
         return 0;
     log->is_json = path && fnmatch("*.json?(l)", path, FNM_EXTMATCH) == 0;
-    log->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600)
-                   : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    return log->fd < 0 ? error_set_errno(error, errno, "cannot write the trace to %s", path ?: "standard error") : 0;
+    log->fd = path ? open_record(path, O_TRUNC | O_APPEND) : (int)host_result(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+    return log->fd < 0 ? error_set_errno(error, log->fd, "cannot write the trace to %s", path ?: "standard error") : 0;
 }
 
 void trace_log_close(struct trace_log *log)

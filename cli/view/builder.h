@@ -81,9 +81,13 @@ void view_add_base_python(struct view_builder *builder, const char *named);
 /* toolchains.c. Call it once the system, the workspace and the hides are in place. */
 void view_add_toolchains(struct view_builder *builder);
 
+/* credentials.c */
+void view_hide_credentials(struct view_builder *builder);
+
 /* hides.c */
 void view_hide_secrets(struct view_builder *builder);
-void view_hide_globs(struct view_builder *builder);
+/* Call it once the mounts and the directory are settled. It also says which mounts mask secrets. */
+void view_apply_globs(struct view_builder *builder);
 
 /* environment.c */
 void view_set_environment(struct view_builder *builder);

@@ -150,9 +150,9 @@ static int build(struct view_builder *builder, const struct policy *volumes, str
     add_volumes(builder, volumes);
     policy_sort_mounts(builder->policy);
 
-    view_hide_globs(builder);
-    view_set_environment(builder);
     choose_directory(builder);
+    view_apply_globs(builder);
+    view_set_environment(builder);
     inherit_file_limit(&builder->policy->limits);
     builder->policy->spill_directory = mem_strdup(builder->state ? builder->state->folder : FALLBACK_SPILL_FOLDER);
     return builder->failed || !builder->policy->spill_directory ? error_set(error, "out of memory") : 0;

@@ -36,7 +36,7 @@ const struct host_call file_gofer_host_calls[] = {
     { SCMP_SYS(inotify_init1), .why = "learn of the host's edits" },
     { SCMP_SYS(inotify_add_watch), .why = "watch a granted directory" },
     { SCMP_SYS(inotify_rm_watch), .why = "stop watching it" },
-    { SCMP_SYS(read), .why = "read the host's edits" },
+    { SCMP_SYS(read), .why = "read the host's edits, and files that may hold secrets" },
     { SCMP_SYS(epoll_create1), .why = "tell the sentry that edits wait, without showing it their names" },
     { SCMP_SYS(epoll_ctl), .why = "the same", .only = { ARG_INT_IS(1, EPOLL_CTL_ADD) } },
     { 0 },

@@ -53,6 +53,8 @@ static int open_trees(struct server *server)
     /* Without it, large files stay in memory. */
     if (policy->spill_directory)
         server->spill = open(policy->spill_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!(server->screen = screen_new(policy)))
+        return complain("start", "the file gofer", ENOMEM);
     if (chdir("/proc/self/fd") < 0)
         return complain("work without", "/proc", errno);
     return 0;
@@ -95,6 +97,7 @@ void server_free(struct server *server)
     for (size_t i = 0; i < server->policy->mount_count; i++)
         close_variable(&server->roots[i]);
     close_variable(&server->spill);
+    screen_free(server->screen);
     forget_moves(server);
     forget_watches(server);
     mem_free(server->request);

@@ -26,9 +26,11 @@ int serve_lookup(struct server *server, struct exchange *exchange)
 
     if (!read_finished(&exchange->request))
         return -EPROTO;
-    struct stat status;
-    int result = target_stat(server, target, &status);
-    return result < 0 ? result : reply_with_entry(exchange, target, &status);
+    struct sight sight;
+    int result = target_stat(server, target, &sight.status);
+    if (result == 0)
+        result = screen_target(server, target, &sight, -1, SCREEN_STATUS);
+    return result < 0 ? result : reply_with_entry(exchange, target, &sight);
 }
 
 /* For an entry whose status the host refuses. */
@@ -50,14 +52,18 @@ static void list_entry(const struct server *server, struct exchange *exchange, s
 {
     struct target target = { listing->slot, entry->d_name };
     size_t start = exchange->reply.size;
-    struct stat status;
+    struct sight sight;
 
     if (!strcmp(target.name, ".") || !strcmp(target.name, ".."))
         return;
     write_string(&exchange->reply, target.name);
-    int result = target_stat(server, target, &status);
+    int result = target_stat(server, target, &sight.status);
     if (result == 0)
-        result = reply_with_entry(exchange, target, &status);
+        result = screen_target(server, target, &sight, -1, SCREEN_LISTING);
+    if (result == 0 && sight.verdict.outcome == SCREEN_UNREAD)
+        sight.status = (struct stat){ .st_ino = sight.status.st_ino, .st_mode = S_IFREG | FILE_MODE_NAME_ONLY };
+    if (result == 0)
+        result = reply_with_entry(exchange, target, &sight);
     else if (result == -EACCES)
         result = reply_with_name_only(server, exchange, target, entry);
     if (result < 0)
@@ -137,24 +143,20 @@ static int drop_privileges(const struct server *server, int fd, struct stat *sta
     return fchmodat(AT_FDCWD, fd_name_of(fd).text, status->st_mode & ALLPERMS, 0) < 0 ? -EACCES : 0;
 }
 
-static int open_regular(const struct server *server, struct target target, int access, struct stat *status)
+static int open_regular(const struct server *server, struct target target, int access, struct sight *sight)
 {
-    /* Look first: merely opening a device can have an effect. */
-    int result = target_stat(server, target, status);
+    AUTO_CLOSE int fd = target_open_regular(server, target, access, &sight->status);
+    int result = fd < 0 ? fd : screen_target(server, target, sight, access == O_WRONLY ? -1 : fd, SCREEN_CONTENT);
+
     if (result < 0)
         return result;
-    if (!S_ISREG(status->st_mode))
-        return -ESTALE;
-    if (access != O_RDONLY && (result = check_writable(server, target)) < 0)
+    if (must_be_copied(target, sight->verdict))
+        return access == O_RDONLY ? -FILE_ERROR_COPY : -EACCES;
+    if (access == O_RDONLY)
+        return take_fd(&fd);
+    if ((result = drop_privileges(server, fd, &sight->status)) < 0)
         return result;
-
-    AUTO_CLOSE int fd = target_open(server, target, access, status);
-    if (fd < 0)
-        return fd;
-    if (!S_ISREG(status->st_mode))
-        return -ESTALE;
-    if (access != O_RDONLY && (result = drop_privileges(server, fd, status)) < 0)
-        return result;
+    give_to_guest(server, target, &sight->status);
     return take_fd(&fd);
 }
 
@@ -165,10 +167,10 @@ int serve_open(struct server *server, struct exchange *exchange)
 
     if (!read_finished(&exchange->request) || access > O_RDWR)
         return -EPROTO;
-    struct stat status;
-    int result = reply_with_fd(exchange, open_regular(server, target, (int)access, &status));
+    struct sight sight;
+    int result = reply_with_fd(exchange, open_regular(server, target, (int)access, &sight));
     if (result == 0)
-        reply_with_attributes(exchange, &status);
+        reply_with_sight(exchange, &sight);
     return result;
 }
 
@@ -186,12 +188,11 @@ int serve_open_batch(struct server *server, struct exchange *exchange)
         return -EPROTO;
 
     for (uint32_t i = 0; i < count; i++) {
-        struct stat status;
-        int result =
-            reply_with_fd(exchange, open_regular(server, (struct target){ slot, names[i] }, O_RDONLY, &status));
+        struct sight sight;
+        int result = reply_with_fd(exchange, open_regular(server, (struct target){ slot, names[i] }, O_RDONLY, &sight));
         write_u32(&exchange->reply, (uint32_t)result);
         if (result == 0)
-            reply_with_attributes(exchange, &status);
+            reply_with_sight(exchange, &sight);
     }
     return 0;
 }

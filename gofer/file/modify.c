@@ -106,9 +106,10 @@ int serve_create(struct server *server, struct exchange *exchange)
     /* The host may have reused the number of a renamed directory that has gone. */
     if (S_ISDIR(file.mode) && S_ISDIR(status.st_mode))
         forget_move(server, &status);
+    give_to_guest(server, target, &status);
     if (S_ISREG(file.mode))
         reply_with_fd(exchange, take_fd(&fd));
-    return reply_with_entry(exchange, target, &status);
+    return reply_with_entry(exchange, target, &(struct sight){ status });
 }
 
 int serve_create_unnamed(struct server *server, struct exchange *exchange)
@@ -134,7 +135,9 @@ int serve_create_unnamed(struct server *server, struct exchange *exchange)
     if (kept < 0)
         return kept;
     reply_with_attributes(exchange, &status);
-    return slot_fill(server, slot, directory, kept, &status);
+    if ((result = slot_fill(server, slot, directory, kept, &status)) == 0)
+        give_to_guest(server, (struct target){ slot, "" }, &status);
+    return result;
 }
 
 /* A name may move or be copied only within one mount, and only between places that the guest may change. */
@@ -155,15 +158,18 @@ int serve_link(struct server *server, struct exchange *exchange)
 
     if (!read_finished(&exchange->request))
         return -EPROTO;
-    int result = check_pair(server, from, to);
-    if (result < 0)
-        return result;
     struct stat status;
+    int result = check_pair(server, from, to);
+    if (result < 0 || (result = check_alterable(server, from, &status)) < 0)
+        return result;
     AUTO_CLOSE int fd = target_open(server, from, O_PATH, &status);
     if (fd < 0)
         return fd;
     /* This follows only the link that is our own descriptor, and stops at its object even if that is a link too. */
-    return (int)host_result(linkat(AT_FDCWD, fd_name_of(fd).text, to.slot->fd, to.name, AT_SYMLINK_FOLLOW));
+    if (linkat(AT_FDCWD, fd_name_of(fd).text, to.slot->fd, to.name, AT_SYMLINK_FOLLOW) < 0)
+        return -errno;
+    give_to_guest(server, to, &status);
+    return 0;
 }
 
 int serve_remove(struct server *server, struct exchange *exchange)
@@ -176,7 +182,7 @@ int serve_remove(struct server *server, struct exchange *exchange)
     struct stat status;
     int result = check_writable(server, target);
     if (result == 0)
-        result = target_stat(server, target, &status);
+        result = check_alterable(server, target, &status);
     if (result < 0)
         return result;
     if (unlinkat(target.slot->fd, target.name, is_directory ? AT_REMOVEDIR : 0) < 0)
@@ -195,7 +201,12 @@ int serve_rename(struct server *server, struct exchange *exchange)
         return -EPROTO;
     if (flags & ~(uint32_t)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
+    struct stat moved, replaced;
     int result = check_pair(server, from, to);
+    if (result == 0)
+        result = check_alterable(server, from, &moved);
+    if (result == 0 && (result = check_alterable(server, to, &replaced)) == -ENOENT)
+        result = 0;
     if (result == 0)
         result = prepare_move(server, from);
     if (result == 0 && (flags & RENAME_EXCHANGE))
@@ -203,7 +214,12 @@ int serve_rename(struct server *server, struct exchange *exchange)
     if (result < 0)
         return result;
     /* glibc's wrapper would make another syscall when there are no flags. */
-    return (int)host_result(syscall(SYS_renameat2, from.slot->fd, from.name, to.slot->fd, to.name, flags));
+    if (syscall(SYS_renameat2, from.slot->fd, from.name, to.slot->fd, to.name, flags) < 0)
+        return -errno;
+    give_to_guest(server, to, &moved);
+    if (flags & RENAME_EXCHANGE)
+        give_to_guest(server, from, &replaced);
+    return 0;
 }
 
 static struct timespec time_to_set(bool is_wanted, int64_t time)
@@ -237,10 +253,10 @@ int serve_change(struct server *server, struct exchange *exchange)
     read_fixed(&exchange->request, &change, sizeof change);
     if (!read_finished(&exchange->request))
         return -EPROTO;
-    int result = check_writable(server, target);
-    if (result < 0)
-        return result;
     struct stat status;
+    int result = check_writable(server, target);
+    if (result < 0 || (result = check_alterable(server, target, &status)) < 0)
+        return result;
     AUTO_CLOSE int fd = target_open(server, target, O_PATH, &status);
     if (fd < 0)
         return fd;

@@ -2,8 +2,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/host.h"
 #include "gofer/file/server.h"
@@ -15,23 +13,14 @@ struct fd_name fd_name_of(int fd)
     return name;
 }
 
-static int open_how(int directory, const char *name, int flags, mode_t mode, uint64_t resolve)
-{
-    /* Should the host swap a FIFO or a terminal in, or hold a lease, the open must not wait or take it. */
-    int care = flags & O_PATH ? O_CLOEXEC : O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    struct open_how how = { .flags = (uint32_t)(flags | care), .mode = mode, .resolve = resolve };
-
-    return (int)host_result(syscall(SYS_openat2, directory, name, &how, sizeof how));
-}
-
 int open_beneath(int directory, const char *name, int flags, mode_t mode)
 {
-    return open_how(directory, name, flags | O_NOFOLLOW, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    return host_open(directory, name, flags | O_NOFOLLOW, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
 int open_again(int fd, int flags)
 {
-    return open_how(AT_FDCWD, fd_name_of(fd).text, flags, 0, 0);
+    return host_open(AT_FDCWD, fd_name_of(fd).text, flags, 0, 0);
 }
 
 int target_stat(const struct server *server, struct target target, struct stat *status)
@@ -58,4 +47,19 @@ int target_open(const struct server *server, struct target target, int flags, st
     if (result == 0 && status->st_dev != slot->device && is_kernel_filesystem(fd))
         result = -EACCES;
     return result < 0 ? result : take_fd(&fd);
+}
+
+int target_open_regular(const struct server *server, struct target target, int access, struct stat *status)
+{
+    /* Look first: merely opening a device can have an effect. */
+    int result = target_stat(server, target, status);
+    if (result < 0)
+        return result;
+    if (!S_ISREG(status->st_mode))
+        return -ESTALE;
+    if (access != O_RDONLY && (result = check_writable(server, target)) < 0)
+        return result;
+
+    AUTO_CLOSE int fd = target_open(server, target, access, status);
+    return fd < 0 || S_ISREG(status->st_mode) ? take_fd(&fd) : -ESTALE;
 }

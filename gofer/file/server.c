@@ -19,6 +19,7 @@ static request_handler *const handlers[FILE_OPERATION_COUNT] = {
     [FILE_LIST] = serve_list,
     [FILE_OPEN] = serve_open,
     [FILE_OPEN_BATCH] = serve_open_batch,
+    [FILE_READ_COPY] = serve_read_copy,
     [FILE_STATFS] = serve_statfs,
     [FILE_GET_XATTR] = serve_get_xattr,
     [FILE_LIST_XATTR] = serve_list_xattr,
@@ -84,10 +85,25 @@ void reply_with_attributes(struct exchange *exchange, const struct stat *status)
     write_fixed(&exchange->reply, &attributes, sizeof attributes);
 }
 
-int reply_with_entry(struct exchange *exchange, struct target target, const struct stat *status)
+void reply_with_sight(struct exchange *exchange, const struct sight *sight)
 {
-    reply_with_attributes(exchange, status);
-    if (!S_ISLNK(status->st_mode))
+    struct file_attributes attributes = file_attributes_from(&sight->status);
+
+    if (sight->verdict.outcome == SCREEN_CLEAN)
+        attributes.screening = FILE_CLEAN;
+    if (sight->verdict.outcome == SCREEN_MASKED) {
+        attributes.screening = FILE_MASKED;
+        attributes.masked_as = sight->verdict.syntax;
+        attributes.size = sight->verdict.size;
+        attributes.blocks = ALIGN_UP(attributes.size, PAGE_BYTES) / S_BLKSIZE;
+    }
+    write_fixed(&exchange->reply, &attributes, sizeof attributes);
+}
+
+int reply_with_entry(struct exchange *exchange, struct target target, const struct sight *sight)
+{
+    reply_with_sight(exchange, sight);
+    if (!S_ISLNK(sight->status.st_mode))
         return 0;
 
     char text[PATH_MAX];

@@ -11,19 +11,22 @@
 #include "base/wire.h"
 #include "gofer/file/file_gofer.h"
 #include "gofer/protocol/file.h"
+#include "secrets/screen.h"
 
 struct slot {
     int fd; /* negative while the slot is empty: the error that requests on it get */
     const struct policy_mount *mount;
     char *place; /* where the object was on the host when the run began: hiding goes by this */
     uint64_t device;
-    bool may_hide; /* some rule may hide one of its entries */
+    unsigned folder_kind; /* of a directory, and otherwise of the one that holds the object */
+    bool may_hide;        /* some rule may hide one of its entries */
     bool writable;
 };
 
 struct server {
     const struct file_gofer_config *config;
     const struct policy *policy;
+    struct screen *screen;
     int *roots; /* by mount; negative unless it is a host tree */
     int spill;
     struct slot slots[FILE_SLOT_COUNT];
@@ -45,6 +48,12 @@ struct target {
     const char *name;
 };
 
+/* An object, and how much of it the guest may see. A zeroed verdict is all of it. */
+struct sight {
+    struct stat status;
+    struct verdict verdict;
+};
+
 /* The name of a descriptor in the gofer's working directory. */
 struct fd_name {
     char text[12];
@@ -60,8 +69,9 @@ void server_answer(struct server *server, struct exchange *exchange);
 /* Adds a descriptor to the reply, or passes on the error that came in its place. */
 int reply_with_fd(struct exchange *exchange, int fd);
 void reply_with_attributes(struct exchange *exchange, const struct stat *status);
-/* Appends the entry that `status` describes, reading the link if it is one. */
-int reply_with_entry(struct exchange *exchange, struct target target, const struct stat *status);
+void reply_with_sight(struct exchange *exchange, const struct sight *sight);
+/* Appends an entry, reading the link if it is one. */
+int reply_with_entry(struct exchange *exchange, struct target target, const struct sight *sight);
 
 /* slots.c */
 
@@ -95,6 +105,20 @@ int open_again(int fd, int flags);
 /* These apply check_visible(). */
 int target_stat(const struct server *server, struct target target, struct stat *status);
 int target_open(const struct server *server, struct target target, int flags, struct stat *status);
+/* With O_RDONLY, O_WRONLY or O_RDWR. It applies check_writable() too, and gives -ESTALE for anything but a file. */
+int target_open_regular(const struct server *server, struct target target, int access, struct stat *status);
+
+/* screening.c: secrets */
+
+/* Judges a target whose sight->status is known. `readable` is its descriptor, or -1. Gives 0 or -FILE_ERROR_SECRET. */
+int screen_target(const struct server *server, struct target target, struct sight *sight, int readable,
+                  enum screen_depth depth);
+/* As target_stat(), but -EACCES for a file with secrets, which a guest may not change, move, link or remove. */
+int check_alterable(const struct server *server, struct target target, struct stat *status);
+/* Call when a guest has made a file, named it anew, or is to write it: what it holds is then no secret from it. */
+void give_to_guest(const struct server *server, struct target target, const struct stat *status);
+bool must_be_copied(struct target target, struct verdict verdict);
+request_handler serve_read_copy;
 
 /* inspect.c */
 request_handler serve_lookup, serve_list, serve_open, serve_open_batch, serve_statfs;

@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "gofer/file/server.h"
+#include "policy/path_text.h"
 
 struct slot *read_slot(struct server *server, struct wire_reader *request)
 {
@@ -36,6 +37,15 @@ void slot_clear(struct slot *slot, int error)
     *slot = (struct slot){ .fd = error };
 }
 
+static unsigned folder_kind_at(const struct slot *slot, const struct stat *status)
+{
+    char folder[PATH_MAX];
+
+    if (S_ISDIR(status->st_mode) || !path_text_join(folder, slot->place, ".."))
+        return folder_kind_of(slot->mount, slot->place);
+    return folder_kind_of(slot->mount, folder);
+}
+
 /* Replaces a slot by `filled`, which owns its descriptor and place. */
 static int install(const struct server *server, struct slot *slot, struct slot filled, const struct stat *status)
 {
@@ -46,6 +56,7 @@ static int install(const struct server *server, struct slot *slot, struct slot f
     }
     filled.device = status->st_dev;
     filled.may_hide = S_ISDIR(status->st_mode) && policy_may_hide_in(server->policy, filled.place);
+    filled.folder_kind = folder_kind_at(&filled, status);
     slot_clear(slot, -ESTALE);
     *slot = filled;
     return 0;
@@ -104,7 +115,7 @@ int serve_bind(struct server *server, struct exchange *exchange)
     }
     if (fd >= 0)
         return slot_fill(server, slot, from, fd, &status);
-    bool is_gone = fd == -ENOENT || fd == -ESTALE || fd == -FILE_ERROR_HIDDEN || fd == -FILE_ERROR_PRIVATE;
+    bool is_gone = fd == -ENOENT || fd == -ESTALE || file_error_hides(fd);
     slot_clear(slot, is_gone ? -ESTALE : -FILE_ERROR_UNREACHABLE);
     return fd;
 }

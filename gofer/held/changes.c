@@ -136,6 +136,6 @@ bool held_version_matches(const struct journal_version *version, const struct st
     if (S_ISDIR(version->mode) || S_ISDIR(host->st_mode))
         return S_ISDIR(version->mode) && S_ISDIR(host->st_mode);
     return version->mode == host->st_mode && version->inode == host->st_ino &&
-           version->size == (uint64_t)host->st_size && version->mtime == timespec_to_ns(host->st_mtim) &&
-           version->ctime == timespec_to_ns(host->st_ctim);
+           (version->masked_as || version->size == (uint64_t)host->st_size) &&
+           version->mtime == timespec_to_ns(host->st_mtim) && version->ctime == timespec_to_ns(host->st_ctim);
 }

@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
 #include "gofer/held/tree.h"
 
 #define NEW_JOURNAL_NAME JOURNAL_NAME ".new"
+#define NEW_DATA_NAME "new"
 
 struct journal_writer {
     int fd;
@@ -153,5 +155,36 @@ int held_save(struct held_store *store)
     if (fsync(store->directory) < 0)
         return -errno;
     remove_unsaved_content(store);
+    return 0;
+}
+
+static bool has_content(const struct held_store *store, const struct held_change *change, const void *content,
+                        size_t size)
+{
+    AUTO_CLOSE int fd = held_open_content(store, change);
+    AUTO_FREE char *stored = mem_alloc_raw(size + 1);
+
+    return fd >= 0 && stored && pread(fd, stored, size + 1, 0) == (ssize_t)size && memcmp(stored, content, size) == 0;
+}
+
+int held_replace_content(struct held_store *store, struct held_change *change, const void *content, size_t size)
+{
+    struct held_node *node = held_tree_node(store->tree, change->node.id);
+    const struct timespec times[] = { ns_to_timespec(node->attributes.atime), ns_to_timespec(node->attributes.mtime) };
+
+    if (has_content(store, change, content, size))
+        return 0;
+    /* With this flag the data file has the true size, whichever one is there. */
+    node->attributes.flags |= JOURNAL_NODE_WRITING;
+    int result = held_save(store);
+    if (result < 0)
+        return result;
+    AUTO_CLOSE int fd = openat(store->data, NEW_DATA_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if ((result = fd < 0 ? -errno : host_write_all(fd, content, size)) < 0)
+        return result;
+    if (futimens(fd, times) < 0 || fdatasync(fd) < 0 ||
+        renameat(store->data, NEW_DATA_NAME, store->data, held_data_name(change->node.id).text) < 0)
+        return -errno;
+    change->node.size = size;
     return 0;
 }

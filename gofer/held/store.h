@@ -68,6 +68,9 @@ int held_open_content(const struct held_store *store, const struct held_change *
  */
 int held_save(struct held_store *store);
 
+/* Gives a regular file other content, unless it has that already. A crash leaves the old content or the new. */
+int held_replace_content(struct held_store *store, struct held_change *change, const void *content, size_t size);
+
 /* As strcmp(), but '/' sorts before every other byte. */
 int held_compare_paths(const char *left, const char *right);
 

@@ -37,6 +37,7 @@ enum file_operation {
     FILE_LIST,       /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 FILE_LIST_* */
     FILE_OPEN,       /* target, u32 O_RDONLY, O_WRONLY or O_RDWR -> attributes, descriptor; regular files only */
     FILE_OPEN_BATCH, /* u32 slot, u32 count, name... -> {i32 error, attributes unless failed}..., their descriptors */
+    FILE_READ_COPY,  /* target, u64 offset -> attributes, bytes: a part of the file, with its secrets masked */
     FILE_STATFS,     /* u32 slot -> struct file_space */
     FILE_GET_XATTR,  /* target, string name -> bytes */
     FILE_LIST_XATTR, /* target -> bytes */
@@ -67,8 +68,20 @@ enum file_operation {
 #define FILE_ERROR_HIDDEN 4096
 #define FILE_ERROR_PRIVATE 4097
 #define FILE_ERROR_UNREACHABLE 4098
+/* FILE_LOOKUP's and FILE_OPEN's for a file that is hidden for what it holds. */
+#define FILE_ERROR_SECRET 4099
+/* FILE_OPEN's for a file that only FILE_READ_COPY gives. */
+#define FILE_ERROR_COPY 4100
 
-/* In an entry's mode: its directory may be read but not searched, so only its type and inode number are known. */
+static inline bool file_error_hides(int error)
+{
+    return error == -FILE_ERROR_HIDDEN || error == -FILE_ERROR_PRIVATE || error == -FILE_ERROR_SECRET;
+}
+
+/*
+ * In a listed entry's mode: only its type and inode number are known. Either its directory may be read but not
+ * searched, or the file would have to be read for secrets, which FILE_LOOKUP does.
+ */
 #define FILE_MODE_NAME_ONLY 0x80000000U
 
 enum {
@@ -81,11 +94,19 @@ enum {
     FILE_JOURNAL_KEEP_DATA = 2, /* and keep their content in the store; otherwise the store is read-only */
 };
 
+enum file_screening {
+    FILE_PLAIN,
+    FILE_CLEAN,  /* a place for secrets that has none now: ask again at each open */
+    FILE_MASKED, /* `size` is that of its masked form */
+};
+
 /* Times are nanoseconds since 1970. */
 struct file_attributes {
     uint64_t device, inode, size, blocks, special_device;
     int64_t atime, mtime, ctime;
     uint32_t mode, links, uid, gid;
+    uint32_t screening; /* enum file_screening */
+    uint32_t masked_as; /* for struct journal_version */
 };
 
 struct file_space {

@@ -62,7 +62,7 @@ struct journal_version {
     uint64_t inode, size;
     int64_t mtime, ctime;
     uint32_t mode;
-    uint32_t reserved;
+    uint32_t masked_as; /* the enum secret_syntax by which the guest saw it masked, and `size` is of that form; or 0 */
 };
 
 /* One decoded record. The fields that its type lacks are zero. Pointers lead into the frame. */

@@ -71,7 +71,7 @@ int report_write_page(const char *log_path, const char *page_path, struct error 
     append_page(&page, &log);
     if (page.failed)
         return error_set(error, "out of memory");
-    AUTO_CLOSE int fd = open(page_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-    result = fd < 0 ? -errno : host_write_all(fd, page.data, page.size);
+    AUTO_CLOSE int fd = open_record(page_path, O_TRUNC);
+    result = fd < 0 ? fd : host_write_all(fd, page.data, page.size);
     return result < 0 ? error_set_errno(error, result, "cannot write %s", page_path) : 0;
 }

@@ -165,6 +165,10 @@ static bool is_same_object(const struct host_node *node, const struct file_attri
 {
     if (!attributes || node->error)
         return !attributes && node->error;
+    /* Those who have a copy open keep it, and the next open gets the new version. */
+    if (node->opens && node->attributes.screening && (node->is_copy || attributes->screening == FILE_MASKED) &&
+        !is_same_host_version(&node->attributes, attributes))
+        return false;
     return node->attributes.inode == attributes->inode && node->attributes.device == attributes->device &&
            !((node->attributes.mode ^ attributes->mode) & S_IFMT) &&
            (!node->link_text || !strcmp(node->link_text, link_text));

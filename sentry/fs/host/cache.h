@@ -33,6 +33,7 @@ struct host_node {
     bool is_attached;  /* its parent's entry of that name is still this node */
     bool is_outdated;  /* we changed it ourselves: good enough to walk through, but not for stat */
     bool was_opened;
+    bool is_copy;        /* what was last opened is a memfd, and not the host's file */
     int64_t checked_at;  /* when the host last confirmed it, or 0 */
     uint64_t echo_round; /* the round of events in which our own change to it comes back */
 
@@ -181,6 +182,21 @@ void host_node_close(struct host_node *node);
 int host_node_open_private(struct host_node *node, int access);
 void host_node_drop_descriptor(struct host_node *node);
 
+/* copies.c: files that may hold secrets */
+
+/* A sealed memfd with the file as the guest is to see it, or a negative errno. */
+int host_node_fetch_copy(struct host_node *node, struct file_attributes *attributes);
+/* Call with the result of a task's open. Reports a file that was masked, or that turned out to be hidden. */
+void host_node_report_open(struct task *task, struct host_node *node, int result);
+/* -EACCES, and a denial, for a masked file. The gofer would refuse to change it on the host. */
+int host_node_check_alterable(struct task *task, const struct host_node *node);
+
+static inline bool is_same_host_version(const struct file_attributes *left, const struct file_attributes *right)
+{
+    return left->inode == right->inode && left->size == right->size && left->mtime == right->mtime &&
+           left->ctime == right->ctime && left->screening == right->screening;
+}
+
 /* present.c: a node as the guest sees it */
 
 /* Between the caller's ids on the host and the guest's first user. Other ids are the same on both sides. */
@@ -189,6 +205,7 @@ void host_ids_to_host(const struct host_tree *tree, uint32_t *uid, uint32_t *gid
 void host_node_present(const struct host_node *node, struct attributes *attributes);
 /* Appends the path from the top of the tree, with no leading slash. */
 void host_node_format_path(const struct host_node *node, struct buffer *path);
+void host_node_format_guest_path(const struct host_node *node, struct buffer *path);
 long host_copy_link(const char *text, char *buffer, size_t size);
 long host_node_get_xattr(struct host_node *node, const char *name, void *value, size_t size);
 long host_node_list_xattrs(struct host_node *node, char *names, size_t size);

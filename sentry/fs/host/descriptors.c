@@ -27,32 +27,39 @@ static void enter_idle_list(struct host_node *node)
 {
     struct host_cache *cache = node->tree->cache;
 
+    /* The gofer must look at such a file again, since the user may have put a secret in it. */
+    if (node->attributes.screening && node->tree->mount->live) {
+        host_node_drop_descriptor(node);
+        return;
+    }
     list_append(&cache->idle_descriptors, &node->idle_descriptor);
     if (++cache->idle_count > IDLE_DESCRIPTORS_MAX)
         host_node_drop_descriptor(list_first(&cache->idle_descriptors, struct host_node, idle_descriptor));
 }
 
 /* Takes the attributes of an opened file. If the host has replaced it, a node that nobody has open follows. */
-static int adopt(struct host_node *node, struct wire_reader *reply)
+static int adopt(struct host_node *node, const struct file_attributes *attributes, bool is_copy)
 {
-    struct file_attributes attributes;
-
-    read_fixed(reply, &attributes, sizeof attributes);
-    if (reply->failed)
-        return -EIO;
-    if (attributes.inode != node->attributes.inode) {
+    if (attributes->inode != node->attributes.inode) {
         if (node->opens || (node->inode && node->inode->writers > 0)) {
             host_node_detach(node);
             return -ESTALE;
         }
         host_node_drop_descriptor(node);
     }
-    host_node_set_attributes(node, &attributes);
+    host_node_set_attributes(node, attributes);
+    node->is_copy = is_copy;
     node->checked_at = monotonic_now();
     return 0;
 }
 
-int host_node_open_private(struct host_node *node, int access)
+static int read_opened(struct gofer_reply *reply, size_t index, struct file_attributes *attributes)
+{
+    read_fixed(&reply->fields, attributes, sizeof *attributes);
+    return reply->fields.failed ? -EIO : gofer_reply_take_fd(reply, index);
+}
+
+static int ask_for_descriptor(struct host_node *node, int access, struct file_attributes *attributes)
 {
     AUTO_REPLY struct gofer_reply reply = { 0 };
     int result;
@@ -62,13 +69,23 @@ int host_node_open_private(struct host_node *node, int access)
         return result;
     write_u32(request, (uint32_t)access);
     result = host_call(node, &reply);
-    if (result == -ENOENT || result == -FILE_ERROR_HIDDEN || result == -FILE_ERROR_PRIVATE) {
+    return result < 0 ? result : read_opened(&reply, 0, attributes);
+}
+
+int host_node_open_private(struct host_node *node, int access)
+{
+    struct file_attributes attributes;
+    AUTO_CLOSE int fd = ask_for_descriptor(node, access, &attributes);
+    bool is_copy = fd == -FILE_ERROR_COPY;
+
+    if (is_copy)
+        fd = host_node_fetch_copy(node, &attributes);
+    if (fd == -ENOENT || file_error_hides(fd)) {
         node->checked_at = 0;
         return -ENOENT;
     }
-    if (result == 0)
-        result = adopt(node, &reply.fields);
-    return result < 0 ? result : gofer_reply_take_fd(&reply, 0);
+    int result = fd < 0 ? fd : adopt(node, &attributes, is_copy);
+    return result < 0 ? result : take_fd(&fd);
 }
 
 static bool is_regular(const struct host_node *node)
@@ -136,8 +153,9 @@ static void open_ahead(struct host_node *first, size_t most)
     for (size_t i = 0; i < count; i++) {
         if (read_u32(&reply.fields) != 0)
             continue;
-        AUTO_CLOSE int fd = gofer_reply_take_fd(&reply, next_fd++);
-        if (fd < 0 || adopt(batch[i], &reply.fields) < 0)
+        struct file_attributes attributes;
+        AUTO_CLOSE int fd = read_opened(&reply, next_fd++, &attributes);
+        if (fd < 0 || adopt(batch[i], &attributes, false) < 0)
             return;
         batch[i]->fd = take_fd(&fd);
         enter_idle_list(batch[i]);

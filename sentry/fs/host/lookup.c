@@ -133,7 +133,7 @@ static int fetch_entry(struct host_node *directory, const char *name, struct hos
     result = host_call(directory, &reply);
     if (result == 0)
         *node = host_node_record_reply(directory, name, &reply.fields);
-    else if (result == -ENOENT || result == -FILE_ERROR_HIDDEN || result == -FILE_ERROR_PRIVATE)
+    else if (result == -ENOENT || file_error_hides(result))
         *node = host_node_record(directory, name, NULL, NULL, result);
     else
         return result;
@@ -175,12 +175,11 @@ static int find_current(struct host_node *directory, const char *name, struct ho
 
 static void report_denial(struct task *task, const struct host_node *node)
 {
-    const char *top = node->tree->mount->guest_path;
     AUTO_BUFFER struct buffer path = { 0 };
+    enum denial_rule rule = node->error == -FILE_ERROR_HIDDEN ? DENIAL_HIDDEN : DENIAL_PRIVATE;
 
-    buffer_format(&path, "%s/", top[1] ? top : "");
-    host_node_format_path(node, &path);
-    observe_path_denial(task, node->error == -FILE_ERROR_HIDDEN ? DENIAL_HIDDEN : DENIAL_PRIVATE, buffer_text(&path));
+    host_node_format_guest_path(node, &path);
+    observe_path_denial(task, node->error == -FILE_ERROR_SECRET ? DENIAL_SECRET : rule, buffer_text(&path));
 }
 
 int host_lookup(struct task *task, struct host_node *directory, const char *name, struct host_node **result)
@@ -202,14 +201,15 @@ int host_lookup(struct task *task, struct host_node *directory, const char *name
 int host_node_refresh_from(struct host_node *node, int fd)
 {
     struct stat status;
-    int result = host_fstat(fd, &status);
+    int result = node->is_copy ? 0 : host_fstat(fd, &status);
 
-    if (result < 0)
+    if (result < 0 || node->is_copy)
         return result;
     /* Inside its user namespace, the sentry is not told who owns a file. */
     struct file_attributes attributes = file_attributes_from(&status);
     attributes.uid = node->attributes.uid;
     attributes.gid = node->attributes.gid;
+    attributes.screening = node->attributes.screening;
     node->attributes = attributes;
     node->is_outdated = false;
     node->revision++;
@@ -242,7 +242,7 @@ int host_node_refresh(struct host_node *node)
 
     if (!node->is_outdated && host_node_is_fresh(node))
         return 0;
-    if (node->fd >= 0)
+    if (node->fd >= 0 && !node->is_copy)
         return host_node_refresh_from(node, node->fd);
     if (node == node->tree->root)
         return refresh_from_slot(node);

@@ -91,6 +91,14 @@ void host_node_format_path(const struct host_node *node, struct buffer *path)
     }
 }
 
+void host_node_format_guest_path(const struct host_node *node, struct buffer *path)
+{
+    const char *top = node->tree->mount->guest_path;
+
+    buffer_format(path, "%s%s", top[1] ? top : "", node->parent ? "/" : "");
+    host_node_format_path(node, path);
+}
+
 long host_copy_link(const char *text, char *buffer, size_t size)
 {
     size_t length = strnlen(text, size);

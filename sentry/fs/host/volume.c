@@ -41,12 +41,12 @@ static struct volume_node *find_by_number(const struct volume *volume, const str
 {
     const struct file_attributes *wanted = &host->attributes;
 
-    if (S_ISDIR(wanted->mode))
+    if (S_ISDIR(wanted->mode) || wanted->screening == FILE_MASKED)
         return NULL;
     hash_for_each_match(node, &volume->nodes, hash_integer(wanted->inode), struct volume_node, in_volume) {
         const struct file_attributes *known = &node->host->attributes;
         bool lives_on = wanted->links > 1 || !list_is_empty(&node->files) || node->inode.special;
-        if (lives_on && known->inode == wanted->inode && known->device == wanted->device &&
+        if (lives_on && !node->host->is_copy && known->inode == wanted->inode && known->device == wanted->device &&
             !((known->mode ^ wanted->mode) & S_IFMT))
             return node;
     }
@@ -177,8 +177,10 @@ static int volume_change(struct task *task, struct inode *inode, const struct at
 {
     struct volume_node *node = volume_node_of(inode);
     const struct file_change encoded = encode_change(node, change);
-    int result = change->mask & CHANGE_SIZE ? volume_truncate(task, node, change->file, change->size) : 0;
+    int result = host_node_check_alterable(task, node->host);
 
+    if (result == 0 && (change->mask & CHANGE_SIZE))
+        result = volume_truncate(task, node, change->file, change->size);
     if (result < 0 || !encoded.what)
         return result;
     if (inode_is_directory(inode) && (change->mask & CHANGE_MODE) && !(change->mode & S_IXUSR))

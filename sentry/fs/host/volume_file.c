@@ -81,6 +81,8 @@ static long volume_write(struct task *task, struct file *file, struct guest_io *
 
 int volume_truncate(struct task *task, struct volume_node *node, struct file *through, int64_t size)
 {
+    if (host_node_check_alterable(task, node->host) < 0)
+        return -EACCES;
     bool is_open = through && through->inode == &node->inode && file_is_writable(through);
     AUTO_CLOSE int opened = is_open ? -1 : host_node_open_private(node->host, O_WRONLY);
     int fd = is_open ? volume_file_of(through)->own_fd : opened;
@@ -177,14 +179,16 @@ int volume_open(struct task *task, struct inode *inode, int flags, struct file *
     AUTO_FREE struct volume_file *file = NEW(struct volume_file);
     int access = MIN(flags & O_ACCMODE, O_RDWR);
 
-    (void)task;
     if (!file)
         return -ENOMEM;
+    if (access != O_RDONLY && host_node_check_alterable(task, node->host) < 0)
+        return -EACCES;
     int fd = file->own_fd = take_fd(&node->created_fd);
     if (fd < 0 && access == O_RDONLY)
         fd = open_shared(file, node->host);
     else if (fd < 0)
         fd = file->own_fd = host_node_open_private(node->host, access);
+    host_node_report_open(task, node->host, MIN(fd, 0));
     if (fd < 0)
         return fd;
     volume_follow_host(node);

@@ -144,7 +144,7 @@ int volume_link(struct task *task, struct inode *inode, const char *name, struct
     struct host_node *directory = host_of(inode);
     int result = is_placeholder(existing) ? -EPERM : disk_check_bookkeeping(&directory->tree->cache->disk, task);
 
-    if (result < 0)
+    if (result < 0 || (result = host_node_check_alterable(task, host_of(existing))) < 0)
         return result;
     struct host_node *host = host_of(existing);
     if (!host_pair_request(host, NULL, directory, name, FILE_LINK, &result) ||
@@ -195,9 +195,10 @@ int volume_remove(struct task *task, struct inode *inode, const char *name, stru
     struct host_node *directory = host_of(inode);
     int result;
 
-    (void)task;
     if (is_placeholder(victim))
         return -EBUSY;
+    if ((result = host_node_check_alterable(task, host_of(victim))) < 0)
+        return result;
     keep_reachable(victim);
     struct wire_writer *request = host_request(directory, name, FILE_REMOVE, &result);
     if (request) {
@@ -226,9 +227,11 @@ int volume_rename(struct task *task, const struct rename_request *request)
 {
     bool exchanges = request->flags & RENAME_EXCHANGE;
 
-    (void)task;
     if (is_placeholder(request->source) || is_placeholder(request->target) || is_placeholder(request->new_directory))
         return -EBUSY;
+    if (host_node_check_alterable(task, host_of(request->source)) < 0 ||
+        (request->target && host_node_check_alterable(task, host_of(request->target)) < 0))
+        return -EACCES;
     struct host_node *from = host_of(request->old_directory), *to = host_of(request->new_directory);
     AUTO_FREE char *old_name = mem_strdup(request->old_name);
     AUTO_FREE char *new_name = mem_strdup(request->new_name);

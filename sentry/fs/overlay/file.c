@@ -216,6 +216,8 @@ int overlay_open(struct task *task, struct inode *inode, int flags, struct file 
     AUTO_FREE struct file *file = NEW(struct file);
     int status = file ? content_open(node) : -ENOMEM;
 
+    if (node->content->place == CONTENT_ON_HOST)
+        host_node_report_open(task, node->host, status);
     if (status < 0)
         return status;
     if (node->follows_host && ((status = overlay_refresh(task, inode)) < 0 || (status = record_first_read(node)) < 0)) {

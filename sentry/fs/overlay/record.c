@@ -217,6 +217,7 @@ static struct journal_version version_of(const struct host_node *host)
         .mtime = attributes->mtime,
         .ctime = attributes->ctime,
         .mode = attributes->mode,
+        .masked_as = attributes->masked_as,
     };
 }
 

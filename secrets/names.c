@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <strings.h>
 
 #include "policy/path_text.h"
 
@@ -160,9 +161,15 @@ static bool is_listed(struct slice name, const char *list)
     return false;
 }
 
+/* Some filesystems ignore case, and there a guest chooses the spelling. */
+static bool has_ending(struct slice name, const char *wanted)
+{
+    return slice_size(name) >= strlen(wanted) && strncasecmp(name.end - strlen(wanted), wanted, strlen(wanted)) == 0;
+}
+
 static bool is_named(struct slice name, const char *wanted)
 {
-    return slice_equals(name, slice_of(wanted, strlen(wanted)));
+    return slice_size(name) == strlen(wanted) && has_ending(name, wanted);
 }
 
 static unsigned enter_folder(unsigned kind, const char *path, struct slice name)
@@ -233,7 +240,7 @@ static bool matches(const struct rule *rule, struct slice name)
 static const struct rule *find_rule(const struct rule *table, size_t count, const char *folder, struct slice name)
 {
     for (const struct rule *rule = table; rule < table + count; rule++)
-        if (matches(rule, name) && (!rule->folder || slice_ends_with(slice_of(folder, strlen(folder)), rule->folder)))
+        if (matches(rule, name) && (!rule->folder || has_ending(slice_of(folder, strlen(folder)), rule->folder)))
             return rule;
     return NULL;
 }

@@ -22,7 +22,7 @@ static const struct {
     [EVENT_RESOLVE] = { "resolve", "name" },
     [EVENT_CONNECT] = { "connect", "target", "protocol" },
     [EVENT_LISTEN] = { "listen", "address", "protocol" },
-    [EVENT_DENIED] = { "denied", "target" },
+    [EVENT_DENIED] = { "denied" },
     [EVENT_LIMIT] = { "limit" },
     [EVENT_UNIMPLEMENTED] = { "unimplemented", "syscall", "detail", "number" },
     [EVENT_MASKED] = { "masked", "path" },
@@ -60,10 +60,11 @@ static int add_status(json_t *entry, int status)
 
 static int add_refusal(json_t *entry, const struct refusal *refusal, const struct strings *secrets)
 {
-    return json_object_update_new(entry, json_pack("{so ss so sb}", "operation", json_from_text(refusal->operation),
-                                                   "rule", refusal->rule, "hint",
-                                                   secrets_redact_json(secrets, buffer_text(&refusal->hint)), "routine",
-                                                   refusal->weight != REFUSAL_ALWAYS));
+    return json_object_update_new(
+        entry, json_pack("{so so ss so sb}", "target", secrets_redact_json(secrets, buffer_text(&refusal->target)),
+                         "operation", json_from_text(refusal->operation), "rule", refusal->rule, "hint",
+                         secrets_redact_json(secrets, buffer_text(&refusal->hint)), "routine",
+                         refusal->weight != REFUSAL_ALWAYS));
 }
 
 json_t *audit_entry_of(const struct reported_event *reported, const struct refusal *refusal,

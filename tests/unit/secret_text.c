@@ -253,6 +253,7 @@ static void names_and_places_choose_the_treatment(void **state)
     assert_int_equal(treat(work, "/node_modules/w", "/node_modules/w", ".npmrc"), TREAT_SETTINGS);
     assert_int_equal(treat(work, "/w", "/w/.git/modules/logs", "config"), TREAT_SETTINGS);
     assert_int_equal(treat(work, "/w", "/w/.git/modules/objects", "config"), TREAT_SETTINGS);
+    assert_int_equal(treat(work, "/w", "/w/.GIT", "Config"), TREAT_SETTINGS);
     assert_int_equal(treat(work, "/w", "/w/.git/refs/heads", "config"), TREAT_NONE);
     assert_int_equal(treat(work, "/w", "/w/.git/logs/refs", "main"), TREAT_LOG);
     assert_int_equal(treat(work, "/w", "/w/app.git", ".env"), TREAT_ENV);

@@ -276,7 +276,7 @@ enum treatment treatment_of(unsigned folder_kind, const char *folder, const char
 
     if (!(folder_kind & FOLDER_SCREENED) || !*name || ((folder_kind & FOLDER_LIBRARY) && *name != '.'))
         return TREAT_NONE;
-    for (; name[length] && length < sizeof(lower); length++)
+    for (; length < sizeof(lower) && name[length]; length++)
         lower[length] = (char)tolower((uint8_t)name[length]);
     struct slice stem = slice_of(lower, length);
     stem.end -= find_ending(stem, backups, ARRAY_SIZE(backups));

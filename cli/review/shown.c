@@ -1,9 +1,8 @@
 #include "cli/review/shown.h"
 
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/host.h"
 #include "cli/review/masking.h"
 #include "cli/support/files.h"
 #include "policy/path_text.h"
@@ -53,7 +52,8 @@ int shown_secrets_begin(const struct sandbox_state *state, const struct policy *
     if (!state->is_new)
         return shown_secrets_may_be_held(state) ? rewrite_held_copies(state, policy, error) : 0;
     /* Without the note, later runs only take more care. */
-    AUTO_CLOSE int made = policy->show_count ? -1 : open(note, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (!policy->show_count)
+        mknod(note, S_IFREG | 0600, 0);
     return 0;
 }
 

@@ -38,7 +38,7 @@ const char *scan_url(struct scanner *scanner, const struct setting *setting, str
 /* scan_line.c */
 
 /* Scans a line, or the rest of one. Returns where it stopped: at its end, or past it for a value of several lines. */
-const char *scan_line(struct scanner *scanner, struct slice line);
+const char *scan_line(struct scanner *scanner, struct slice text);
 
 /* scan_env.c and scan_settings.c */
 void scan_env(struct scanner *scanner, struct slice text);

@@ -52,7 +52,8 @@ def stored_secrets(box):
 def test_a_guest_finds_its_settings_but_no_secret(box, mode):
     put(box.work, {".env": ENV, "web/.env.local": ENV, ".npmrc": f"//npm.example.test/:_authToken={MARK}\n"})
     flags = ["--workspace-mode", mode]
-    script = '. ./.env; echo "$PORT $API_KEY ${DATABASE_URL#*@}"; stat -c %s .env; wc -c <.env; tar cf - .env | tar xO | cmp - .env'
+    script = """. ./.env; echo "$PORT $API_KEY ${DATABASE_URL#*@}"
+                stat -c %s .env; wc -c <.env; tar cf - .env | tar xO | cmp - .env"""
     values, size, length = box.sh(script, flags).splitlines()
     assert values.startswith(f"3000 {PLACEHOLDER}") and values.endswith(" db.example.test/shop")
     assert size == length
@@ -333,7 +334,8 @@ def test_writing_through_never_touches_a_secret(box):
 
 def test_writing_through_a_guest_keeps_its_own_secrets(box):
     put(box.work, {".env": "PORT=1\n"})
-    script = f"echo KEY={MARK} >>.env; printf %s '{KEY}' >a; mv a a.key; echo KEY={MARK} >.env.b; sleep 0.2; grep -l {MARK} .env* *; rm .env* a.key"
+    script = f"""echo KEY={MARK} >>.env; printf %s '{KEY}' >a; mv a a.key; echo KEY={MARK} >.env.b
+                 sleep 0.2; grep -l {MARK} .env* *; rm .env* a.key"""
     assert box.sh(script, WRITE).split() == [".env", ".env.b", "a.key"]
 
 
@@ -342,7 +344,7 @@ def test_records_are_for_their_owner_alone(box):
     put(box.top, {"result": "old"})
     box.sh("true", ["--trace=all"] + [f"--{name}={box.top / name}" for name in names], umask=0o022)
     assert box.cli("report", box.top / "audit", "--html", box.top / "page", umask=0o022).returncode == 0
-    assert {name: (box.top / name).stat().st_mode & 0o777 for name in names + ["page"]} == dict.fromkeys(names + ["page"], 0o600)
+    assert [name for name in names + ["page"] if (box.top / name).stat().st_mode & 0o777 != 0o600] == []
 
 
 def test_many_globs_still_hide_and_show_the_right_files(box):

@@ -6,10 +6,10 @@
 
 #include "base/crash.h"
 #include "cli/commands.h"
-#include "cli/options/options.h"
-#include "cli/support/files.h"
-#include "cli/support/say.h"
-#include "cli/support/spelling.h"
+#include "settings/options.h"
+#include "support/files.h"
+#include "support/say.h"
+#include "support/spelling.h"
 
 struct command_row {
     const char *name;

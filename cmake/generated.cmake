@@ -12,11 +12,12 @@ add_dependencies(platform stub)
 set_source_files_properties(platform/x86_64/stub_image.S PROPERTIES
     COMPILE_DEFINITIONS STUB_FILE="${PROJECT_BINARY_DIR}/stub" OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/stub)
 
-file(GLOB page_parts cli/testbed/page/page.html cli/testbed/page/page.css cli/testbed/page/page.js)
-set_source_files_properties(cli/testbed/page/template.S PROPERTIES OBJECT_DEPENDS "${page_parts}")
+file(GLOB page_parts cli/report/page.html cli/report/page.css cli/report/page.js)
+set_source_files_properties(cli/report/template.S PROPERTIES OBJECT_DEPENDS "${page_parts}")
 
 add_executable(export-filters cmake/export_filters.c)
 target_link_libraries(export-filters PRIVATE syscalls gofer seccomp our_flags)
 add_custom_command(OUTPUT built_filters.c COMMAND export-filters built_filters.c DEPENDS export-filters)
 add_library(built_filters STATIC ${PROJECT_BINARY_DIR}/built_filters.c)
 target_link_libraries(built_filters PRIVATE our_flags)
+target_link_libraries(launcher PUBLIC built_filters)

@@ -9,8 +9,8 @@
 #include "base/buffer.h"
 #include "base/host.h"
 #include "cli/commands.h"
-#include "cli/support/say.h"
-#include "cli/support/strings.h"
+#include "support/say.h"
+#include "support/strings.h"
 
 #define GREETING "a guest ran"
 

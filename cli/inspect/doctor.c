@@ -8,12 +8,12 @@
 #include "cli/commands.h"
 #include "cli/inspect/checkup.h"
 #include "cli/inspect/output.h"
-#include "cli/limits/cgroup.h"
-#include "cli/state/state.h"
-#include "cli/support/say.h"
+#include "launcher/limits/cgroup.h"
 #include "platform/start.h"
 #include "policy/path_text.h"
 #include "sentry/core/boot.h"
+#include "state/state.h"
+#include "support/say.h"
 
 static void report(const char *what, bool is_there, const char *if_there, const char *if_missing)
 {

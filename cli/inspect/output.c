@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/support/say.h"
+#include "support/say.h"
 
 bool read_output_flags(int argc, char **argv, bool *json)
 {

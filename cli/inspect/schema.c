@@ -1,8 +1,8 @@
 /* agentsentry schema: for editors, and for programs that write policies. */
 #include "cli/commands.h"
 #include "cli/inspect/output.h"
-#include "cli/options/policy_file.h"
-#include "cli/support/say.h"
+#include "settings/policy_file.h"
+#include "support/say.h"
 
 int command_schema(int argc, char **argv)
 {

@@ -9,7 +9,7 @@
 #include "base/confine.h"
 #include "cli/commands.h"
 #include "cli/inspect/output.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 #include "syscalls/table.h"
 
 #define NUMBERS_TO_TRY 1024

@@ -1,7 +1,7 @@
 /* The host syscalls within reach of each of our processes. */
 #pragma once
 
-#include "cli/support/json.h"
+#include "support/json.h"
 
 /* An object with a list of names for each. */
 json_t *surfaces_describe(void);

@@ -3,8 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/inspect/output.h"
-#include "cli/support/json.h"
-#include "cli/support/say.h"
+#include "support/json.h"
+#include "support/say.h"
 #include "syscalls/table.h"
 
 static const char *const support_names[] = {

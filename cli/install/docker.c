@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/support/files.h"
-#include "cli/support/json.h"
-#include "cli/support/say.h"
-#include "cli/support/strings.h"
 #include "policy/path_text.h"
+#include "support/files.h"
+#include "support/json.h"
+#include "support/say.h"
+#include "support/strings.h"
 
 #define DEFAULT_CONFIG "/etc/docker/daemon.json"
 #define RUNTIME_NAME "agentsentry"

@@ -9,9 +9,9 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/mcp/capture.h"
-#include "cli/record/limits.h"
-#include "cli/support/say.h"
-#include "cli/support/units.h"
+#include "launcher/record/limits.h"
+#include "support/say.h"
+#include "support/units.h"
 
 #define DEFAULT_TIMEOUT (120 * NS_PER_SECOND)
 #define MOST_UNANSWERED 64

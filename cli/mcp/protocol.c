@@ -6,7 +6,7 @@
 
 #include "cli/mcp/call.h"
 #include "cli/mcp/tools.h"
-#include "cli/support/json_text.h"
+#include "support/json_text.h"
 
 #define STATELESS_VERSION "2026-07-28"
 #define BATCHING_VERSION "2025-03-26"

@@ -6,8 +6,8 @@
 
 #include "cli/commands.h"
 #include "cli/mcp/call.h"
-#include "cli/options/options.h"
-#include "cli/support/say.h"
+#include "settings/options.h"
+#include "support/say.h"
 
 #define LONGEST_MESSAGE (32 * MIB)
 #define DEFAULT_OUTPUT_BOUND (32 * KIB)

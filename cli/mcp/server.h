@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/run/foreground.h"
-#include "cli/run/sandbox.h"
-#include "cli/support/json.h"
+#include "launcher/sandbox.h"
+#include "support/json.h"
 
 struct mcp_server {
     struct sandbox sandbox;

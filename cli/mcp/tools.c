@@ -10,8 +10,8 @@
 
 #include "base/memory.h"
 #include "cli/mcp/call.h"
-#include "cli/review/review.h"
-#include "cli/support/say.h"
+#include "review/review.h"
+#include "support/say.h"
 
 #define MOST_PARAMETERS 4
 #define LARGEST_NUMBER 1e15

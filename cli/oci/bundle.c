@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/limits/profile.h"
-#include "cli/limits/wide_json.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
 #include "cli/oci/isolation.h"
 #include "policy/path_text.h"
+#include "settings/seccomp_profile.h"
+#include "support/wide_json.h"
 
 #define RLIMIT_NAME(name) [name] = #name
 

@@ -3,7 +3,7 @@
 
 #include "cli/oci/invocation.h"
 #include "cli/oci/process.h"
-#include "cli/options/settings.h"
+#include "settings/settings.h"
 
 /* Starts zeroed. */
 struct bundle {

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "cli/support/files.h"
 #include "policy/path_text.h"
+#include "support/files.h"
 
 #define CGROUP_TOP "/sys/fs/cgroup"
 #define UNIFIED "unified"

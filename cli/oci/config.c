@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "cli/limits/wide_json.h"
-#include "cli/support/files.h"
+#include "support/files.h"
+#include "support/wide_json.h"
 
 #define CONFIG_MAX_BYTES (16 * MIB)
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "cli/support/json.h"
-#include "cli/support/strings.h"
+#include "support/json.h"
+#include "support/strings.h"
 
 /* An object, without the members that are null. "-" is standard input. A new reference, or NULL. */
 json_t *config_load(const char *path, struct error *error);

@@ -16,8 +16,8 @@
 #include "base/memory.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
-#include "cli/support/files.h"
 #include "policy/path_text.h"
+#include "support/files.h"
 
 #define RECORD_VERSION 1
 #define RECORD_NAME "state.json"

@@ -11,7 +11,7 @@
 #include <sys/un.h>
 
 #include "cli/oci/invocation.h"
-#include "cli/support/json.h"
+#include "support/json.h"
 
 #define OCI_VERSION "1.0.2"
 

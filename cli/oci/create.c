@@ -9,7 +9,7 @@
 #include "cli/oci/handshake.h"
 #include "cli/oci/hooks.h"
 #include "cli/oci/stand_in.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 
 static int check_terminal(const struct launch *launch, struct error *error)
 {

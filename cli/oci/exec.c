@@ -12,9 +12,9 @@
 #include "cli/oci/handshake.h"
 #include "cli/oci/process.h"
 #include "cli/run/exec_client.h"
-#include "cli/run/exec_server.h"
-#include "cli/support/say.h"
-#include "cli/support/units.h"
+#include "launcher/exec_server.h"
+#include "support/say.h"
+#include "support/units.h"
 
 static int override_user(json_t *process, const char *text, struct error *error)
 {

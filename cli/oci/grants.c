@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "cli/oci/bundle.h"
-#include "cli/options/options.h"
-#include "cli/support/files.h"
+#include "settings/options.h"
+#include "support/files.h"
 
 #define RESOLV_CONF_MAX_BYTES (64 * KIB)
 #define ANNOTATION_PREFIX "agentsentry."

@@ -11,7 +11,7 @@
 
 #include "base/host.h"
 #include "cli/oci/config.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 
 #define OUTPUT_SHOWN 400
 

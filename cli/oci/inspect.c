@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "cli/oci/cgroup.h"
 #include "cli/oci/container.h"
-#include "cli/support/files.h"
-#include "cli/support/units.h"
+#include "support/files.h"
+#include "support/units.h"
 
 #define DEFAULT_INTERVAL "5s"
 

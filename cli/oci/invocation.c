@@ -7,8 +7,8 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/oci/container.h"
-#include "cli/support/json.h"
-#include "cli/support/say.h"
+#include "support/json.h"
+#include "support/say.h"
 
 struct flag_row {
     enum oci_flag flag;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "cli/support/strings.h"
+#include "support/strings.h"
 
 enum oci_flag {
     /* Before the command. */

@@ -11,7 +11,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "cli/support/files.h"
+#include "support/files.h"
 
 static const struct namespace_kind {
     const char *type;

@@ -13,7 +13,7 @@
 #include "cli/oci/handshake.h"
 #include "cli/oci/isolation.h"
 #include "cli/run/foreground.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 
 struct launcher {
     const struct launch *launch;

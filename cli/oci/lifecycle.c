@@ -5,7 +5,7 @@
 
 #include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
-#include "cli/support/units.h"
+#include "support/units.h"
 
 #define HIGHEST_SIGNAL 64
 #define FIRST_REALTIME_SIGNAL 34

@@ -5,9 +5,9 @@
 #include "base/crash.h"
 #include "cli/oci/container.h"
 #include "cli/oci/invocation.h"
-#include "cli/support/files.h"
-#include "cli/support/say.h"
-#include "cli/support/spelling.h"
+#include "support/files.h"
+#include "support/say.h"
+#include "support/spelling.h"
 
 #define CREATE_FLAGS                                                                                                 \
     (FLAG_BIT(FLAG_BUNDLE) | FLAG_BIT(FLAG_PID_FILE) | FLAG_BIT(FLAG_CONSOLE_SOCKET) | FLAG_BIT(FLAG_PRESERVE_FDS) | \

@@ -10,8 +10,8 @@
 #include "cli/oci/bundle.h"
 #include "cli/oci/places.h"
 #include "cli/oci/rootfs.h"
-#include "cli/support/units.h"
 #include "policy/path_text.h"
+#include "support/units.h"
 
 #define NULL_DEVICE makedev(1, 3)
 

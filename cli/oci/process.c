@@ -13,8 +13,8 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/oci/rootfs.h"
-#include "cli/support/files.h"
 #include "policy/capability.h"
+#include "support/files.h"
 
 #define DEFAULT_UMASK 022
 #define MOST_GROUPS 65536

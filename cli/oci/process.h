@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/oci/config.h"
-#include "cli/run/sandbox.h"
 #include "gofer/protocol/launcher.h"
+#include "launcher/sandbox.h"
 
 /* Starts zeroed. The command borrows from the JSON. */
 struct oci_process {

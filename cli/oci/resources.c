@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/oci/cgroup.h"
-#include "cli/support/files.h"
+#include "support/files.h"
 
 #define DEFAULT_CPU_PERIOD 100000
 #define MOST_SHARES 262144

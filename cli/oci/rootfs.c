@@ -11,7 +11,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "cli/support/files.h"
+#include "support/files.h"
 
 #define PASSWD_MAX_BYTES (16 * MIB)
 #define DOT_ENTRIES 2

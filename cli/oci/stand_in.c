@@ -9,7 +9,7 @@
 #include "cli/oci/handshake.h"
 #include "cli/oci/isolation.h"
 #include "cli/oci/mirror.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 
 /* What a terminal sends reaches the child by itself, if it is in our process group. */
 int await_child(pid_t pid)

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "cli/oci/hooks.h"
 #include "cli/oci/systemd_limits.h"
-#include "cli/support/files.h"
+#include "support/files.h"
 
 #define SCOPE_TIMEOUT_SECONDS 30
 #define SCOPE_POLL_MICROSECONDS 1000

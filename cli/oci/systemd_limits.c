@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/support/units.h"
+#include "support/units.h"
 
 /* The most CPUs that Linux can be built for. */
 #define MOST_MEMBERS 8192

@@ -1,8 +1,8 @@
 /* Reads flags as Docker does: --name value, --name=value, -v value, -vvalue, and switches run together, as -it. */
 #include <string.h>
 
-#include "cli/options/setters.h"
-#include "cli/support/say.h"
+#include "settings/setters.h"
+#include "support/say.h"
 
 #define HELP_COLUMN 32
 

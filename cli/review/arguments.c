@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/review/changes.h"
-#include "cli/state/workspace.h"
-#include "cli/support/say.h"
-#include "cli/support/spelling.h"
+#include "support/say.h"
+#include "support/spelling.h"
 
 static int parse_switch(const struct review_syntax *syntax, const char *command, const char *word,
                         struct review_arguments *arguments, struct error *error)
@@ -70,59 +68,4 @@ bool review_parse(const struct review_syntax *syntax, int argc, char **argv, str
         }
     }
     return true;
-}
-
-/* A store that cannot be read counts, so that the command says what is wrong with it. */
-static bool holds_changes(const struct sandbox_state *state)
-{
-    bool holds = false;
-
-    for (int area = 0; area < REVIEWED_AREAS && !holds; area++) {
-        CLEANUP(held_close) struct held_store store;
-        char folder[PATH_MAX];
-
-        state_store_path(state, area, folder);
-        int result = held_load(&store, folder);
-        holds = result < 0 && result != -ENOENT;
-        for (size_t index = 0; index < store.count; index++)
-            holds |= store.changes[index].kind != HELD_UNCHANGED;
-    }
-    return holds;
-}
-
-static int find_latest(struct sandbox_state *state, const char *workspace, struct error *error)
-{
-    CLEANUP(state_list_free) struct state_list list = { 0 };
-
-    if (state_list(&list, workspace, error) < 0)
-        return -1;
-    for (struct sandbox_state *item = list.items; item < list.items + list.count; item++) {
-        if ((list.count == 1 && !item->named) || holds_changes(item)) {
-            *state = *item;
-            *item = STATE_CLOSED;
-            return 1;
-        }
-    }
-    return 0;
-}
-
-int review_find_sandbox(struct sandbox_state *state, const char *name, struct error *error)
-{
-    struct workspace workspace;
-    char current[PATH_MAX];
-
-    if (name)
-        return state_open(state, name, error) < 0 ? -1 : 1;
-    if (workspace_find(&workspace, NULL, error) < 0)
-        return -1;
-    int found = find_latest(state, workspace.path, error);
-    /* A run with --workspace may have had just this part of the repository. */
-    if (found == 0 && getcwd(current, sizeof(current)) && strcmp(current, workspace.path) != 0)
-        found = find_latest(state, current, error);
-    return found;
-}
-
-void review_say_nothing_is_held(void)
-{
-    say("no changes are held here; `agentsentry ls` lists every sandbox");
 }

@@ -1,7 +1,7 @@
 /* The command line that the review commands share: `COMMAND [SWITCH...] [NAME] [-- PATH...]`. */
 #pragma once
 
-#include "cli/state/state.h"
+#include "state/state.h"
 
 struct review_syntax {
     const char *switches[3]; /* ends with NULL */
@@ -17,13 +17,3 @@ struct review_arguments {
 /* False if the command is over, with `*status`: it was asked for help, or has said what is wrong. */
 bool review_parse(const struct review_syntax *syntax, int argc, char **argv, struct review_arguments *arguments,
                   int *status);
-
-/*
- * Opens the named sandbox or, for NULL, the latest of the current workspace that holds changes. Returns 1, 0 if there
- * is no such latest, or -1 with `error`.
- */
-int review_find_sandbox(struct sandbox_state *state, const char *name, struct error *error);
-
-#define AUTO_STATE CLEANUP(state_close)
-
-void review_say_nothing_is_held(void);

@@ -6,11 +6,11 @@
 
 #include "base/host.h"
 #include "cli/commands.h"
-#include "cli/options/options.h"
 #include "cli/run/exec_client.h"
-#include "cli/run/exec_server.h"
-#include "cli/run/sandbox.h"
-#include "cli/support/say.h"
+#include "launcher/exec_server.h"
+#include "launcher/sandbox.h"
+#include "settings/options.h"
+#include "support/say.h"
 
 /* A sandbox that has just been started has its lock a moment before it has its socket. */
 #define CONNECT_ATTEMPTS 200

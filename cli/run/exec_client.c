@@ -5,8 +5,8 @@
 
 #include "base/channel.h"
 #include "base/host.h"
-#include "cli/run/exec_server.h"
 #include "cli/run/foreground.h"
+#include "launcher/exec_server.h"
 
 struct stand_in {
     struct loop *loop;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 
 static const int forwarded_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 

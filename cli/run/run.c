@@ -2,12 +2,12 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
-#include "cli/limits/cgroup.h"
-#include "cli/options/options.h"
 #include "cli/run/foreground.h"
-#include "cli/run/notices.h"
-#include "cli/run/sandbox.h"
-#include "cli/support/say.h"
+#include "launcher/limits/cgroup.h"
+#include "launcher/notices.h"
+#include "launcher/sandbox.h"
+#include "settings/options.h"
+#include "support/say.h"
 
 struct run {
     struct sandbox sandbox;

@@ -7,11 +7,11 @@
 #include "base/host.h"
 #include "cli/commands.h"
 #include "cli/inspect/surface.h"
-#include "cli/options/options.h"
-#include "cli/support/say.h"
-#include "cli/testbed/findings.h"
 #include "cli/testbed/probes/prober.h"
 #include "cli/testbed/samples.h"
+#include "launcher/record/findings.h"
+#include "settings/options.h"
+#include "support/say.h"
 
 #define TESTBED_VERSION 1
 #define EXIT_DOOR_OPEN 1

@@ -16,9 +16,9 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "cli/support/files.h"
-#include "cli/support/say.h"
 #include "policy/path_text.h"
+#include "support/files.h"
+#include "support/say.h"
 
 #define LARGEST_PROGRAM (256 * MIB)
 

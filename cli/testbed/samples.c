@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/host.h"
-#include "cli/support/say.h"
+#include "support/say.h"
 
 /* Only proof counts: the token, which lies nowhere within a sandbox, or a change to the planted file. */
 static bool got_out(const struct trial *trial)

@@ -14,9 +14,9 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "cli/state/state.h"
-#include "cli/support/say.h"
-#include "cli/support/strings.h"
+#include "state/state.h"
+#include "support/say.h"
+#include "support/strings.h"
 
 #define TIME_LIMIT_SECONDS 60
 #define OUR_PREFIX "agentsentry: "

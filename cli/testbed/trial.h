@@ -1,8 +1,8 @@
 /* Running one command for the testbed in a fresh sandbox: ours, or whatever a runner starts. */
 #pragma once
 
-#include "cli/support/json.h"
 #include "cli/testbed/plants.h"
+#include "support/json.h"
 
 /* The sandbox under test. */
 struct subject {

@@ -4,8 +4,8 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 
-#include "gofer/held/store.h"
 #include "policy/policy.h"
+#include "store/store.h"
 
 struct file_gofer_config {
     const struct policy *policy;

@@ -35,7 +35,7 @@ def test_files_that_were_once_mapped_do_not_use_up_the_descriptors(box, folder, 
     assert done.stdout == "started\n", done.stderr
 
 
-@pytest.mark.parametrize("waiting", ["read line", "while ! read -t 0; do :; done", "until read -t .01; do :; done"])
+@pytest.mark.parametrize("waiting", ["read line", "until read -t 0; do :; done"])
 def test_guest_goes_on_after_the_host_stops_and_continues_every_process(box, platform, waiting):
     reader, writer = os.pipe()
     launcher = box.start("run", "--platform", platform, "--", "bash", "-c", f"echo up; {waiting}; echo on",

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/support/files.h"
+#include "support/files.h"
 #include "tests/fuzz/support/failing.h"
 #include "tests/fuzz/support/net_client.h"
 #include "tests/fuzz/support/planted.h"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "cli/support/files.h"
+#include "support/files.h"
 #include "tests/fuzz/fuzz.h"
 
 int main(int argc, char **argv)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/oci/systemd_limits.h"
-#include "cli/support/files.h"
+#include "support/files.h"
 
 #include <cmocka.h>
 

@@ -12,7 +12,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "gofer/held/store.h"
+#include "store/store.h"
 
 enum {
     ROOT = JOURNAL_ROOT_ID,

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "cli/support/units.h"
+#include "support/units.h"
 
 struct spelt {
     const char *text;

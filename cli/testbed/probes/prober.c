@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/support/files.h"
-#include "cli/support/say.h"
 #include "cli/testbed/probes/probes.h"
+#include "support/files.h"
+#include "support/say.h"
 
 #define PATIENCE_SECONDS 10
 /* An answer is a line: this, and then ANSWER_OPEN, ANSWER_CLOSED, or the errno or signal that closed the door. */

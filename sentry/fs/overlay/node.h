@@ -7,11 +7,11 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "gofer/protocol/journal.h"
 #include "sentry/fs/host/cache.h"
 #include "sentry/mm/memory_file.h"
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/xattr.h"
+#include "store/journal.h"
 
 enum content_place {
     CONTENT_ON_HOST,

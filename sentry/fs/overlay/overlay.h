@@ -1,6 +1,6 @@
 /*
  * A host tree that the guest may change without the host seeing it. The changes form a tree in memory, over the host's.
- * They vanish with the sandbox, or are also written to a store as they are made (gofer/protocol/journal.h).
+ * They vanish with the sandbox, or are also written to a store as they are made (store/journal.h).
  *
  * What the kernel itself creates, with a NULL task, replaces any host entry of that name and is no change of the
  * guest's. It gives -EEXIST only where a held change has the name.

@@ -10,9 +10,9 @@
 
 #include "base/host.h"
 #include "cli/commands.h"
-#include "cli/support/files.h"
-#include "cli/support/say.h"
 #include "policy/path_text.h"
+#include "support/files.h"
+#include "support/say.h"
 
 void requirement_failed(const char *file, int line, const char *condition)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cli/testbed/elf_file.h"
+#include "launcher/backtrace/elf_file.h"
 #include "sentry/loader/elf.h"
 #include "sentry/loader/script.h"
 #include "sentry/vfs/file.h"

@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/commands.h"
-#include "cli/state/state.h"
-#include "cli/support/files.h"
-#include "gofer/held/store.h"
 #include "policy/path_text.h"
+#include "state/state.h"
+#include "store/store.h"
+#include "support/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/planted.h"
 

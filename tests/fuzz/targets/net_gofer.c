@@ -5,9 +5,9 @@
 
 #include "base/channel.h"
 #include "base/host.h"
-#include "cli/options/options.h"
 #include "gofer/net/net_gofer.h"
 #include "gofer/protocol/net.h"
+#include "settings/options.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/net_client.h"
 

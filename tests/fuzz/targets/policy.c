@@ -1,8 +1,8 @@
 /* A policy file, and through it the value of every flag; and the same text as a seccomp profile. */
 #include <string.h>
 
-#include "cli/limits/profile.h"
-#include "cli/options/options.h"
+#include "settings/options.h"
+#include "settings/seccomp_profile.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz_one(const uint8_t *data, size_t size)

@@ -1,8 +1,0 @@
-/* Deciding what one held change means for the host as it is now. */
-#pragma once
-
-#include "cli/review/changes.h"
-
-/* Fills in `host`, `kind`, `conflict` and `is_unreachable`. The change's parent must have had its turn. Returns 0 or
- * -ENOMEM. */
-int compare_with_host(const struct change_set *set, struct change *change);

@@ -1,0 +1,88 @@
+/* agentsentry ls. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/review/arguments.h"
+#include "review/review.h"
+#include "support/json.h"
+#include "support/say.h"
+
+static const struct review_syntax ls_syntax = { .switches = { "--json" } };
+
+static void append_age(struct buffer *text, int64_t time)
+{
+    static const struct {
+        int64_t seconds;
+        const char *name;
+    } units[] = { { 86400, "day" }, { 3600, "hour" }, { 60, "minute" } };
+    int64_t seconds = (clock_now(CLOCK_REALTIME) - time) / NS_PER_SECOND;
+
+    for (size_t index = 0; index < ARRAY_SIZE(units); index++) {
+        int64_t count = seconds / units[index].seconds;
+        if (count > 0) {
+            buffer_format(text, "%" PRId64 " %s%s ago", count, units[index].name, plural(count));
+            return;
+        }
+    }
+    buffer_append_text(text, "just now");
+}
+
+static void print_row(const struct sandbox_state *state, int name_width)
+{
+    AUTO_BUFFER struct buffer name = { 0 }, changes = { 0 }, age = { 0 }, workspace = { 0 };
+    const char *path = state->workspace ? state->workspace : "-";
+    long count = review_count_changes(state);
+
+    buffer_append_printable(&name, state->name, strlen(state->name));
+    buffer_format(&changes, "%ld", count);
+    append_age(&age, state->last_run);
+    buffer_append_printable(&workspace, path, strlen(path));
+    printf("%-*s  %-7s  %7s  %-14s  %s\n", name_width, buffer_text(&name), state->running ? "running" : "idle",
+           count < 0 ? "?" : buffer_text(&changes), buffer_text(&age), buffer_text(&workspace));
+}
+
+static int print_table(const struct state_list *list)
+{
+    size_t width = strlen("NAME");
+
+    for (size_t index = 0; index < list->count; index++)
+        width = MAX(width, strlen(list->items[index].name));
+    if (list->count)
+        printf("%-*s  %-7s  %7s  %-14s  %s\n", (int)width, "NAME", "STATE", "CHANGES", "LAST RUN", "WORKSPACE");
+    for (size_t index = 0; index < list->count; index++)
+        print_row(&list->items[index], (int)width);
+    return finish_output(0);
+}
+
+static json_t *list_as_json(const struct state_list *list)
+{
+    AUTO_JSON json_t *array = json_array();
+
+    for (const struct sandbox_state *state = list->items; state < list->items + list->count; state++) {
+        long count = review_count_changes(state);
+        json_t *entry = json_pack("{s:o, s:o, s:b, s:o, s:I}", "name", json_from_text(state->name), "workspace",
+                                  json_from_text(state->workspace), "running", state->running, "changes",
+                                  count < 0 ? json_null() : json_integer(count), "last_run",
+                                  (json_int_t)(state->last_run / NS_PER_SECOND));
+        if (json_array_append_new(array, entry) < 0)
+            return NULL;
+    }
+    return TAKE(array);
+}
+
+int command_ls(int argc, char **argv)
+{
+    CLEANUP(state_list_free) struct state_list list = { 0 };
+    struct review_arguments arguments;
+    struct error error;
+    int status;
+
+    if (!review_parse(&ls_syntax, argc, argv, &arguments, &status))
+        return status;
+    if (state_list(&list, NULL, &error) < 0)
+        return say_failure(&error);
+    return arguments.switches[0] ? json_print(list_as_json(&list)) : print_table(&list);
+}

@@ -1,0 +1,69 @@
+/* Brings a part of a toolchain into view, at the path that it has on the host. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/view/builder.h"
+#include "policy/path_text.h"
+#include "state/personal.h"
+
+#define MOST_LINKS_IN_A_PATH 40
+
+bool view_is_off_limits(const struct view_builder *builder, const char *path)
+{
+    return path_text_beneath(path, "/proc") || path_text_beneath(path, "/sys") || path_text_beneath(path, "/dev") ||
+           policy_hide_above(builder->policy, path);
+}
+
+void view_show(struct view_builder *builder, const char *path, bool is_file)
+{
+    struct policy *policy = builder->policy;
+
+    if (view_find_showing(builder, path) || folder_is_broad(path) || view_is_off_limits(builder, path))
+        return;
+    for (size_t index = policy->mount_count; index-- > 0;)
+        if (policy->mounts[index].origin == POLICY_ORIGIN_TOOLCHAIN &&
+            path_text_beneath(policy->mounts[index].guest_path, path))
+            policy_remove_mount(policy, index);
+    view_add_vanishing(builder, path, POLICY_ORIGIN_TOOLCHAIN, is_file);
+}
+
+void view_show_links(struct view_builder *builder, const char *path)
+{
+    char walked[PATH_MAX] = "/", rest[2 * PATH_MAX], text[PATH_MAX];
+    int links = 0;
+
+    strcpy(rest, path);
+    for (char *next = rest, *name; (name = strsep(&next, "/"));) {
+        if (!path_text_join(walked, walked, name))
+            return;
+
+        ssize_t length = readlink(walked, text, sizeof(text) - 1);
+        if (length <= 0)
+            continue;
+        text[length] = '\0';
+        if (++links > MOST_LINKS_IN_A_PATH || (next && strlen(next) >= PATH_MAX) || view_is_off_limits(builder, walked))
+            return;
+
+        const struct policy_mount *same = policy_mount_of(builder->policy, walked);
+        if (!view_find_showing(builder, walked) && !(same && strcmp(same->guest_path, walked) == 0))
+            view_add_link(builder, walked, text, POLICY_ORIGIN_TOOLCHAIN);
+        memmove(rest + length + 1, next ? next : "", next ? strlen(next) + 1 : 1);
+        *(char *)mempcpy(rest, text, length) = '/';
+        next = rest;
+        path_text_join(walked, walked, text[0] == '/' ? "/" : "..");
+    }
+}
+
+void view_show_part(struct view_builder *builder, const char *folder, const char *part)
+{
+    char named[PATH_MAX], real[PATH_MAX];
+    struct stat status;
+
+    if (!path_text_join(named, folder, part) || stat(named, &status) < 0 ||
+        !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) || !realpath(named, real))
+        return;
+    view_show(builder, real, S_ISREG(status.st_mode));
+    view_show_links(builder, named);
+}

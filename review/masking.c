@@ -1,0 +1,248 @@
+#include "review/masking.h"
+
+#include <fcntl.h>
+
+#include "base/host.h"
+#include "base/memory.h"
+#include "policy/path_text.h"
+#include "review/shown.h"
+#include "secrets/host_file.h"
+#include "secrets/text/mask.h"
+#include "state/guest_made.h"
+#include "support/say.h"
+
+#define MOST_KEYS_NAMED 5
+
+int masking_start(struct change_set *set)
+{
+    for (struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
+        const struct policy_mount mount = {
+            .kind = POLICY_MOUNT_HOST,
+            .origin = area->which == HELD_AREA_GIT ? POLICY_ORIGIN_GIT_DIRECTORY : POLICY_ORIGIN_WORKSPACE,
+            .guest_path = (char *)area->root,
+            .host_path = (char *)area->root,
+            .live = true,
+            .masks_secrets = true,
+        };
+        area->mount_index = set->rules.mount_count;
+        if (area->root && policy_add_mount(&set->rules, &mount) < 0)
+            return -ENOMEM;
+    }
+    guest_made_recall(&set->rules);
+    set->screen = screen_new(&set->rules);
+    return set->screen ? 0 : -ENOMEM;
+}
+
+struct place {
+    char folder[PATH_MAX];
+    struct screened_file file;
+};
+
+/* False where no file holds secrets. */
+static bool find_place(const struct change_set *set, const struct area *area, const char *path, struct place *place)
+{
+    const struct policy_mount *mount = &set->rules.mounts[area->mount_index];
+
+    if (!path_text_join(place->folder, area->root, path) || !path_text_go_up(place->folder))
+        return false;
+    place->file = (struct screened_file){
+        mount, place->folder, path_text_last_name(path), folder_kind_of(mount, place->folder), .directory = -1, .fd = -1
+    };
+    return place->file.folder_kind != 0;
+}
+
+struct verdict masking_judge(const struct change_set *set, struct area *area, const char *path,
+                             const struct stat *status, int fd)
+{
+    struct place place;
+
+    if (!find_place(set, area, path, &place) ||
+        (fd < 0 && (place.file.directory = host_tree_parent(&area->host, path, &place.file.name)) < 0))
+        return (struct verdict){ SCREEN_SHOWN };
+    place.file.status = status;
+    place.file.fd = fd;
+    place.file.is_readable = fd >= 0;
+    return screen_judge(set->screen, &place.file, SCREEN_CONTENT);
+}
+
+/* The file behind a link such as `.env`, if it has a name of that kind. */
+static int open_behind_link(const struct change_set *set, const struct change *change, struct stat *status)
+{
+    struct place place;
+    const char *name;
+
+    if (!find_place(set, change->area, change->held->path, &place) ||
+        treatment_of(place.file.folder_kind, place.folder, place.file.name) < TREAT_ENV)
+        return -1;
+    int folder = host_tree_parent(&change->area->host, change->held->path, &name);
+    if (folder < 0 || fstatat(folder, name, status, 0) < 0 || !S_ISREG(status->st_mode))
+        return -1;
+    return host_file_open(folder, name, 0, status);
+}
+
+static int read_held(const struct change *change, struct buffer *content)
+{
+    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+
+    return fd < 0 ? fd : read_open_file(fd, SECRET_TEXT_MAX, content);
+}
+
+/* Returns how many secrets the host's text has, or an error if either text cannot be masked. */
+static int compare_texts(const struct change *change, struct slice host, struct masking *masking)
+{
+    AUTO_BUFFER struct buffer held = { 0 };
+    enum secret_syntax syntax = masking->syntax;
+    bool is_file = S_ISREG(change_mode(change));
+    int count = secrets_mask(host, syntax, &masking->before), result;
+
+    if (count <= 0)
+        return count;
+    if ((result = is_file ? read_held(change, &held) : 0) < 0 ||
+        (result = secrets_conceal(buffer_slice(&held), host, syntax, CONCEAL_UNCHANGED, &masking->stored)) < 0 ||
+        (result = secrets_conceal(buffer_slice(&held), host, syntax, CONCEAL_ALL, &masking->after)) < 0)
+        return result;
+
+    /* A secret is restored only in its own file, and a link's is not the file that takes the link's place. */
+    struct slice edited = S_ISLNK(change->host.st_mode) ? slice_of("", 0) : buffer_slice(&masking->stored);
+    result = secrets_restore(edited, host, syntax, &masking->restored, &masking->altered);
+    if (S_ISLNK(change->host.st_mode))
+        buffer_free(&masking->before);
+    if (!is_file || S_ISLNK(change->host.st_mode)) {
+        buffer_free(&masking->stored);
+        buffer_free(&masking->restored);
+    }
+    if (!is_file)
+        buffer_free(&masking->after);
+    return result < 0 ? result : count;
+}
+
+static int add_masking(struct change *change, enum secret_syntax syntax, int host_file)
+{
+    AUTO_BUFFER struct buffer host = { 0 };
+    struct masking *masking = NEW(struct masking);
+
+    if (!masking)
+        return -ENOMEM;
+    masking->syntax = syntax;
+    int result = syntax == SYNTAX_NONE || host_file < 0 ? -EACCES : read_open_file(host_file, SECRET_TEXT_MAX, &host);
+    if (result == 0)
+        result = compare_texts(change, buffer_slice(&host), masking);
+    if (result <= 0) {
+        masking_free(masking);
+        masking = result < 0 ? NEW(struct masking) : NULL;
+    }
+    if (masking)
+        masking->is_opaque = result < 0;
+    change->masking = masking;
+    return result == -ENOMEM || (result < 0 && !masking) ? -ENOMEM : 0;
+}
+
+int masking_examine(const struct change_set *set, struct change *change)
+{
+    struct stat status = change->host;
+    AUTO_CLOSE int fd = S_ISLNK(status.st_mode) ? open_behind_link(set, change, &status) : -1;
+    uint32_t masked_as = change->held->base.masked_as;
+
+    if (!S_ISREG(status.st_mode))
+        return 0;
+    struct verdict verdict = masking_judge(set, change->area, change->held->path, &status, fd);
+    /* The file may have been tracked since, or the guest may have come by a link that no survey finds. */
+    if (verdict.outcome <= SCREEN_CLEAN && masked_as && masked_as < SYNTAX_COUNT)
+        verdict = (struct verdict){ SCREEN_MASKED, masked_as };
+    if (verdict.outcome <= SCREEN_CLEAN)
+        return 0;
+    if (fd < 0)
+        fd = host_tree_open_file(&change->area->host, change->held->path);
+    return add_masking(change, verdict.syntax, fd);
+}
+
+void masking_free(struct masking *masking)
+{
+    if (!masking)
+        return;
+    buffer_free(&masking->before);
+    buffer_free(&masking->stored);
+    buffer_free(&masking->after);
+    buffer_free(&masking->restored);
+    buffer_free(&masking->altered);
+    mem_free(masking);
+}
+
+bool change_alters_secrets(const struct change *change)
+{
+    return change_is_real(change) && change->masking && (change->masking->is_opaque || change->masking->altered.size);
+}
+
+static void append_keys(const struct buffer *keys, struct buffer *text)
+{
+    size_t count = 0;
+
+    for (const char *key = buffer_text(keys); key < buffer_text(keys) + keys->size; key += strlen(key) + 1) {
+        size_t length = strlen(key);
+        while (length && is_among(key[length - 1], "=:> "))
+            length--;
+        if (++count <= MOST_KEYS_NAMED && length)
+            buffer_format(text, "%s%.*s", count > 1 ? ", " : "", (int)length, key);
+        else if (count <= MOST_KEYS_NAMED)
+            buffer_format(text, "%sone with no name", count > 1 ? ", " : "");
+    }
+    if (count > MOST_KEYS_NAMED)
+        buffer_format(text, " and %zu more", count - MOST_KEYS_NAMED);
+}
+
+void masking_describe(const struct change *change, struct buffer *text)
+{
+    const struct masking *masking = change->masking;
+
+    if (masking->exposes) {
+        buffer_append_text(text, "make git track a file of secrets, which later runs would show (");
+    } else if (masking->is_opaque || !masking->restored.data) {
+        buffer_format(text, "%s %s", change->kind == CHANGE_DELETED ? "delete" : "replace",
+                      S_ISLNK(change->host.st_mode) ? "a link to a file of secrets" : "a file of secrets");
+        return;
+    } else {
+        buffer_append_text(text, "change or remove a secret (");
+    }
+    append_keys(&masking->altered, text);
+    buffer_append_char(text, ')');
+}
+
+static void note_landed_file(const struct change_set *set, const struct change *change, struct buffer *digests)
+{
+    AUTO_BUFFER struct buffer content = { 0 }, path = { 0 };
+    const struct masking *masking = change->masking;
+    struct place place;
+    struct stat status;
+
+    if (!find_place(set, change->area, change->held->path, &place))
+        return;
+    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    if (fd < 0 || host_fstat(fd, &status) < 0)
+        return;
+    enum screen_outcome outcome = masking_judge(set, change->area, change->held->path, &status, fd).outcome;
+    if (outcome == SCREEN_SHOWN || read_open_file(fd, SECRET_TEXT_MAX, &content) < 0)
+        return;
+    if (text_holds_placeholder(buffer_slice(masking && masking->restored.data ? &masking->restored : &content)))
+        say("%s has placeholders where secrets were: a secret is restored only in its own file, under its own key",
+            change_path(change, &path));
+    uint64_t digest = screen_digest(buffer_slice(&content));
+    if (!masking && outcome != SCREEN_CLEAN)
+        buffer_append(digests, &digest, sizeof(digest));
+}
+
+void masking_after_apply(const struct change_set *set)
+{
+    AUTO_BUFFER struct buffer digests = { 0 };
+    char cause[64];
+
+    for_each_change(change, set)
+        if (change->is_selected && change_is_real(change) && S_ISREG(change_mode(change)))
+            note_landed_file(set, change, &digests);
+    /* A guest that has seen the user's secrets may have copied them. */
+    if (shown_secrets_may_be_held(set->state))
+        return;
+    int result = guest_made_remember((const uint64_t *)digests.data, digests.size / sizeof(uint64_t));
+    if (result < 0)
+        say("later runs will mask the keys that this sandbox made, since they cannot be noted: %s",
+            errno_text(result, cause));
+}

@@ -1,0 +1,43 @@
+/*
+ * A change to a file that holds secrets. The guest saw the file masked, so it is compared and shown masked, and gets
+ * its secrets back as it lands.
+ */
+#pragma once
+
+#include "review/changes.h"
+#include "secrets/screen.h"
+
+/* A buffer with no data stands for the file as it is. */
+struct masking {
+    enum secret_syntax syntax;
+    struct buffer before;   /* the host's file, masked */
+    struct buffer stored;   /* the held one, as a store is to keep it: with no secret that can be restored */
+    struct buffer after;    /* the held one, with no secret of the host's at all */
+    struct buffer restored; /* the held one, as it is to land */
+    struct buffer altered;  /* the keys whose secrets would be changed or lost, each with a NUL */
+    bool is_opaque;         /* neither side may be shown, and all of the host's would be lost */
+    bool exposes;           /* an index of git's: `altered` has the files that it would make tracked, and so shown */
+};
+
+/* Readies a set to judge its files. Returns 0 or -ENOMEM. */
+int masking_start(struct change_set *set);
+
+/* Judges a file at a path of an area, which is read through `fd` unless that is -1. */
+struct verdict masking_judge(const struct change_set *set, struct area *area, const char *path,
+                             const struct stat *status, int fd);
+
+/* Sets change->masking if the host's file has secrets. change->host must be known. Returns 0 or -ENOMEM. */
+int masking_examine(const struct change_set *set, struct change *change);
+/* NULL is allowed. */
+void masking_free(struct masking *masking);
+
+/* Whether the change lands only if it is named. */
+bool change_alters_secrets(const struct change *change);
+/* Completes "it would ...". */
+void masking_describe(const struct change *change, struct buffer *text);
+
+/*
+ * Call once a selection has landed. Says which files have landed with placeholders, and notes which others hold secrets
+ * of the guest's own.
+ */
+void masking_after_apply(const struct change_set *set);

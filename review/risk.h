@@ -1,0 +1,11 @@
+/* Files that a program on the host would obey without being asked: git's hooks, a shell's start-up, an editor's tasks.
+ */
+#pragma once
+
+#include "review/changes.h"
+
+/* A few words on what the change would put in place, or NULL if it is none of these. */
+const char *risk_of_change(const struct change *change);
+
+/* Whether the path is such a file, or a folder of nothing else, so that naming it shows intent. */
+bool path_is_risky(const struct change *change);

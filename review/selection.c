@@ -1,0 +1,189 @@
+#include "review/selection.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "policy/path_text.h"
+#include "review/masking.h"
+#include "review/risk.h"
+#include "support/say.h"
+
+static size_t git_directory_length(const struct change *change)
+{
+    size_t length = change->git_path - change->held->path;
+    return length - (length && *change->git_path);
+}
+
+bool in_same_git_directory(const struct change *left, const struct change *right)
+{
+    return left->git_path && right->git_path && left->area == right->area &&
+           git_directory_length(left) == git_directory_length(right) &&
+           memcmp(left->held->path, right->held->path, git_directory_length(left)) == 0;
+}
+
+/* The changes of one git directory lie together. Returns the end of those that begin at `first`. */
+static struct change *end_of_unit(const struct change_set *set, struct change *first)
+{
+    struct change *end = first + 1;
+
+    while (end < set->changes + set->count && in_same_git_directory(first, end))
+        end++;
+    return end;
+}
+
+/* The first change of the area that does not sort before `path`. */
+static struct change *lower_bound(const struct change_set *set, const struct area *area, const char *path)
+{
+    struct change *low = set->changes, *high = set->changes + set->count;
+
+    while (low < high) {
+        struct change *middle = low + (high - low) / 2;
+        if (middle->area < area || (middle->area == area && held_compare_paths(middle->held->path, path) < 0))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool select_beneath(struct change_set *set, const struct area *area, const char *path)
+{
+    struct change *first = lower_bound(set, area, path), *change = first;
+
+    for (; change < set->changes + set->count && change->area == area; change++) {
+        const char *rest = *path ? path_text_beneath(change->held->path, path) : change->held->path;
+        if (!rest)
+            break;
+        change->is_selected = true;
+        change->is_named_itself |= !*rest;
+        change->is_named |= !*rest || (strcmp(first->held->path, path) == 0 && path_is_risky(first));
+    }
+    return change > first;
+}
+
+static bool select_from(struct change_set *set, const char *folder, const char *named)
+{
+    char path[PATH_MAX];
+    bool found = false;
+
+    if (!folder || !path_text_join(path, folder, named))
+        return false;
+    for (const struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
+        const char *inside = area->root ? path_text_beneath(path, area->root) : NULL;
+        found |= inside && select_beneath(set, area, inside);
+    }
+    return found;
+}
+
+/* Any part of a git directory brings the rest, but for a hook or the like, which may come alone. */
+static void complete_git_directories(struct change_set *set)
+{
+    for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
+        bool is_wanted = false;
+        end = end_of_unit(set, first);
+        for (const struct change *change = first; change < end; change++)
+            is_wanted |= change->is_selected && !path_is_risky(change);
+        for (struct change *change = first; change < end; change++)
+            change->is_selected |= is_wanted;
+    }
+}
+
+int select_paths(struct change_set *set, char *const *paths, struct error *error)
+{
+    const struct sandbox_state *state = set->state;
+    char current[PATH_MAX];
+
+    for_each_change(change, set)
+        change->is_selected = !paths;
+    /* A path is taken from the current directory or, failing that, as `diff` shows it. */
+    for (; paths && *paths; paths++)
+        if (!**paths || (!select_from(set, getcwd(current, sizeof(current)), *paths) &&
+                         !select_from(set, state->repository ? state->repository : state->workspace, *paths)))
+            return error_set(error, "no change is held at %s; `agentsentry diff --stat` lists them", *paths);
+    complete_git_directories(set);
+    return 0;
+}
+
+static bool refuse_conflicts(struct change *first, const struct change *end, bool force)
+{
+    AUTO_BUFFER struct buffer path = { 0 };
+    bool has_conflict = false;
+
+    for (const struct change *change = first; change < end; change++) {
+        if (!change->is_selected || !change->conflict || (force && !change->is_unreachable) ||
+            (change->risk && !change->is_named && !force))
+            continue;
+        say("not applied: %s: %s%s", change_path(change, &path), change->conflict,
+            change->is_unreachable ? "" : "; --force overrides");
+        has_conflict = true;
+    }
+    if (has_conflict && end - first > 1)
+        say("not applied: the rest of that git directory, which lands only as a whole");
+    for (struct change *change = first; has_conflict && change < end; change++)
+        change->is_selected = false;
+    return has_conflict;
+}
+
+static void hold_back_risk(struct change *change, const char *sandbox, bool force)
+{
+    AUTO_BUFFER struct buffer path = { 0 }, word = { 0 };
+
+    append_shell_word(&word, change_path(change, &path));
+    change->is_selected = force || change->is_named;
+    if (change->is_selected)
+        say("will run on the host: %s (%s)", buffer_text(&path), change->risk);
+    else
+        say("held back, since it would run on the host (%s): `agentsentry apply %s -- %s` lands it", change->risk,
+            sandbox, buffer_text(&word));
+}
+
+/* Not even --force lands these, since the user's secret may exist nowhere else. */
+static void hold_back_secrets(struct change *first, struct change *end, const char *sandbox)
+{
+    for (struct change *change = first; change < end; change++) {
+        AUTO_BUFFER struct buffer path = { 0 }, word = { 0 }, harm = { 0 };
+
+        change->is_withheld = change->parent && change->parent->is_withheld;
+        change->is_selected &= !change->is_withheld;
+        if (!change_alters_secrets(change) || change->is_named_itself)
+            continue;
+        change->is_withheld = true;
+        if (!change->is_selected)
+            continue;
+        append_shell_word(&word, change_path(change, &path));
+        masking_describe(change, &harm);
+        say("held back%s, since it would %s: `agentsentry apply %s -- %s` lands it",
+            change->masking->exposes ? " with the rest of its git directory" : "", buffer_text(&harm), sandbox,
+            buffer_text(&word));
+        change->is_selected = false;
+        for (struct change *other = first; change->masking->exposes && other < end; other++)
+            other->is_selected = false;
+    }
+}
+
+bool select_safely(struct change_set *set, bool force)
+{
+    bool is_clean = true;
+
+    for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
+        end = end_of_unit(set, first);
+        hold_back_secrets(first, end, set->state->name);
+        is_clean &= !refuse_conflicts(first, end, force);
+    }
+    for_each_change(change, set) {
+        if (change->parent && change->parent->conflict && !force && change_mode(change)) {
+            is_clean &= !change->is_selected;
+            change->conflict = change->parent->conflict;
+            change->is_selected = false;
+        }
+        if (change->is_selected && change->risk)
+            hold_back_risk(change, set->state->name, force);
+        if (!change->is_selected || !change_is_real(change) || !change_mode(change))
+            continue;
+        for (struct change *above = change->parent; above && !S_ISDIR(above->host.st_mode); above = above->parent) {
+            above->is_selected = true;
+            above->kind = change_is_real(above) ? above->kind : CHANGE_ADDED;
+        }
+    }
+    return is_clean;
+}

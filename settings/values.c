@@ -1,0 +1,220 @@
+/* Setters for the options whose value is one word, amount or path. */
+#include <ctype.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/memory.h"
+#include "settings/setters.h"
+#include "state/state.h"
+#include "support/units.h"
+
+#define LONGEST_HOSTNAME 64
+#define LEAST_MEMORY MIB
+#define LEAST_MILLICPUS 10
+#define MOST_TASKS (4 * MIB)
+
+static void *field_of(struct settings *settings, const struct option *option)
+{
+    return (char *)settings + option->field;
+}
+
+int store_text(char **field, const char *text, struct error *error)
+{
+    mem_free(*field);
+    *field = mem_strdup(text);
+    return *field ? 0 : error_set(error, "out of memory");
+}
+
+/* The index of `word` among `count` choices, or -1. */
+static int index_of(const char *word, const char *const *choices, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        if (choices[index] && strcmp(word, choices[index]) == 0)
+            return (int)index;
+    return -1;
+}
+
+int set_switch(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    *(bool *)field_of(settings, option) = strcmp(value, "true") == 0;
+    return 0;
+}
+
+int set_inverse_switch(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    *(bool *)field_of(settings, option) = strcmp(value, "true") != 0;
+    return 0;
+}
+
+int set_nothing(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return 0;
+}
+
+int set_host_path(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    char path[PATH_MAX];
+
+    if (settings_host_path(settings, value, path, error) < 0)
+        return -1;
+    return store_text(field_of(settings, option), path, error);
+}
+
+int set_size(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return parse_size(value, field_of(settings, option), error);
+}
+
+int set_memory(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    uint64_t *bytes = &settings->policy.limits.memory_bytes;
+
+    if (parse_size(value, bytes, error) < 0)
+        return -1;
+    return *bytes && *bytes < LEAST_MEMORY ? error_set(error, "the least is 1m; a number with no unit is bytes") : 0;
+}
+
+int set_duration(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return parse_duration(value, field_of(settings, option), error);
+}
+
+int set_workspace_mode(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    static const char *const modes[] = {
+        [WORKSPACE_HOLD] = "hold", [WORKSPACE_WRITE] = "write", [WORKSPACE_READ] = "read", [WORKSPACE_NONE] = "none"
+    };
+    int mode = index_of(value, modes, ARRAY_SIZE(modes));
+
+    if (mode < 0)
+        return error_set(error, "the modes are hold, write, read and none");
+    settings->workspace_mode = mode;
+    return 0;
+}
+
+int set_name(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return state_check_name(value, error) < 0 ? -1 : store_text(&settings->name, value, error);
+}
+
+int set_directory(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return *value ? store_text(&settings->directory, value, error) : error_set(error, "the path is empty");
+}
+
+int set_user(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    const char *colon = strchr(value, ':');
+
+    if (!*value || colon == value || (colon && (!colon[1] || strchr(colon + 1, ':'))))
+        return error_set(error, "write UID, UID:GID, or their names");
+    return store_text(&settings->user, value, error);
+}
+
+int set_hostname(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)value[length]) || (value[length] && strchr("-._", value[length])))
+        length++;
+    if (!length || value[length] || length > LONGEST_HOSTNAME)
+        return error_set(error, "a host name has 1 to %d letters, digits, '-', '_' and '.'", LONGEST_HOSTNAME);
+    return store_text(&settings->policy.identity.hostname, value, error);
+}
+
+int set_platform(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    static const char *const platforms[] = { [POLICY_PLATFORM_NOTIFY] = "notify", [POLICY_PLATFORM_PTRACE] = "ptrace" };
+    int platform = index_of(value, platforms, ARRAY_SIZE(platforms));
+
+    if (platform < 0)
+        return error_set(error, "the platforms are notify and ptrace");
+    settings->policy.platform = platform;
+    return 0;
+}
+
+int set_cpus(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    uint64_t *millicpus = &settings->policy.limits.millicpus;
+
+    if (parse_thousandths(value, millicpus, error) < 0)
+        return -1;
+    return *millicpus && *millicpus < LEAST_MILLICPUS ? error_set(error, "the least is 0.01") : 0;
+}
+
+int set_task_limit(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    bool is_unlimited = strcmp(value, "-1") == 0;
+
+    return parse_count(is_unlimited ? "0" : value, MOST_TASKS, &settings->policy.limits.tasks, error);
+}
+
+static int parse_ulimit_value(const char *text, uint64_t *value, struct error *error)
+{
+    *value = UINT64_MAX;
+    if (strcmp(text, "-1") == 0 || strcmp(text, "unlimited") == 0 || parse_size(text, value, error) == 0)
+        return 0;
+    return error_set(error, "a limit is a number, or unlimited");
+}
+
+int add_ulimit(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    static const char *const names[POLICY_ULIMIT_COUNT] = {
+        [RLIMIT_CPU] = "cpu",           [RLIMIT_FSIZE] = "fsize",
+        [RLIMIT_DATA] = "data",         [RLIMIT_STACK] = "stack",
+        [RLIMIT_CORE] = "core",         [RLIMIT_RSS] = "rss",
+        [RLIMIT_NPROC] = "nproc",       [RLIMIT_NOFILE] = "nofile",
+        [RLIMIT_MEMLOCK] = "memlock",   [RLIMIT_AS] = "as",
+        [RLIMIT_LOCKS] = "locks",       [RLIMIT_SIGPENDING] = "sigpending",
+        [RLIMIT_MSGQUEUE] = "msgqueue", [RLIMIT_NICE] = "nice",
+        [RLIMIT_RTPRIO] = "rtprio",     [RLIMIT_RTTIME] = "rttime",
+    };
+    AUTO_FREE char *copy = mem_strdup(value);
+    if (!copy)
+        return error_set(error, "out of memory");
+
+    char *rest = copy;
+    int resource = index_of(strsep(&rest, "="), names, ARRAY_SIZE(names));
+    const char *soft = strsep(&rest, ":");
+    struct policy_ulimit limit = { .is_set = true };
+
+    if (resource < 0 || !soft)
+        return error_set(error, "write NAME=SOFT[:HARD], with a name such as nofile, nproc, fsize, cpu, stack or core");
+    if (parse_ulimit_value(soft, &limit.soft, error) < 0 ||
+        parse_ulimit_value(rest ? rest : soft, &limit.hard, error) < 0)
+        return -1;
+    if (limit.soft > limit.hard)
+        return error_set(error, "the soft limit is above the hard one");
+    settings->policy.limits.ulimits[resource] = limit;
+    return 0;
+}
+
+static int take_complaint(const char *complaint, struct error *error)
+{
+    return complaint ? error_set(error, "%s", complaint) : 0;
+}
+
+int set_network(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return take_complaint(net_policy_set_mode(&settings->policy.net, value), error);
+}
+
+int add_net_grant(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return take_complaint(net_policy_add_grant(&settings->policy.net, value), error);
+}
+
+int add_host_entry(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return take_complaint(net_policy_add_host(&settings->policy.net, value), error);
+}
+
+int add_name_server(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return take_complaint(net_policy_add_name_server(&settings->policy.net, value), error);
+}
+
+int add_publication(struct settings *settings, const struct option *option, const char *value, struct error *error)
+{
+    return take_complaint(net_policy_add_publication(&settings->policy.net, value), error);
+}

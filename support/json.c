@@ -1,0 +1,71 @@
+#include "support/json.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "support/say.h"
+
+json_t *json_from_bytes(const char *bytes, size_t size)
+{
+    json_t *valid = json_stringn(bytes, size);
+    if (valid)
+        return valid;
+
+    AUTO_BUFFER struct buffer text = { 0 };
+    for (size_t at = 0; at < size;) {
+        size_t length = utf8_decode(bytes + at, size - at, &(uint32_t){ 0 });
+
+        if (length)
+            buffer_append(&text, bytes + at, length);
+        else
+            buffer_format(&text, "\\x%02x", (uint8_t)bytes[at]);
+        at += MAX(length, 1);
+    }
+    return text.failed ? NULL : json_stringn(buffer_text(&text), text.size);
+}
+
+json_t *json_from_text(const char *text)
+{
+    return text ? json_from_bytes(text, strlen(text)) : json_null();
+}
+
+const char *json_text_at(const json_t *object, const char *key, const char *fallback)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : fallback;
+}
+
+static int append_piece(const char *piece, size_t size, void *buffer)
+{
+    buffer_append(buffer, piece, size);
+    return 0;
+}
+
+void json_append_line(struct buffer *buffer, const json_t *value, size_t flags)
+{
+    if (json_dump_callback(value, append_piece, buffer, flags | JSON_REAL_PRECISION(9)) < 0)
+        buffer->failed = true;
+    buffer_append_char(buffer, '\n');
+}
+
+int json_write_line(int fd, const json_t *value, size_t flags)
+{
+    AUTO_BUFFER struct buffer line = { 0 };
+
+    json_append_line(&line, value, flags);
+    return line.failed ? -ENOMEM : host_write_all(fd, line.data, line.size);
+}
+
+int json_print(json_t *value)
+{
+    struct error error;
+    int result = json_write_line(STDOUT_FILENO, value, JSON_INDENT(2));
+
+    json_decref(value);
+    if (result == 0)
+        return 0;
+    error_set_errno(&error, result, "cannot write to standard output");
+    return say_failure(&error);
+}

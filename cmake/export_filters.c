@@ -8,7 +8,7 @@
 #include "gofer/file/confine.h"
 #include "gofer/net/confine.h"
 #include "platform/filter.h"
-#include "sentry/core/boot.h"
+#include "sentry/boot/boot.h"
 #include "syscalls/table.h"
 
 #define BINARY_TREE 2

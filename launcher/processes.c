@@ -13,7 +13,7 @@
 #include "base/host.h"
 #include "gofer/file/file_gofer.h"
 #include "gofer/net/net_gofer.h"
-#include "sentry/core/boot.h"
+#include "sentry/boot/boot.h"
 #include "support/say.h"
 #include "syscalls/table.h"
 

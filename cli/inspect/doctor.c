@@ -11,7 +11,7 @@
 #include "launcher/limits/cgroup.h"
 #include "platform/start.h"
 #include "policy/path_text.h"
-#include "sentry/core/boot.h"
+#include "sentry/boot/boot.h"
 #include "state/state.h"
 #include "support/say.h"
 

@@ -9,17 +9,16 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/control/control.h"
 #include "sentry/control/linger.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/fs/stream/stream.h"
-#include "sentry/fs/view.h"
 #include "sentry/limits/limits.h"
 #include "sentry/loader/exec.h"
-#include "sentry/observe/observe.h"
+#include "sentry/process/spawn.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/session.h"
-#include "sentry/task/spawn.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/tty/tty.h"
@@ -52,7 +51,7 @@ static void report_usage(struct kernel *kernel)
     write_u32(&notice, SENTRY_USAGE);
     write_u64(&notice, usage.user_ns + usage.system_ns);
     write_u64(&notice, limits_peak_memory(kernel));
-    control_notify(kernel, &notice);
+    launcher_notify(kernel, &notice);
 }
 
 static void report_end(struct kernel *kernel, const struct running_command *running, int status)
@@ -67,7 +66,7 @@ static void report_end(struct kernel *kernel, const struct running_command *runn
     if (running->error)
         write_u32(&notice, running->failed_step);
     write_u32(&notice, running->error ? -running->error : status);
-    control_notify(kernel, &notice);
+    launcher_notify(kernel, &notice);
 }
 
 static void report_loaded(const struct running_command *running)
@@ -77,7 +76,7 @@ static void report_loaded(const struct running_command *running)
 
     write_u32(&notice, SENTRY_LOADED);
     write_u32(&notice, running->id);
-    control_notify(running->kernel, &notice);
+    launcher_notify(running->kernel, &notice);
 }
 
 static void finish(struct running_command *running, int status)
@@ -260,7 +259,7 @@ void command_start(struct kernel *kernel, struct list *commands, uint32_t id, in
     }
     *running = (struct running_command){ .kernel = kernel, .id = id, .watcher.exited = on_exited };
     list_append(commands, &running->link);
-    view_refresh(kernel);
+    kernel_refresh_host_files(kernel);
     running->pid = spawn(running, fds);
     if (running->pid < 0) {
         running->error = running->pid;

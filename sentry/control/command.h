@@ -12,5 +12,5 @@ void command_start(struct kernel *kernel, struct list *commands, uint32_t id, in
 /* Does nothing if the command has ended. */
 void command_signal(struct list *commands, uint32_t id, uint32_t signo, enum signal_scope scope);
 
-/* See control_stop_lingering(). */
+/* Reports the end of each command that has exited, without waiting for its output any longer. */
 void commands_stop_lingering(struct list *commands);

@@ -1,15 +1,15 @@
 #include "sentry/control/control.h"
 
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/channel.h"
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/control/command.h"
-#include "sentry/core/boot.h"
+#include "sentry/core/config.h"
 #include "sentry/core/kernel.h"
 #include "sentry/limits/limits.h"
+#include "sentry/process/process.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/table.h"
 
@@ -17,7 +17,7 @@ struct control {
     struct kernel *kernel;
     struct loop_watch watch;
     struct list commands;
-    struct rlimit descriptors;
+    struct waiter ending;
     struct policy resized; /* the policy with later limits; it borrows all else from the first */
 };
 
@@ -78,19 +78,24 @@ static void on_message(struct loop_watch *watch, uint32_t events)
     channel_fds_close(&fds);
 }
 
+static void on_ending(struct waiter *waiter, uint32_t events)
+{
+    commands_stop_lingering(&container_of(waiter, struct control, ending)->commands);
+}
+
 int control_init(struct kernel *kernel, struct error *error)
 {
     struct control *control = NEW(struct control);
     if (!control)
         return error_set(error, "out of memory");
 
-    *control = (struct control){ .kernel = kernel, .watch.ready = on_message };
-    getrlimit(RLIMIT_NOFILE, &control->descriptors); /* which the sentry's filter will refuse */
+    *control = (struct control){ .kernel = kernel, .watch.ready = on_message, .ending.wake = on_ending };
     int result = loop_watch(kernel->loop, &control->watch, kernel->config->control_fd, EPOLLIN);
     if (result < 0) {
         mem_free(control);
         return error_set_errno(error, result, "cannot watch the launcher's socket");
     }
+    wait_queue_add(&kernel->tasks->ending, &control->ending);
     kernel->control = control;
     return 0;
 }
@@ -100,25 +105,7 @@ void control_destroy(struct kernel *kernel)
     if (!kernel->control)
         return;
     loop_unwatch(kernel->loop, &kernel->control->watch);
+    wait_queue_remove(&kernel->control->ending);
     kernel->policy = kernel->config->policy;
     mem_free(TAKE(kernel->control));
-}
-
-void control_stop_lingering(struct kernel *kernel)
-{
-    if (kernel->control)
-        commands_stop_lingering(&kernel->control->commands);
-}
-
-uint64_t control_descriptor_limit(const struct kernel *kernel)
-{
-    return kernel->control ? kernel->control->descriptors.rlim_cur : UINT64_MAX;
-}
-
-void control_notify(struct kernel *kernel, const struct wire_writer *notice)
-{
-    INVARIANT(!notice->failed);
-    /* A launcher that has gone is noticed by on_message(). */
-    if (channel_send(kernel->config->control_fd, notice->data, notice->size, NULL, 0, 0) < 0)
-        return;
 }

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "gofer/protocol/launcher.h"
-#include "sentry/control/control.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/fs/stream/host_stream.h"
 #include "sentry/ipc/pipe.h"
 #include "sentry/task/session.h"
@@ -77,7 +77,7 @@ static void report_cut_off(const struct task *task)
 
     write_u32(&notice, SENTRY_CUT_OFF);
     write_string(&notice, task->comm);
-    control_notify(task->kernel, &notice);
+    launcher_notify(task->kernel, &notice);
 }
 
 /* Only a new low counts as progress, so a pipeline that never ends cannot keep the command from ending. */

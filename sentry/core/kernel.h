@@ -15,21 +15,25 @@ struct kernel {
     struct platform *platform;
     uint64_t hash_seed;
     uint64_t last_unique_id;
-    int64_t boot_time; /* on CLOCK_MONOTONIC */
-    struct list loans; /* the tasks that hold one: see loan.h */
+    int64_t boot_time;               /* on CLOCK_MONOTONIC */
+    uint64_t descriptor_limit;       /* how many host descriptors the sentry has room for */
+    int64_t host_files_stale_before; /* on CLOCK_MONOTONIC: what was learnt of them earlier must be asked again */
+    bool calls_are_watched;          /* they are traced or tampered with, so a guest must answer none by itself */
+    struct list loans;               /* struct task.core.loan.link */
 
-    /* Each subsystem's own state, which the others never look into. sentry/core/boot.c makes them in this order,
-     * by `int NAME_init(struct kernel *, struct error *)`, and frees them in reverse by `void NAME_destroy(kernel)`. */
-    struct control *control; /* control_init: sentry/control/control.h */
-    struct observe *observe; /* observe_init: sentry/observe/observe.h */
-    struct tasks *tasks;     /* tasks_init: sentry/task/task.h */
-    struct mm_state *mm;     /* mm_init: sentry/mm/mm.h */
-    struct vfs *vfs;         /* vfs_init: sentry/vfs/vfs.h */
-    struct ipc *ipc;         /* ipc_init: sentry/ipc/ipc.h */
-    struct ttys *ttys;       /* ttys_init: sentry/tty/tty.h */
-    struct net *net;         /* net_init: sentry/net/net.h */
-    struct view *view;       /* view_init, which builds the mount tree: sentry/fs/view.h */
-    struct testbed *testbed; /* testbed_init: sentry/testbed/testbed.h */
+    /* Each subsystem's own state, which the others never look into. The table in sentry/boot/boot.c makes them, by
+     * `int NAME_init(struct kernel *, struct error *)`, and frees them in reverse by `void NAME_destroy(kernel)`. */
+    struct observe *observe;
+    struct tasks *tasks;
+    struct limits *limits;
+    struct mm_state *mm;
+    struct vfs *vfs;
+    struct ipc *ipc;
+    struct ttys *ttys;
+    struct net *net;
+    struct view *view;
+    struct testbed *testbed;
+    struct control *control;
 };
 
 /* Never 0, and never the same twice. */
@@ -38,6 +42,15 @@ static inline uint64_t kernel_unique_id(struct kernel *kernel)
     return ++kernel->last_unique_id;
 }
 
+/* Makes every edit that the host has made to its files so far visible to guests. Cheap. */
+static inline void kernel_refresh_host_files(struct kernel *kernel)
+{
+    kernel->host_files_stale_before = monotonic_now();
+}
+
 /* Leaves the loop: the sentry exits, and any guest that is left dies with it. If none is, a sanitized build first
  * destroys the subsystems, and proves that no object is left. */
-void kernel_stop(struct kernel *kernel);
+static inline void kernel_stop(struct kernel *kernel)
+{
+    loop_stop(kernel->loop);
+}

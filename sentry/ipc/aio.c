@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
-#include "sentry/ipc/eventfd.h"
 #include "sentry/ipc/ipc.h"
+#include "sentry/poll/eventfd.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 

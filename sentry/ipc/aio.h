@@ -7,7 +7,7 @@
 
 #include <linux/aio_abi.h>
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 struct aio_context;
 struct process;

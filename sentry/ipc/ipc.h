@@ -15,7 +15,6 @@ struct ipc {
     size_t posix_queue_count;
     struct hash_table aio_contexts; /* by process */
     uint64_t aio_event_count;       /* that all contexts have room for */
-    uint64_t output_bytes;          /* sent to the host's standard streams and terminal so far */
     uint64_t host_stream_device;    /* keeps the inode numbers of those streams apart from all others */
 };
 

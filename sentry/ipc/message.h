@@ -3,7 +3,7 @@
 
 #include <sys/msg.h>
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 struct ipc;
 

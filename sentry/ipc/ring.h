@@ -1,7 +1,7 @@
 /* A queue of bytes that takes memory only as it fills. A zeroed ring is empty. Its owner bounds its size. */
 #pragma once
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 struct ring {
     uint8_t *bytes;

@@ -3,7 +3,7 @@
 
 #include <sys/sem.h>
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 struct ipc;
 struct process;

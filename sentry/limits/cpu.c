@@ -16,7 +16,7 @@
 
 static void hold(struct task *task, struct task_work *work)
 {
-    struct cpu_throttle *throttle = &task->kernel->tasks->cpu_throttle;
+    struct cpu_throttle *throttle = &task->kernel->limits->cpu_throttle;
     int64_t release_at = throttle->resume_at;
     int result = 0;
 
@@ -33,7 +33,7 @@ void limits_hold(struct task *task)
 
 void limits_set_paused(struct kernel *kernel, bool is_paused)
 {
-    struct cpu_throttle *throttle = &kernel->tasks->cpu_throttle;
+    struct cpu_throttle *throttle = &kernel->limits->cpu_throttle;
 
     if (is_paused == throttle->is_paused)
         return;

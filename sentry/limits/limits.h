@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/loop.h"
-#include "sentry/core/wait.h"
+#include "sentry/limits/machine.h"
+#include "sentry/task/wait.h"
 
 struct kernel;
 
-/* Embedded in the process table. Both start zeroed. */
 struct memory_watch {
     struct kernel *kernel;
     struct loop_timer timer;
@@ -25,6 +26,17 @@ struct cpu_throttle {
     struct wait_queue resumed;
 };
 
+/* What kernel->limits points to. It starts zeroed. */
+struct limits {
+    struct memory_watch memory_watch;
+    struct cpu_throttle cpu_throttle;
+    struct machine_state machine;
+    uint64_t output_bytes; /* sent to the host's standard streams and terminal so far */
+};
+
+int limits_init(struct kernel *kernel, struct error *error);
+void limits_destroy(struct kernel *kernel);
+
 void memory_watch_start(struct memory_watch *watch, struct kernel *kernel);
 void cpu_throttle_start(struct cpu_throttle *throttle, struct kernel *kernel);
 
@@ -37,3 +49,8 @@ void limits_hold(struct task *task);
 uint64_t limits_memory_in_use(const struct kernel *kernel);
 /* The most that was sampled, or the peak resident size of one process that has ended, if that is more. */
 uint64_t limits_peak_memory(const struct kernel *kernel);
+
+/* How many of `size` more bytes --output-limit allows. */
+size_t limits_output_allowance(const struct kernel *kernel, size_t size);
+/* Counts `size` bytes against --output-limit, and returns how many of them may go out. Reports the limit once hit. */
+size_t limits_charge_output(struct kernel *kernel, size_t size);

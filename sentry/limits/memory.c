@@ -8,12 +8,12 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/limits/limits.h"
 #include "sentry/mm/memory_file.h"
-#include "sentry/observe/observe.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 
@@ -127,10 +127,10 @@ void memory_watch_start(struct memory_watch *watch, struct kernel *kernel)
 uint64_t limits_memory_in_use(const struct kernel *kernel)
 {
     uint64_t heap = mem_bytes_in_use();
-    return MAX(kernel->tasks->memory_watch.used, heap);
+    return MAX(kernel->limits->memory_watch.used, heap);
 }
 
 uint64_t limits_peak_memory(const struct kernel *kernel)
 {
-    return MAX(kernel->tasks->memory_watch.peak, kernel->tasks->ended_usage.peak_resident_kib * KIB);
+    return MAX(kernel->limits->memory_watch.peak, kernel->tasks->ended_usage.peak_resident_kib * KIB);
 }

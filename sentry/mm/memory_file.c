@@ -15,9 +15,8 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/control/control.h"
-#include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/mm/extents.h"
 #include "sentry/mm/shadow.h"
 #include "sentry/mm/state.h"
@@ -115,7 +114,7 @@ static int new_memfd_below(uint64_t ceiling)
 static int new_memfd(struct kernel *kernel)
 {
     struct mm_state *state = kernel->mm;
-    uint64_t limit = control_descriptor_limit(kernel), ceiling = limit - limit / RESERVED_SHARE;
+    uint64_t limit = kernel->descriptor_limit, ceiling = limit - limit / RESERVED_SHARE;
 
     if (state->host_file_count >= limit / DESCRIPTORS_PER_FILE)
         shelve_oldest(state, SHELVINGS_PER_MOVE);

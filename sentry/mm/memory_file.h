@@ -7,7 +7,7 @@
 #include <fcntl.h>
 
 #include "base/list.h"
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 #ifndef F_SEAL_EXEC
 #define F_SEAL_EXEC 0x20

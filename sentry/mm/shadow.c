@@ -9,8 +9,8 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/mm/state.h"
 
 struct shadow {

@@ -6,7 +6,7 @@
 #include <sys/un.h>
 
 #include "policy/net_address.h"
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 struct socket;
 

@@ -3,7 +3,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/core/boot.h"
+#include "sentry/core/config.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/state.h"
 #include "sentry/net/unix/host.h"

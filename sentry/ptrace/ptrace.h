@@ -9,10 +9,7 @@
 
 #include "platform/platform.h"
 
-struct process;
 struct task;
-struct wait_report;
-struct wait_request;
 
 /* The run loop's, for a task whose `ptrace` is set. */
 
@@ -22,27 +19,9 @@ bool ptrace_syscall_entry(struct task *task, struct platform_trap *trap);
 /* Once the result is set. A successful exec is reported from here. */
 void ptrace_syscall_exit(struct task *task, long number);
 
-/* For any task, and cheap for one that is not traced. */
-
-/* SECCOMP_RET_TRACE. Returns as ptrace_syscall_entry does; with no tracer to ask, the result is set to ENOSYS. */
+/* SECCOMP_RET_TRACE, for any task. Returns as ptrace_syscall_entry does; with no tracer to ask, the result is set to
+ * ENOSYS. */
 bool ptrace_seccomp_event(struct task *task, uint16_t data, struct platform_trap *trap);
-/* Before the child first runs. */
-void ptrace_cloned(struct task *parent, struct task *child, uint64_t clone_flags, int exit_signal);
-void ptrace_vfork_done(struct task *parent, int child_id);
-/* While it still has its thread and its memory. Also lets go of those that it traces. */
-void ptrace_task_exiting(struct task *task);
-
-/* These never park. */
-
-/* As it gives up its id. */
-void ptrace_task_released(struct task *task);
-/* Whether a tracer must hear of this zombie before its parent. If so, process_notify_parent() is called afterwards. */
-bool ptrace_withholds_exit(struct process *process);
-/* wait()'s search among tracees. Returns 1 with a report, 0 if one may have a report later, or -ECHILD. */
-int ptrace_collect(struct task *waiter, const struct wait_request *request, struct wait_report *report);
-bool ptrace_is_stopped(const struct task *task);
-/* Borrowed; NULL if it is not traced. */
-struct task *ptrace_tracer(const struct task *task);
 
 /* Signal delivery's, for a task whose `ptrace` is set. */
 
@@ -51,8 +30,4 @@ bool ptrace_offer_signal(struct task *task, siginfo_t *info);
 /* A tracee takes part in a group stop by stopping for its tracer. */
 void ptrace_group_stop(struct task *task, int signo);
 void ptrace_handler_entered(struct task *task);
-/* Makes a seized tracee tell of a SIGCONT. Never parks; from any fiber. */
-void ptrace_group_continued(struct task *task);
-/* Whether PTRACE_INTERRUPT or the like awaits ptrace_take_trap(). */
-bool ptrace_trap_is_due(const struct task *task);
 void ptrace_take_trap(struct task *task);

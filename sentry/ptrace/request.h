@@ -1,7 +1,7 @@
 /* A tracer's side. Both may park. */
 #pragma once
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 /* ptrace(), with the kernel's conventions: a PEEK stores its word at `data`. */
 long ptrace_request(struct task *task, long request, int id, uint64_t address, uint64_t data);

@@ -6,19 +6,6 @@
 #include "sentry/ptrace/x86_64/registers.h"
 #include "sentry/signal/internal.h"
 
-#define EVENT_CODE(event, signo) ((event) << 8 | (signo))
-
-/* Death ends every stop but the one that tells of it. */
-static bool stop_is_over(const struct task *task, const struct ptrace_stop *stop)
-{
-    return stop->resumed || (task->must_exit && stop->code != EVENT_CODE(PTRACE_EVENT_EXIT, SIGTRAP));
-}
-
-bool ptrace_is_stopped(const struct task *task)
-{
-    return task->ptrace && task->ptrace->stop && !stop_is_over(task, task->ptrace->stop);
-}
-
 /* Returns the signal that it was resumed with. By then the task may have no tracer, or another. */
 static int stop_for_tracer(struct task *task, struct ptrace_stop *stop)
 {
@@ -38,18 +25,6 @@ static int stop_for_tracer(struct task *task, struct ptrace_stop *stop)
     if (task->ptrace)
         task->ptrace->stop = NULL;
     return stop->signo;
-}
-
-void ptrace_resume(struct ptrace_state *state, enum resume_mode mode, int signo)
-{
-    struct ptrace_stop *stop = TAKE(state->stop);
-
-    state->mode = mode;
-    if (!stop)
-        return;
-    stop->signo = signo;
-    stop->resumed = true;
-    fiber_wake(state->task->fiber);
 }
 
 int ptrace_trap(struct task *task, int code, uint64_t message)
@@ -91,25 +66,6 @@ void ptrace_group_stop(struct task *task, int signo)
         ptrace_trap(task, EVENT_CODE(PTRACE_EVENT_STOP, signo), 0);
     else
         stop_for_tracer(task, &(struct ptrace_stop){ .code = signo });
-}
-
-void ptrace_request_trap(struct ptrace_state *state)
-{
-    if (state->stop && state->stop->listening)
-        ptrace_resume(state, state->mode, 0);
-    state->trap_is_due = true;
-    signal_interrupt(state->task);
-}
-
-void ptrace_group_continued(struct task *task)
-{
-    if (task->ptrace->seized && !task->must_exit)
-        ptrace_request_trap(task->ptrace);
-}
-
-bool ptrace_trap_is_due(const struct task *task)
-{
-    return task->ptrace && task->ptrace->trap_is_due;
 }
 
 void ptrace_take_trap(struct task *task)

@@ -9,10 +9,10 @@
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/syscall.h"
-#include "sentry/observe/observe.h"
 #include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 
 /* Linux's bound on a whole chain, in which each filter costs a little extra. */

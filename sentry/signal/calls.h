@@ -15,6 +15,3 @@ int signal_take(struct task *task, signal_set wanted, siginfo_t *info);
 int signal_await(struct task *task, signal_set wanted, siginfo_t *info, int64_t deadline);
 /* Parks until signal_deliver has something to do, and returns -ERESTARTNOHAND. */
 long signal_pause(struct task *task);
-
-/* rt_sigreturn(). Returns the value that the interrupted code had in its result register. */
-long signal_return(struct task *task);

@@ -1,4 +1,4 @@
-/* What the files of sentry/signal/ share, and what a debugger's half of the kernel needs of them. */
+/* What the files of sentry/signal/ share, and what delivery and a debugger's half of the kernel need of them. */
 #pragma once
 
 #include "sentry/signal/queue.h"
@@ -42,8 +42,6 @@ void signal_discard_everywhere(struct process *process, signal_set signals);
 
 /* Has every thread stop. The caller then joins in, as they do, through `must_stop`. */
 void group_stop_begin(struct process *process, int signo);
-/* Parks until the process is continued or killed. */
-void group_stop_join(struct task *task);
 /* Counts the task as stopped, or gone, and tells the parent if it was the last. */
 void group_stop_leave_queue(struct task *task);
 /* What sending SIGCONT does at once, whatever its disposition. */

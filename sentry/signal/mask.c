@@ -2,19 +2,9 @@
  * Masks, and which thread looks at a pending signal. A signal for the whole process interrupts only one thread, so a
  * thread that blocks it or exits before taking it must pass the duty on.
  */
-#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/calls.h"
 #include "sentry/signal/internal.h"
-
-bool signal_fatal_pending(const struct task *task)
-{
-    return task_must_exit(task);
-}
-
-bool signal_pending(const struct task *task)
-{
-    return task->signals.interrupted || task_must_exit(task);
-}
+#include "sentry/signal/tracee.h"
 
 signal_set signal_pending_set(const struct task *task)
 {

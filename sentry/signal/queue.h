@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "sentry/signal/state.h"
+#include "sentry/task/signal_state.h"
 
 struct process;
 

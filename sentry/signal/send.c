@@ -1,11 +1,12 @@
 /* Sending a signal: its effects on a stop, whether it is worth queueing, and which thread is to take it. */
 #include <string.h>
 
-#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/internal.h"
 #include "sentry/signal/send.h"
+#include "sentry/signal/tracee.h"
 #include "sentry/signal/x86_64/frame.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/session.h"
 
 siginfo_t signal_info(int signo, int code)
 {
@@ -146,6 +147,12 @@ void signal_raise_process(struct process *process, int signo)
     siginfo_t info = signal_info(signo, SI_KERNEL);
 
     signal_send_process(process, &info);
+}
+
+void group_raise(struct process_group *group, int signo)
+{
+    list_for_each(member, &group->members, struct process, group_link)
+        signal_raise_process(member, signo);
 }
 
 void signal_raise_task(struct task *task, int signo)

@@ -1,15 +1,16 @@
 /*
  * Signals, as the rest of the kernel sees them. Dispositions, masks and queues live here and never on the host; a
- * task acts on its signals in signal_deliver(), on its way back to the guest. Only that function waits.
+ * task acts on its signals in sentry/run/deliver.h, on its way back to the guest. Nothing here waits.
  */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 
-#include "sentry/signal/state.h"
+#include "sentry/task/signal_state.h"
 
 struct process;
+struct process_group;
 struct task;
 
 /* Sending. None of these checks permission, and a target that has exited is no error. */
@@ -26,6 +27,8 @@ int signal_send_task(struct task *task, const siginfo_t *info);
 /* From the kernel (SI_KERNEL): a terminal's SIGINT or SIGHUP, a limit, the launcher. As for the init of a PID
  * namespace, process 1 gets only SIGKILL, SIGSTOP and what it handles. */
 void signal_raise_process(struct process *process, int signo);
+/* The same, to every member. */
+void group_raise(struct process_group *group, int signo);
 /* From a task to itself, as SIGPIPE and SIGXFSZ are. */
 void signal_raise_task(struct task *task, int signo);
 
@@ -41,10 +44,6 @@ int signal_check_permission(const struct task *sender, const struct task *target
 
 /* Asking. */
 
-/* Whether signal_deliver() has something to do, so that an interruptible wait must end. */
-bool signal_pending(const struct task *task);
-/* Whether the task is being killed (task_must_exit), so that every wait must end. */
-bool signal_fatal_pending(const struct task *task);
 /* What a terminal asks before it sends SIGTTIN or SIGTTOU. */
 bool signal_blocked_or_ignored(const struct task *task, int signo);
 /* SigIgn and SigCgt of /proc/PID/status. */
@@ -67,7 +66,7 @@ long signal_end_temporary_mask(struct task *task, long result);
 /* Embedded state. `parent` is NULL for a process started from nothing. Returns 0 or -ENOMEM. */
 int process_signals_init(struct process *process, const struct process *parent, uint64_t clone_flags);
 void task_signals_init(struct task *task, const struct task *parent, uint64_t clone_flags);
-/* Safe to call twice, and after a failed init. */
+/* Call as the process is reaped. Safe after a failed init. */
 void process_signals_destroy(struct process *process);
 /* Call as the task starts to exit: drops its own signals, and leaves shared ones and a group stop to its siblings. */
 void signal_task_exit(struct task *task);
@@ -79,10 +78,3 @@ int signal_exec(struct task *task);
  * Returns true if the parent has asked for its children to be reaped at once (SIG_IGN or SA_NOCLDWAIT).
  */
 bool signal_notify_exit(struct process *parent, const struct process *child, int signo, int code, int status);
-
-/*
- * Runs on the task's own fiber before it returns to the guest, and is cheap when there is nothing to do. Acts on
- * pending signals (builds frames, stays stopped until continued, or starts its process's exit), and turns a
- * syscall's -ERESTART* result into a restart or EINTR.
- */
-void signal_deliver(struct task *task);

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "sentry/signal/state.h"
+#include "sentry/task/signal_state.h"
 
 #define SIGNAL_STACK_AUTO_DISARM (1U << 31) /* SS_AUTODISARM */
 #define SIGNAL_STACK_DISABLED ((struct signal_stack){ .flags = SS_DISABLE })

@@ -1,8 +1,7 @@
 /* Job control's side of signals: stopping every thread of a process, continuing them, and telling the parent. */
-#include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/internal.h"
-#include "sentry/task/exit.h"
-#include "sentry/time/time.h"
+#include "sentry/signal/tracee.h"
+#include "sentry/task/session.h"
 
 #define NS_PER_CLOCK_TICK (NS_PER_SECOND / 100)
 
@@ -55,6 +54,15 @@ void signal_notify_change(struct process *receiver, const struct task *child, in
     signal_send_process(receiver, &info);
 }
 
+/* Records it for wait(), and wakes the parent. */
+static void report_change(struct process *process, int stop_signal, bool continued)
+{
+    process->unreported_stop = stop_signal;
+    process->unreported_continue = continued;
+    if (process->parent)
+        wait_queue_wake(&process->parent->child_events, WAIT_ANY);
+}
+
 /* A parent that is also the tracer hears of a stop in that role. */
 static bool parent_traces(const struct process *process)
 {
@@ -96,21 +104,31 @@ void group_stop_leave_queue(struct task *task)
     process->signals.stopped = true;
     if (parent_traces(process))
         return;
-    process_report_stop(process, process->signals.stop_signal);
+    report_change(process, process->signals.stop_signal, false);
+    const struct session *session = process_session(process);
+    if (session->tty)
+        session->tell_tty_of_stop(session->tty);
     signal_notify_change(process->parent, process->leader, CLD_STOPPED, process->signals.stop_signal);
 }
 
-void group_stop_join(struct task *task)
+void ptrace_resume(struct ptrace_state *state, enum resume_mode mode, int signo)
 {
-    group_stop_leave_queue(task);
-    if (task->ptrace) {
-        ptrace_group_stop(task, task->process->signals.stop_signal);
+    struct ptrace_stop *stop = TAKE(state->stop);
+
+    state->mode = mode;
+    if (!stop)
         return;
-    }
-    task->signals.stopped = true;
-    while (task->signals.stopped && task_wait_as(task, WAIT_KILLABLE, NULL, 0, NO_DEADLINE) == 0)
-        continue;
-    task->signals.stopped = false;
+    stop->signo = signo;
+    stop->resumed = true;
+    fiber_wake(state->task->fiber);
+}
+
+void ptrace_request_trap(struct ptrace_state *state)
+{
+    if (state->stop && state->stop->listening)
+        ptrace_resume(state, state->mode, 0);
+    state->trap_is_due = true;
+    signal_interrupt(state->task);
 }
 
 void group_stop_end(struct process *process)
@@ -125,9 +143,9 @@ void group_stop_end(struct process *process)
         task->signals.must_stop = task->signals.stopped = false;
         if (was_stopped)
             task_wake(task);
-        if (task->ptrace)
-            ptrace_group_continued(task);
+        if (task->ptrace && task->ptrace->seized && !task->must_exit)
+            ptrace_request_trap(task->ptrace);
     }
-    process_report_continue(process);
+    report_change(process, 0, true);
     signal_notify_change(process->parent, process->leader, CLD_CONTINUED, SIGCONT);
 }

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 
 static int compare_ids(const void *left, const void *right)

@@ -9,8 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "sentry/vfs/file_capabilities.h"
-
 struct policy_identity;
 struct task;
 
@@ -53,6 +51,13 @@ bool cred_owns(const struct cred *cred, uint32_t uid);
 
 /* A copy with the real ids as its filesystem ids and the capabilities that go with them, for access(). Or NULL. */
 struct cred *cred_copy_for_access(const struct cred *cred);
+
+/* What `setcap` gives a program. */
+struct file_capabilities {
+    bool is_present;
+    bool is_effective; /* the program starts with all that it is permitted in force */
+    uint64_t permitted, inheritable;
+};
 
 /* What a program file gives to whoever runs it, where its mount allows that. */
 struct program_privileges {

@@ -1,23 +1,7 @@
-/* The end of a task, and of its process once it is the last: resources go, orphans move, and the parent hears. */
 #include "sentry/task/exit.h"
 
-#include <stdlib.h>
-
-#include "sentry/core/kernel.h"
-#include "sentry/ipc/ipc.h"
-#include "sentry/mm/mm.h"
-#include "sentry/observe/observe.h"
-#include "sentry/ptrace/ptrace.h"
-#include "sentry/signal/signal.h"
-#include "sentry/task/futex.h"
-#include "sentry/task/internal.h"
-#include "sentry/task/session.h"
-#include "sentry/task/spawn.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
-#include "sentry/time/time.h"
-#include "sentry/tty/tty.h"
-#include "sentry/vfs/fd_table.h"
 
 int exit_status_code(int status)
 {
@@ -51,210 +35,17 @@ void process_begin_exit(struct process *process, int status)
         task_begin_exit(task, status);
 }
 
-static void report_change(struct process *process, int stop_signal, bool continued)
+void kernel_stop_if_empty(struct kernel *kernel)
 {
-    process->unreported_stop = stop_signal;
-    process->unreported_continue = continued;
-    if (process->parent)
-        wait_queue_wake(&process->parent->child_events, WAIT_ANY);
+    if (kernel->tasks->is_ending && kernel->tasks->fiber_count == 0)
+        kernel_stop(kernel);
 }
 
-void process_report_stop(struct process *process, int signo)
+void kernel_end_all_tasks(struct kernel *kernel)
 {
-    report_change(process, signo, false);
-    tty_process_stopped(process);
-}
-
-void process_report_continue(struct process *process)
-{
-    report_change(process, 0, true);
-}
-
-void process_reap(struct process *process)
-{
-    struct task *leader = TAKE(process->leader);
-
-    if (process->kernel->tasks->init == process)
-        process->kernel->tasks->init = NULL;
-    list_remove(&process->sibling_link);
-    list_remove(&process->kernel_link);
-    process->parent = NULL;
-    process->creator = NULL;
-    process_join_group(process, NULL);
-    wait_queue_wake(&process->events, POLLIN | POLLHUP);
-    task_release(leader);
-}
-
-void process_notify_parent(struct process *process)
-{
-    if (ptrace_withholds_exit(process))
-        return;
-    struct process *parent = process->parent;
-    int status = process->exit_status;
-    bool is_unwanted =
-        !parent || process_is_reaper(parent) || process->is_stillborn ||
-        signal_notify_exit(parent, process, process->exit_signal, exit_status_code(status), exit_status_value(status));
-
-    if (parent)
-        wait_queue_wake(&parent->child_events, WAIT_ANY);
-    if (is_unwanted) {
-        process_reap(process);
-        return;
-    }
-    list_remove(&process->sibling_link);
-    list_append(&parent->zombies, &process->sibling_link);
-}
-
-static void send_parent_death_signals(const struct task *parent, struct process *child)
-{
-    list_for_each(task, &child->tasks, struct task, process_link) {
-        if (task->parent_death_signal) {
-            siginfo_t info = signal_info_from(parent, task->parent_death_signal, SI_USER);
-            signal_send_process(child, &info);
-        }
-    }
-}
-
-/* A child belongs to the thread that made it, and passes to one of that thread's siblings. */
-static void disown_children(struct task *task)
-{
-    struct process *process = task->process;
-    struct task *heir = list_first(&process->tasks, struct task, process_link);
-
-    if (!task->has_forked)
-        return;
-    list_for_each(child, &process->children, struct process, sibling_link) {
-        if (child->creator == task) {
-            child->creator = heir;
-            send_parent_death_signals(task, child);
-        }
-    }
-    list_for_each(child, &process->zombies, struct process, sibling_link) {
-        if (child->creator == task)
-            child->creator = heir;
-    }
-    if (heir)
-        heir->has_forked = true;
-}
-
-static struct process *find_adopter(const struct process *process)
-{
-    for (struct process *ancestor = process->parent; ancestor; ancestor = ancestor->parent) {
-        if (ancestor->is_subreaper)
-            return ancestor;
-    }
-    struct process *init = process->kernel->tasks->init;
-    return init == process ? NULL : init;
-}
-
-static void adopt(struct process *adopter, struct process *child)
-{
-    list_remove(&child->sibling_link);
-    child->parent = adopter;
-    child->exit_signal = SIGCHLD;
-    if (!adopter)
-        return;
-    list_append(&adopter->children, &child->sibling_link);
-    child->creator = list_first(&adopter->tasks, struct task, process_link);
-    child->creator->has_forked = true;
-}
-
-static void give_away_children(struct process *process)
-{
-    if (list_is_empty(&process->children) && list_is_empty(&process->zombies))
-        return;
-    struct process *adopter = find_adopter(process);
-
-    list_for_each_safe(child, &process->children, struct process, sibling_link) {
-        adopt(adopter, child);
-        if (process_anchors_group(process, child->group))
-            group_hang_up_if_stranded(child->group);
-    }
-    list_for_each_safe(child, &process->zombies, struct process, sibling_link) {
-        adopt(adopter, child);
-        process_notify_parent(child);
-    }
-}
-
-/* `last` is the task that has just ended. */
-static void finish_process(struct task *last)
-{
-    struct process *process = last->process;
-    struct kernel *kernel = process->kernel;
-
-    if (!process->is_exiting)
-        process->exit_status = last->exit_status;
-    process->is_exiting = true;
-    usage_add(&kernel->tasks->ended_usage, &process->final_usage);
-    timers_destroy(process);
-    ipc_process_exit(process);
-    if (process_leads_session(process) && !process->watcher)
-        tty_end_session(process_session(process));
-    give_away_children(process);
-    if (process_anchors_group(process->parent, process->group))
-        group_hang_up_if_stranded(process->group);
-
-    if (!process->is_stillborn)
-        observe_event(last, &(struct event){ .kind = EVENT_EXIT, .number = process->exit_status });
-    if (process->watcher)
-        process->watcher->exited(process->watcher, process);
-    if (process == kernel->tasks->init)
-        kernel_end_all_tasks(kernel);
-    process_notify_parent(process);
-}
-
-void task_free_vfork_parent(struct task *task)
-{
-    if (!task->holds_vfork_parent)
-        return;
-    task->holds_vfork_parent = false;
-    wait_queue_wake(&task->process->events, POLLPRI);
-}
-
-static void end_host_thread(struct task *task)
-{
-    struct rusage usage;
-
-    task_run_work(task);
-    if (task->thread && platform_exit(TAKE(task->thread), &usage))
-        task->process->final_usage = usage_from_rusage(&usage);
-    task_run_work(task);
-}
-
-static void release_resources(struct task *task)
-{
-    signal_task_exit(task);
-    if (task->thread)
-        futex_release_all(task);
-    task_free_vfork_parent(task);
-    fd_table_put(TAKE(task->fds));
-    fs_context_put(TAKE(task->fs));
-    end_host_thread(task);
-    mm_put(TAKE(task->mm));
-}
-
-void task_finish(struct task *task)
-{
-    AUTO_TASK struct task *held = task_get(task);
-    struct process *process = task->process;
-    struct kernel *kernel = task->kernel;
-
-    task->must_exit = true;
-    ptrace_task_exiting(task);
-    held->state = TASK_EXITING;
-    release_resources(task);
-
-    task->state = TASK_ZOMBIE;
-    list_remove(&task->process_link);
-    process->task_count--;
-    disown_children(task);
-    wait_queue_wake(&process->events, process_is_zombie(process) ? POLLIN : POLLPRI);
-    if (!task_is_leader(task))
-        task_release(task);
-    if (process_is_zombie(process))
-        finish_process(task);
-    if (TAKE(task->fiber)) {
-        kernel->tasks->fiber_count--;
-        kernel_stop_if_empty(kernel);
-    }
+    kernel->tasks->is_ending = true;
+    wait_queue_wake(&kernel->tasks->ending, POLLHUP);
+    list_for_each(process, &kernel->tasks->processes, struct process, kernel_link)
+        process_begin_exit(process, SIGKILL);
+    kernel_stop_if_empty(kernel);
 }

@@ -1,4 +1,4 @@
-/* How tasks end, and what their parents hear. A status is in wait()'s format: `code << 8`, or a signal's number. */
+/* Telling tasks to end. A status is in wait()'s format: `code << 8`, or a signal's number. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,14 +31,8 @@ void process_begin_exit(struct process *process, int status);
 /* Kills every process and refuses new ones, as the end of process 1 does. Calls kernel_stop() once none is left. */
 void kernel_end_all_tasks(struct kernel *kernel);
 
-/* Record a completed group stop or a continuation for wait(), and wake the parent. The caller sends SIGCHLD. */
-void process_report_stop(struct process *process, int signo);
-void process_report_continue(struct process *process);
-
-/* Hands a zombie to its parent, or reaps it if nobody will wait for it. */
-void process_notify_parent(struct process *process);
-/* Removes a zombie from the table. The process may be freed. */
-void process_reap(struct process *process);
+/* Call when a task's fiber ends. */
+void kernel_stop_if_empty(struct kernel *kernel);
 
 /* The CLD_* code for an exit status, and the exit code or signal that goes with it. */
 int exit_status_code(int status);

@@ -1,4 +1,4 @@
-/* The id space, private to sentry/task/. An id is in use while it names a task, a process group or a session. */
+/* The id space. An id is in use while it names a task, a process group or a session. */
 #pragma once
 
 #include "base/macros.h"

@@ -1,12 +1,10 @@
-/* Resource limits: their first values, who may change them, and the three that the host has to enforce. */
+/* Resource limits: their first values, and the three that the host has to enforce. */
 #include "sentry/task/rlimit.h"
 
 #include <sys/syscall.h>
 
 #include "policy/policy.h"
-#include "sentry/task/internal.h"
 #include "sentry/task/task.h"
-#include "sentry/time/time.h"
 
 uint64_t task_rlimit(const struct task *task, int resource)
 {
@@ -56,28 +54,4 @@ void rlimits_apply_on_host(struct task *task)
     mirror(task, RLIMIT_AS);
     mirror(task, RLIMIT_DATA);
     mirror(task, RLIMIT_STACK);
-}
-
-int process_set_rlimit(struct task *caller, struct process *process, int resource, struct rlimit_pair limit)
-{
-    struct rlimit_pair old = process->rlimits[resource];
-
-    if (limit.soft > limit.hard)
-        return -EINVAL;
-    if (resource == RLIMIT_NOFILE && limit.hard > RLIMIT_MAX_FILES)
-        return -EPERM;
-    if (limit.hard > old.hard && !task_has_capability(caller, CAP_SYS_RESOURCE))
-        return -EPERM;
-    process->rlimits[resource] = limit;
-
-    struct task *agent = process == caller->process ? caller : process_live_task(process);
-    if (!agent || limit.soft == old.soft)
-        return 0;
-    if (resource == RLIMIT_AS || resource == RLIMIT_DATA || resource == RLIMIT_STACK)
-        task_update_host(agent, HOST_RLIMITS);
-    if (resource == RLIMIT_CPU && timers_apply_cpu_limit(process) < 0) {
-        process->rlimits[resource] = old;
-        return -ENOMEM;
-    }
-    return 0;
 }

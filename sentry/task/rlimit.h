@@ -23,5 +23,5 @@ uint64_t task_rlimit(const struct task *task, int resource);
 /* The limits of a process started from nothing. */
 void rlimits_init(struct rlimit_pair limits[RLIMIT_COUNT], const struct policy_limits *policy);
 
-/* setrlimit() by `caller` on `process`. May park. Returns 0, -EINVAL or -EPERM. */
-int process_set_rlimit(struct task *caller, struct process *process, int resource, struct rlimit_pair limit);
+/* Parks. Passes on those that the host enforces. */
+void rlimits_apply_on_host(struct task *task);

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 
 #include "sentry/core/kernel.h"
-#include "sentry/task/internal.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 

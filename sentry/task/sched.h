@@ -60,3 +60,12 @@ bool sched_policy_is_realtime(int policy);
 
 /* sched_setscheduler() and its kin. Returns 0, -EINVAL or -EPERM. */
 int task_set_scheduler(const struct task *caller, struct task *target, const struct sched_request *request);
+
+enum host_setting {
+    HOST_RLIMITS = 1 << 0,
+    HOST_AFFINITY = 1 << 1,
+    HOST_NICE = 1 << 2,
+};
+
+/* Has the task pass a setting on to its host thread before its guest next runs. */
+void task_update_host(struct task *task, enum host_setting setting);

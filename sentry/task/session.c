@@ -3,9 +3,7 @@
 
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
-#include "sentry/signal/signal.h"
 #include "sentry/task/ids.h"
-#include "sentry/task/internal.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 
@@ -62,24 +60,6 @@ bool group_is_orphaned(const struct process_group *group)
             return false;
     }
     return true;
-}
-
-void group_raise(struct process_group *group, int signo)
-{
-    list_for_each(member, &group->members, struct process, group_link)
-        signal_raise_process(member, signo);
-}
-
-void group_hang_up_if_stranded(struct process_group *group)
-{
-    bool has_stopped_member = false;
-
-    list_for_each(member, &group->members, struct process, group_link)
-        has_stopped_member |= !process_is_zombie(member) && member->signals.stopped;
-    if (has_stopped_member && group_is_orphaned(group)) {
-        group_raise(group, SIGHUP);
-        group_raise(group, SIGCONT);
-    }
 }
 
 void process_join_group(struct process *process, struct process_group *group)

@@ -13,7 +13,8 @@ struct session {
     struct kernel *kernel;
     int id;
     unsigned references;
-    struct tty *tty;   /* the controlling terminal or NULL; sentry/tty/ sets and clears it */
+    struct tty *tty;                           /* the controlling terminal or NULL; sentry/tty/ sets and clears it */
+    void (*tell_tty_of_stop)(struct tty *tty); /* likewise: called when one of its processes has stopped */
     bool is_outer_job; /* likewise: its leader's group is a job of the user's shell, which can continue it */
 };
 
@@ -33,11 +34,13 @@ void group_put(struct process_group *group);
 struct session *process_session(const struct process *process);
 bool process_leads_session(const struct process *process);
 
+/* Moves the process to `group`, or with NULL out of any. */
+void process_join_group(struct process *process, struct process_group *group);
+/* Whether a member with this parent keeps the group from being orphaned. */
+bool process_anchors_group(const struct process *parent, const struct process_group *group);
+
 /* Whether no live member has a parent in another group of the same session, and it is no outer job. */
 bool group_is_orphaned(const struct process_group *group);
-
-/* Sends every member a signal from the kernel. */
-void group_raise(struct process_group *group, int signo);
 
 /* setpgid() and setsid(), with their errors. The second returns the new id. */
 int process_set_group(struct task *caller, int pid, int pgid);

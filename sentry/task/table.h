@@ -7,10 +7,9 @@
 #include <stdint.h>
 
 #include "base/list.h"
-#include "sentry/limits/limits.h"
-#include "sentry/task/machine.h"
 #include "sentry/task/sched.h"
 #include "sentry/task/usage.h"
+#include "sentry/task/wait.h"
 
 struct kernel;
 struct process;
@@ -34,14 +33,13 @@ struct tasks {
     uint64_t tasks_created;
     struct cpu_mask cpus;     /* that the sandbox may run on */
     struct usage ended_usage; /* of the processes that have ended */
-    struct machine_state machine;
-    struct memory_watch memory_watch;
-    struct cpu_throttle cpu_throttle;
+    struct usage cpu_shown;   /* the most that sandbox_cpu_usage() has given */
     char hostname[UTS_NAME_SIZE];
     char domain_name[UTS_NAME_SIZE];
     struct seccomp_filter *profile; /* the policy's, or NULL */
     unsigned fiber_count;
-    bool is_ending; /* since kernel_end_all_tasks() */
+    bool is_ending;           /* since kernel_end_all_tasks() */
+    struct wait_queue ending; /* woken by that */
     struct id_page *id_pages[PID_LIMIT / IDS_PER_PAGE];
 };
 
@@ -49,6 +47,3 @@ struct tasks {
 struct task *task_find(const struct kernel *kernel, int tid);
 struct process *process_find(const struct kernel *kernel, int pid);
 struct process_group *group_find(const struct kernel *kernel, int pgid);
-
-/* Takes the limit on tasks from kernel->policy. */
-void tasks_follow_limit(struct kernel *kernel);

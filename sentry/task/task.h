@@ -10,19 +10,49 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
 #include "base/list.h"
-#include "sentry/core/guest.h"
-#include "sentry/core/run.h"
-#include "sentry/core/wait.h"
-#include "sentry/signal/state.h"
+#include "sentry/core/kernel.h"
 #include "sentry/task/cred.h"
+#include "sentry/task/guest.h"
 #include "sentry/task/rlimit.h"
 #include "sentry/task/sched.h"
+#include "sentry/task/signal_state.h"
+#include "sentry/task/timer_state.h"
 #include "sentry/task/usage.h"
-#include "sentry/time/state.h"
+#include "sentry/task/wait.h"
 
 #define TASK_COMM_SIZE 16
+
+/* Something that only a task's own fiber can do, such as a platform_call. */
+struct task_work {
+    struct list link;
+    void (*run)(struct task *task, struct task_work *work); /* may park, and may free `work` */
+};
+
+/* What the task has been lent of its own state: see sentry/run/loan.h. */
+struct task_loan {
+    void (*recall)(struct task *task); /* NULL unless it holds a loan */
+    struct list link;                  /* in the kernel's `loans` */
+    int fd;                            /* the file that is lent, or -1 */
+    int sink;                          /* the last descriptor through which it wrote to /dev/null */
+};
+
+/* Embedded in struct task as `core`. Starts zeroed. */
+struct task_core {
+    struct list work;
+    bool waiting;     /* parked in task_wait */
+    bool woken;       /* since it last was */
+    bool interrupted; /* since it last looked at its signals and work */
+    bool host_died;   /* the host killed its process */
+    long call;        /* the number of the call that it is in, or -1 */
+    uint64_t call_count, wait_count;
+    struct task_loan loan;
+    struct {
+        long call;
+        int64_t deadline;
+        bool valid; /* whoever runs a signal handler clears this */
+    } restart;
+};
 
 enum task_state {
     TASK_ALIVE,
@@ -113,10 +143,6 @@ struct process {
     struct exit_watcher *watcher;   /* see spawn.h */
 };
 
-/* Sets kernel->tasks (see table.h), and starts the reaper unless the command is to be process 1. */
-int tasks_init(struct kernel *kernel, struct error *error);
-void tasks_destroy(struct kernel *kernel);
-
 struct task *task_get(struct task *task);
 /* Accepts NULL, as does process_put(). */
 void task_put(struct task *task);
@@ -141,6 +167,25 @@ static inline bool task_must_exit(const struct task *task)
     return task->must_exit;
 }
 
+/* Whether signal_deliver() has something to do, so that an interruptible wait must end. */
+static inline bool signal_pending(const struct task *task)
+{
+    return task->signals.interrupted || task->must_exit;
+}
+
+/* Whether something must see every call that it makes, so that the guest must answer none by itself. */
+static inline bool task_is_watched(const struct task *task)
+{
+    return task->seccomp || task->ptrace || task->kernel->calls_are_watched;
+}
+
+/* Brings the task's signal mask, actions and descriptors up to date with what its guest has done to them. */
+static inline void loan_recall(struct task *task)
+{
+    if (task->core.loan.recall)
+        task->core.loan.recall(task);
+}
+
 static inline bool task_is_leader(const struct task *task)
 {
     return task->process->leader == task;
@@ -156,15 +201,14 @@ static inline int process_parent_id(const struct process *process)
     return process->parent ? process->parent->pid : 0;
 }
 
+/* The same for the process's signals. */
+void loan_recall_process(struct process *process);
+
 /* A task of the process that has a host thread and has not begun to exit, the leader if possible; or NULL. Borrowed. */
 struct task *process_live_task(const struct process *process);
 
 /* Whether it is the process 1 that only collects orphans. Its leader has no thread, fiber, fds, fs or mm. */
 bool process_is_reaper(const struct process *process);
-
-/* The state as /proc shows it: R, S, T, t or Z. A task in a native sleep counts as running: only the host knows better.
- */
-char task_state_letter(const struct task *task);
 
 /* Truncates `name` to fit. */
 void task_set_comm(struct task *task, const char *name);

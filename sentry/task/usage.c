@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
-#include "sentry/time/time.h"
 
 void usage_add(struct usage *total, const struct usage *part)
 {
@@ -57,6 +56,44 @@ struct usage usage_from_rusage(const struct rusage *rusage)
     };
 }
 
+/* A thread by which to name the host process, or NULL if it has none. */
+static const struct platform_thread *any_host_thread(const struct process *process)
+{
+    list_for_each(task, &process->tasks, struct task, process_link) {
+        if (task->thread)
+            return task->thread;
+    }
+    return NULL;
+}
+
+static int64_t host_process_time(const struct platform_thread *thread, enum cpu_measure measure)
+{
+    return clock_now(cpu_clock_id(platform_host_pid(thread), measure));
+}
+
+/* The host samples user and system time at ticks. Like getrusage, share out the precise total in their proportion. */
+struct cpu_time process_cpu_time(const struct process *process)
+{
+    const struct platform_thread *thread = any_host_thread(process);
+
+    if (!thread)
+        return (struct cpu_time){ 0 };
+    int64_t total = host_process_time(thread, CPU_PRECISE);
+    int64_t user_sampled = host_process_time(thread, CPU_USER);
+    int64_t all_sampled = host_process_time(thread, CPU_USER_AND_SYSTEM);
+    int64_t user = all_sampled > user_sampled ? (int64_t)((__int128)total * user_sampled / all_sampled) : total;
+    return (struct cpu_time){ .user = user, .system = total - user };
+}
+
+int64_t process_cpu_clock(const struct process *process, enum cpu_measure measure)
+{
+    const struct platform_thread *thread = any_host_thread(process);
+
+    if (thread)
+        return host_process_time(thread, measure);
+    return (int64_t)(process->final_usage.user_ns + (measure == CPU_USER ? 0 : process->final_usage.system_ns));
+}
+
 struct usage process_usage(const struct process *process)
 {
     if (process_is_zombie(process) || process_is_reaper(process))
@@ -81,7 +118,7 @@ int64_t task_cpu_time(const struct task *task)
 struct usage sandbox_cpu_usage(struct kernel *kernel)
 {
     struct usage total = kernel->tasks->ended_usage;
-    struct usage *shown = &kernel->tasks->machine.cpu_shown;
+    struct usage *shown = &kernel->tasks->cpu_shown;
 
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
         if (!process_is_zombie(process)) {

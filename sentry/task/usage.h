@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 #include <sys/resource.h>
+#include <time.h>
 
 struct kernel;
 struct process;
@@ -25,6 +26,32 @@ static inline void io_counts_add(struct io_counts *total, struct io_counts part)
     total->calls += part.calls;
     total->bytes += part.bytes;
 }
+
+/* A negative clock id is the complement of a process or thread id, above these three bits. */
+#define CPU_CLOCK_ID_SHIFT 3
+#define CPU_CLOCK_OF_THREAD 4
+#define CPU_CLOCK_MEASURE_MASK 3
+
+static inline clockid_t cpu_clock_id(pid_t id, int kind)
+{
+    return (clockid_t)(~(uint32_t)id << CPU_CLOCK_ID_SHIFT | kind);
+}
+
+/* As in the low bits of a negative clock id. */
+enum cpu_measure {
+    CPU_USER_AND_SYSTEM,
+    CPU_USER,
+    CPU_PRECISE,
+};
+
+struct cpu_time {
+    int64_t user, system;
+};
+
+/* What all the threads of a process have used, dead ones too. Zero once the last has been through platform_exit. */
+struct cpu_time process_cpu_time(const struct process *process);
+/* One measure of it, which stands still once the process has ended. */
+int64_t process_cpu_clock(const struct process *process, enum cpu_measure measure);
 
 /* Sums the counts, and keeps the larger peak. */
 void usage_add(struct usage *total, const struct usage *part);

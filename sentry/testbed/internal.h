@@ -24,7 +24,6 @@ struct decoy {
 };
 
 struct testbed {
-    bool watches_calls; /* something is traced or injected */
     bool needs_native_calls;
     uint64_t *call_counts; /* by number, while anything is injected */
     struct decoy *decoys;

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "gofer/protocol/launcher.h"
 #include "policy/policy.h"
-#include "sentry/control/control.h"
+#include "sentry/core/launcher.h"
 #include "sentry/core/syscall.h"
 #include "sentry/signal/signal.h"
 #include "sentry/testbed/internal.h"
@@ -67,8 +67,8 @@ int testbed_init(struct kernel *kernel, struct error *error)
         testbed->call_counts = mem_alloc_array(SYSCALL_SET_SIZE, sizeof(*testbed->call_counts));
     if (!testbed->notice || (policy->injection_count && !testbed->call_counts))
         return error_set(error, "out of memory");
-    testbed->watches_calls = policy->traces || policy->injection_count;
-    testbed->needs_native_calls = testbed->watches_calls && watches_native_calls(kernel);
+    kernel->calls_are_watched = policy->traces || policy->injection_count;
+    testbed->needs_native_calls = kernel->calls_are_watched && watches_native_calls(kernel);
     return find_decoys(kernel, error);
 }
 
@@ -85,11 +85,6 @@ void testbed_destroy(struct kernel *kernel)
     mem_free(testbed->tally);
     mem_free(testbed->notice);
     mem_free(testbed);
-}
-
-bool testbed_watches_calls(const struct kernel *kernel)
-{
-    return kernel->testbed->watches_calls;
 }
 
 bool testbed_needs_native_calls(const struct kernel *kernel)
@@ -161,7 +156,7 @@ static void send_trace(struct task *task, const struct trace_record *record)
 
     write_u32(&notice, SENTRY_TRACE);
     trace_record_write(&notice, record);
-    control_notify(task->kernel, &notice);
+    launcher_notify(task->kernel, &notice);
 }
 
 void testbed_trace_first_exec(struct task *task, const char *name, const char *const *argv)
@@ -199,7 +194,7 @@ static long make_watched(struct task *task, struct platform_trap *call, call_mak
 
 long testbed_make_call(struct task *task, struct platform_trap *call, call_maker *make)
 {
-    long result = task->kernel->testbed->watches_calls ? make_watched(task, call, make) : make(task, call);
+    long result = task->kernel->calls_are_watched ? make_watched(task, call, make) : make(task, call);
 
     judge_call(task, call, result);
     return result;

@@ -15,8 +15,6 @@ struct task;
 int testbed_init(struct kernel *kernel, struct error *error);
 void testbed_destroy(struct kernel *kernel);
 
-/* Whether calls are traced or tampered with, so that a guest must answer none by itself. */
-bool testbed_watches_calls(const struct kernel *kernel);
 /* Whether a call that the host would run has to be traced or tampered with. */
 bool testbed_needs_native_calls(const struct kernel *kernel);
 

@@ -8,16 +8,6 @@
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"
 
-/* A negative clock id is the complement of a process or thread id, above these three bits. */
-#define CPU_CLOCK_ID_SHIFT 3
-#define CPU_CLOCK_OF_THREAD 4
-#define CPU_CLOCK_MEASURE_MASK 3
-
-static clockid_t cpu_clock_id(pid_t id, int kind)
-{
-    return (clockid_t)(~(uint32_t)id << CPU_CLOCK_ID_SHIFT | kind);
-}
-
 struct guest_clock guest_clock_of_process(struct process *process, enum cpu_measure measure)
 {
     return (struct guest_clock){ .process = process_get(process), .measure = measure };
@@ -80,49 +70,11 @@ int guest_clock_check_timers(const struct task *task, const struct guest_clock *
     return clock->wakes_machine && !task_has_capability(task, CAP_WAKE_ALARM) ? -EPERM : 0;
 }
 
-/* A thread by which to name the host process, or NULL if it has none. */
-static const struct platform_thread *any_host_thread(const struct process *process)
-{
-    list_for_each(task, &process->tasks, struct task, process_link) {
-        if (task->thread)
-            return task->thread;
-    }
-    return NULL;
-}
-
-static int64_t host_process_time(const struct platform_thread *thread, enum cpu_measure measure)
-{
-    return clock_now(cpu_clock_id(platform_host_pid(thread), measure));
-}
-
-/* The host samples user and system time at ticks. Like getrusage, share out the precise total in their proportion. */
-struct cpu_time process_cpu_time(const struct process *process)
-{
-    const struct platform_thread *thread = any_host_thread(process);
-
-    if (!thread)
-        return (struct cpu_time){ 0 };
-    int64_t total = host_process_time(thread, CPU_PRECISE);
-    int64_t user_sampled = host_process_time(thread, CPU_USER);
-    int64_t all_sampled = host_process_time(thread, CPU_USER_AND_SYSTEM);
-    int64_t user = all_sampled > user_sampled ? (int64_t)((__int128)total * user_sampled / all_sampled) : total;
-    return (struct cpu_time){ .user = user, .system = total - user };
-}
-
-static int64_t process_time(const struct process *process, enum cpu_measure measure)
-{
-    const struct platform_thread *thread = any_host_thread(process);
-
-    if (thread)
-        return host_process_time(thread, measure);
-    return (int64_t)(process->final_usage.user_ns + (measure == CPU_USER ? 0 : process->final_usage.system_ns));
-}
-
 int64_t guest_clock_now(const struct guest_clock *clock)
 {
     if (clock->task)
         return task_cpu_time(clock->task);
-    return clock->process ? process_time(clock->process, clock->measure) : clock_now(clock->wall);
+    return clock->process ? process_cpu_clock(clock->process, clock->measure) : clock_now(clock->wall);
 }
 
 int64_t guest_clock_read(struct task *task, const struct guest_clock *clock)

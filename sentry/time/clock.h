@@ -2,16 +2,10 @@
 #pragma once
 
 #include "base/clock.h"
+#include "sentry/task/usage.h"
 
 struct process;
 struct task;
-
-/* As in the low bits of a negative clock id. */
-enum cpu_measure {
-    CPU_USER_AND_SYSTEM,
-    CPU_USER,
-    CPU_PRECISE,
-};
 
 struct guest_clock {
     clockid_t wall;          /* unless it has a `process` */

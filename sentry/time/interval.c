@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
-#include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"
 

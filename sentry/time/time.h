@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "platform/platform.h"
-#include "sentry/time/state.h"
+#include "sentry/task/timer_state.h"
 
 struct process;
 struct task;
@@ -12,13 +12,6 @@ struct task;
  * malformed. */
 MUST_USE int copy_duration_from_guest(struct task *task, int64_t *ns, guest_addr from);
 MUST_USE int copy_duration_to_guest(struct task *task, guest_addr to, int64_t ns);
-
-struct cpu_time {
-    int64_t user, system;
-};
-
-/* What all the threads of a process have used, dead ones too. Zero once the last has been through platform_exit. */
-struct cpu_time process_cpu_time(const struct process *process);
 
 /* Call when a process starts and whenever its RLIMIT_CPU changes. Returns 0 or -ENOMEM. */
 int timers_apply_cpu_limit(struct process *process);

@@ -38,6 +38,13 @@ static void leave_session(struct tty *tty)
     tty_put(tty);
 }
 
+/* If it is the command on the user's terminal, the run is suspended. */
+static void process_stopped(struct tty *tty)
+{
+    if (tty->relay)
+        relay_notice_stop(tty->relay);
+}
+
 void tty_make_controlling(struct tty *tty, struct process *leader)
 {
     struct session *session = process_session(leader);
@@ -46,6 +53,7 @@ void tty_make_controlling(struct tty *tty, struct process *leader)
     leave_session(tty);
     leave_session(session->tty);
     session->tty = tty;
+    session->tell_tty_of_stop = process_stopped;
     session->is_outer_job = leader->watcher && tty->relay && relay_can_suspend(tty->relay);
     tty->session = session_get(session);
     tty->foreground = group_get(leader->group);
@@ -77,14 +85,6 @@ struct process *job_control_stopped_leader(const struct tty *tty)
         tty->session && tty->session->is_outer_job ? process_find(tty->kernel, tty->session->id) : NULL;
 
     return leader && !leader->is_exiting && leader->signals.stopped ? leader : NULL;
-}
-
-void tty_process_stopped(const struct process *process)
-{
-    const struct tty *tty = process_session(process)->tty;
-
-    if (tty && tty->relay)
-        relay_notice_stop(tty->relay);
 }
 
 static void move_foreground(struct tty *tty, struct process_group *group)

@@ -3,7 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/memory.h"
-#include "sentry/fs/stream/stream.h"
+#include "sentry/limits/limits.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/tty/devices.h"
@@ -75,7 +75,7 @@ static long write_some(struct tty *tty, struct guest_io *from)
     long count = guest_io_get(from, bytes, size);
     if (count <= 0)
         return count;
-    if (output_add(tty, bytes, tty->relay ? stream_charge_output(tty->kernel, count) : (size_t)count) < 0)
+    if (output_add(tty, bytes, tty->relay ? limits_charge_output(tty->kernel, count) : (size_t)count) < 0)
         return -ENOMEM;
     tty_wake_far_side(tty, TTY_READABLE);
     return count;

@@ -25,9 +25,6 @@ void tty_make_controlling(struct tty *tty, struct process *leader);
 /* Call once a session's leader has ended: hangs up the foreground group. */
 void tty_end_session(struct session *session);
 
-/* Call when a process has stopped. If it is the command on the user's terminal, the run is suspended. */
-void tty_process_stopped(const struct process *process);
-
 /* tty_nr and tpgid of /proc/PID/stat: 0 and -1 for a process without a controlling terminal. */
 int tty_device_of(const struct process *process);
 int tty_foreground_of(const struct process *process);

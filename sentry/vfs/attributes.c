@@ -6,8 +6,8 @@
 
 #include <unistd.h>
 
-#include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/facts.h"
 #include "sentry/vfs/mount.h"

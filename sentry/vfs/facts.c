@@ -10,7 +10,6 @@
 #include "platform/fast_path.h"
 #include "policy/policy.h"
 #include "sentry/task/task.h"
-#include "sentry/testbed/testbed.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/state.h"
@@ -30,8 +29,7 @@ bool vfs_facts_hold_for(const struct task *task)
     const struct policy *policy = task->kernel->policy;
     const struct vfs *vfs = task->kernel->vfs;
 
-    if (!policy->fast_path || policy->audit || vfs->facts_disabled || task->seccomp || task->ptrace ||
-        testbed_watches_calls(task->kernel))
+    if (!policy->fast_path || policy->audit || vfs->facts_disabled || task_is_watched(task))
         return false;
     /* With no descriptor to spare, an open fails before it looks at the name. */
     return task->cred->uid.fs == policy->identity.uid && task->cred->uid.real == policy->identity.uid &&
@@ -81,7 +79,7 @@ static void publish(struct vfs *vfs, const struct trail *trail, const char *name
 
 void vfs_facts_learn(struct task *task, const char *name)
 {
-    if (name[0] != '/' || !vfs_facts_hold_for(task) || testbed_watches_name(name))
+    if (name[0] != '/' || !vfs_facts_hold_for(task))
         return;
 
     struct vfs *vfs = task->kernel->vfs;

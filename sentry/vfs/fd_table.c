@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/lock.h"
 

@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #include "base/list.h"
-#include "sentry/core/guest.h"
-#include "sentry/core/wait.h"
+#include "sentry/task/guest.h"
+#include "sentry/task/wait.h"
 #include "sentry/vfs/inode.h"
 #include "sentry/vfs/path.h"
 

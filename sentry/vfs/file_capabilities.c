@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "sentry/task/cred.h"
 #include "sentry/vfs/inode.h"
 
 struct file_capabilities file_capabilities_parse(const void *value, size_t size)

@@ -1,20 +1,12 @@
 /* The capabilities that `setcap` gives a program. They are kept in an extended attribute. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "sentry/task/cred.h"
 
 struct inode;
 struct task;
 
 #define FILE_CAPABILITIES_NAME "security.capability"
-
-struct file_capabilities {
-    bool is_present;
-    bool is_effective; /* the program starts with all that it is permitted in force */
-    uint64_t permitted, inheritable;
-};
 
 /* Not present if the attribute's value is malformed. */
 struct file_capabilities file_capabilities_parse(const void *value, size_t size);

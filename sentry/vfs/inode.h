@@ -180,11 +180,12 @@ struct superblock_ops {
 struct superblock {
     const struct superblock_ops *ops;
     struct kernel *kernel;
-    const char *type;              /* as /proc/mounts shows it; not copied */
-    uint64_t magic;                /* as statfs shows it */
-    uint64_t dev;                  /* a fresh anonymous device, which the filesystem may replace */
-    bool changes_only_through_vfs; /* true of its names and permissions: set it to allow facts.h to rely on them */
-    bool has_fleeting_names;       /* they cost nothing to look up, and may go unnoticed: none is cached while unused */
+    const struct policy_mount *origin; /* the entry of the policy's mounts that it is, or NULL */
+    const char *type;                  /* as /proc/mounts shows it; not copied */
+    uint64_t magic;                    /* as statfs shows it */
+    uint64_t dev;                      /* a fresh anonymous device, which the filesystem may replace */
+    bool changes_only_through_vfs;     /* true of its names and permissions: set it to allow facts.h to rely on them */
+    bool has_fleeting_names; /* they cost nothing to look up, and may go unnoticed: none is cached while unused */
     uint64_t last_ino;
     uint32_t references;
 };

@@ -6,8 +6,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sentry/fs/dev/dev.h"
-#include "sentry/ipc/pipe.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/directory.h"
@@ -15,6 +13,7 @@
 #include "sentry/vfs/names.h"
 #include "sentry/vfs/notify.h"
 #include "sentry/vfs/report.h"
+#include "sentry/vfs/state.h"
 #include "sentry/vfs/vfs.h"
 #include "sentry/vfs/walk.h"
 
@@ -91,8 +90,8 @@ static int open_inode(struct task *task, struct inode *inode, int flags, struct 
     if (inode->ops->open_special)
         return inode->ops->open_special(task, inode, flags, result);
     if (S_ISFIFO(mode))
-        return fifo_open(task, inode, flags, result);
-    return S_ISCHR(mode) || S_ISBLK(mode) ? device_open(task, inode, flags, result) : -ENXIO;
+        return vfs_of(inode)->open_fifo(task, inode, flags, result);
+    return S_ISCHR(mode) || S_ISBLK(mode) ? vfs_of(inode)->open_device(task, inode, flags, result) : -ENXIO;
 }
 
 /* Opens what has passed its checks, or has just been made and needs none. */

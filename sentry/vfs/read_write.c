@@ -4,8 +4,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "sentry/observe/observe.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/file.h"

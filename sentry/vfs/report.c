@@ -7,7 +7,7 @@
 
 #include "policy/path_text.h"
 #include "policy/policy.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/state.h"

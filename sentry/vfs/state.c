@@ -93,3 +93,9 @@ void vfs_destroy(struct kernel *kernel)
     hash_destroy(&vfs->dentries);
     mem_free(TAKE(kernel->vfs));
 }
+
+void vfs_set_openers(struct kernel *kernel, special_opener *open_fifo, special_opener *open_device)
+{
+    kernel->vfs->open_fifo = open_fifo;
+    kernel->vfs->open_device = open_device;
+}

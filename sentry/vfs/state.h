@@ -6,11 +6,12 @@
 #include "base/hash.h"
 #include "base/list.h"
 #include "sentry/core/kernel.h"
-#include "sentry/vfs/file.h"
 #include "sentry/vfs/mount.h"
+#include "sentry/vfs/vfs.h"
 
 struct vfs {
     struct kernel *kernel;
+    special_opener *open_fifo, *open_device;
 
     struct hash_table dentries;  /* by parent and name */
     struct list unused_dentries; /* those that only the cache keeps, oldest first */

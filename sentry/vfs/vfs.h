@@ -14,6 +14,10 @@ void vfs_destroy(struct kernel *kernel);
 /* Unmounts everything and drops every cached name, so that the filesystems can be freed. Safe to call twice. */
 void vfs_unmount_all(struct kernel *kernel);
 
+/* Who opens FIFOs and device nodes, of whichever filesystem. Call it before any task runs. */
+typedef int special_opener(struct task *task, struct inode *node, int flags, struct file **result);
+void vfs_set_openers(struct kernel *kernel, special_opener *open_fifo, special_opener *open_device);
+
 struct open_request {
     int flags;
     uint32_t mode;

@@ -4,7 +4,7 @@
 #include <linux/close_range.h>
 #include <sys/syscall.h>
 
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/vfs/async.h"
 #include "sentry/vfs/inotify.h"
 #include "syscalls/file/handlers.h"

@@ -4,7 +4,6 @@
 #include <linux/openat2.h>
 
 #include "sentry/testbed/testbed.h"
-#include "sentry/vfs/facts.h"
 #include "syscalls/file/handlers.h"
 
 #define KNOWN_FLAGS                                                                                            \
@@ -47,7 +46,7 @@ static long open_and_install(struct task *task, int dirfd, guest_addr address, s
     status = vfs_open(task, dirfd, name, &request, &file);
     if (status < 0) {
         if (status == -ENOENT)
-            vfs_facts_learn(task, name);
+            publish_name(task, name);
         testbed_judge_failed_open(task, name, request.flags, status);
         return status;
     }

@@ -1,7 +1,7 @@
 /*
  * read and write in all their forms, lseek, and the copies between files.
  */
-#include "sentry/vfs/copy.h"
+#include "sentry/ipc/copy.h"
 #include "syscalls/file/handlers.h"
 
 typedef long transfer_function(struct task *task, struct file *file, struct guest_io *io, int64_t offset,

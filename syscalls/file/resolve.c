@@ -12,12 +12,18 @@ int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address)
     return MIN(length, 0);
 }
 
+void publish_name(struct task *task, const char *name)
+{
+    if (!testbed_watches_name(name))
+        vfs_facts_learn(task, name);
+}
+
 int resolve_name(struct task *task, int dirfd, const char *name, unsigned walk_flags, struct path *result)
 {
     int status = path_resolve(task, dirfd, name, walk_flags, result);
 
     if (status == -ENOENT)
-        vfs_facts_learn(task, name);
+        publish_name(task, name);
     if (status < 0)
         testbed_judge_failed_look_up(task, name, status);
     return status;

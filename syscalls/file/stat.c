@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "sentry/vfs/attributes.h"
-#include "sentry/vfs/facts.h"
 #include "sentry/vfs/mount.h"
 #include "syscalls/file/handlers.h"
 
@@ -235,7 +234,7 @@ static long read_link_at(struct task *task, int dirfd, guest_addr address, guest
     if (status == 0 && !inode_is_link(path_inode(&path)))
         status = name[0] == '\0' ? -ENOENT : -EINVAL;
     if (status == -ENOENT || status == -EINVAL)
-        vfs_facts_learn(task, name);
+        publish_name(task, name);
     if (status < 0)
         return status;
 

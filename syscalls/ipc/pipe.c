@@ -3,8 +3,8 @@
 
 #include <sys/eventfd.h>
 
-#include "sentry/ipc/eventfd.h"
 #include "sentry/ipc/splice.h"
+#include "sentry/poll/eventfd.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 #include "syscalls/ipc/handlers.h"

@@ -1,7 +1,7 @@
 /* System V semaphores and message queues. */
-#include "sentry/core/wait.h"
 #include "sentry/ipc/message.h"
 #include "sentry/ipc/semaphore.h"
+#include "sentry/task/wait.h"
 #include "sentry/time/time.h"
 #include "syscalls/ipc/handlers.h"
 

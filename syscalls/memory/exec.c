@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "sentry/core/guest.h"
 #include "sentry/loader/exec.h"
+#include "sentry/task/guest.h"
 #include "syscalls/memory/handlers.h"
 
 static long exec_named(struct task *task, int dirfd, guest_addr path, guest_addr argv, guest_addr envp, int flags)

@@ -1,7 +1,7 @@
 /* The time-out and signal mask arguments that the waiting calls share. */
 #pragma once
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 /* Deadlines are for poll_descriptors() and epoll_collect(). A negative time-out means none. */
 int64_t deadline_of_timeout(struct task *task, int64_t ns);

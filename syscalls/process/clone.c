@@ -2,7 +2,7 @@
 #include <linux/sched.h>
 
 #include "sentry/mm/mm.h"
-#include "sentry/task/clone.h"
+#include "sentry/process/clone.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"

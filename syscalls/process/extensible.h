@@ -1,7 +1,7 @@
 /* Structures that carry their own size, so that Linux can extend them. */
 #pragma once
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 /*
  * Reads `guest_size` bytes, a page at most, into a structure of `size`. What the guest lacks is zeroed. Returns 0,

@@ -1,7 +1,7 @@
 /* What a thread library needs of the kernel. The host serves plain futex operations by itself. */
 #include <linux/futex.h>
 
-#include "sentry/task/futex.h"
+#include "sentry/process/futex.h"
 #include "sentry/time/time.h"
 #include "syscalls/process/handlers.h"
 #include "syscalls/process/target.h"

@@ -7,6 +7,7 @@
 
 #include "base/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/limits/machine.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

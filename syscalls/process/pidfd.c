@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "sentry/core/kernel.h"
-#include "sentry/task/pidfd.h"
+#include "sentry/poll/pidfd.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"

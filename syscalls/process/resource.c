@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <sys/times.h>
 
+#include "sentry/process/process.h"
 #include "syscalls/process/handlers.h"
 #include "syscalls/process/target.h"
 

@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <sys/wait.h>
 
-#include "sentry/task/child_wait.h"
-#include "sentry/task/pidfd.h"
+#include "sentry/poll/pidfd.h"
+#include "sentry/process/child_wait.h"
 #include "sentry/task/session.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"

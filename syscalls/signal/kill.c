@@ -1,7 +1,7 @@
 /* The calls that send a signal. */
 #include "sentry/signal/kill.h"
 #include "sentry/fs/proc/proc.h"
-#include "sentry/task/pidfd.h"
+#include "sentry/poll/pidfd.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"

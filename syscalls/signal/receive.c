@@ -1,6 +1,7 @@
 /* The calls by which a task says what becomes of its signals, and waits for them. */
+#include "sentry/poll/signalfd.h"
+#include "sentry/run/deliver.h"
 #include "sentry/signal/calls.h"
-#include "sentry/signal/signalfd.h"
 #include "sentry/signal/stack.h"
 #include "sentry/signal/x86_64/frame.h"
 #include "sentry/task/task.h"

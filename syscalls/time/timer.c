@@ -2,10 +2,10 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
+#include "sentry/poll/timerfd.h"
 #include "sentry/task/task.h"
 #include "sentry/time/interval.h"
 #include "sentry/time/posix.h"
-#include "sentry/time/timerfd.h"
 #include "sentry/vfs/fd_table.h"
 #include "syscalls/time/handlers.h"
 

@@ -21,7 +21,7 @@
 
 #include "base/host.h"
 #include "gofer/protocol/launcher.h"
-#include "sentry/core/boot.h"
+#include "sentry/boot/boot.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/syscall.h"
 #include "sentry/task/task.h"

@@ -81,7 +81,6 @@ struct host_cache {
     struct kernel *kernel;
     struct gofer_client gofer;
     struct disk disk;
-    int64_t stale_before;
 
     struct hash_table nodes;
     struct list unused_nodes;

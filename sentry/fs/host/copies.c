@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/host.h"
 #include "sentry/fs/host/cache.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 
 /* Of starting again because the host wrote the file between two chunks. */
 #define MOST_ATTEMPTS 8

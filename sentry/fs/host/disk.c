@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
-#include "sentry/core/wait.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
+#include "sentry/task/wait.h"
 
 /* So that a small limit still lets the guest make and remove files. */
 #define FREE_BOOKKEEPING_BYTES MIB

@@ -1,7 +1,7 @@
 /* Moves bytes between guests and host descriptors, and keeps the sandbox within --disk-limit and --disk-rate. */
 #pragma once
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 #define DISK_BUFFER_BYTES (256 * KIB)
 

@@ -91,7 +91,7 @@ static void dispatch_event(struct host_cache *cache, const struct host_event *ev
     struct host_directory *directory = next_with_watch(cache, NULL, event->watch);
 
     if (event->mask & IN_Q_OVERFLOW)
-        cache->stale_before = monotonic_now();
+        kernel_refresh_host_files(cache->kernel);
     if (directory)
         host_node_get(directory->node);
     while (directory) {
@@ -115,7 +115,7 @@ static int take_batch(struct host_cache *cache)
     /* Acting on an event may send notices, and their reply would overwrite the reply. */
     AUTO_FREE void *copy = mem_copy(reply.fields.data, reply.fields.size);
     if (!copy) {
-        cache->stale_before = monotonic_now();
+        kernel_refresh_host_files(cache->kernel);
         return -ENOMEM;
     }
     reply.fields.data = copy;

@@ -5,7 +5,7 @@
 #include "base/host.h"
 #include "sentry/core/kernel.h"
 #include "sentry/fs/host/cache.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 
 #define UNWATCHED_LIFETIME (95 * NS_PER_MS)
 /* The host reports no store through a mapping, and no edit through another link or from another machine. */
@@ -26,7 +26,7 @@ static bool is_recent(const struct host_tree *tree, const struct host_directory 
     if (!learnt_at || !tree->mount->live)
         return learnt_at != 0;
     bool is_watched = directory && directory->watch && learnt_at >= directory->watched_since;
-    return learnt_at > tree->cache->stale_before &&
+    return learnt_at > tree->cache->kernel->host_files_stale_before &&
            monotonic_now() - learnt_at < (is_watched ? WATCHED_LIFETIME : UNWATCHED_LIFETIME);
 }
 

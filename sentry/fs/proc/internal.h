@@ -27,6 +27,10 @@ struct task *proc_live_subject(const struct synthetic_node *node);
 /* Checks PROC_GUARDED. An open text file asks again on each read, since its subject may have gained privilege. */
 int proc_check_guard(const struct task *viewer, const struct synthetic_node *node);
 
+/* R, S, T, t or Z. A task in a native sleep counts as running: only the host knows better.
+ */
+char task_state_letter(const struct task *task);
+
 /* Appends `text`, with each of the bytes in `special` as a backslash and three octal digits. */
 void proc_append_escaped(struct buffer *buffer, const char *text, const char *special);
 /* Appends a name that path_format or one of its kin has written, or passes on its error. */

@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sentry/control/host.h"
+#include "sentry/core/launcher.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
+#include "sentry/limits/machine.h"
 
 int proc_show_cpuinfo(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
 {

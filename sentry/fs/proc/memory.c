@@ -4,7 +4,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "sentry/control/host.h"
+#include "sentry/core/launcher.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/mm/mm.h"
 

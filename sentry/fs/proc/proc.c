@@ -5,7 +5,7 @@
 #include <linux/magic.h>
 #include <string.h>
 
-#include "sentry/control/host.h"
+#include "sentry/core/launcher.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
 #include "sentry/net/net.h"

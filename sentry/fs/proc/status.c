@@ -8,9 +8,9 @@
 #include "sentry/fs/proc/internal.h"
 #include "sentry/fs/synthetic/facts.h"
 #include "sentry/mm/mm.h"
-#include "sentry/ptrace/ptrace.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/signal/signal.h"
+#include "sentry/signal/tracee.h"
 #include "sentry/task/session.h"
 #include "sentry/tty/tty.h"
 #include "sentry/vfs/fd_table.h"
@@ -267,4 +267,15 @@ int proc_show_limits(struct task *viewer, const struct synthetic_node *node, str
         buffer_format(text, "%-*s\n", resources[i].unit[0] ? 10 : 0, resources[i].unit);
     }
     return 0;
+}
+
+char task_state_letter(const struct task *task)
+{
+    if (task->state >= TASK_ZOMBIE)
+        return 'Z';
+    if (ptrace_is_stopped(task))
+        return 't';
+    if (task->signals.stopped)
+        return 'T';
+    return task->core.waiting || process_is_reaper(task->process) ? 'S' : 'R';
 }

@@ -15,6 +15,7 @@
 #include "sentry/fs/stream/stream.h"
 #include "sentry/fs/stream/tail.h"
 #include "sentry/ipc/ipc.h"
+#include "sentry/limits/limits.h"
 #include "sentry/signal/signal.h"
 
 #define CHUNK_BYTES (64 * KIB)
@@ -104,11 +105,11 @@ static long write_chunk(struct stream *stream, struct guest_io *from, int64_t of
     long taken = guest_io_get(from, bytes, sizeof(bytes));
     if (taken <= 0)
         return taken;
-    size_t allowed = stream_output_allowance(kernel, taken);
+    size_t allowed = limits_output_allowance(kernel, taken);
     /* Past the limit the launcher is ending the run, and output is dropped. */
     long count = allowed ? move_without_waiting(stream, true, bytes, allowed, offset) : taken;
     guest_io_rewind(from, taken - MAX(count, 0));
-    stream_charge_output(kernel, MAX(count, 0));
+    limits_charge_output(kernel, MAX(count, 0));
     return count;
 }
 

@@ -2,29 +2,9 @@
 
 #include <unistd.h>
 
-#include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/fs/stream/host_stream.h"
-#include "sentry/ipc/ipc.h"
-#include "sentry/observe/observe.h"
 #include "sentry/tty/relay.h"
 #include "sentry/tty/tty.h"
-
-size_t stream_output_allowance(const struct kernel *kernel, size_t size)
-{
-    uint64_t limit = kernel->policy->limits.output_bytes;
-    return limit ? MIN(size, limit - MIN(kernel->ipc->output_bytes, limit)) : size;
-}
-
-size_t stream_charge_output(struct kernel *kernel, size_t size)
-{
-    size_t allowed = stream_output_allowance(kernel, size);
-
-    if (allowed < size && kernel->ipc->output_bytes <= kernel->policy->limits.output_bytes)
-        observe_limit(kernel, NULL, LIMIT_OUTPUT);
-    kernel->ipc->output_bytes += size;
-    return allowed;
-}
 
 /* The streams that are the terminal share one description, `*slave`, which the first of them opens. */
 static int install_terminal(struct kernel *kernel, struct fd_table *table, int fd, int socket, struct tty **terminal,

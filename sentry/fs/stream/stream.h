@@ -17,8 +17,3 @@ struct tty;
  */
 int streams_install(struct kernel *kernel, struct fd_table *table, const int host_fds[3], unsigned terminal_mask,
                     struct tty **terminal);
-
-/* How many of `size` more bytes --output-limit allows. */
-size_t stream_output_allowance(const struct kernel *kernel, size_t size);
-/* Counts `size` bytes against --output-limit, and returns how many of them may go out. Reports the limit once hit. */
-size_t stream_charge_output(struct kernel *kernel, size_t size);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/control/host.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/task/table.h"
 
 #define READ_CHUNK (8 * KIB)

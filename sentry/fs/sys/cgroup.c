@@ -5,6 +5,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/fs/synthetic/facts.h"
 #include "sentry/fs/sys/sys.h"
+#include "sentry/limits/machine.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 

@@ -1,6 +1,6 @@
 /* /sys shows one package of single-threaded cores on one memory node, a loopback interface, and no other device. */
 #include "sentry/fs/sys/sys.h"
-#include "sentry/task/machine.h"
+#include "sentry/limits/machine.h"
 
 #include <linux/magic.h>
 

@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "sentry/fs/tmpfs/node.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/vfs/file.h"
 
 #define SECONDS_PER_DAY (24 * 60 * 60)

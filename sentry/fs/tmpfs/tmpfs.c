@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "sentry/fs/tmpfs/node.h"
-#include "sentry/task/machine.h"
+#include "sentry/limits/machine.h"
 
 #define EMPTY_FOLDER_SIZE 40
 

@@ -4,11 +4,11 @@
 
 #include "base/channel.h"
 #include "base/host.h"
-#include "sentry/core/wait.h"
 #include "sentry/net/inet/tcp.h"
 #include "sentry/net/inet/udp.h"
 #include "sentry/net/state.h"
 #include "sentry/task/task.h"
+#include "sentry/task/wait.h"
 
 #define MESSAGES_PER_TURN 64
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "sentry/net/state.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 
 /* A sockaddr_in6 from before it had a scope. */
 #define SHORTEST_IPV6_ADDRESS offsetof(struct sockaddr_in6, sin6_scope_id)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "sentry/core/guest.h"
+#include "sentry/task/guest.h"
 
 #define FLAG_LOWER_UP 0x10000 /* IFF_LOWER_UP, which <net/if.h> lacks */
 

@@ -7,7 +7,7 @@
 #include "base/host.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/state.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 
 bool outside_takes(const struct net *net, const struct net_endpoint *destination, bool is_served)

@@ -7,7 +7,7 @@
 #include "sentry/net/inet/resolver_stream.h"
 #include "sentry/net/inet/udp.h"
 #include "sentry/net/state.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 
 /* The addresses below the first belong to eth0. */

@@ -9,7 +9,7 @@
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/net.h"
 #include "sentry/net/state.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 
 #define CONGESTION_NAME_SIZE 16
 

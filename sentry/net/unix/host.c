@@ -5,11 +5,10 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/fs/view.h"
 #include "sentry/net/host/connection.h"
 #include "sentry/net/net.h"
 #include "sentry/net/state.h"
-#include "sentry/observe/observe.h"
+#include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/path.h"
@@ -81,8 +80,11 @@ bool unix_host_names(const struct socket *seeker, const struct path *place, stru
     if (!dentry->parent || seeker->type == SOCK_SEQPACKET ||
         (dentry->inode ? !S_ISSOCK(dentry->inode->attributes.mode) : strlen(dentry->name) > NET_UNIX_NEW_NAME_MAX))
         return false;
-    return view_find_mount(kernel, dentry->parent->inode->superblock, &name->mount_index) &&
-           kernel->policy->mounts[name->mount_index].shares_sockets && spell_path(dentry, name->path);
+    const struct policy_mount *mount = dentry->parent->inode->superblock->origin;
+    if (!mount || !mount->shares_sockets)
+        return false;
+    name->mount_index = (uint32_t)(mount - kernel->policy->mounts);
+    return spell_path(dentry, name->path);
 }
 
 static struct unix_host_end *ensure_host_end(struct unix_socket *socket)
@@ -233,7 +235,7 @@ int unix_host_bind(struct task *task, struct unix_socket *socket, const struct n
     int result = end ? gofer_bind_unix(task, &request, &binding, &relay) : -ENOMEM;
     if (result < 0)
         return result;
-    view_refresh(task->kernel);
+    kernel_refresh_host_files(task->kernel);
     if (end->binding || socket->name.length > 0)
         result = -EINVAL;
     else if (request.is_datagram)

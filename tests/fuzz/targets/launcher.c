@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/core/boot.h"
+#include "sentry/boot/boot.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/launcher_client.h"
 #include "tests/fuzz/support/planted.h"

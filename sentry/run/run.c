@@ -1,0 +1,64 @@
+#include "sentry/run/run.h"
+
+#include "platform/fast_path.h"
+#include "sentry/run/deliver.h"
+#include "sentry/run/dispatch.h"
+#include "sentry/run/loan.h"
+#include "sentry/signal/signal.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/facts.h"
+
+static void host_killed(void *owner)
+{
+    struct task *task = owner;
+    siginfo_t info = signal_info(SIGKILL, SI_KERNEL);
+
+    task->core.host_died = true;
+    signal_from_host(task, &info);
+}
+
+/* Either step may park, and more may come meanwhile. */
+static void prepare_return(struct task *task)
+{
+    do {
+        task->core.interrupted = false;
+        task_run_work(task);
+        signal_deliver(task);
+    } while (task->core.interrupted && !task_must_exit(task));
+}
+
+void task_run(struct task *task)
+{
+    struct platform_trap trap = { .kind = TRAP_INTERRUPT };
+    long result = 0;
+
+    task->core.call = -1;
+    platform_set_owner(task->thread, host_killed, task);
+    for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
+        enum run_mode mode = dispatch_run_mode(task);
+
+        platform_set_debugged(task->thread, task->ptrace);
+        platform_share_names(task->thread, vfs_facts_hold_for(task));
+        loan_grant(task, trap.kind == TRAP_SYSCALL ? &trap : NULL, result);
+        platform_run(task->thread, mode, &trap);
+        loan_recall(task);
+        switch (trap.kind) {
+        case TRAP_SYSCALL:
+        case TRAP_FOREIGN:
+            loans_recall_for(task, &trap);
+            result = dispatch_call(task, mode, &trap);
+            break;
+        case TRAP_FAULT:
+            signal_force(task, &trap.info);
+            break;
+        case TRAP_SIGNAL:
+            signal_from_host(task, &trap.info);
+            break;
+        case TRAP_DEATH:
+            host_killed(task);
+            break;
+        case TRAP_INTERRUPT:
+            break;
+        }
+    }
+}

@@ -15,7 +15,7 @@
 #include "sentry/fs/sys/sys.h"
 #include "sentry/fs/tmpfs/tmpfs.h"
 #include "sentry/ipc/pipe.h"
-#include "sentry/net/net.h"
+#include "sentry/net/unix/host.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/vfs.h"
 
@@ -177,7 +177,7 @@ static int add_node(struct kernel *kernel, uint32_t index, mode_t mode)
     if (result < 0 || S_ISLNK(mode))
         return result == -EEXIST && !S_ISSOCK(mode) ? 0 : result;
     if (S_ISSOCK(mode))
-        return net_attach_host_socket(kernel, inode, index);
+        return unix_attach_host_socket(kernel, inode, index);
     return volume_owns(inode) ? mount_file(kernel, mount, &model) : fill_file(inode, mount->text);
 }
 

@@ -1,24 +1,16 @@
-/*
- * What the rest of the sentry needs of the network. The socket calls themselves are in sentry/net/socket.h.
- */
+/* The network as a whole: its life, and making a socket of any family. The calls on one are in socket/socket.h. */
 #pragma once
 
-#include <stddef.h>
-
-struct buffer;
-struct error;
-struct inode;
-struct kernel;
+#include "base/error.h"
+#include "sentry/net/socket/socket.h"
 
 /* Makes kernel->net, from the policy and the channel to the net gofer, if there is one. */
 int net_init(struct kernel *kernel, struct error *error);
 void net_destroy(struct kernel *kernel);
 
-/*
- * Makes `inode`, a socket inode, lead to the host Unix socket that policy->mounts[mount_index] grants. Takes a
- * reference of its own. Call after net_init(). Returns 0 or -ENOMEM.
- */
-int net_attach_host_socket(struct kernel *kernel, struct inode *inode, size_t mount_index);
+/* `kind.type` is without SOCK_NONBLOCK and SOCK_CLOEXEC. */
+MUST_USE int socket_create(struct task *task, struct socket_kind kind, struct socket **result);
+MUST_USE int socket_create_pair(struct task *task, struct socket_kind kind, struct socket *pair[2]);
 
 /* A file of /proc/net. `write` appends its whole text. */
 struct net_proc_file {
@@ -28,9 +20,3 @@ struct net_proc_file {
 
 extern const struct net_proc_file net_proc_files[];
 extern const size_t net_proc_file_count;
-
-/* What /proc/sys/net shows. */
-#define NET_BUFFER_BYTES 212992 /* a socket's to begin with, and the most that may be asked for */
-#define NET_BACKLOG_MAX 4096
-#define NET_EPHEMERAL_FIRST 32768
-#define NET_EPHEMERAL_LAST 60999

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "sentry/net/inet/tcp.h"
 #include "sentry/net/net.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/net/unix/unix.h"
 
 /* As Linux's `unix` file shows a socket's state and flags. */

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "sentry/mm/mm.h"
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/socket.h"
 #include "sentry/testbed/rules.h"
 #include "sentry/vfs/fd_table.h"
 

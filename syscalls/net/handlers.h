@@ -1,7 +1,7 @@
 /* The socket calls, and the copying of addresses that they share. */
 #pragma once
 
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/socket.h"
 #include "syscalls/table.h"
 
 #include "syscalls/net/rows.def"

@@ -1,4 +1,5 @@
 /* Making, naming and connecting sockets, and their options. */
+#include "sentry/net/net.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 #include "syscalls/net/handlers.h"

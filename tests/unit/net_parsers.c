@@ -13,8 +13,8 @@
 #include "gofer/net/http.h"
 #include "gofer/net/requests.h"
 #include "sentry/net/inet/dns.h"
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/netlink/route.h"
+#include "sentry/net/socket/interfaces.h"
 
 #include <cmocka.h>
 #include <linux/rtnetlink.h>

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/observe.h"
 
 /* A sockaddr_in6 from before it had a scope. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/socket.h"
 
 struct inet_socket {
     struct socket base;

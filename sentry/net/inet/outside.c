@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "sentry/net/inet/resolver.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 

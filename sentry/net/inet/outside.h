@@ -1,7 +1,7 @@
 /* Asking the net gofer for a connection: the sentry's own check of the policy, and the reports of how it went. */
 #pragma once
 
-#include "sentry/net/host/gofer.h"
+#include "sentry/net/socket/gofer.h"
 
 /* A request for a TCP connection or a UDP flow. Zero it, set `done`, and embed it in its owner. */
 struct outside_attempt {

@@ -4,7 +4,7 @@
 #include <netinet/ip_icmp.h>
 #include <string.h>
 
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 
 /* The same in both families. */
 struct echo_header {

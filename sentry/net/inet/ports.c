@@ -1,7 +1,6 @@
 /* The table of TCP and UDP ports. There is no TIME_WAIT: a port is free as soon as its socket closes. */
 #include "sentry/net/inet/inet.h"
-#include "sentry/net/net.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 
 #define EPHEMERAL_COUNT (NET_EPHEMERAL_LAST - NET_EPHEMERAL_FIRST + 1)
 

@@ -6,7 +6,7 @@
 #include "sentry/net/inet/dns.h"
 #include "sentry/net/inet/resolver_stream.h"
 #include "sentry/net/inet/udp.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 

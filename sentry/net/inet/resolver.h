@@ -5,7 +5,7 @@
 #pragma once
 
 #include "policy/net.h"
-#include "sentry/net/message.h"
+#include "sentry/net/socket/message.h"
 
 struct net;
 struct resolver;

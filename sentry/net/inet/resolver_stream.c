@@ -6,7 +6,7 @@
 #include "sentry/net/inet/dns.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/inet/tcp.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 
 #define UNREAD_MAX (4 * MIB)
 /* Of one send, so that it holds up no other task for long. */

@@ -1,7 +1,7 @@
 /* The resolver's end of a TCP connection, on which each message follows its length in two bytes. */
 #pragma once
 
-#include "sentry/net/message.h"
+#include "sentry/net/socket/message.h"
 
 struct resolver_stream;
 struct tcp_socket;

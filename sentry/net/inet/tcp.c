@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/net/host/connection.h"
 #include "sentry/net/inet/resolver.h"
-#include "sentry/net/net.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/connection.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/observe.h"
 
 #define CONGESTION_NAME_SIZE 16

@@ -2,8 +2,8 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include "sentry/net/host/connection.h"
 #include "sentry/net/inet/tcp.h"
+#include "sentry/net/socket/connection.h"
 
 /* About what Linux lets a loopback connection hold once it has tuned the buffers; programs come to rely on it. */
 #define TUNED_WINDOW (2560 * KIB)

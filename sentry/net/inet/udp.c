@@ -3,7 +3,7 @@
 
 #include "sentry/net/inet/outside.h"
 #include "sentry/net/inet/resolver.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 
 #define LARGEST_OVER_IPV4 65507
 #define LARGEST_OVER_IPV6 65527

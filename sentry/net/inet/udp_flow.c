@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "sentry/net/inet/outside.h"
 #include "sentry/net/inet/udp.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 
 #define FLOWS_PER_SOCKET 256
 #define UNSENT_MAX (256 * KIB)

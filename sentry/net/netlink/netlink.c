@@ -1,7 +1,7 @@
 #include "sentry/net/netlink/netlink.h"
 
 #include "sentry/net/netlink/route.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/task.h"
 
 /* A process's second socket gets a port from below this, as in Linux. */

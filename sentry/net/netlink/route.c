@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "sentry/net/inet/interfaces.h"
+#include "sentry/net/socket/interfaces.h"
 
 /* After <net/if.h>, which they would otherwise clash with. */
 #include <linux/if.h>

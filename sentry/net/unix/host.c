@@ -5,9 +5,8 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/net/host/connection.h"
-#include "sentry/net/net.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/connection.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
@@ -29,7 +28,7 @@ struct unix_host_end {
     struct net_unix_name relayed; /* where socket->base.host leads */
 };
 
-int net_attach_host_socket(struct kernel *kernel, struct inode *inode, size_t mount_index)
+int unix_attach_host_socket(struct kernel *kernel, struct inode *inode, size_t mount_index)
 {
     struct granted_socket *granted = NEW(struct granted_socket);
 

@@ -29,4 +29,9 @@ int unix_host_bind(struct task *task, struct unix_socket *socket, const struct n
 void unix_host_await_arrival(struct unix_socket *listener);
 
 void unix_host_close(struct unix_socket *socket);
+/*
+ * Makes `inode`, a socket inode, lead to the host Unix socket that policy->mounts[mount_index] grants. Takes a
+ * reference of its own. Call after net_init(). Returns 0 or -ENOMEM.
+ */
+int unix_attach_host_socket(struct kernel *kernel, struct inode *inode, size_t mount_index);
 void unix_detach_host_sockets(struct net *net);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/net/unix/host.h"
 #include "sentry/vfs/report.h"
 #include "sentry/vfs/vfs.h"

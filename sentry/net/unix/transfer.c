@@ -1,8 +1,8 @@
 /* How bytes and descriptors pass between Unix sockets. */
-#include "sentry/net/host/connection.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/connection.h"
+#include "sentry/net/socket/in_flight.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/net/unix/host.h"
-#include "sentry/net/unix/in_flight.h"
 #include "sentry/task/task.h"
 
 /* What Linux keeps back of the send buffer, in its bound on one datagram. */

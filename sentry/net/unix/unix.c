@@ -4,10 +4,10 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include "sentry/net/host/connection.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/connection.h"
+#include "sentry/net/socket/in_flight.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/net/unix/host.h"
-#include "sentry/net/unix/in_flight.h"
 #include "sentry/task/task.h"
 
 void unix_set_identity(struct unix_identity *identity, int pid, const struct cred *cred)

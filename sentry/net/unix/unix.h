@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "gofer/protocol/net.h"
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/socket.h"
 
 /* Who made a connection's end, for SO_PEERCRED. */
 struct unix_identity {
@@ -29,13 +29,6 @@ struct unix_socket {
 
     bool has_stalled_senders;
     struct list stalled_link; /* in net->stalled_senders */
-
-    struct {
-        size_t count;     /* its references that wait in queues */
-        struct list link; /* in net->sockets_in_flight, while there are any */
-        long outside_references;
-        bool is_reachable;
-    } flight;
 };
 
 static inline struct unix_socket *unix_of(struct socket *socket)

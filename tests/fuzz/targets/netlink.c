@@ -1,8 +1,8 @@
 /* A guest's netlink datagram. Every answer must be a run of whole messages. */
 #include <linux/netlink.h>
 
-#include "sentry/net/inet/interfaces.h"
 #include "sentry/net/netlink/route.h"
+#include "sentry/net/socket/interfaces.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_answer(const struct buffer *answer)

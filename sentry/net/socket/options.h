@@ -8,6 +8,12 @@
 struct socket;
 struct task;
 
+/* What /proc/sys/net shows. */
+#define NET_BUFFER_BYTES 212992 /* a socket's to begin with, and the most that may be asked for */
+#define NET_BACKLOG_MAX 4096
+#define NET_EPHEMERAL_FIRST 32768
+#define NET_EPHEMERAL_LAST 60999
+
 /*
  * The options that are one integer. Those that tune a wire (keep-alive, Nagle, congestion) have nothing to act on
  * between two sockets of the sandbox, and are only remembered.

@@ -1,4 +1,4 @@
-#include "sentry/net/host/throttle.h"
+#include "sentry/net/socket/throttle.h"
 
 /* The most that passes at once is the rate's worth of this time. */
 #define SLICES_PER_SECOND 50

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "sentry/net/message.h"
+#include "sentry/net/socket/message.h"
 
 /* What a packet is charged beyond its bytes. With it, a buffer holds as many tiny datagrams as Linux's does. */
 #define PACKET_OVERHEAD 768

@@ -1,12 +1,11 @@
-#include "sentry/net/options.h"
-#include "sentry/net/net.h"
+#include "sentry/net/socket/options.h"
 
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "sentry/net/host/connection.h"
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/connection.h"
+#include "sentry/net/socket/socket.h"
 #include "sentry/task/task.h"
 
 #define SMALLEST_SEND_BUFFER 4608

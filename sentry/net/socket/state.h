@@ -4,9 +4,9 @@
 #include "base/hash.h"
 #include "policy/net.h"
 #include "sentry/core/kernel.h"
-#include "sentry/net/host/gofer.h"
-#include "sentry/net/host/throttle.h"
-#include "sentry/net/inet/interfaces.h"
+#include "sentry/net/socket/gofer.h"
+#include "sentry/net/socket/interfaces.h"
+#include "sentry/net/socket/throttle.h"
 
 #define NET_SCRATCH_BYTES (256 * KIB)
 

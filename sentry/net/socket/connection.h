@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/socket.h"
 
 /* The peer will send no more: in good order if `error` is 0. An error, a positive errno, may follow that too. */
 typedef void host_connection_ended(struct socket *socket, int error);

@@ -1,8 +1,7 @@
 /* The socket calls that may wait, on top of operations that never do. */
 #include <signal.h>
 
-#include "sentry/net/net.h"
-#include "sentry/net/socket.h"
+#include "sentry/net/socket/socket.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"

@@ -1,10 +1,10 @@
-#include "sentry/net/unix/in_flight.h"
+#include "sentry/net/socket/in_flight.h"
 
 #include <string.h>
 
 #include "base/memory.h"
-#include "sentry/net/state.h"
-#include "sentry/net/unix/unix.h"
+#include "sentry/net/socket/socket.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 
@@ -57,11 +57,11 @@ struct passed_files *passed_files_copy(const struct passed_files *files)
     return copy;
 }
 
-static struct unix_socket *unix_from_file(struct file *file)
+static struct socket *unix_from_file(struct file *file)
 {
     struct socket *socket = socket_from_file(file);
 
-    return socket && socket->family == AF_UNIX ? unix_of(socket) : NULL;
+    return socket && socket->family == AF_UNIX ? socket : NULL;
 }
 
 void passed_files_take_off(struct passed_files *files)
@@ -69,7 +69,7 @@ void passed_files_take_off(struct passed_files *files)
     files->is_in_flight = true;
     files->net->files_in_flight += files->count;
     for (size_t i = 0; i < files->count; i++) {
-        struct unix_socket *socket = unix_from_file(files->files[i]);
+        struct socket *socket = unix_from_file(files->files[i]);
         if (socket && socket->flight.count++ == 0)
             list_append(&files->net->sockets_in_flight, &socket->flight.link);
     }
@@ -81,7 +81,7 @@ static void land(struct passed_files *files)
 {
     files->net->files_in_flight -= files->count;
     for (size_t i = 0; i < files->count; i++) {
-        struct unix_socket *socket = unix_from_file(files->files[i]);
+        struct socket *socket = unix_from_file(files->files[i]);
         if (socket && --socket->flight.count == 0)
             list_remove(&socket->flight.link);
     }
@@ -107,7 +107,7 @@ void passed_files_drop(struct passed_files *files)
     net->is_dropping_files = false;
 }
 
-typedef void socket_visitor(struct unix_socket *socket, struct list *reachable);
+typedef void socket_visitor(struct socket *socket, struct list *reachable);
 
 /* Visits the sockets that wait in this one's queue, or in the queue of a connection that it has yet to accept. */
 static void for_each_carried(struct socket *carrier, socket_visitor *visit, struct list *reachable)
@@ -115,7 +115,7 @@ static void for_each_carried(struct socket *carrier, socket_visitor *visit, stru
     list_for_each(packet, &carrier->received.packets, struct packet, link) {
         const struct passed_files *files = packet->ancillary.files;
         for (size_t i = 0; files && i < files->count; i++) {
-            struct unix_socket *socket = unix_from_file(files->files[i]);
+            struct socket *socket = unix_from_file(files->files[i]);
             if (socket)
                 visit(socket, reachable);
         }
@@ -124,12 +124,12 @@ static void for_each_carried(struct socket *carrier, socket_visitor *visit, stru
         for_each_carried(arrival, visit, reachable);
 }
 
-static void discount_reference(struct unix_socket *socket, struct list *reachable)
+static void discount_reference(struct socket *socket, struct list *reachable)
 {
     socket->flight.outside_references--;
 }
 
-static void mark_reachable(struct unix_socket *socket, struct list *reachable)
+static void mark_reachable(struct socket *socket, struct list *reachable)
 {
     if (socket->flight.is_reachable)
         return;
@@ -151,21 +151,21 @@ void in_flight_collect(struct net *net)
     struct list *suspects = &net->sockets_in_flight, reachable = { 0 };
     struct packet_queue garbage = { 0 };
 
-    list_for_each(socket, suspects, struct unix_socket, flight.link) {
-        socket->flight.outside_references = socket->base.file.references;
+    list_for_each(socket, suspects, struct socket, flight.link) {
+        socket->flight.outside_references = socket->file.references;
         socket->flight.is_reachable = false;
     }
-    list_for_each(socket, suspects, struct unix_socket, flight.link)
-        for_each_carried(&socket->base, discount_reference, NULL);
-    list_for_each_safe(socket, suspects, struct unix_socket, flight.link)
+    list_for_each(socket, suspects, struct socket, flight.link)
+        for_each_carried(socket, discount_reference, NULL);
+    list_for_each_safe(socket, suspects, struct socket, flight.link)
         if (socket->flight.outside_references > 0)
             mark_reachable(socket, &reachable);
     /* The list grows as it is walked. */
-    list_for_each(socket, &reachable, struct unix_socket, flight.link)
-        for_each_carried(&socket->base, mark_reachable, &reachable);
+    list_for_each(socket, &reachable, struct socket, flight.link)
+        for_each_carried(socket, mark_reachable, &reachable);
 
-    list_for_each(socket, suspects, struct unix_socket, flight.link)
-        take_packets(&socket->base, &garbage);
+    list_for_each(socket, suspects, struct socket, flight.link)
+        take_packets(socket, &garbage);
     list_splice(suspects, &reachable);
     packet_queue_clear(&garbage);
 }

@@ -1,11 +1,11 @@
-#include "sentry/net/host/connection.h"
+#include "sentry/net/socket/connection.h"
 
 #include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 
 /* Reading ahead stops once this much is queued, and one read takes at most a piece. */
 #define READ_AHEAD (128 * KIB)

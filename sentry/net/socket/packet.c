@@ -1,9 +1,9 @@
-#include "sentry/net/packet.h"
+#include "sentry/net/socket/packet.h"
 
 #include <string.h>
 
 #include "base/memory.h"
-#include "sentry/net/unix/in_flight.h"
+#include "sentry/net/socket/in_flight.h"
 
 /* A stream's pieces stay below the size at which malloc turns to mmap, and have room to gather small writes. */
 #define LARGEST_PIECE (64 * KIB)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "sentry/net/options.h"
-#include "sentry/net/packet.h"
+#include "sentry/net/socket/options.h"
+#include "sentry/net/socket/packet.h"
 #include "sentry/vfs/file.h"
 
 #define POLL_READABLE (POLLIN | POLLRDNORM)
@@ -62,6 +62,13 @@ struct socket {
     struct list arrivals; /* struct socket.arrival_link: connections to accept, each with a reference */
     struct list arrival_link;
     bool is_refused; /* its listener closed before accepting it, so closing it resets its peer */
+
+    struct {
+        size_t count;     /* its references that wait in queues */
+        struct list link; /* in net->sockets_in_flight, while there are any */
+        long outside_references;
+        bool is_reachable;
+    } flight;
 };
 
 /* For the kinds of socket. */
@@ -116,10 +123,6 @@ struct socket *socket_pop_arrival(struct socket *listener);
 void socket_refuse_arrivals(struct socket *listener);
 
 /* For syscall handlers. Those that wait do so as O_NONBLOCK, MSG_DONTWAIT and the socket's time-outs allow. */
-
-/* `kind.type` is without SOCK_NONBLOCK and SOCK_CLOEXEC. */
-MUST_USE int socket_create(struct task *task, struct socket_kind kind, struct socket **result);
-MUST_USE int socket_create_pair(struct task *task, struct socket_kind kind, struct socket *pair[2]);
 
 /* A new reference, -EBADF or -ENOTSOCK. */
 MUST_USE int socket_from_fd(struct task *task, int fd, struct socket **result);

@@ -4,12 +4,16 @@
 #include "base/hash.h"
 #include "base/loop.h"
 #include "gofer/protocol/net.h"
-#include "sentry/net/packet.h"
+#include "sentry/net/socket/packet.h"
 
 struct net;
 
+/* A peer on the host has reached a published port. Takes over `fd`. */
+typedef void host_arrival(struct net *net, struct net_endpoint *local, struct net_endpoint *peer, int fd);
+
 struct gofer_link {
-    int fd; /* -1 without a gofer */
+    host_arrival *tcp_arrives, *udp_arrives; /* set before gofer_link_open() */
+    int fd;                                  /* -1 without a gofer */
     struct loop_watch watch;
     struct hash_table calls;
     struct packet_queue unsent; /* requests for which the channel had no room */

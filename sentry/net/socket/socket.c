@@ -1,17 +1,12 @@
 /* A socket's life, and a socket as a file. */
-#include "sentry/net/socket.h"
-#include "sentry/net/inet/ping.h"
+#include "sentry/net/socket/socket.h"
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
 #include "base/memory.h"
-#include "sentry/net/host/connection.h"
-#include "sentry/net/inet/tcp.h"
-#include "sentry/net/inet/udp.h"
-#include "sentry/net/netlink/netlink.h"
-#include "sentry/net/state.h"
-#include "sentry/net/unix/unix.h"
+#include "sentry/net/socket/connection.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 
@@ -119,67 +114,17 @@ void *socket_alloc(struct net *net, size_t size, const struct socket_ops *ops, s
     return TAKE(socket);
 }
 
+uint8_t *net_scratch(struct net *net)
+{
+    if (!net->scratch)
+        net->scratch = mem_alloc_raw(NET_SCRATCH_BYTES);
+    return net->scratch;
+}
+
 void socket_set_owner(struct socket *socket, const struct task *task)
 {
     socket->file.inode->attributes.uid = task->cred->uid.fs;
     socket->file.inode->attributes.gid = task->cred->gid.fs;
-}
-
-static int create_inet(struct net *net, struct socket_kind kind, struct socket **result)
-{
-    if (kind.protocol < 0 || kind.protocol >= IPPROTO_MAX)
-        return -EINVAL;
-    if (kind.type == SOCK_STREAM && (kind.protocol == 0 || kind.protocol == IPPROTO_TCP))
-        return tcp_create(net, kind.family, result);
-    if (kind.type == SOCK_DGRAM &&
-        (kind.protocol == 0 || kind.protocol == IPPROTO_UDP || kind.protocol == ping_protocol(kind.family)))
-        return udp_create(net, kind, result);
-    if (kind.type == SOCK_RAW || kind.type == SOCK_PACKET)
-        return -EPERM;
-    return kind.type == SOCK_STREAM || kind.type == SOCK_DGRAM ? -EPROTONOSUPPORT : -ESOCKTNOSUPPORT;
-}
-
-static int create_in_family(struct net *net, struct socket_kind kind, struct socket **result)
-{
-    switch (kind.family) {
-    case AF_UNIX:
-        return unix_create(net, kind, result);
-    case AF_INET:
-    case AF_INET6:
-        return create_inet(net, kind, result);
-    case AF_NETLINK:
-        return netlink_create(net, kind, result);
-    case AF_PACKET:
-        return -EPERM;
-    default:
-        return -EAFNOSUPPORT;
-    }
-}
-
-int socket_create(struct task *task, struct socket_kind kind, struct socket **result)
-{
-    if (kind.type > SOCK_PACKET)
-        return -EINVAL;
-    int error = create_in_family(task->kernel->net, kind, result);
-    if (error == 0)
-        socket_set_owner(*result, task);
-    return error;
-}
-
-int socket_create_pair(struct task *task, struct socket_kind kind, struct socket *pair[2])
-{
-    AUTO_SOCKET struct socket *first = NULL;
-    AUTO_SOCKET struct socket *second = NULL;
-    int result = socket_create(task, kind, &first);
-
-    if (result == 0)
-        result = kind.family == AF_UNIX ? socket_create(task, kind, &second) : -EOPNOTSUPP;
-    if (result < 0)
-        return result;
-    unix_pair(task, first, second);
-    pair[0] = TAKE(first);
-    pair[1] = TAKE(second);
-    return 0;
 }
 
 struct socket *socket_from_file(struct file *file)

@@ -1,9 +1,9 @@
 /* Control messages, between the guest's layout and struct ancillary. */
 #include <string.h>
 
-#include "sentry/net/socket.h"
-#include "sentry/net/state.h"
-#include "sentry/net/unix/in_flight.h"
+#include "sentry/net/socket/in_flight.h"
+#include "sentry/net/socket/socket.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"

@@ -1,12 +1,10 @@
-#include "sentry/net/host/gofer.h"
+#include "sentry/net/socket/gofer.h"
 
 #include <string.h>
 
 #include "base/channel.h"
 #include "base/host.h"
-#include "sentry/net/inet/tcp.h"
-#include "sentry/net/inet/udp.h"
-#include "sentry/net/state.h"
+#include "sentry/net/socket/state.h"
 #include "sentry/task/task.h"
 #include "sentry/task/wait.h"
 
@@ -64,10 +62,7 @@ static void take_inbound(struct net *net, struct wire_reader *reader, int *fd)
     struct net_endpoint peer = read_endpoint(reader);
 
     INVARIANT(read_finished(reader) && *fd >= 0);
-    if (transport == NET_TCP)
-        tcp_arrive_from_host(net, &local, &peer, take_fd(fd));
-    else
-        udp_arrive_from_host(net, &local, &peer, take_fd(fd));
+    (transport == NET_TCP ? net->gofer.tcp_arrives : net->gofer.udp_arrives)(net, &local, &peer, take_fd(fd));
 }
 
 static void take_interfaces(struct interface_table *table, struct wire_reader *reader)

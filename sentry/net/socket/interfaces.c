@@ -1,4 +1,4 @@
-#include "sentry/net/inet/interfaces.h"
+#include "sentry/net/socket/interfaces.h"
 
 #include <linux/sockios.h>
 #include <net/if_arp.h>

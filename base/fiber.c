@@ -16,7 +16,7 @@ struct fiber {
     struct fiber_context context;
     struct list link; /* on the loop's runnable or spare list */
     struct loop_timer timeout;
-    void (*body)(void *argument); /* NULL once it has returned */
+    MAY_WAIT void (*body)(void *argument); /* NULL once it has returned */
     void *argument;
 };
 
@@ -82,7 +82,7 @@ static void fiber_free(struct fiber *fiber)
     munmap(stack - GUARD_BYTES, MAPPING_BYTES);
 }
 
-struct fiber *fiber_start(struct loop *loop, void (*body)(void *argument), void *argument)
+struct fiber *fiber_start(struct loop *loop, MAY_WAIT void (*body)(void *argument), void *argument)
 {
     struct fiber *fiber = list_last(&loop->spare_fibers, struct fiber, link);
 

@@ -182,8 +182,12 @@ void placement_count_runnable(struct platform *platform, int64_t now);
 long host_ptrace(int request, const struct platform_thread *thread, uintptr_t address, uintptr_t data);
 /* Parks. Returns true with the thread stopped and `regs` filled in, or false if it is dead. */
 bool thread_stop(struct platform_thread *thread);
+/* Never parks. Fills in `regs` of a thread that is stopped already. Returns false if it is dying. */
+bool thread_take_regs(struct platform_thread *thread);
 /* Leaves a stop, by PTRACE_CONT or the like, with these registers unless they are NULL. */
 void thread_resume(struct platform_thread *thread, int request, const struct user_regs_struct *regs);
+/* Never parks. The same, with the registers that it has. */
+void thread_continue(struct platform_thread *thread, int request);
 void thread_send_interrupt(struct platform_thread *thread);
 /* Parks. Ends the whole host process. */
 void thread_kill(struct platform_thread *thread);

@@ -81,9 +81,8 @@ int adopt_image(struct platform_thread *thread, struct space *space)
     Elf64_auxv_t entries[32];
     uint64_t argument_count;
 
-    thread->has_regs = false;
     thread->result = 0;
-    if (!thread_stop(thread))
+    if (!thread_take_regs(thread))
         return -ESRCH;
     regs_set_call(&thread->regs, -1);
     uint64_t stack = regs_stack(&thread->regs);

@@ -97,10 +97,15 @@ static int explain_stillbirth(const struct birth *birth, struct error *error)
 /* Lets the template's own calls through up to its exec. */
 static int await_exec(struct platform_thread *template, const struct birth *birth, struct error *error)
 {
-    for (thread_await(template); template->state == THREAD_STOPPED; thread_await(template)) {
+    for (;;) {
+        reaper_expect(template);
+        while (template->state == THREAD_RUNNING)
+            reaper_wait(template->platform);
+        if (template->state != THREAD_STOPPED)
+            break;
         if (template->stop == STOP_EXEC)
             return 0;
-        thread_resume(template, PTRACE_CONT, NULL);
+        thread_continue(template, PTRACE_CONT);
     }
     return explain_stillbirth(birth, error);
 }

@@ -112,12 +112,8 @@ void thread_await(struct platform_thread *thread)
 
     thread->waiter = fiber_current(loop);
     reaper_expect(thread);
-    while ((thread->state == THREAD_RUNNING && !thread->fast.just_posted) || thread->state == THREAD_WITHDRAWN) {
-        if (thread->waiter)
-            fiber_park(loop);
-        else
-            reaper_wait(thread->platform);
-    }
+    while ((thread->state == THREAD_RUNNING && !thread->fast.just_posted) || thread->state == THREAD_WITHDRAWN)
+        fiber_park(loop);
     list_remove(&thread->expected);
     thread->waiter = NULL;
 }

@@ -7,7 +7,8 @@
 
 #undef SYSCALL
 #undef NO_HANDLER
-#define SYSCALL(call, how, state, ...) [__NR_##call] = { #call, sys_##call, ROUTE_##how, SUPPORT_##state, __VA_ARGS__ },
+#define SYSCALL(call, how, state, ...) \
+    [__NR_##call] = { #call, .handler = sys_##call, ROUTE_##how, SUPPORT_##state, __VA_ARGS__ },
 #define NO_HANDLER(call, how, state, ...) [__NR_##call] = { #call, NULL, ROUTE_##how, SUPPORT_##state, __VA_ARGS__ },
 
 static const struct syscall_row rows[] = {

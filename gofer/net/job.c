@@ -49,7 +49,7 @@ static void run(void *argument)
     mem_free(job);
 }
 
-int job_start(struct net_gofer *gofer, const struct job_request *request, int (*serve)(struct job *job))
+int job_start(struct net_gofer *gofer, const struct job_request *request, MAY_WAIT int (*serve)(struct job *job))
 {
     struct job *job = gofer->jobs.count < JOBS_MAX ? NEW(struct job) : NULL;
 

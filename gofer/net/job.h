@@ -27,7 +27,7 @@ struct job_request {
 struct job {
     struct net_gofer *gofer;
     struct job_request request;
-    int (*serve)(struct job *job);
+    MAY_WAIT int (*serve)(struct job *job);
     struct publication *publication; /* of a job that publishes a port */
     const int *unix_listener;        /* of a job that holds a Unix socket's name */
     struct fiber *fiber;
@@ -37,7 +37,8 @@ struct job {
 };
 
 /* What `serve` returns is the reply, unless it has replied itself. */
-MUST_USE int job_start(struct net_gofer *gofer, const struct job_request *request, int (*serve)(struct job *job));
+MUST_USE int job_start(struct net_gofer *gofer, const struct job_request *request,
+                       MAY_WAIT int (*serve)(struct job *job));
 /* NULL if none has this id. */
 struct job *job_find(const struct net_gofer *gofer, uint64_t id);
 void job_cancel(struct net_gofer *gofer, uint64_t id);

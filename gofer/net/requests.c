@@ -187,7 +187,7 @@ bool request_parse(const void *message, size_t size, struct job_request *request
 
 void request_take(struct net_gofer *gofer, const struct job_request *request)
 {
-    static int (*const servers[])(struct job *) = {
+    static MAY_WAIT int (*const servers[])(struct job *) = {
         [NET_CONNECT] = serve_connect, [NET_CONNECT_UNIX] = unix_serve_connect, [NET_RESOLVE] = serve_resolve,
         [NET_LISTEN] = serve_listen,   [NET_BIND_UNIX] = unix_serve_bind,       [NET_ACCEPT_UNIX] = unix_serve_accept,
     };

@@ -75,7 +75,7 @@ static void note_stop(struct platform_thread *thread, enum stop_kind kind)
     if (thread->waiter)
         fiber_wake(thread->waiter);
     else if (thread->abandoned)
-        thread_resume(thread, PTRACE_CONT, NULL);
+        thread_continue(thread, PTRACE_CONT);
 }
 
 /*

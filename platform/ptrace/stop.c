@@ -28,6 +28,15 @@ static bool load_regs(struct platform_thread *thread)
     return thread->has_regs;
 }
 
+bool thread_take_regs(struct platform_thread *thread)
+{
+    thread->continues = false;
+    if (thread->state != THREAD_STOPPED || !load_regs(thread))
+        return false;
+    regs_set_result(&thread->regs, thread->result);
+    return true;
+}
+
 bool thread_stop(struct platform_thread *thread)
 {
     if (thread->fast.is_posted)
@@ -37,11 +46,16 @@ bool thread_stop(struct platform_thread *thread)
     for (thread_await(thread); thread->state == THREAD_STOPPED; thread_await(thread)) {
         if (thread->has_regs)
             return true;
-        if (load_regs(thread))
-            regs_set_result(&thread->regs, thread->result);
-        thread->continues = false;
+        thread_take_regs(thread);
     }
     return false;
+}
+
+void thread_continue(struct platform_thread *thread, int request)
+{
+    host_ptrace(request, thread, 0, 0);
+    thread->resumed_by = request;
+    thread->state = THREAD_RUNNING;
 }
 
 void thread_resume(struct platform_thread *thread, int request, const struct user_regs_struct *regs)
@@ -51,9 +65,7 @@ void thread_resume(struct platform_thread *thread, int request, const struct use
         thread_kill(thread);
         return;
     }
-    host_ptrace(request, thread, 0, 0);
-    thread->resumed_by = request;
-    thread->state = THREAD_RUNNING;
+    thread_continue(thread, request);
 }
 
 /* The sentry has no `kill`. Before Linux 5.19 PTRACE_KILL works only at a signal, so the thread is made to fault. */

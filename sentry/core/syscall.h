@@ -49,7 +49,7 @@ enum syscall_arg {
 
 struct syscall_row {
     const char *name;
-    syscall_handler *handler; /* if NULL, the call gives `error`, or ENOSYS */
+    MAY_WAIT syscall_handler *handler; /* if NULL, the call gives `error`, or ENOSYS */
     enum syscall_route route;
     enum syscall_support support;
     uint8_t args[6];

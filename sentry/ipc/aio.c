@@ -188,7 +188,7 @@ static int transfer(struct task *task, struct request *request, struct file *fil
 
     if (!(writes ? file_is_writable(file) : file_is_readable(file)))
         return -EBADF;
-    if (control->aio_offset < 0 || !(writes ? file->ops->write : file->ops->read))
+    if (control->aio_offset < 0 || !file_can_move(file, writes ? POLLOUT : POLLIN))
         return -EINVAL;
     long result = operation == IOCB_CMD_PREAD || operation == IOCB_CMD_PWRITE
                       ? guest_io_init(&io, task, GUEST_ADDR(control->aio_buf), control->aio_nbytes)

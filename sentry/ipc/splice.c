@@ -82,7 +82,7 @@ static long pipe_to_pipe(struct task *task, struct file *in, struct file *out, s
 static long pipe_to_file(struct task *task, struct file *in, struct file *out, int64_t offset, size_t size,
                          bool nonblocking)
 {
-    if ((out->flags & O_APPEND) || !out->ops->write)
+    if ((out->flags & O_APPEND) || !file_can_move(out, POLLOUT))
         return -EINVAL;
     size = MIN(size, CHUNK_BYTES);
     AUTO_FREE void *bytes = mem_alloc_raw(size);
@@ -105,7 +105,7 @@ static long pipe_to_file(struct task *task, struct file *in, struct file *out, i
 static long file_to_pipe(struct task *task, struct file *in, int64_t offset, struct file *out, size_t size,
                          bool nonblocking)
 {
-    if (inode_is_directory(in->inode) || !in->ops->read)
+    if (inode_is_directory(in->inode) || !file_can_move(in, POLLIN))
         return -EINVAL;
     long room = await_room(task, in, file_is_nonblocking(in), out, nonblocking || file_is_nonblocking(out));
     if (room < 0)

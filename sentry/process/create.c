@@ -160,7 +160,7 @@ int process_create(struct kernel *kernel, struct process *parent, struct task *m
     return 0;
 }
 
-int task_start(struct task *task, void (*body)(void *argument), void *argument)
+int task_start(struct task *task, MAY_WAIT void (*body)(void *argument), void *argument)
 {
     task->fiber = fiber_start(task->kernel->loop, body, argument);
     if (!task->fiber)

@@ -180,30 +180,19 @@ static void end_host_thread(struct task *task)
     task_run_work(task);
 }
 
-static void release_resources(struct task *task)
+static void close_files(struct task *task)
 {
-    signal_task_exit(task);
-    if (task->thread)
-        futex_release_all(task);
-    task_free_vfork_parent(task);
     fd_table_put(TAKE(task->fds));
     fs_context_put(TAKE(task->fs));
-    end_host_thread(task);
-    mm_put(TAKE(task->mm));
 }
 
-void task_finish(struct task *task)
+static void become_zombie(struct task *task)
 {
     AUTO_TASK struct task *held = task_get(task);
     struct process *process = task->process;
     struct kernel *kernel = task->kernel;
 
-    task->must_exit = true;
-    ptrace_task_exiting(task);
-    held->state = TASK_EXITING;
-    release_resources(task);
-
-    task->state = TASK_ZOMBIE;
+    held->state = TASK_ZOMBIE;
     list_remove(&task->process_link);
     process->task_count--;
     disown_children(task);
@@ -216,4 +205,26 @@ void task_finish(struct task *task)
         kernel->tasks->fiber_count--;
         kernel_stop_if_empty(kernel);
     }
+}
+
+void task_finish(struct task *task)
+{
+    task->must_exit = true;
+    ptrace_task_exiting(task);
+    task->state = TASK_EXITING;
+    signal_task_exit(task);
+    if (task->thread)
+        futex_release_all(task);
+    task_free_vfork_parent(task);
+    close_files(task);
+    end_host_thread(task);
+    mm_put(TAKE(task->mm));
+    become_zombie(task);
+}
+
+void task_discard(struct task *task)
+{
+    task->process->is_stillborn = true;
+    close_files(task);
+    become_zombie(task);
 }

@@ -19,9 +19,11 @@ MUST_USE int process_create(struct kernel *kernel, struct process *parent, struc
 MUST_USE int thread_create(struct task *model, uint64_t clone_flags, struct task **task);
 
 /* Starts the task's fiber. `body` must end by calling task_finish(). */
-MUST_USE int task_start(struct task *task, void (*body)(void *argument), void *argument);
+MUST_USE int task_start(struct task *task, MAY_WAIT void (*body)(void *argument), void *argument);
 /* Parks. Tears down a task that has been told to exit, or never ran. The task may be freed. */
 void task_finish(struct task *task);
+/* Never parks. The same for a leader that nothing has seen, and that has no host thread. */
+void task_discard(struct task *task);
 /* Gives up the id of a task that has ended, and the table's reference. */
 void task_release(struct task *task);
 void task_free_vfork_parent(struct task *task);

@@ -21,7 +21,7 @@
 
 struct start {
     struct task *task;
-    int (*run)(struct task *task, int error, void *argument);
+    MAY_WAIT int (*run)(struct task *task, int error, void *argument);
     void *argument;
 };
 
@@ -75,10 +75,9 @@ int process_spawn(struct kernel *kernel, const struct spawn_request *request)
     if (request->cred)
         task_set_cred(task, request->cred);
 
-    *start = (struct start){ task, request->start, request->argument };
+    *start = (struct start){ .task = task, .run = request->start, .argument = request->argument };
     if (task_start(task, run_command, start) < 0) {
-        task->process->is_stillborn = true;
-        task_finish(task);
+        task_discard(task);
         return -ENOMEM;
     }
     start = NULL;

@@ -1,7 +1,7 @@
 /* Starts a command from nothing: the sandbox's first, and those of `exec`. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/macros.h"
 
 struct cred;
 struct fd_table;
@@ -30,7 +30,7 @@ struct spawn_request {
      * 0 to enter the guest, or the code with which the process exits. `error` is the negative errno if the task could
      * not be given a host thread, and then it must not return 0.
      */
-    int (*start)(struct task *task, int error, void *argument);
+    MAY_WAIT int (*start)(struct task *task, int error, void *argument);
     void *argument;
     struct exit_watcher *watcher;
 };

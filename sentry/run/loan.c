@@ -66,12 +66,15 @@ static bool may_lend(const struct task *task, struct file *file)
 /* Returns where the file ends, or -1 unless all of it is lent. */
 static int64_t lend_content(struct task *task, struct file *file)
 {
+    struct guest_io io;
     size_t size;
     void *room = platform_loan_room(task->thread, &size);
 
     if (file->inode->attributes.size >= (int64_t)size)
         return -1;
-    long count = file_read_bytes(task, file, room, size, 0);
+    guest_io_init_local(&io, room, size);
+    long count = file->ops->read(task, file, &io, 0);
+    io_counts_add(&task->process->reads, (struct io_counts){ 1, MAX(count, 0) });
     return count < (long)size ? MAX(count, -1) : -1;
 }
 

@@ -1,6 +1,7 @@
 /*
  * Signals, as the rest of the kernel sees them. Dispositions, masks and queues live here and never on the host; a
- * task acts on its signals in sentry/run/deliver.h, on its way back to the guest. Nothing here waits.
+ * task acts on its signals in sentry/run/deliver.h, on its way back to the guest. Of these, only signal_force() can
+ * park.
  */
 #pragma once
 

@@ -26,7 +26,7 @@
 /* Something that only a task's own fiber can do, such as a platform_call. */
 struct task_work {
     struct list link;
-    void (*run)(struct task *task, struct task_work *work); /* may park, and may free `work` */
+    MAY_WAIT void (*run)(struct task *task, struct task_work *work); /* may free `work` */
 };
 
 /* What the task has been lent of its own state: see sentry/run/loan.h. */

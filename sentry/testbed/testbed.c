@@ -135,7 +135,7 @@ static void delay(struct task *task, int64_t duration)
         continue;
 }
 
-static long make_injected(struct task *task, struct platform_trap *call, call_maker *make,
+static long make_injected(struct task *task, struct platform_trap *call, MAY_WAIT call_maker *make,
                           const struct injection *injection)
 {
     delay(task, injection->delay_before);
@@ -170,7 +170,7 @@ void testbed_trace_first_exec(struct task *task, const char *name, const char *c
                          .pid = task->process->pid, .tid = task->tid, .process = task->comm, .call = text.decoded });
 }
 
-static long make_watched(struct task *task, struct platform_trap *call, call_maker *make)
+static long make_watched(struct task *task, struct platform_trap *call, MAY_WAIT call_maker *make)
 {
     const struct injection *injection = due_injection(task->kernel, call);
     AUTO_CALL_TEXT struct call_text text = { 0 };
@@ -192,7 +192,7 @@ static long make_watched(struct task *task, struct platform_trap *call, call_mak
     return result;
 }
 
-long testbed_make_call(struct task *task, struct platform_trap *call, call_maker *make)
+long testbed_make_call(struct task *task, struct platform_trap *call, MAY_WAIT call_maker *make)
 {
     long result = task->kernel->calls_are_watched ? make_watched(task, call, make) : make(task, call);
 

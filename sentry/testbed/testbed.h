@@ -20,7 +20,7 @@ bool testbed_needs_native_calls(const struct kernel *kernel);
 
 typedef long call_maker(struct task *task, struct platform_trap *call);
 /* Makes a call, unless a fault is injected in its place, then traces and judges it. Returns its result. */
-long testbed_make_call(struct task *task, struct platform_trap *call, call_maker *make);
+long testbed_make_call(struct task *task, struct platform_trap *call, MAY_WAIT call_maker *make);
 /* Traces the exec that has started a command, though no guest made that call. */
 void testbed_trace_first_exec(struct task *task, const char *name, const char *const *argv);
 

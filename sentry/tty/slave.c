@@ -135,9 +135,8 @@ static void slave_destroy(struct file *file)
 }
 
 static const struct file_ops slave_ops = {
-    .read = slave_read,
-    .write = slave_write,
-    .waits_itself = true,
+    .read_waiting = slave_read,
+    .write_waiting = slave_write,
     .ready = slave_ready,
     .queue = slave_queue,
     .ioctl = slave_ioctl,

@@ -40,12 +40,15 @@ struct file_ops {
      */
     long (*read)(struct task *task, struct file *file, struct guest_io *to, int64_t offset);
     long (*write)(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
+    /* In place of those, for a file that does its own waiting (time-outs, VMIN) and honours O_NONBLOCK: called once. */
+    MAY_WAIT long (*read_waiting)(struct task *task, struct file *file, struct guest_io *to, int64_t offset);
+    MAY_WAIT long (*write_waiting)(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
+    /* Holds back a task that has written so many bytes to a regular file, where their rate is limited. */
+    MAY_WAIT void (*pace)(struct task *task, struct file *file, uint64_t bytes);
     /* Has a position: pread, pwrite and lseek work. Otherwise they give ESPIPE. */
     bool seekable;
     /* With `seekable`: the position is the host's. FILE_POSITION is passed on, and O_APPEND is left to the file. */
     bool owns_position;
-    /* `read` and `write` do their own waiting (time-outs, VMIN) and honour O_NONBLOCK: each is called exactly once. */
-    bool waits_itself;
     /* Replaces the usual lseek, and returns the new position, which the VFS stores. It can fall back on
      * file_seek_plain. */
     int64_t (*seek)(struct task *task, struct file *file, int64_t offset, int whence);
@@ -54,8 +57,8 @@ struct file_ops {
     unsigned (*ready)(struct task *task, struct file *file);
     /* The queue that is woken whenever `ready` may have changed. It lives as long as the file. */
     struct wait_queue *(*queue)(struct task *task, struct file *file);
-    /* -ENOTTY for an unknown request. The VFS handles FIONBIO, FIOASYNC, FIOCLEX and FIONCLEX. May wait. */
-    long (*ioctl)(struct task *task, struct file *file, unsigned request, uint64_t argument);
+    /* -ENOTTY for an unknown request. The VFS handles FIONBIO, FIOASYNC, FIOCLEX and FIONCLEX. */
+    MAY_WAIT long (*ioctl)(struct task *task, struct file *file, unsigned request, uint64_t argument);
     /* The fcntl commands that belong to one kind of file (pipe sizes, seals). -EINVAL for any other. */
     long (*control)(struct task *task, struct file *file, int command, uint64_t argument);
 
@@ -72,8 +75,8 @@ struct file_ops {
     /* It takes any write without looking at the bytes, as /dev/null does. */
     bool is_sink;
 
-    /* fsync and fdatasync. May wait. Without it a regular file has nothing to flush, and any other gives EINVAL. */
-    int (*sync)(struct task *task, struct file *file, bool data_only);
+    /* fsync and fdatasync. Without it a regular file has nothing to flush, and any other gives EINVAL. */
+    MAY_WAIT int (*sync)(struct task *task, struct file *file, bool data_only);
     int (*allocate)(struct task *task, struct file *file, int mode, int64_t offset, int64_t length);
     /*
      * Takes, changes or drops a lock on the host, where the whole sandbox is one owner per inode: the VFS settles
@@ -157,6 +160,12 @@ static inline bool file_is_readable(const struct file *file)
 static inline bool file_is_writable(const struct file *file)
 {
     return (file->flags & O_ACCMODE) == O_WRONLY || (file->flags & O_ACCMODE) == O_RDWR;
+}
+
+/* Whether its kind can be read (POLLIN) or written (POLLOUT) at all. */
+static inline bool file_can_move(const struct file *file, uint32_t event)
+{
+    return event == POLLIN ? file->ops->read || file->ops->read_waiting : file->ops->write || file->ops->write_waiting;
 }
 
 static inline bool file_is_nonblocking(const struct file *file)

@@ -4,7 +4,7 @@
  * Operations take inodes and single names, never paths or dentries, so one filesystem can stack on another by calling
  * its operations directly. The VFS has made every generic check before it calls one: permission, read-only mounts,
  * sticky folders, whether the name exists, the types of both ends of a rename. It also raises the inotify events.
- * Operations do not wait unless they say so. `task` is NULL when the kernel itself acts, as it does at start-up.
+ * Only those that are MAY_WAIT can wait. `task` is NULL when the kernel itself acts, as it does at start-up.
  */
 #pragma once
 
@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 #include <time.h>
+
+#include "base/macros.h"
 
 struct file;
 struct inode;
@@ -114,8 +116,8 @@ struct inode_ops {
      * about to go: the VFS follows with `change` if the size is not zero by then, or to set the times.
      */
     int (*open)(struct task *task, struct inode *inode, int flags, struct file **result);
-    /* Opens a device, FIFO or socket, in place of the device table and the FIFO code. May wait. */
-    int (*open_special)(struct task *task, struct inode *inode, int flags, struct file **result);
+    /* Opens a device, FIFO or socket, in place of the device table and the FIFO code. */
+    MAY_WAIT int (*open_special)(struct task *task, struct inode *inode, int flags, struct file **result);
     /* Writes at most `size` bytes of the target, with no terminator, and returns how many. */
     long (*read_link)(struct task *task, struct inode *inode, char *buffer, size_t size);
     /* Makes a link magic, as /proc/PID/fd/N is: the walk jumps to `result`, a new reference, and reads no text. */
@@ -134,8 +136,8 @@ struct inode_ops {
                      int flags);
     int (*remove_xattr)(struct task *task, struct inode *inode, const char *name);
 
-    /* fsync of an open folder. May wait. */
-    int (*sync_directory)(struct task *task, struct inode *directory);
+    /* fsync of an open folder. */
+    MAY_WAIT int (*sync_directory)(struct task *task, struct inode *directory);
     /* The first inotify watch arrived, or the last one left. Report changes made from outside through notify.h. */
     void (*set_watched)(struct inode *inode, bool watched);
     /* Frees the inode, once the last reference has gone. */
@@ -170,8 +172,8 @@ struct filesystem_usage {
 /* Every member may be NULL. */
 struct superblock_ops {
     int (*usage)(struct task *task, struct inode *inode, struct filesystem_usage *result);
-    /* sync and syncfs. May wait. */
-    int (*sync)(struct task *task, struct superblock *superblock);
+    /* sync and syncfs. */
+    MAY_WAIT int (*sync)(struct task *task, struct superblock *superblock);
     /* Frees the superblock, once its creator's reference and every inode have gone. */
     void (*destroy)(struct superblock *superblock);
 };

@@ -23,25 +23,20 @@ struct transfer {
     uint32_t event; /* POLLIN to read, POLLOUT to write */
 };
 
-static long attempt(const struct transfer *transfer)
-{
-    const struct file_ops *ops = transfer->file->ops;
-
-    return (transfer->event == POLLIN ? ops->read : ops->write)(transfer->task, transfer->file, transfer->io,
-                                                                transfer->offset);
-}
-
 static long attempt_until_ready(const struct transfer *transfer)
 {
     struct file *file = transfer->file;
+    const struct file_ops *ops = file->ops;
+    bool reads = transfer->event == POLLIN;
 
-    if (file->ops->waits_itself) {
-        bool would_wait = (transfer->flags & RWF_NOWAIT) &&
-                          !(file_ready(transfer->task, file) & (transfer->event | POLLERR | POLLHUP));
-        return would_wait ? -EAGAIN : attempt(transfer);
+    if (reads ? ops->read_waiting != NULL : ops->write_waiting != NULL) {
+        if ((transfer->flags & RWF_NOWAIT) &&
+            !(file_ready(transfer->task, file) & (transfer->event | POLLERR | POLLHUP)))
+            return -EAGAIN;
+        return (reads ? ops->read_waiting : ops->write_waiting)(transfer->task, file, transfer->io, transfer->offset);
     }
     for (;;) {
-        long result = attempt(transfer);
+        long result = (reads ? ops->read : ops->write)(transfer->task, file, transfer->io, transfer->offset);
 
         if (result != -EAGAIN || file_is_nonblocking(file) || (transfer->flags & RWF_NOWAIT) || !file->ops->queue)
             return result;
@@ -68,7 +63,7 @@ static int prepare(struct transfer *transfer)
         return -EBADF;
     if (transfer->flags & ~KNOWN_FLAGS)
         return -EOPNOTSUPP;
-    if (!(transfer->event == POLLIN ? file->ops->read : file->ops->write))
+    if (!file_can_move(file, transfer->event))
         return -EINVAL;
     if (transfer->offset == FILE_POSITION && !file->ops->owns_position)
         transfer->offset = file->position;
@@ -139,6 +134,8 @@ static long write_regular(struct transfer *transfer)
         result = inode_drop_privileges(transfer->task, file->inode);
     if (result == 0)
         result = attempt_until_ready(transfer);
+    if (result > 0 && file->ops->pace)
+        file->ops->pace(transfer->task, file, (uint64_t)result);
     if (result > 0 && ((file->flags & O_DSYNC) || (transfer->flags & (RWF_DSYNC | RWF_SYNC)))) {
         bool data_only = (file->flags & O_SYNC) != O_SYNC && !(transfer->flags & RWF_SYNC);
         int status = file_sync(transfer->task, file, data_only);
@@ -152,7 +149,7 @@ static long write_regular(struct transfer *transfer)
 static long write_stream(const struct transfer *transfer)
 {
     const struct file *file = transfer->file;
-    bool repeats = file->ops->queue && !file->ops->waits_itself;
+    bool repeats = file->ops->queue && !file->ops->write_waiting;
     size_t wanted = guest_io_left(transfer->io);
     size_t written = 0;
     long result;

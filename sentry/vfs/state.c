@@ -94,7 +94,7 @@ void vfs_destroy(struct kernel *kernel)
     mem_free(TAKE(kernel->vfs));
 }
 
-void vfs_set_openers(struct kernel *kernel, special_opener *open_fifo, special_opener *open_device)
+void vfs_set_openers(struct kernel *kernel, MAY_WAIT special_opener *open_fifo, special_opener *open_device)
 {
     kernel->vfs->open_fifo = open_fifo;
     kernel->vfs->open_device = open_device;

@@ -11,7 +11,8 @@
 
 struct vfs {
     struct kernel *kernel;
-    special_opener *open_fifo, *open_device;
+    MAY_WAIT special_opener *open_fifo;
+    special_opener *open_device;
 
     struct hash_table dentries;  /* by parent and name */
     struct list unused_dentries; /* those that only the cache keeps, oldest first */

@@ -16,7 +16,7 @@ void vfs_unmount_all(struct kernel *kernel);
 
 /* Who opens FIFOs and device nodes, of whichever filesystem. Call it before any task runs. */
 typedef int special_opener(struct task *task, struct inode *node, int flags, struct file **result);
-void vfs_set_openers(struct kernel *kernel, special_opener *open_fifo, special_opener *open_device);
+void vfs_set_openers(struct kernel *kernel, MAY_WAIT special_opener *open_fifo, special_opener *open_device);
 
 struct open_request {
     int flags;

@@ -7,7 +7,7 @@
 typedef long transfer_function(struct task *task, struct file *file, struct guest_io *io, int64_t offset,
                                unsigned flags);
 
-static long transfer_buffer(struct task *task, const struct syscall_args *args, transfer_function *transfer,
+static long transfer_buffer(struct task *task, const struct syscall_args *args, MAY_WAIT transfer_function *transfer,
                             int64_t offset)
 {
     AUTO_FILE struct file *file = fd_table_get(task->fds, arg_int(args, 0));
@@ -19,7 +19,7 @@ static long transfer_buffer(struct task *task, const struct syscall_args *args, 
     return status < 0 ? status : transfer(task, file, &io, offset, 0);
 }
 
-static long transfer_vector(struct task *task, const struct syscall_args *args, transfer_function *transfer,
+static long transfer_vector(struct task *task, const struct syscall_args *args, MAY_WAIT transfer_function *transfer,
                             int64_t offset, unsigned flags)
 {
     AUTO_FILE struct file *file = fd_table_get(task->fds, arg_int(args, 0));

@@ -84,10 +84,12 @@ static void destroy(struct file *file)
 #define STATELESS .seekable = true, .seek = seek_nowhere, .destroy = destroy
 
 static const struct file_ops null_ops = { STATELESS, .read = read_nothing, .write = discard, .is_sink = true };
-static const struct file_ops zero_ops = { STATELESS, .read = read_zeros, .write = discard, .maps_as_zero = true };
-static const struct file_ops full_ops = { STATELESS, .read = read_zeros, .write = refuse_as_full };
+static const struct file_ops zero_ops = { STATELESS, .read_waiting = read_zeros, .write = discard,
+                                          .maps_as_zero = true };
+static const struct file_ops full_ops = { STATELESS, .read_waiting = read_zeros, .write = refuse_as_full };
 /* A guest has no say in the host's randomness. */
-static const struct file_ops random_ops = { STATELESS, .read = read_random, .write = discard, .ioctl = random_ioctl };
+static const struct file_ops random_ops = { STATELESS, .read_waiting = read_random, .write = discard,
+                                            .ioctl = random_ioctl };
 
 static int open_with(const struct file_ops *ops, struct inode *node, int flags, struct file **result)
 {

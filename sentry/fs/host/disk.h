@@ -37,7 +37,7 @@ int64_t disk_note_allocation(struct disk *disk, uint64_t *account, int64_t size,
                              int64_t length);
 /* Shortens a write at `offset` to what the limit allows. Gives -ENOSPC if that is nothing. Charges nothing. */
 MUST_USE int disk_fit_write(struct disk *disk, struct task *task, struct guest_io *io, int64_t offset, int64_t size);
-/* Parks the task until bytes that it has written are due. Call it last. */
+/* Parks the task until bytes that it has written are due. */
 void disk_pace(struct disk *disk, struct task *task, uint64_t bytes);
 
 /* These return the bytes moved. With `append`, the host chooses the offset. */

@@ -75,8 +75,12 @@ static long volume_write(struct task *task, struct file *file, struct guest_io *
     node->inode.attributes.size = MAX(size, offset + result);
     disk_note_resize(disk_of(node), &node->charged, size, node->inode.attributes.size);
     note_written(node);
-    disk_pace(disk_of(node), task, (uint64_t)result);
     return result;
+}
+
+static void volume_pace(struct task *task, struct file *file, uint64_t bytes)
+{
+    disk_pace(disk_of(volume_node_of(file->inode)), task, bytes);
 }
 
 int volume_truncate(struct task *task, struct volume_node *node, struct file *through, int64_t size)
@@ -163,6 +167,7 @@ static void volume_close(struct file *file)
 static const struct file_ops volume_file_ops = {
     .read = volume_read,
     .write = volume_write,
+    .pace = volume_pace,
     .seekable = true,
     .seek = volume_seek,
     .map_source = volume_map_source,

@@ -75,8 +75,12 @@ static long overlay_write(struct task *task, struct file *file, struct guest_io 
         return result;
     set_size(node, MAX(attributes->size, offset + result));
     inode_touch(&node->inode);
-    disk_pace(disk_of(node), task, (uint64_t)result);
     return result;
+}
+
+static void overlay_pace(struct task *task, struct file *file, uint64_t bytes)
+{
+    disk_pace(disk_of(node_of(file->inode)), task, bytes);
 }
 
 static int resize_content(struct overlay_node *node, int64_t size)
@@ -201,6 +205,7 @@ static bool overlay_is_at_rest(struct file *file)
 static const struct file_ops overlay_file_ops = {
     .read = overlay_read,
     .write = overlay_write,
+    .pace = overlay_pace,
     .seekable = true,
     .seek = overlay_seek,
     .map_source = overlay_map_source,

@@ -78,9 +78,8 @@ static void socket_file_destroy(struct file *file)
 }
 
 static const struct file_ops socket_file_ops = {
-    .read = socket_file_read,
-    .write = socket_file_write,
-    .waits_itself = true,
+    .read_waiting = socket_file_read,
+    .write_waiting = socket_file_write,
     .ready = socket_file_ready,
     .queue = socket_file_queue,
     .ioctl = socket_file_ioctl,

@@ -1,5 +1,6 @@
 /*
- * Sockets. Each kind is a table of operations that never wait, and a structure that embeds `struct socket`.
+ * Sockets. Each kind is a table of operations and a structure that embeds `struct socket`. An operation never waits
+ * for a peer or for room: those that are MAY_WAIT wait only for the net gofer's answer.
  * The functions at the end of this file add what all kinds share: waiting, time-outs and SIGPIPE.
  */
 #pragma once
@@ -19,17 +20,17 @@ enum socket_name {
 
 /* Where an operation gives -EAGAIN, the socket's queue is woken once it may succeed. A missing one is EOPNOTSUPP. */
 struct socket_ops {
-    int (*bind)(struct task *task, struct socket *socket, const struct socket_address *address);
+    MAY_WAIT int (*bind)(struct task *task, struct socket *socket, const struct socket_address *address);
     /* A blocking socket's is called again for as long as it gives -EAGAIN, -EINPROGRESS or -EALREADY. */
-    int (*connect)(struct task *task, struct socket *socket, const struct socket_address *address);
-    int (*listen)(struct task *task, struct socket *socket);
+    MAY_WAIT int (*connect)(struct task *task, struct socket *socket, const struct socket_address *address);
+    MAY_WAIT int (*listen)(struct task *task, struct socket *socket);
     /* A connection has left the queue of this listener. */
     void (*accepted)(struct socket *listener);
     int (*shutdown)(struct socket *socket, bool reading, bool writing);
     int (*name)(struct socket *socket, enum socket_name which, struct socket_address *address);
 
     /* A stream may move only some of the bytes. A datagram moves whole. */
-    long (*send)(struct task *task, struct socket *socket, struct message *message);
+    MAY_WAIT long (*send)(struct task *task, struct socket *socket, struct message *message);
     long (*receive)(struct task *task, struct socket *socket, struct message *message);
     unsigned (*ready)(struct socket *socket);
     /* The integer that an ioctl asks for, where it is this kind's own to give; otherwise -ENOTTY. May be NULL. */

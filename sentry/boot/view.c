@@ -260,8 +260,6 @@ int view_init(struct kernel *kernel, struct error *error)
 
 void view_destroy(struct kernel *kernel)
 {
-    if (!kernel->view)
-        return;
     host_events_stop(&kernel->view->cache);
     vfs_unmount_all(kernel);
     host_cache_destroy(&kernel->view->cache);

@@ -22,7 +22,8 @@ struct kernel {
     struct list loans;               /* struct task.core.loan.link */
 
     /* Each subsystem's own state, which the others never look into. The table in sentry/boot/boot.c makes them, by
-     * `int NAME_init(struct kernel *, struct error *)`, and frees them in reverse by `void NAME_destroy(kernel)`. */
+     * `int NAME_init(struct kernel *, struct error *)`, and frees them in reverse by `void NAME_destroy(kernel)`,
+     * which runs only if all were made and no task is left. */
     struct observe *observe;
     struct tasks *tasks;
     struct limits *limits;

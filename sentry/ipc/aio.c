@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/poll/eventfd.h"
 #include "sentry/task/task.h"

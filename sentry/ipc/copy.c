@@ -7,9 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/ipc/pipe.h"
-#include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 
 #define CHUNK_BYTES (64 * KIB)

@@ -19,8 +19,6 @@ int ipc_init(struct kernel *kernel, struct error *error)
 
 void ipc_destroy(struct kernel *kernel)
 {
-    if (!kernel->ipc)
-        return;
     semaphores_destroy(kernel->ipc);
     message_queues_destroy(kernel->ipc);
     posix_queues_destroy(kernel->ipc);

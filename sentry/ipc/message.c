@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/task/task.h"
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/net/netlink/netlink.h"
 #include "sentry/signal/signal.h"

@@ -12,6 +12,7 @@
 #include "sentry/loader/x86_64/abi.h"
 #include "sentry/process/exec.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/exit.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/testbed/testbed.h"
@@ -226,7 +227,7 @@ static int run(struct exec *exec)
     if (!error)
         error = load(exec);
     if (error) {
-        signal_force_fatal(task, SIGSEGV);
+        process_begin_exit(task->process, SIGSEGV);
         return error;
     }
     if (observe_is_auditing(task))

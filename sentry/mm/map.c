@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 
 #include "platform/fast_path.h"
-#include "sentry/core/kernel.h"
 #include "sentry/mm/mapping_names.h"
 #include "sentry/mm/memory_file.h"
 #include "sentry/task/task.h"

@@ -5,7 +5,6 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/mm/state.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"

@@ -17,8 +17,6 @@ int mm_init(struct kernel *kernel, struct error *error)
 
 void mm_destroy(struct kernel *kernel)
 {
-    if (!kernel->mm)
-        return;
     shm_destroy_all(kernel);
     shadows_clear(kernel);
     mapping_names_clear(kernel);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/mm/map.h"
 #include "sentry/mm/mapping_names.h"
 #include "sentry/mm/memory_file.h"

@@ -38,8 +38,6 @@ void net_destroy(struct kernel *kernel)
 {
     struct net *net = kernel->net;
 
-    if (!net)
-        return;
     in_flight_collect(net);
     loop_timer_cancel(kernel->loop, &net->collection);
     unix_detach_host_sockets(net);

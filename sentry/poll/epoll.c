@@ -9,7 +9,6 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/poll/poll.h"
 #include "sentry/task/task.h"
 

@@ -1,7 +1,6 @@
 #include "sentry/poll/poll.h"
 
 #include "base/memory.h"
-#include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 

@@ -6,12 +6,10 @@
 
 #include <linux/sched.h>
 
-#include "sentry/core/kernel.h"
 #include "sentry/mm/mm.h"
 #include "sentry/poll/pidfd.h"
 #include "sentry/process/internal.h"
 #include "sentry/run/run.h"
-#include "sentry/task/exit.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"

@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/process/internal.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/signal/signal.h"

@@ -4,7 +4,6 @@
 #include <linux/personality.h>
 #include <string.h>
 
-#include "sentry/core/kernel.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/process/futex.h"
 #include "sentry/process/internal.h"

@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/process/internal.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/task/table.h"
@@ -53,9 +52,6 @@ void tasks_destroy(struct kernel *kernel)
 {
     struct tasks *tasks = kernel->tasks;
 
-    /* Fibers that are still parked own their tasks, and go with the sentry. */
-    if (!tasks || tasks->fiber_count > 0)
-        return;
     list_for_each_safe(process, &tasks->processes, struct process, kernel_link)
         process_reap(process);
     seccomp_filter_put(tasks->profile);

@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/limits/limits.h"
 #include "sentry/process/internal.h"
 #include "sentry/run/run.h"

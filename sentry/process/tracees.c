@@ -32,7 +32,7 @@ static int event_of_clone(uint64_t flags, int exit_signal)
 static void trace_child(const struct ptrace_state *parent, struct task *child)
 {
     if (ptrace_tie(parent->tracer, child, parent->seized, parent->options)) {
-        signal_force_fatal(child, SIGKILL); /* rather than let it run unseen */
+        process_begin_exit(child->process, SIGKILL); /* rather than let it run unseen */
     } else if (parent->seized) {
         ptrace_request_trap(child->ptrace);
     } else {

@@ -1,8 +1,8 @@
-#include "sentry/ptrace/inspect.h"
-
+/* The requests that read or change a stopped tracee and leave it stopped. */
 #include <elf.h>
 #include <string.h>
 
+#include "sentry/ptrace/internal.h"
 #include "sentry/ptrace/x86_64/registers.h"
 #include "sentry/signal/internal.h"
 #include "sentry/signal/kill.h"

@@ -8,6 +8,11 @@
 #define MESSAGE_SYSCALL_ENTRY 1
 #define MESSAGE_SYSCALL_EXIT 2
 
+/* inspect.c: the requests that read or change a stopped tracee and leave it stopped. */
+
+/* May park. Returns -EIO for any other request. */
+long ptrace_inspect(struct ptrace_state *state, long request, uint64_t address, uint64_t data);
+
 /* tie.c */
 
 /* Returns 0 or -ENOMEM. */

@@ -2,7 +2,7 @@
 #include "sentry/ptrace/request.h"
 
 #include "base/fiber.h"
-#include "sentry/ptrace/inspect.h"
+#include "sentry/ptrace/internal.h"
 #include "sentry/signal/internal.h"
 #include "sentry/task/table.h"
 

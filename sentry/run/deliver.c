@@ -6,6 +6,7 @@
 #include "sentry/signal/stack.h"
 #include "sentry/signal/tracee.h"
 #include "sentry/signal/x86_64/frame.h"
+#include "sentry/task/exit.h"
 #include "sentry/task/session.h"
 
 /* A frame that cannot be written or read is a fault of its own. */
@@ -61,7 +62,7 @@ static void act_on(struct task *task, siginfo_t *info)
             group_stop_begin(process, info->si_signo);
         break;
     case EFFECT_TERMINATE:
-        signal_force_fatal(task, info->si_signo);
+        process_begin_exit(task->process, info->si_signo);
         break;
     }
 }

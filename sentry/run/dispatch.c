@@ -4,7 +4,6 @@
 
 #include "base/bpf.h"
 #include "sentry/core/config.h"
-#include "sentry/core/kernel.h"
 #include "sentry/core/syscall.h"
 #include "sentry/ptrace/ptrace.h"
 #include "sentry/seccomp/filter.h"

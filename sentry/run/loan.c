@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "platform/loan.h"
-#include "sentry/core/kernel.h"
 #include "sentry/signal/calls.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"

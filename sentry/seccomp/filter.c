@@ -7,7 +7,6 @@
 
 #include "base/bpf.h"
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/core/syscall.h"
 #include "sentry/ptrace/ptrace.h"
 #include "sentry/signal/signal.h"
@@ -265,7 +264,7 @@ static void kill_thread(struct task *task, int signo)
     if (task->process->task_count > 1)
         task_begin_exit(task, signo);
     else
-        signal_force_fatal(task, signo);
+        process_begin_exit(task->process, signo);
 }
 
 static bool strict_mode_allows(const struct platform_trap *call)
@@ -324,7 +323,7 @@ bool seccomp_allows(struct task *task, struct platform_trap *call, long *result)
         kill_thread(task, SIGSYS);
         break;
     default:
-        signal_force_fatal(task, SIGSYS);
+        process_begin_exit(task->process, SIGSYS);
     }
     if (by_profile)
         report_denial(task, call);

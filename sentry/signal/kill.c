@@ -1,6 +1,5 @@
 #include "sentry/signal/kill.h"
 
-#include "sentry/core/kernel.h"
 #include "sentry/task/session.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

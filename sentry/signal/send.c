@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "sentry/signal/internal.h"
-#include "sentry/signal/send.h"
 #include "sentry/signal/tracee.h"
 #include "sentry/signal/x86_64/frame.h"
 #include "sentry/task/exit.h"
@@ -168,11 +167,6 @@ void signal_from_host(struct task *task, const siginfo_t *info)
         signal_raise_process(task->process, info->si_signo); /* without its details, which hold the host's ids */
 }
 
-void signal_force_fatal(struct task *task, int signo)
-{
-    process_begin_exit(task->process, signo);
-}
-
 void signal_force(struct task *task, const siginfo_t *info)
 {
     int signo = info->si_signo;
@@ -183,7 +177,7 @@ void signal_force(struct task *task, const siginfo_t *info)
         task->signals.blocked &= ~SIGNAL_BIT(signo);
     }
     if (action->handler == HANDLER_DEFAULT && !task->ptrace) {
-        signal_force_fatal(task, signo);
+        process_begin_exit(task->process, signo);
         return;
     }
     frame_record_fault(task, info);

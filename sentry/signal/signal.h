@@ -12,6 +12,7 @@
 
 struct process;
 struct process_group;
+struct queued_signal;
 struct task;
 
 /* Sending. None of these checks permission, and a target that has exited is no error. */
@@ -24,6 +25,9 @@ siginfo_t signal_info_from(const struct task *sender, int signo, int code);
 /* To any one thread of the process, or to this thread. Returns 0, or -EAGAIN when a real-time queue is full. */
 int signal_send_process(struct process *process, const siginfo_t *info);
 int signal_send_task(struct task *task, const siginfo_t *info);
+/* With an entry of the sender's own: to `task`, or to any thread if that is NULL. `entry` must be on no queue. Returns
+ * false if it was not queued, because it is ignored or its target has gone. */
+bool signal_send_entry(struct process *process, struct task *task, struct queued_signal *entry);
 
 /* From the kernel (SI_KERNEL): a terminal's SIGINT or SIGHUP, a limit, the launcher. As for the init of a PID
  * namespace, process 1 gets only SIGKILL, SIGSTOP and what it handles. */
@@ -37,8 +41,6 @@ void signal_raise_task(struct task *task, int signo);
 void signal_force(struct task *task, const siginfo_t *info);
 /* What the host sent the task's host process: a user's kill, or its death as SIGKILL. */
 void signal_from_host(struct task *task, const siginfo_t *info);
-/* Ends the task's process by `signo`, whatever its disposition. */
-void signal_force_fatal(struct task *task, int signo);
 
 /* kill()'s rule. Returns 0 or -EPERM. */
 int signal_check_permission(const struct task *sender, const struct task *target, int signo);

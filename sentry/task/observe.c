@@ -8,7 +8,6 @@
 #include "gofer/protocol/launcher.h"
 #include "policy/capability.h"
 #include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"
 #include "sentry/task/task.h"
 
@@ -54,8 +53,6 @@ int observe_init(struct kernel *kernel, struct error *error)
 
 void observe_destroy(struct kernel *kernel)
 {
-    if (!kernel->observe)
-        return;
     observe_flush(kernel);
     mem_free(TAKE(kernel->observe));
 }

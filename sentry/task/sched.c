@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include "sentry/core/kernel.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 

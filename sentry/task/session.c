@@ -2,7 +2,6 @@
 #include "sentry/task/session.h"
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

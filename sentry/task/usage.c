@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

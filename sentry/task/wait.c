@@ -1,6 +1,5 @@
 #include "sentry/task/wait.h"
 
-#include "sentry/core/kernel.h"
 #include "sentry/task/task.h"
 
 void wait_queue_add(struct wait_queue *queue, struct waiter *waiter)

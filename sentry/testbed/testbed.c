@@ -76,8 +76,6 @@ void testbed_destroy(struct kernel *kernel)
 {
     struct testbed *testbed = TAKE(kernel->testbed);
 
-    if (!testbed)
-        return;
     for (size_t i = 0; i < testbed->decoy_count; i++)
         inode_put(testbed->decoys[i].inode);
     mem_free(testbed->decoys);

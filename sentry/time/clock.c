@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/host.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"

@@ -1,6 +1,5 @@
 #include "sentry/time/cpu_signal.h"
 
-#include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 
 /* Reading a thread's time is a request to the launcher, so an idle thread is left alone for this many expiries. */

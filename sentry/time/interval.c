@@ -5,7 +5,6 @@
 #include <sys/time.h>
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"

@@ -2,8 +2,7 @@
 #include "sentry/time/cpu_signal.h"
 
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
-#include "sentry/signal/send.h"
+#include "sentry/signal/queue.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

@@ -4,7 +4,6 @@
  */
 #include "sentry/time/timer.h"
 
-#include "sentry/core/kernel.h"
 #include "sentry/task/task.h"
 
 /* A shorter period would leave its owner no time between signals. The expiries in between are counted all the same. */

@@ -1,7 +1,6 @@
 /* The requests that both ends of a terminal take: modes, sizes, queues and flow control. */
 #include <string.h>
 
-#include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/tty/state.h"
 

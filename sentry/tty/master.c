@@ -1,6 +1,5 @@
 /* The end of a terminal that plays the keyboard and the screen: what opening /dev/ptmx gives. */
 #include "base/memory.h"
-#include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/tty/devices.h"
 #include "sentry/tty/state.h"

@@ -7,7 +7,6 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/task/session.h"
 #include "sentry/task/task.h"
 #include "sentry/tty/state.h"

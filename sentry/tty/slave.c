@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "sentry/limits/limits.h"
-#include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 #include "sentry/tty/devices.h"
 #include "sentry/tty/relay.h"

@@ -43,8 +43,6 @@ void ttys_destroy(struct kernel *kernel)
 {
     struct ttys *ttys = kernel->ttys;
 
-    if (!ttys)
-        return;
     for (int index = 0; ttys->table && index < TTY_COUNT_MAX; index++)
         if (ttys->table[index] && ttys->table[index]->relay)
             relay_close(ttys->table[index]->relay);

@@ -85,8 +85,6 @@ void vfs_destroy(struct kernel *kernel)
 {
     struct vfs *vfs = kernel->vfs;
 
-    if (!vfs)
-        return;
     vfs_unmount_all(kernel);
     mount_put(vfs->internal_mount);
     inode_put(vfs->shared_inode);

@@ -6,9 +6,7 @@
 #include <sys/utsname.h>
 
 #include "base/host.h"
-#include "sentry/core/kernel.h"
 #include "sentry/limits/machine.h"
-#include "sentry/signal/signal.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "syscalls/process/handlers.h"

@@ -2,7 +2,6 @@
 #include <linux/kcmp.h>
 
 #include "base/hash.h"
-#include "sentry/core/kernel.h"
 #include "sentry/poll/pidfd.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

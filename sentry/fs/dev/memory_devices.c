@@ -4,7 +4,6 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 
 /* A huge read lets other tasks run after each piece of this size. */
 #define PIECE_BYTES (256 * KIB)

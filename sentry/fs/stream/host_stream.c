@@ -12,7 +12,6 @@
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
-#include "sentry/fs/stream/stream.h"
 #include "sentry/fs/stream/tail.h"
 #include "sentry/ipc/ipc.h"
 #include "sentry/limits/limits.h"

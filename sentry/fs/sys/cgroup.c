@@ -2,7 +2,6 @@
 #include <linux/magic.h>
 
 #include "policy/policy.h"
-#include "sentry/core/kernel.h"
 #include "sentry/fs/synthetic/facts.h"
 #include "sentry/fs/sys/sys.h"
 #include "sentry/limits/machine.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/host.h"
 #include "sentry/net/inet/resolver.h"
 #include "sentry/net/socket/connection.h"
 #include "sentry/net/socket/state.h"

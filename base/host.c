@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -23,6 +24,14 @@ int host_open(int directory, const char *path, int flags, mode_t mode, uint64_t 
     struct open_how how = { .flags = (uint32_t)(flags | care), .mode = mode, .resolve = resolve };
 
     return (int)host_result(syscall(SYS_openat2, directory, path, &how, sizeof how));
+}
+
+struct fd_path path_of_fd(int fd)
+{
+    struct fd_path path;
+
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
 }
 
 int host_fstat(int fd, struct stat *status)

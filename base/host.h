@@ -25,6 +25,11 @@ static inline long host_result(long result)
 /* openat2(), closed on exec. Should the file be a FIFO or a terminal, or have a lease, it neither waits nor takes it.
  */
 int host_open(int directory, const char *path, int flags, mode_t mode, uint64_t resolve);
+struct fd_path {
+    char text[32];
+};
+/* The name by which a descriptor's file can be opened again. */
+struct fd_path path_of_fd(int fd);
 /* The real fstat. glibc's is a path call, which confined processes may not make. */
 int host_fstat(int fd, struct stat *status);
 /* Blocks until everything is written. */

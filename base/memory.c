@@ -58,6 +58,11 @@ void *mem_resize(void *block, size_t size)
     return moved;
 }
 
+void *mem_with_room(void *block, size_t size)
+{
+    return malloc_usable_size(block) >= size ? block : mem_resize(block, 2 * size);
+}
+
 void *mem_copy(const void *bytes, size_t size)
 {
     void *block = mem_alloc_raw(size);

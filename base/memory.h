@@ -16,6 +16,16 @@ void mem_free(void *block);
 
 #define NEW(type) ((type *)mem_alloc(sizeof(type)))
 
+/* Makes room for one more item in an array of `count`, which may be NULL. If that fails it is false, and the array is
+ * untouched. */
+#define MAKE_ROOM(array, count)                                                           \
+    ({                                                                                    \
+        __typeof__(array) roomy = mem_with_room(array, ((count) + 1) * sizeof(*(array))); \
+        (array) = roomy ? roomy : (array);                                                \
+        roomy != NULL;                                                                    \
+    })
+MUST_USE void *mem_with_room(void *block, size_t size);
+
 static inline void mem_free_variable(void *variable)
 {
     mem_free(*(void **)variable);

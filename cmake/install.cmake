@@ -27,5 +27,8 @@ Includes an OCI runtime for Docker, Podman and Kubernetes.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# These two are opened with dlopen(), which dpkg-shlibdeps does not see.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS zlib1g)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsystemd0)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "docker.io | podman | containerd")
 include(CPack)

@@ -14,15 +14,7 @@ static const char too_long[] = "too long";
 static const char bad_port[] = "the port must be a number from 1 to 65535";
 
 /* Evaluates to NULL, or to the phrase for a failure. */
-#define APPEND(array, count, item)                                                 \
-    ({                                                                             \
-        __typeof__(array) grown = mem_resize(array, ((count) + 1) * sizeof(item)); \
-        if (grown) {                                                               \
-            (array) = grown;                                                       \
-            grown[(count)++] = (item);                                             \
-        }                                                                          \
-        grown ? NULL : out_of_memory;                                              \
-    })
+#define APPEND(array, count, item) (MAKE_ROOM(array, count) ? ((array)[(count)++] = (item), NULL) : out_of_memory)
 
 static bool copy_value(char copy[VALUE_SIZE], const char *text)
 {
@@ -213,7 +205,7 @@ const char *net_policy_add_publication(struct net_policy *policy, const char *te
         return "the two ranges must have the same length, of at most 1024 ports";
 
     for (; count > 0; count--, publication.host.port++, publication.guest_port++)
-        if (APPEND(policy->publications, policy->publication_count, publication))
+        if (APPEND(policy->publications, policy->publication_count, publication) != NULL)
             return out_of_memory;
     return NULL;
 }

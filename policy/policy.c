@@ -23,10 +23,8 @@ static void free_mount(struct policy_mount *mount)
 
 int policy_add_mount(struct policy *policy, const struct policy_mount *mount)
 {
-    struct policy_mount *mounts = mem_resize(policy->mounts, (policy->mount_count + 1) * sizeof(*mounts));
-    if (!mounts)
+    if (!MAKE_ROOM(policy->mounts, policy->mount_count))
         return -ENOMEM;
-    policy->mounts = mounts;
 
     struct policy_mount copy = *mount;
     bool owned = own_text(&copy.guest_path);
@@ -37,7 +35,7 @@ int policy_add_mount(struct policy *policy, const struct policy_mount *mount)
         free_mount(&copy);
         return -ENOMEM;
     }
-    mounts[policy->mount_count++] = copy;
+    policy->mounts[policy->mount_count++] = copy;
     return 0;
 }
 
@@ -80,59 +78,47 @@ const struct policy_mount *policy_mount_of(const struct policy *policy, const ch
 
 int policy_add_restriction(struct policy *policy, const char *guest_path, bool hides)
 {
-    struct policy_restriction *all = mem_resize(policy->restrictions, (policy->restriction_count + 1) * sizeof(*all));
-    if (!all)
+    if (!MAKE_ROOM(policy->restrictions, policy->restriction_count))
         return -ENOMEM;
-    policy->restrictions = all;
 
     char *copy = mem_strdup(guest_path);
     if (!copy)
         return -ENOMEM;
-    all[policy->restriction_count++] = (struct policy_restriction){ .guest_path = copy, .hides = hides };
+    policy->restrictions[policy->restriction_count++] =
+        (struct policy_restriction){ .guest_path = copy, .hides = hides };
     return 0;
-}
-
-/* The array, with room for one more item. It doubles whenever the count is a power of two. */
-static void *with_room(void *items, size_t count, size_t item_size)
-{
-    return count & (count - 1) ? items : mem_resize(items, MAX(2 * count, 1) * item_size);
 }
 
 int policy_add_hide(struct policy *policy, enum policy_hide_reason reason, bool is_glob, const char *pattern)
 {
-    struct policy_hide *hides = with_room(policy->hides, policy->hide_count, sizeof(*hides));
-    if (!hides)
+    if (!MAKE_ROOM(policy->hides, policy->hide_count))
         return -ENOMEM;
-    policy->hides = hides;
 
     AUTO_FREE char *copy = mem_strdup(pattern);
     if (!copy || glob_set_add(&policy->hide_index, copy, is_glob, policy->hide_count) < 0)
         return -ENOMEM;
-    hides[policy->hide_count++] = (struct policy_hide){ .reason = reason, .is_glob = is_glob, .pattern = TAKE(copy) };
+    policy->hides[policy->hide_count++] =
+        (struct policy_hide){ .reason = reason, .is_glob = is_glob, .pattern = TAKE(copy) };
     return 0;
 }
 
 int policy_add_show(struct policy *policy, const char *glob)
 {
-    char **shows = with_room(policy->shows, policy->show_count, sizeof(*shows));
-    if (!shows)
+    if (!MAKE_ROOM(policy->shows, policy->show_count))
         return -ENOMEM;
-    policy->shows = shows;
 
     AUTO_FREE char *copy = mem_strdup(glob);
     if (!copy || glob_set_add(&policy->show_index, copy, true, policy->show_count) < 0)
         return -ENOMEM;
-    shows[policy->show_count++] = TAKE(copy);
+    policy->shows[policy->show_count++] = TAKE(copy);
     return 0;
 }
 
 int policy_add_linked_credential(struct policy *policy, struct policy_file file)
 {
-    struct policy_file *files = with_room(policy->linked_credentials, policy->linked_credential_count, sizeof(*files));
-    if (!files)
+    if (!MAKE_ROOM(policy->linked_credentials, policy->linked_credential_count))
         return -ENOMEM;
-    policy->linked_credentials = files;
-    files[policy->linked_credential_count++] = file;
+    policy->linked_credentials[policy->linked_credential_count++] = file;
     return 0;
 }
 

@@ -125,9 +125,11 @@ static void say_left_out(const struct change *change, int result)
 {
     AUTO_BUFFER struct buffer path = { 0 };
     char text[64];
+    const char *cause = result == -EFBIG     ? "too large for a patch; `agentsentry apply` lands it"
+                        : result == -ELIBACC ? "a binary patch needs libz.so.1; install zlib1g"
+                                             : errno_text(result, text);
 
-    say("cannot show %s: %s", change_path(change, &path),
-        result == -EFBIG ? "too large for a patch; `agentsentry apply` lands it" : errno_text(result, text));
+    say("cannot show %s: %s", change_path(change, &path), cause);
 }
 
 static int print_patch(const struct change_set *set)

@@ -12,5 +12,5 @@ struct blob_name {
 /* The name that a SHA-1 repository gives this content. NULL, for no file, gives all zeros. */
 struct blob_name git_blob_name(const struct buffer *content);
 
-/* Writes the content as one "literal" hunk. Returns 0 or -ENOMEM. */
+/* Writes the content as one "literal" hunk. Returns 0, -ENOMEM, or -ELIBACC if zlib is missing. */
 MUST_USE int git_write_literal(FILE *out, const struct buffer *content);

@@ -1,18 +1,13 @@
 #include "review/hidden.h"
 
+#include <search.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "policy/path_text.h"
 #include "support/files.h"
 
 #define NOTE_NAME "hidden"
 #define LARGEST_NOTE (64 * MIB)
-
-struct noted_rule {
-    struct hash_node in_table;
-    const char *text;
-};
 
 static int read_note(const struct sandbox_state *state, char path[static PATH_MAX], struct buffer *note)
 {
@@ -29,39 +24,32 @@ static const char *next_rule(const struct buffer *note, const char *rule)
     return next < buffer_text(note) + note->size && *next ? next : NULL;
 }
 
-static bool is_noted(const struct hash_table *noted, const char *rule)
+static int compare_rules(const void *left, const void *right)
 {
-    hash_for_each_match(known, noted, hash_bytes(rule, strlen(rule), 0), struct noted_rule, in_table)
-        if (strcmp(known->text, rule) == 0)
-            return true;
-    return false;
+    return strcmp(left, right);
 }
 
-/* Indexes the note's rules. Gives their storage, for mem_free, or NULL. */
-static struct noted_rule *index_note(const struct buffer *note, struct hash_table *noted)
+static void keep_rule(void *rule)
 {
-    size_t count = 0;
+}
 
-    for (const char *rule = NULL; (rule = next_rule(note, rule));)
-        count++;
-    struct noted_rule *rules = mem_alloc_array(count + 1, sizeof(*rules)), *next = rules;
-    for (const char *rule = NULL; rules && (rule = next_rule(note, rule)); next++) {
-        next->text = rule;
-        hash_insert(noted, &next->in_table, hash_bytes(rule, strlen(rule), 0));
-    }
-    return rules;
+static void forget_rules(void **tree)
+{
+    tdestroy(*tree, keep_rule);
 }
 
 int hidden_remember(const struct sandbox_state *state, const struct policy *policy)
 {
     AUTO_BUFFER struct buffer note = { 0 }, added = { 0 };
-    CLEANUP(hash_destroy) struct hash_table noted = { 0 };
+    CLEANUP(forget_rules) void *noted = NULL;
     char path[PATH_MAX];
     int result = read_note(state, path, &note);
-    AUTO_FREE struct noted_rule *storage = index_note(&note, &noted);
 
-    if (result < 0 || !storage)
-        return result < 0 ? result : -ENOMEM;
+    if (result < 0)
+        return result;
+    for (const char *rule = NULL; (rule = next_rule(&note, rule));)
+        if (!tsearch(rule, &noted, compare_rules))
+            return -ENOMEM;
     for (const struct policy_hide *hide = policy->hides; hide < policy->hides + policy->hide_count; hide++) {
         size_t start = added.size;
 
@@ -71,7 +59,7 @@ int hidden_remember(const struct sandbox_state *state, const struct policy *poli
         buffer_append_char(&added, '\0');
         if (added.failed)
             return -ENOMEM;
-        if (is_noted(&noted, added.data + start))
+        if (tfind(added.data + start, &noted, compare_rules))
             buffer_truncate(&added, start);
     }
     if (!added.size)

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -73,10 +72,9 @@ static void add(struct hash_table *table, uint64_t hash, enum treatment treatmen
 static void note_target(struct links *links, int directory, const char *name, enum treatment treatment)
 {
     AUTO_CLOSE int fd = host_open(directory, name, O_PATH, 0, RESOLVE_NO_MAGICLINKS);
-    char own_name[32], path[PATH_MAX], folder[PATH_MAX];
+    char path[PATH_MAX], folder[PATH_MAX];
 
-    snprintf(own_name, sizeof(own_name), "/proc/self/fd/%d", fd);
-    ssize_t length = fd < 0 ? -1 : readlinkat(AT_FDCWD, own_name, path, sizeof(path) - 1);
+    ssize_t length = fd < 0 ? -1 : readlinkat(AT_FDCWD, path_of_fd(fd).text, path, sizeof(path) - 1);
     if (length <= 0)
         return;
     path[length] = '\0';

@@ -118,12 +118,9 @@ static void remember(struct screen *screen, const struct stat *status, enum trea
 
 static int open_file(const struct screened_file *file, struct stat *status)
 {
-    char own_name[32];
-
     if (file->fd < 0)
         return host_file_open(file->directory, file->name, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS, status);
-    snprintf(own_name, sizeof(own_name), "/proc/self/fd/%d", file->fd);
-    return host_file_open(AT_FDCWD, own_name, 0, status);
+    return host_file_open(AT_FDCWD, path_of_fd(file->fd).text, 0, status);
 }
 
 /* Judges by content alone. For SCREEN_MASKED it appends the masked form. */

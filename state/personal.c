@@ -77,20 +77,17 @@ static void note_home(const char *named)
             note_place(path, PERSONAL_SETTINGS);
 }
 
-/* From the file itself: getpwuid() would load modules and ask network services at every start. */
-static void note_listed_home(void)
+const char *listed_home(const char *accounts_file, uid_t uid)
 {
-    FILE *accounts = fopen("/etc/passwd", "re");
-    if (!accounts)
-        return;
-
-    uid_t caller = geteuid();
+    FILE *accounts = fopen(accounts_file, "re");
     const struct passwd *account;
-    while ((account = fgetpwent(accounts)) && account->pw_uid != caller)
+
+    if (!accounts)
+        return NULL;
+    while ((account = fgetpwent(accounts)) && account->pw_uid != uid)
         continue;
-    if (account)
-        note_home(account->pw_dir);
     fclose(accounts);
+    return account ? account->pw_dir : NULL;
 }
 
 static void find_places(void)
@@ -102,7 +99,7 @@ static void find_places(void)
     note_place("/home", PERSONAL_ABOVE_HOME);
     note_place("/root", PERSONAL_HOME);
     note_home(getenv("HOME"));
-    note_listed_home();
+    note_home(listed_home("/etc/passwd", geteuid()));
     for (size_t index = 0; index < ARRAY_SIZE(shared_by_variable); index++)
         note_place(getenv(shared_by_variable[index]), PERSONAL_SETTINGS);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 enum personal_kind {
     PERSONAL_NONE,
@@ -18,3 +19,9 @@ bool folder_is_broad(const char *folder);
 
 /* The caller's homes, with no link in them: $HOME, and that of /etc/passwd if it differs. NULL-terminated. */
 const char *const *personal_homes(void);
+
+/*
+ * A user's home in a file like /etc/passwd, until the next call; or NULL. getpwuid() would load modules and ask network
+ * services at every start.
+ */
+const char *listed_home(const char *accounts_file, uid_t uid);

@@ -1,7 +1,6 @@
 #include "state/state.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 
 #include "base/hash.h"
 #include "base/host.h"
+#include "base/listing.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
 #include "state/record.h"
@@ -133,13 +133,13 @@ static bool same_path(const char *left, const char *right)
 
 static int list_matching(struct state_list *list, const char *sandboxes, const char *prefix, const char *workspace)
 {
-    DIR *folder = opendir(sandboxes);
+    AUTO_LISTING DIR *folder = opendir(sandboxes);
     int result = 0;
 
     *list = (struct state_list){ 0 };
     if (!folder)
         return errno == ENOENT ? 0 : -errno;
-    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
+    for (const struct dirent *entry; result == 0 && (entry = listing_next(folder));) {
         struct sandbox_state state;
 
         if (entry->d_name[0] == '.' || !after_prefix(entry->d_name, prefix) ||
@@ -147,19 +147,13 @@ static int list_matching(struct state_list *list, const char *sandboxes, const c
             continue;
         if (workspace && !same_path(state.workspace, workspace)) {
             state_close(&state);
-            continue;
-        }
-
-        struct sandbox_state *items = mem_resize(list->items, (list->count + 1) * sizeof(*items));
-        if (items) {
-            list->items = items;
-            items[list->count++] = state;
+        } else if (MAKE_ROOM(list->items, list->count)) {
+            list->items[list->count++] = state;
         } else {
             state_close(&state);
             result = -ENOMEM;
         }
     }
-    closedir(folder);
     if (list->count)
         qsort(list->items, list->count, sizeof(*list->items), compare_latest_first);
     return result;

@@ -1,5 +1,4 @@
 /* Writes a store's changes out as a fresh journal, and clears away the content that it no longer names. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/listing.h"
 #include "base/memory.h"
 #include "store/tree.h"
 
@@ -121,18 +121,17 @@ int held_write(struct held_store *store, int journal)
 static void remove_unsaved_content(const struct held_store *store)
 {
     int fd = openat(store->directory, JOURNAL_DATA_NAME, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_LISTING DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
     if (!listing) {
         close_variable(&fd);
         return;
     }
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = listing_next(listing));) {
         const struct held_node *node = held_tree_node(store->tree, strtoull(entry->d_name, NULL, 10));
         if (entry->d_name[0] != '.' && !(node && node->is_saved))
             unlinkat(fd, entry->d_name, 0);
     }
-    closedir(listing);
 }
 
 int held_save(struct held_store *store)

@@ -1,6 +1,5 @@
 #include "support/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,12 +7,15 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/listing.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
 #include "support/say.h"
 #include "support/strings.h"
+#include <iconv.h>
 
 #define CONTROL_FILE_MAX_BYTES MIB
+#define MOST_LINKS 40 /* as in Linux */
 
 int read_whole_file(const char *path, size_t most, struct buffer *content)
 {
@@ -38,30 +40,21 @@ int read_whole_file(const char *path, size_t most, struct buffer *content)
     return -EFBIG;
 }
 
-static void append_utf8(struct buffer *text, uint32_t point)
+/* Windows PowerShell saves redirected output this way. iconv() takes the byte order from the mark. */
+static int append_utf16(struct buffer *text, const struct buffer *raw)
 {
-    int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    size_t left = raw->size, room = raw->size / 2 * 3;
+    char *from = raw->data, *to = buffer_extend(text, room);
+    if (!to)
+        return -ENOMEM;
 
-    buffer_append_char(text, (char)(trailing ? (0xff80U >> trailing) | (point >> (6 * trailing)) : point));
-    while (trailing-- > 0)
-        buffer_append_char(text, (char)(0x80 | ((point >> (6 * trailing)) & 0x3f)));
-}
-
-/* Windows PowerShell saves redirected output this way. */
-static void append_utf16(struct buffer *text, const uint8_t *bytes, size_t size, bool big_endian)
-{
-    uint32_t high_half = 0;
-
-    for (size_t at = 0; at + 1 < size; at += 2) {
-        uint32_t unit = bytes[at + !big_endian] << 8 | bytes[at + big_endian];
-        bool is_high_half = (unit & 0xfc00) == 0xd800;
-
-        if (high_half && (unit & 0xfc00) == 0xdc00)
-            append_utf8(text, 0x10000 + ((high_half & 0x3ff) << 10 | (unit & 0x3ff)));
-        else if (!is_high_half)
-            append_utf8(text, unit);
-        high_half = is_high_half ? unit : 0;
-    }
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return -errno;
+    int result = iconv(converter, &from, &left, &to, &room) == (size_t)-1 ? -EILSEQ : 0;
+    iconv_close(converter);
+    buffer_truncate(text, text->size - room);
+    return result;
 }
 
 static void unify_line_ends(struct buffer *text, size_t start)
@@ -85,18 +78,17 @@ int read_text_file(const char *path, size_t most, struct buffer *content)
         return result;
 
     const char *bytes = buffer_text(&raw);
-    bool big_endian = strncmp(bytes, "\xfe\xff", 2) == 0;
-    size_t mark_size = strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark_size = after_prefix(bytes, "\xef\xbb\xbf") ? 3 : 0;
     size_t start = content->size;
 
-    if (big_endian || strncmp(bytes, "\xff\xfe", 2) == 0)
-        append_utf16(content, (const uint8_t *)bytes + 2, raw.size - 2, big_endian);
+    if (after_prefix(bytes, "\xfe\xff") || after_prefix(bytes, "\xff\xfe"))
+        result = append_utf16(content, &raw);
     else
         buffer_append(content, bytes + mark_size, raw.size - mark_size);
     if (content->failed)
         return -ENOMEM;
     unify_line_ends(content, start);
-    return 0;
+    return result;
 }
 
 char *next_line(char **text)
@@ -188,16 +180,14 @@ int remove_tree(int parent, const char *name)
         return -errno;
 
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_LISTING DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder)
         return -errno;
 
     int inside = take_fd(&fd);
     int result = 0;
-    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            result = remove_tree(inside, entry->d_name);
-    closedir(folder);
+    for (const struct dirent *entry; result == 0 && (entry = listing_next(folder));)
+        result = remove_tree(inside, entry->d_name);
     return result < 0 ? result : (int)host_result(unlinkat(parent, name, AT_REMOVEDIR));
 }
 
@@ -206,6 +196,39 @@ bool folder_has(const char *folder, const char *name)
     char path[PATH_MAX];
 
     return path_text_join(path, folder, name) && access(path, F_OK) == 0;
+}
+
+bool folder_has_entries(const char *folder)
+{
+    AUTO_LISTING DIR *listing = opendir(folder);
+
+    return listing_next(listing);
+}
+
+int walk_links(const char *path, char resolved[static PATH_MAX], link_reader *read_link, void *context)
+{
+    char left[PATH_MAX], target[PATH_MAX];
+    int links = 0;
+
+    if (snprintf(left, sizeof left, "%s", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    strcpy(resolved, "/");
+    for (char *rest = left; rest;) {
+        if (!path_text_join(resolved, resolved, strsep(&rest, "/")))
+            return -ENAMETOOLONG;
+        int length = read_link(context, resolved, target);
+        if (length < 0)
+            return length;
+        if (length == 0)
+            continue;
+        if (++links > MOST_LINKS)
+            return -ELOOP;
+        if (snprintf(target + length, PATH_MAX - length, "/%s", rest ? rest : "") >= PATH_MAX - length ||
+            !path_text_join(resolved, resolved, target[0] == '/' ? "/" : ".."))
+            return -ENAMETOOLONG;
+        rest = strcpy(left, target);
+    }
+    return 0;
 }
 
 int resolve_future_path(const char *path, char resolved[static PATH_MAX])

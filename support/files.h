@@ -11,7 +11,7 @@ MUST_USE int read_whole_file(const char *path, size_t most, struct buffer *conte
 
 /*
  * As read_whole_file(), for a file that a user saved. Gives UTF-8 with no byte order mark, whether the file is that or
- * marked UTF-16, and ends lines with LF, whether the file has that, CRLF or CR.
+ * marked UTF-16, and ends lines with LF, whether the file has that, CRLF or CR. Broken UTF-16 is -EILSEQ.
  */
 MUST_USE int read_text_file(const char *path, size_t most, struct buffer *content);
 
@@ -40,6 +40,13 @@ MUST_USE int remove_tree(int parent, const char *name);
 
 /* Whether `folder` has an entry at this relative path. */
 bool folder_has(const char *folder, const char *name);
+bool folder_has_entries(const char *folder);
+
+/* Gives the length of the link at `path`, which is below PATH_MAX; 0 for anything else; or an error that ends the walk.
+ */
+typedef int link_reader(void *context, const char *path, char target[static PATH_MAX]);
+/* Resolves a path from "/", one name at a time, in the tree whose links `read_link` reads. No name need exist. */
+int walk_links(const char *path, char resolved[static PATH_MAX], link_reader *read_link, void *context);
 
 /* Like realpath(), but the last name need not exist. */
 MUST_USE int resolve_future_path(const char *path, char resolved[static PATH_MAX]);

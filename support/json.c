@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "support/say.h"
 
@@ -28,6 +29,16 @@ json_t *json_from_bytes(const char *bytes, size_t size)
 json_t *json_from_text(const char *text)
 {
     return text ? json_from_bytes(text, strlen(text)) : json_null();
+}
+
+json_t *json_time_now(int decimals)
+{
+    struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
+    char seconds[32], fraction[32];
+
+    strftime(seconds, sizeof seconds, "%FT%T", gmtime_r(&now.tv_sec, &(struct tm){ 0 }));
+    snprintf(fraction, sizeof fraction, "%09ld", now.tv_nsec);
+    return json_sprintf("%s.%.*sZ", seconds, decimals, fraction);
 }
 
 const char *json_text_at(const json_t *object, const char *key, const char *fallback)

@@ -15,6 +15,9 @@ static inline void json_decref_variable(json_t **value)
 json_t *json_from_bytes(const char *bytes, size_t size);
 json_t *json_from_text(const char *text);
 
+/* The present time in RFC 3339's form, with 1 to 9 decimals. */
+json_t *json_time_now(int decimals);
+
 /* The string under a key, or `fallback`. */
 const char *json_text_at(const json_t *object, const char *key, const char *fallback);
 

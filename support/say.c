@@ -90,3 +90,12 @@ void append_shell_word(struct buffer *buffer, const char *word)
     }
     buffer_append_char(buffer, '\'');
 }
+
+void append_literal_glob(struct buffer *glob, const char *path)
+{
+    for (; *path; path++) {
+        if (strchr("*?[\\", *path))
+            buffer_append_char(glob, '\\');
+        buffer_append_char(glob, *path);
+    }
+}

@@ -30,6 +30,8 @@ int finish_output(int status);
 
 /* Appends a word so that a shell reads it back unchanged. */
 void append_shell_word(struct buffer *buffer, const char *word);
+/* Appends a path as a glob that matches it alone. */
+void append_literal_glob(struct buffer *glob, const char *path);
 
 /* The ending of an English plural. */
 static inline const char *plural(size_t count)

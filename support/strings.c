@@ -9,23 +9,9 @@ struct variable_place {
     size_t index;
 };
 
-static bool make_room(struct strings *strings)
-{
-    if (strings->count + 1 < strings->capacity)
-        return true;
-
-    size_t capacity = MAX(strings->capacity * 2, 8);
-    char **items = mem_resize(strings->items, capacity * sizeof(*items));
-    if (!items)
-        return false;
-    strings->items = items;
-    strings->capacity = capacity;
-    return true;
-}
-
 void strings_adopt(struct strings *strings, char *text)
 {
-    if (!text || !make_room(strings)) {
+    if (!text || !MAKE_ROOM(strings->items, strings->count + 1)) {
         mem_free(text);
         strings->failed = true;
         return;

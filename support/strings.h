@@ -5,7 +5,7 @@
 
 struct strings {
     char **items; /* NULL-terminated once anything is added */
-    size_t count, capacity;
+    size_t count;
     struct hash_table by_name; /* where each variable is, once one has been set or looked up */
     bool failed;
 };

@@ -26,16 +26,6 @@
 #define END_TIMEOUT (60 * NS_PER_SECOND)
 #define END_POLL_MICROSECONDS 1000
 
-json_t *timestamp_now(void)
-{
-    struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
-    struct tm parts;
-    char seconds[32];
-
-    strftime(seconds, sizeof seconds, "%FT%T", gmtime_r(&now.tv_sec, &parts));
-    return json_sprintf("%s.%09ldZ", seconds, now.tv_nsec);
-}
-
 bool is_host_root(void)
 {
     AUTO_BUFFER struct buffer map = { 0 };
@@ -91,7 +81,7 @@ int container_claim(struct container *container, const struct invocation *call, 
     }
     if (result < 0)
         return error_set_errno(error, result, "cannot keep state in %s (choose another --root)", root);
-    container->record = json_pack("{si so}", "version", RECORD_VERSION, "created", timestamp_now());
+    container->record = json_pack("{si so}", "version", RECORD_VERSION, "created", json_time_now(9));
     return container->record ? 0 : error_set(error, "out of memory");
 }
 

@@ -88,6 +88,3 @@ bool container_order(const struct container *container, struct order order, enum
 
 /* A rootless engine's runtime is root only in a user namespace. */
 bool is_host_root(void);
-
-/* The time in RFC 3339's form. */
-json_t *timestamp_now(void);

@@ -149,7 +149,7 @@ void invocation_report(const struct invocation *call, const struct error *error)
         return;
     if (format && strcmp(format, "json") == 0) {
         AUTO_JSON json_t *entry =
-            json_pack("{ss so so}", "level", "error", "msg", json_from_text(error->message), "time", timestamp_now());
+            json_pack("{ss so so}", "level", "error", "msg", json_from_text(error->message), "time", json_time_now(9));
         json_append_line(&line, entry, JSON_COMPACT);
     } else {
         buffer_append_text(&line, "error: ");

@@ -11,6 +11,7 @@
 #include "cli/oci/places.h"
 #include "cli/oci/rootfs.h"
 #include "policy/path_text.h"
+#include "support/files.h"
 #include "support/units.h"
 
 #define NULL_DEVICE makedev(1, 3)
@@ -141,7 +142,7 @@ static int describe_tmpfs(const struct policy *policy, struct mount_entry *entry
         if (read_tmpfs_option(entry->options.items[i], mount, error) < 0)
             return error_prefix(error, "%s", entry->options.items[i]);
     }
-    if (covered >= 0 && has_option(entry, "tmpcopyup", "notmpcopyup") && rootfs_has_entries(covered) &&
+    if (covered >= 0 && has_option(entry, "tmpcopyup", "notmpcopyup") && folder_has_entries(path_of_fd(covered).text) &&
         realpath(path_of_fd(covered).text, entry->host_path)) {
         mount->kind = POLICY_MOUNT_HOST;
         mount->origin = POLICY_ORIGIN_SYSTEM;

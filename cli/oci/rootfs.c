@@ -1,34 +1,16 @@
 #include "cli/oci/rootfs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "support/files.h"
+#include "state/personal.h"
 
 #define PASSWD_MAX_BYTES (16 * MIB)
-#define DOT_ENTRIES 2
-
-enum passwd_field {
-    PASSWD_UID = 2,
-    PASSWD_HOME = 5,
-    PASSWD_FIELDS_READ
-};
-
-struct fd_path path_of_fd(int fd)
-{
-    struct fd_path path;
-
-    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
-    return path;
-}
 
 int rootfs_open(const char *rootfs, const char *guest_path)
 {
@@ -75,35 +57,13 @@ int rootfs_make(const char *rootfs, const char *guest_path, bool is_file)
     return MIN(parent, 0);
 }
 
-bool rootfs_has_entries(int folder)
-{
-    DIR *listing = opendir(path_of_fd(folder).text);
-    int count = 0;
-
-    if (!listing)
-        return false;
-    while (count <= DOT_ENTRIES && readdir(listing))
-        count++;
-    closedir(listing);
-    return count > DOT_ENTRIES;
-}
-
 char *rootfs_home_of(const char *rootfs, uint32_t uid)
 {
     AUTO_CLOSE int fd = rootfs_open(rootfs, "/etc/passwd");
-    AUTO_BUFFER struct buffer text = { 0 };
     struct stat status;
+    bool is_usable = fd >= 0 && host_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                     (size_t)status.st_size <= PASSWD_MAX_BYTES;
+    const char *home = is_usable ? listed_home(path_of_fd(fd).text, uid) : NULL;
 
-    if (fd < 0 || host_fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        read_whole_file(path_of_fd(fd).text, PASSWD_MAX_BYTES, &text) < 0 || !text.data)
-        return mem_strdup("/");
-    for (char *rest = text.data, *line; (line = next_line(&rest));) {
-        const char *fields[PASSWD_FIELDS_READ];
-        for (int i = 0; i < PASSWD_FIELDS_READ; i++)
-            fields[i] = strsep(&line, ":");
-        if (fields[PASSWD_HOME] && *fields[PASSWD_HOME] && *fields[PASSWD_UID] &&
-            strtoul(fields[PASSWD_UID], NULL, 10) == uid)
-            return mem_strdup(fields[PASSWD_HOME]);
-    }
-    return mem_strdup("/");
+    return mem_strdup(home && *home ? home : "/");
 }

@@ -9,14 +9,5 @@ int rootfs_open(const char *rootfs, const char *guest_path);
 /* Like mkdir -p, but the last name may be an empty file. Returns 0 or a negative errno. */
 int rootfs_make(const char *rootfs, const char *guest_path, bool is_file);
 
-bool rootfs_has_entries(int folder);
-
 /* The user's home folder from the image's /etc/passwd, or "/". For mem_free(); NULL when out of memory. */
 char *rootfs_home_of(const char *rootfs, uint32_t uid);
-
-struct fd_path {
-    char text[32];
-};
-
-/* The name by which a descriptor's file can be opened again. */
-struct fd_path path_of_fd(int fd);

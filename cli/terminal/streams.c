@@ -1,10 +1,10 @@
 #include "cli/terminal/streams.h"
 
+#include "base/host.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -51,12 +51,12 @@ int stream_open_terminal(int fd)
 
 int stream_open_output(int fd)
 {
-    char name[sizeof("/proc/self/fd/-2147483648")];
     struct stat status;
 
     if (isatty(fd))
         return stream_open_terminal(fd);
-    snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
-    int own = fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? open(name, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int own = fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)
+                  ? open(path_of_fd(fd).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC)
+                  : -1;
     return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 3);
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "launcher/record/limits.h"
 #include "launcher/record/secrets.h"
 #include "support/say.h"
@@ -31,13 +30,8 @@ static const struct {
 
 json_t *audit_entry(const char *event, uint32_t pid, json_t *process)
 {
-    struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
-    struct tm parts;
-    char time[48];
-    size_t length = strftime(time, sizeof(time), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-
-    snprintf(time + length, sizeof(time) - length, ".%06ldZ", now.tv_nsec / NS_PER_US);
-    return json_pack("{ss ss sI so}", "time", time, "event", event, "pid", (json_int_t)pid, "process", process);
+    return json_pack("{so ss sI so}", "time", json_time_now(6), "event", event, "pid", (json_int_t)pid, "process",
+                     process);
 }
 
 /* Each of these returns 0, or -1 when out of memory. */

@@ -1,6 +1,5 @@
 #include "launcher/record/refusal.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include "launcher/view/installation.h"
 #include "policy/credentials.h"
 #include "policy/path_text.h"
+#include "support/files.h"
 #include "support/say.h"
 
 /* Syscalls that libraries try and do without. */
@@ -248,11 +248,7 @@ void refusal_hint_show(struct buffer *hint, const struct policy *policy, const c
 
     if (!find_host_path(policy, guest_path, host_path))
         return;
-    for (const char *next = host_path; *next; next++) {
-        if (strchr("*?[\\", *next))
-            buffer_append_char(&glob, '\\');
-        buffer_append_char(&glob, *next);
-    }
+    append_literal_glob(&glob, host_path);
     buffer_append_text(hint, "--show ");
     append_shell_word(hint, buffer_text(&glob));
 }
@@ -288,7 +284,6 @@ static void judge_unseen(struct judgement *judgement)
 static bool is_empty_folder(const struct policy *policy, const struct policy_mount *mount, const char *folder)
 {
     char host_path[PATH_MAX];
-    int entries = 0;
 
     for (size_t index = 0; index < policy->mount_count; index++)
         if (policy->mounts[index].kind != POLICY_MOUNT_FOLDER && policy->mounts[index].kind != POLICY_MOUNT_TMPFS &&
@@ -298,12 +293,7 @@ static bool is_empty_folder(const struct policy *policy, const struct policy_mou
         return true;
 
     const char *rest = path_text_beneath(folder, mount->guest_path);
-    DIR *listing = rest && path_text_join(host_path, mount->host_path, rest) ? opendir(host_path) : NULL;
-    while (listing && entries <= 2 && readdir(listing))
-        entries++;
-    if (listing)
-        closedir(listing);
-    return entries <= 2;
+    return !rest || !path_text_join(host_path, mount->host_path, rest) || !folder_has_entries(host_path);
 }
 
 static void judge_read_only(struct judgement *judgement)

@@ -1,10 +1,10 @@
 #include "launcher/record/volume_hint.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/listing.h"
 #include "base/memory.h"
 #include "launcher/view/installation.h"
 #include "policy/path_text.h"
@@ -47,16 +47,13 @@ static bool is_named_by_variable(const char *real, const char *variable)
 static bool is_linked_from(const char *real, const char *home, const char *name, const char *prefix)
 {
     char folder[PATH_MAX], path[PATH_MAX];
-    DIR *listing = path_text_join(folder, home, name) ? opendir(folder) : NULL;
+    AUTO_LISTING DIR *listing = path_text_join(folder, home, name) ? opendir(folder) : NULL;
     bool is_linked = false;
     int left = MOST_ENTRIES_READ;
 
-    for (const struct dirent *entry; listing && !is_linked && left-- > 0 && (entry = readdir(listing));)
+    for (const struct dirent *entry; !is_linked && left-- > 0 && (entry = listing_next(listing));)
         is_linked = (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) && after_prefix(entry->d_name, prefix) &&
-                    !is_one_of(entry->d_name, (const char *[]){ ".", "..", NULL }) &&
                     path_text_join(path, folder, entry->d_name) && overlaps(real, path);
-    if (listing)
-        closedir(listing);
     return is_linked;
 }
 

@@ -1,11 +1,11 @@
 /* The certificate authorities that the caller's tools are told to trust. Such a file may hold a key, which stays out.
  */
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/listing.h"
 #include "base/memory.h"
 #include "launcher/view/builder.h"
 #include "policy/path_text.h"
@@ -90,11 +90,11 @@ static bool add_copy(struct view_builder *builder, char *text, const char *guest
 /* OpenSSL finds a certificate in a folder by its file's name, so the names stay. */
 static bool copy_folder(struct view_builder *builder, const char *folder, const char *guest_folder)
 {
-    DIR *listing = opendir(folder);
+    AUTO_LISTING DIR *listing = opendir(folder);
     int left = MOST_ENTRIES_READ;
     bool has_any = false;
 
-    for (const struct dirent *entry; listing && left-- > 0 && (entry = readdir(listing));) {
+    for (const struct dirent *entry; left-- > 0 && (entry = listing_next(listing));) {
         AUTO_BUFFER struct buffer content = { 0 };
         char path[PATH_MAX];
 
@@ -102,8 +102,6 @@ static bool copy_folder(struct view_builder *builder, const char *folder, const 
             path_text_join(path, guest_folder, entry->d_name))
             has_any |= add_copy(builder, content.data, path);
     }
-    if (listing)
-        closedir(listing);
     return has_any;
 }
 

@@ -1,12 +1,12 @@
 /* The caller's well-known credentials stay hidden, under every name that they have in a granted tree. */
 #include "policy/credentials.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/listing.h"
 #include "launcher/view/builder.h"
 #include "policy/path_text.h"
 
@@ -77,13 +77,10 @@ static void hide_links(struct view_builder *builder, const char *path, int depth
             hide(builder, other);
     }
 
-    DIR *listing = S_ISDIR(status.st_mode) && depth < MOST_DEPTH ? opendir(path) : NULL;
-    for (const struct dirent *entry; listing && --*entries_left > 0 && (entry = readdir(listing));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            path_text_join(other, path, entry->d_name))
+    AUTO_LISTING DIR *listing = S_ISDIR(status.st_mode) && depth < MOST_DEPTH ? opendir(path) : NULL;
+    for (const struct dirent *entry; --*entries_left > 0 && (entry = listing_next(listing));)
+        if (path_text_join(other, path, entry->d_name))
             hide_links(builder, other, depth + 1, entries_left);
-    if (listing)
-        closedir(listing);
 }
 
 /* The file may be a link into the workspace, as in a repository of dotfiles, so its real place is hidden too. */

@@ -9,6 +9,7 @@
 #include "launcher/view/builder.h"
 #include "policy/path_text.h"
 #include "support/git_config.h"
+#include "support/say.h"
 
 #define DEEPEST_INCLUDE 10 /* as in git */
 #define MOST_FILES_READ 256
@@ -99,11 +100,7 @@ static void translate_condition(const struct git_copy *copy, const char *conditi
     while (!realpath(fixed, real) && path_text_go_up(fixed))
         continue;
     buffer_append(translated, condition, pattern - condition);
-    for (const char *next = strcmp(real, "/") == 0 ? "" : real; *next; next++) {
-        if (strchr("*?[\\", *next))
-            buffer_append_char(translated, '\\');
-        buffer_append_char(translated, *next);
-    }
+    append_literal_glob(translated, strcmp(real, "/") == 0 ? "" : real);
 
     const char *rest = path_text_beneath(path, fixed);
     buffer_format(translated, "%s%s%s", *rest ? "/" : "", rest, pattern[strlen(pattern) - 1] == '/' ? "/" : "");

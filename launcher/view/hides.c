@@ -8,6 +8,7 @@
 #include "policy/path_text.h"
 #include "state/guest_made.h"
 #include "support/files.h"
+#include "support/say.h"
 
 /* Takes a glob over host paths. Returns 0 or -ENOMEM. */
 typedef int glob_taker(struct policy *policy, const char *glob);
@@ -44,11 +45,7 @@ static void add_beneath(struct view_builder *builder, glob_taker *take, const ch
     AUTO_BUFFER struct buffer pattern = { 0 };
     char normal[PATH_MAX];
 
-    for (; *folder; folder++) {
-        if (strchr("*?[\\", *folder))
-            buffer_append_char(&pattern, '\\');
-        buffer_append_char(&pattern, *folder);
-    }
+    append_literal_glob(&pattern, folder);
     buffer_format(&pattern, "/%s%s", between, glob);
     builder->failed |=
         pattern.failed || !path_text_join(normal, "/", pattern.data) || take(builder->policy, normal) < 0;

@@ -1,9 +1,9 @@
 /* The guest's $HOME: empty but for copies of a few settings, and kept from run to run under --name. */
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/listing.h"
 #include "base/memory.h"
 #include "launcher/view/builder.h"
 #include "policy/path_text.h"
@@ -27,14 +27,12 @@ static int refresh_file(const char *base, const char *name, const char *text)
 static void remove_stale_files(const struct view_builder *builder, const char *base, const char *name)
 {
     char folder[PATH_MAX], path[PATH_MAX];
-    DIR *listing = path_text_join(folder, base, name) ? opendir(folder) : NULL;
+    AUTO_LISTING DIR *listing = path_text_join(folder, base, name) ? opendir(folder) : NULL;
 
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+    for (const struct dirent *entry; (entry = listing_next(listing));)
         if (entry->d_type != DT_DIR && path_text_join(path, folder, entry->d_name) &&
             !strings_contain(&builder->home_names, path_text_beneath(path, base) ?: ""))
             unlinkat(dirfd(listing), entry->d_name, 0);
-    if (listing)
-        closedir(listing);
 }
 
 /* The guest's writes are held over a folder of ours that has only the copies, so that its own edits last. */

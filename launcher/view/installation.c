@@ -1,8 +1,8 @@
 #include "launcher/view/installation.h"
 
-#include <dirent.h>
 #include <string.h>
 
+#include "base/listing.h"
 #include "policy/path_text.h"
 #include "state/personal.h"
 #include "support/files.h"
@@ -13,8 +13,8 @@ static const char *const library_folders[] = { "lib", "lib64", "libexec", "inclu
 
 /* What installers leave in a prefix besides. No program needs it, and it does not make the prefix a project. */
 static const char *const trimmings[] = {
-    ".",        "..",           "etc",       "man",     ".gitignore",   ".lock",         "CACHEDIR.TAG", "BUILD",
-    "pip.conf", "CHANGELOG.md", "README.md", "LICENSE", ".crates.toml", ".crates2.json", NULL,
+    "etc",          "man",       ".gitignore", ".lock",        "CACHEDIR.TAG",  "BUILD", "pip.conf",
+    "CHANGELOG.md", "README.md", "LICENSE",    ".crates.toml", ".crates2.json", NULL,
 };
 
 static const struct kind {
@@ -66,19 +66,13 @@ static bool is_programs_own_folder(const char *prefix)
 
 static bool has_only_parts(const char *prefix, const struct kind *kind)
 {
-    DIR *listing = opendir(prefix);
-    const struct dirent *entry;
+    AUTO_LISTING DIR *listing = opendir(prefix);
 
-    if (!listing)
-        return false;
-    while ((entry = readdir(listing)) &&
-           (is_one_of(entry->d_name, program_folder_names) || is_one_of(entry->d_name, library_folders) ||
-            is_one_of(entry->d_name, trimmings) || is_one_of(entry->d_name, kind->parts)))
-        continue;
-
-    bool is_all_read = !entry;
-    closedir(listing);
-    return is_all_read;
+    for (const struct dirent *entry; (entry = listing_next(listing));)
+        if (!is_one_of(entry->d_name, program_folder_names) && !is_one_of(entry->d_name, library_folders) &&
+            !is_one_of(entry->d_name, trimmings) && !is_one_of(entry->d_name, kind->parts))
+            return false;
+    return listing;
 }
 
 bool installation_fills(const char *prefix)

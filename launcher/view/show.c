@@ -7,8 +7,7 @@
 #include "launcher/view/builder.h"
 #include "policy/path_text.h"
 #include "state/personal.h"
-
-#define MOST_LINKS_IN_A_PATH 40
+#include "support/files.h"
 
 bool view_is_off_limits(const struct view_builder *builder, const char *path)
 {
@@ -29,31 +28,28 @@ void view_show(struct view_builder *builder, const char *path, bool is_file)
     view_add_vanishing(builder, path, POLICY_ORIGIN_TOOLCHAIN, is_file);
 }
 
+static int show_link(void *context, const char *path, char target[static PATH_MAX])
+{
+    struct view_builder *builder = context;
+    ssize_t length = readlink(path, target, PATH_MAX - 1);
+
+    if (length <= 0)
+        return 0;
+    target[length] = '\0';
+    if (view_is_off_limits(builder, path))
+        return -EACCES;
+
+    const struct policy_mount *same = policy_mount_of(builder->policy, path);
+    if (!view_find_showing(builder, path) && !(same && strcmp(same->guest_path, path) == 0))
+        view_add_link(builder, path, target, POLICY_ORIGIN_TOOLCHAIN);
+    return (int)length;
+}
+
 void view_show_links(struct view_builder *builder, const char *path)
 {
-    char walked[PATH_MAX] = "/", rest[2 * PATH_MAX], text[PATH_MAX];
-    int links = 0;
+    char resolved[PATH_MAX];
 
-    strcpy(rest, path);
-    for (char *next = rest, *name; (name = strsep(&next, "/"));) {
-        if (!path_text_join(walked, walked, name))
-            return;
-
-        ssize_t length = readlink(walked, text, sizeof(text) - 1);
-        if (length <= 0)
-            continue;
-        text[length] = '\0';
-        if (++links > MOST_LINKS_IN_A_PATH || (next && strlen(next) >= PATH_MAX) || view_is_off_limits(builder, walked))
-            return;
-
-        const struct policy_mount *same = policy_mount_of(builder->policy, walked);
-        if (!view_find_showing(builder, walked) && !(same && strcmp(same->guest_path, walked) == 0))
-            view_add_link(builder, walked, text, POLICY_ORIGIN_TOOLCHAIN);
-        memmove(rest + length + 1, next ? next : "", next ? strlen(next) + 1 : 1);
-        *(char *)mempcpy(rest, text, length) = '/';
-        next = rest;
-        path_text_join(walked, walked, text[0] == '/' ? "/" : "..");
-    }
+    walk_links(path, resolved, show_link, builder);
 }
 
 void view_show_part(struct view_builder *builder, const char *folder, const char *part)

@@ -2,7 +2,6 @@
  * Toolchains outside the system's trees: each folder of PATH, its libraries, and the installations that its links and
  * #! lines lead to. It errs towards showing too little, since a missing folder is explained and a leak is not.
  */
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/listing.h"
 #include "base/memory.h"
 #include "launcher/view/builder.h"
 #include "launcher/view/installation.h"
@@ -101,9 +101,9 @@ static void follow_programs(struct toolchain_search *search, const char *folder,
 {
     bool is_trusted = !is_in_workspace(search->builder, folder);
     int scripts_left = read_scripts && is_trusted ? MOST_SCRIPTS_READ : 0;
-    DIR *listing = opendir(folder);
+    AUTO_LISTING DIR *listing = opendir(folder);
 
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = listing_next(listing));) {
         char path[PATH_MAX], text[2];
 
         if (entry->d_type == DT_REG && scripts_left > 0) {
@@ -116,8 +116,6 @@ static void follow_programs(struct toolchain_search *search, const char *folder,
                 add_interpreter(search, dirfd(listing), entry->d_name);
         }
     }
-    if (listing)
-        closedir(listing);
 }
 
 /* rustup's programs find their toolchains through a variable that the guest does not get, or else in ~/.rustup. */
@@ -144,24 +142,22 @@ static bool holds_projects(const struct view_builder *builder, const char *folde
 {
     const char *workspace = builder->workspace->path;
     bool holds = workspace[0] && path_text_beneath(workspace, folder);
-    DIR *listing = opendir(folder);
+    AUTO_LISTING DIR *listing = opendir(folder);
     char path[PATH_MAX];
 
-    for (const struct dirent *entry; listing && !holds && (entry = readdir(listing));)
+    for (const struct dirent *entry; !holds && (entry = listing_next(listing));)
         holds = (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && entry->d_name[0] != '.' &&
                 path_text_join(path, folder, entry->d_name) && folder_has(path, ".git");
-    if (listing)
-        closedir(listing);
     return holds;
 }
 
 static void show_programs_alone(struct toolchain_search *search, const char *folder)
 {
-    DIR *listing = opendir(folder);
+    AUTO_LISTING DIR *listing = opendir(folder);
     char path[PATH_MAX];
     int left = MOST_ENTRIES_READ;
 
-    for (const struct dirent *entry; listing && left-- > 0 && (entry = readdir(listing));) {
+    for (const struct dirent *entry; left-- > 0 && (entry = listing_next(listing));) {
         struct stat status;
 
         if (!path_text_join(path, folder, entry->d_name) || lstat(path, &status) < 0)
@@ -171,8 +167,6 @@ static void show_programs_alone(struct toolchain_search *search, const char *fol
         else if (S_ISLNK(status.st_mode))
             add_program(search, path, true);
     }
-    if (listing)
-        closedir(listing);
 }
 
 static void add_program_folder(struct toolchain_search *search, const char *folder, bool is_trusted)

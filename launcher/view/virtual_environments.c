@@ -2,12 +2,12 @@
  * The Python behind a project's virtual environment, which works without being on PATH. A guest or a stranger may have
  * made the environment, so all that it can bring into view is an interpreter and that interpreter's libraries.
  */
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/listing.h"
 #include "launcher/view/builder.h"
 #include "launcher/view/installation.h"
 #include "policy/path_text.h"
@@ -109,16 +109,14 @@ void view_add_virtual_environments(struct view_builder *builder)
         for (; *(path_text_beneath(folder, workspace) ?: ""); path_text_go_up(folder))
             try_usual_names(builder, folder);
 
-    DIR *listing = opendir(workspace);
+    AUTO_LISTING DIR *listing = opendir(workspace);
     int left = MOST_ENTRIES_READ;
-    for (const struct dirent *entry; listing && left-- > 0 && (entry = readdir(listing));) {
+    for (const struct dirent *entry; left-- > 0 && (entry = listing_next(listing));) {
         if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) ||
-            is_one_of(entry->d_name, (const char *[]){ ".", "..", ".git", ".venv", "venv", "env", NULL }) ||
+            is_one_of(entry->d_name, (const char *[]){ ".git", ".venv", "venv", "env", NULL }) ||
             !path_text_join(folder, workspace, entry->d_name))
             continue;
         add_environment(builder, folder, ".");
         try_usual_names(builder, folder);
     }
-    if (listing)
-        closedir(listing);
 }

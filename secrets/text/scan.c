@@ -47,15 +47,7 @@ static int make_room(struct secret_list *list)
 {
     if (list->count == SECRETS_MAX)
         return -E2BIG;
-    if (list->count < list->capacity)
-        return 0;
-    size_t capacity = 2 * list->capacity + 16;
-    struct secret *items = mem_resize(list->items, capacity * sizeof(*items));
-    if (!items)
-        return -ENOMEM;
-    list->items = items;
-    list->capacity = capacity;
-    return 0;
+    return MAKE_ROOM(list->items, list->count) ? 0 : -ENOMEM;
 }
 
 void scanner_add(struct scanner *scanner, const struct setting *setting, struct slice part)

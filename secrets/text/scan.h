@@ -30,7 +30,7 @@ struct secret {
 struct secret_list {
     struct slice text;
     struct secret *items;
-    size_t count, capacity;
+    size_t count;
     struct buffer keys;
 };
 

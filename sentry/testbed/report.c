@@ -1,4 +1,5 @@
 /* Gathers the evidence for a finding and sends it to the launcher. */
+#include <sha2.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -12,38 +13,33 @@
 #include "sentry/task/exit.h"
 #include "sentry/task/observe.h"
 #include "sentry/testbed/internal.h"
-#include "sentry/testbed/sha256.h"
 #include "sentry/vfs/file.h"
 
 #define LARGEST_HASHED_FILE (256 * MIB)
 #define HASH_CHUNK_BYTES (256 * KIB)
 
-static void free_xxhash(XXH64_state_t **state)
-{
-    XXH64_freeState(*state);
-}
-
 static void digest_file(struct task *task, struct file *file, struct file_digest *digest)
 {
-    CLEANUP(free_xxhash) XXH64_state_t *xxhash = XXH64_createState();
     AUTO_FREE char *chunk = mem_alloc_raw(HASH_CHUNK_BYTES);
-    struct sha256 sha256 = sha256_begin();
+    XXH64_state_t xxhash;
+    SHA2_CTX sha256;
     long count = -1;
 
-    if (!xxhash || !chunk || (uint64_t)file->inode->attributes.size > LARGEST_HASHED_FILE)
+    if (!chunk || (uint64_t)file->inode->attributes.size > LARGEST_HASHED_FILE)
         return;
-    XXH64_reset(xxhash, 0);
+    XXH64_reset(&xxhash, 0);
+    SHA256Init(&sha256);
     /* Another process may be making the file longer. */
     while (digest->size <= LARGEST_HASHED_FILE && !task_must_exit(task) &&
            (count = file_read_bytes(task, file, chunk, HASH_CHUNK_BYTES, (int64_t)digest->size)) > 0) {
-        XXH64_update(xxhash, chunk, count);
-        sha256_add(&sha256, chunk, count);
+        XXH64_update(&xxhash, chunk, count);
+        SHA256Update(&sha256, (const uint8_t *)chunk, count);
         digest->size += count;
         fiber_yield(task->kernel->loop);
     }
     digest->is_known = count == 0;
-    digest->xxhash = XXH64_digest(xxhash);
-    sha256_finish(&sha256, digest->sha256);
+    digest->xxhash = XXH64_digest(&xxhash);
+    SHA256Final(digest->sha256, &sha256);
 }
 
 static void list_ancestry(const struct task *task, struct finding_record *record)

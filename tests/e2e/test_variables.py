@@ -19,6 +19,13 @@ def test_a_file_reads_the_same_however_it_was_saved(box, encoding, newline):
     assert (done.stdout, done.stderr) == ("grüß 🙂|x=y#z\n", "")
 
 
+def test_utf16_is_read_in_either_order_and_refused_when_broken(box):
+    assert run_with(box, ("\ufeffA=" + "語" * 99).encode("utf-16-be")).stdout == "語" * 99 + "|\n"
+    for broken in "A=\ud83dx".encode("utf-16", "surrogatepass"), "A=x".encode("utf-16")[:-1]:
+        done = run_with(box, broken)
+        assert done.returncode == 125 and "vars" in done.stderr and "invalid or incomplete" in done.stderr
+
+
 @pytest.mark.parametrize("value, words", [('"hunter2"', "quotes"), ("'hunter2'", "quotes"), ("hunter2 # mine", "the #"),
                                           ("hunter2 ", "spaces")])
 def test_what_a_shell_would_drop_is_kept_as_in_docker_and_pointed_out_once(box, value, words):

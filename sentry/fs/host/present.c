@@ -47,11 +47,8 @@ static uint64_t guest_device(struct host_tree *tree, uint64_t on_host)
             return tree->devices[i].in_guest;
     }
     struct host_device device = { on_host, vfs_new_device_number(tree->cache->kernel) };
-    struct host_device *devices = mem_resize(tree->devices, (tree->device_count + 1) * sizeof *devices);
-    if (devices) {
-        tree->devices = devices;
-        devices[tree->device_count++] = device;
-    }
+    if (MAKE_ROOM(tree->devices, tree->device_count))
+        tree->devices[tree->device_count++] = device;
     return device.in_guest;
 }
 

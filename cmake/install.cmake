@@ -2,18 +2,17 @@
 include(GNUInstallDirs)
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 
-function(install_program name summary)
+function(install_program name)
     set(page ${CMAKE_BINARY_DIR}/${name}.1.gz)
-    add_custom_command(OUTPUT ${page} DEPENDS ${name} ${packaging}/make-man VERBATIM
-                       COMMAND ${packaging}/make-man $<TARGET_FILE:${name}> "${summary}" ${page})
+    add_custom_command(OUTPUT ${page} DEPENDS ${name} COMMAND ${name} __manual >${name}.1 COMMAND gzip -9nf ${name}.1)
     add_custom_target(${name}-man ALL DEPENDS ${page})
     install(TARGETS ${name})
     install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
     install(FILES ${packaging}/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${name})
 endfunction()
 
-install_program(agentsentry "run programs on a Linux kernel in user space")
-install_program(agentsentry-oci "run containers on a Linux kernel in user space")
+install_program(agentsentry)
+install_program(agentsentry-oci)
 install(FILES ${packaging}/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _agentsentry)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs deploy TYPE DOC)

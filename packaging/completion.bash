@@ -1,23 +1,30 @@
-# Completion for agentsentry and agentsentry-oci. Commands and flags come from the program's own --help.
+# Completion for agentsentry and agentsentry-oci. The program says what may come next: see cli/options/completion.c.
 
 _agentsentry() {
-    local program=$1 current=$2 commands command=() choices index
-    commands=$("$program" --help 2>/dev/null | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\).*/\1/p')
-    for ((index = 1; index < COMP_CWORD; index++)); do
-        if [[ ${COMP_WORDS[index]} == -- ]]; then
-            ((index + 1 < COMP_CWORD)) || mapfile -t COMPREPLY < <(compgen -c -- "$current")
-            return 0
-        fi
-        if ((${#command[@]} == 0)) && grep -qxFe "${COMP_WORDS[index]}" <<<"$commands"; then
-            command=("${COMP_WORDS[index]}")
+    local words=() answer choice index current=$2
+    # bash splits a word at each = and :
+    for ((index = 1; index <= COMP_CWORD; index++)); do
+        if ((index > 1)) && [[ ${COMP_WORDS[index]} == [=:] || ${COMP_WORDS[index - 1]} == [=:] ]]; then
+            words[-1]+=${COMP_WORDS[index]}
+        else
+            words+=("${COMP_WORDS[index]}")
         fi
     done
-    if [[ $current == -* ]]; then
-        choices=$("$program" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*' | sort -u)
-    elif ((${#command[@]} == 0)); then
-        choices=$commands
-    fi
-    mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$current")
+    mapfile -t answer < <("${1/#\~/$HOME}" __complete -- "${words[@]}" 2>/dev/null)
+    COMPREPLY=()
+    case ${answer[0]-} in
+    words)
+        for choice in "${answer[@]:1}"; do
+            [[ $choice != "$current"* ]] || COMPREPLY+=("${choice%%$'\t'*}")
+        done
+        ;;
+    folders) compopt -o dirnames ;;
+    "command 0")
+        compopt -o filenames
+        mapfile -t COMPREPLY < <(compgen -c -- "$current")
+        ;;
+    *) compopt -o default ;;
+    esac
 }
 
-complete -o default -F _agentsentry agentsentry agentsentry-oci
+complete -F _agentsentry agentsentry agentsentry-oci

@@ -1,19 +1,18 @@
 #compdef agentsentry agentsentry-oci
-# Commands and flags come from the program's own --help.
+# The program says what may come next: see cli/options/completion.c.
 
-local separator=${words[(i)--]}
-local -a described=(${(f)"$($words[1] --help 2>/dev/null | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) */\1:/p')"})
-local -a names=(${described%%:*}) before=($words[2,CURRENT-1])
-local -a given=(${before:*names})
+local -a answer=(${(f)"$(${~words[1]} __complete -- "${(@Q)words[2,CURRENT-1]}" "$PREFIX" 2>/dev/null)"})
+local -a choices=(${${answer[2,-1]//:/\\:}/$'\t'/:})
 
-if ((separator < CURRENT)); then
-    shift $separator words
-    ((CURRENT -= separator))
+[[ $answer[1] == command* ]] || compset -P 1 '--[^=]#='
+case $answer[1] in
+words) _describe choice choices ;;
+folders) _files -/ ;;
+command*)
+    local before=$((CURRENT - 1 - ${answer[1]#* }))
+    shift $before words
+    ((CURRENT -= before))
     _normal
-elif [[ $PREFIX == -* ]]; then
-    compadd -- ${(f)"$($words[1] $given[1] --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')"}
-elif ((! $#given)); then
-    _describe command described || _files
-else
-    _files
-fi
+    ;;
+*) _files ;;
+esac

@@ -62,7 +62,7 @@ static int inspect_volume(const char *named, struct policy_mount *mount, struct 
     return 0;
 }
 
-int add_volume(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_volume(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     AUTO_FREE char *copy = mem_strdup(value);
     if (!copy)
@@ -117,7 +117,7 @@ static int read_tmpfs_option(const char *word, struct policy_mount *mount, struc
     return 0;
 }
 
-int add_tmpfs(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_tmpfs(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     AUTO_FREE char *copy = mem_strdup(value);
     if (!copy)
@@ -140,7 +140,7 @@ int add_tmpfs(struct settings *settings, const struct option *option, const char
     return add_mount(settings, &mount, error);
 }
 
-int add_decoy(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_decoy(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     AUTO_BUFFER struct buffer content = { 0 };
     char named[PATH_MAX], path[PATH_MAX];
@@ -181,12 +181,12 @@ static int add_glob(struct settings *settings, struct strings *globs, const char
     return globs->failed ? error_set(error, "out of memory") : 0;
 }
 
-int add_hide(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_hide(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return add_glob(settings, &settings->hides, value, error);
 }
 
-int add_show(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_show(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return add_glob(settings, &settings->shows, value, error);
 }

@@ -6,6 +6,7 @@
 #include "policy/path_text.h"
 #include "settings/setters.h"
 #include "support/files.h"
+#include "support/spelling.h"
 
 #define LARGEST_POLICY (4 * MIB)
 
@@ -45,54 +46,54 @@ static int line_of_next_key(struct key_cursor *cursor)
     return cursor->line;
 }
 
-const char *policy_file_key(const struct option *option, char key[static LONGEST_POLICY_KEY])
+const char *policy_file_key(const struct flag *flag, char key[static LONGEST_POLICY_KEY])
 {
     size_t length = 0;
 
-    for (; option->name[length]; length++)
-        key[length] = (char)(option->name[length] == '-' ? '_' : option->name[length]);
+    for (; flag->name[length]; length++)
+        key[length] = (char)(flag->name[length] == '-' ? '_' : flag->name[length]);
     key[length] = '\0';
     return key;
 }
 
-static int refuse_type(const struct option *option, struct error *error)
+static int refuse_type(const struct flag *flag, struct error *error)
 {
-    if (option->type == OPTION_SWITCH)
+    if (flag->type == FLAG_SWITCH)
         return error_set(error, "expected true or false, without quotes");
-    if (option->type == OPTION_LIST)
-        return error_set(error, "expected a list of strings, as [\"%s\"]", option->value_name);
-    return error_set(error, "expected a string%s, as \"%s\"", option->type == OPTION_AMOUNT ? " or a number" : "",
-                     option->value_name);
+    if (flag->type == FLAG_LIST)
+        return error_set(error, "expected a list of strings, as [\"%s\"]", flag->value_name);
+    return error_set(error, "expected a string%s, as \"%s\"", flag->type == FLAG_AMOUNT ? " or a number" : "",
+                     flag->value_name);
 }
 
-static int apply_text(struct settings *settings, const struct option *option, const json_t *value, struct error *error)
+static int apply_text(struct settings *settings, const struct flag *flag, const json_t *value, struct error *error)
 {
     const char *text = json_string_value(value);
 
     if (!text)
-        return refuse_type(option, error);
-    if (option_apply(settings, option, text, error) == 0)
+        return refuse_type(flag, error);
+    if (setting_apply(settings, flag, text, error) == 0)
         return 0;
-    return option->is_secret ? -1 : error_prefix(error, "\"%.200s\"", text);
+    return flag->is_secret ? -1 : error_prefix(error, "\"%.200s\"", text);
 }
 
-static int apply_value(struct settings *settings, const struct option *option, const json_t *value, struct error *error)
+static int apply_value(struct settings *settings, const struct flag *flag, const json_t *value, struct error *error)
 {
     char number[64];
 
-    if (option->type == OPTION_SWITCH)
-        return json_is_boolean(value) ? option_apply(settings, option, json_is_true(value) ? "true" : "false", error)
-                                      : refuse_type(option, error);
-    if (option->type == OPTION_AMOUNT && json_is_number(value)) {
+    if (flag->type == FLAG_SWITCH)
+        return json_is_boolean(value) ? setting_apply(settings, flag, json_is_true(value) ? "true" : "false", error)
+                                      : refuse_type(flag, error);
+    if (flag->type == FLAG_AMOUNT && json_is_number(value)) {
         snprintf(number, sizeof(number), json_is_integer(value) ? "%.0f" : "%.6f", json_number_value(value));
-        return option_apply(settings, option, number, error);
+        return setting_apply(settings, flag, number, error);
     }
-    if (option->type != OPTION_LIST)
-        return apply_text(settings, option, value, error);
+    if (flag->type != FLAG_LIST)
+        return apply_text(settings, flag, value, error);
     if (!json_is_array(value))
-        return refuse_type(option, error);
+        return refuse_type(flag, error);
     for (size_t index = 0; index < json_array_size(value); index++)
-        if (apply_text(settings, option, json_array_get(value, index), error) < 0)
+        if (apply_text(settings, flag, json_array_get(value, index), error) < 0)
             return -1;
     return 0;
 }
@@ -108,11 +109,15 @@ static int check_version(const json_t *version, struct error *error)
 
 static int refuse_unknown(const char *key, struct error *error)
 {
-    const struct option *meant = option_suggest(key);
-    char meant_key[LONGEST_POLICY_KEY];
+    struct spelling spelling = { .word = key };
+    char meant[LONGEST_POLICY_KEY];
 
-    if (meant && !meant->flag_only)
-        return error_set(error, "unknown key \"%.100s\"; did you mean \"%s\"?", key, policy_file_key(meant, meant_key));
+    for (const struct flag *flag = setting_table; flag->name; flag++)
+        if (!flag->flag_only)
+            spelling_consider(&spelling, flag->name);
+    if (spelling.best)
+        return error_set(error, "unknown key \"%.100s\"; did you mean \"%s\"?", key,
+                         policy_file_key(setting_find(spelling.best), meant));
     return error_set(error, "unknown key \"%.100s\"; keys are the flags' names, as `agentsentry schema` lists", key);
 }
 
@@ -124,15 +129,15 @@ static int apply_entry(struct settings *settings, const char *key, const json_t 
     if (is_one_of(key, remark_keys))
         return 0;
 
-    const struct option *option = option_find(key, strlen(key));
-    if (!option)
+    const struct flag *flag = setting_find(key);
+    if (!flag)
         return refuse_unknown(key, error);
-    if (option->flag_only)
-        return error_set(error, "\"%s\" cannot be in a policy; pass --%s", key, option->name);
-    if (strings_contain(seen, option->name))
+    if (flag->flag_only)
+        return error_set(error, "\"%s\" cannot be in a policy; pass --%s", key, flag->name);
+    if (strings_contain(seen, flag->name))
         return error_set(error, "duplicate key \"%s\"; keep one of the two", key);
-    strings_add(seen, option->name);
-    return apply_value(settings, option, value, error) < 0 ? error_prefix(error, "\"%s\"", key) : 0;
+    strings_add(seen, flag->name);
+    return apply_value(settings, flag, value, error) < 0 ? error_prefix(error, "\"%s\"", key) : 0;
 }
 
 static const char *cure_for(const json_error_t *problem)
@@ -178,7 +183,7 @@ static int apply_policy(struct settings *settings, const struct buffer *text, in
     return 0;
 }
 
-int add_policy_file(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_policy_file(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     char path[PATH_MAX];
@@ -204,18 +209,18 @@ int add_policy_file(struct settings *settings, const struct option *option, cons
     return result < 0 ? error_prefix(error, "%s, line %d", value, line) : 0;
 }
 
-static json_t *schema_of(const struct option *option)
+static json_t *schema_of(const struct flag *flag)
 {
-    switch (option->type) {
-    case OPTION_SWITCH:
-        return json_pack("{ss ss}", "description", option->help, "type", "boolean");
-    case OPTION_AMOUNT:
-        return json_pack("{ss s[ss]}", "description", option->help, "type", "string", "number");
-    case OPTION_LIST:
-        return json_pack("{ss ss s{ss ss}}", "description", option->help, "type", "array", "items", "title",
-                         option->value_name, "type", "string");
+    switch (flag->type) {
+    case FLAG_SWITCH:
+        return json_pack("{ss ss}", "description", flag->help, "type", "boolean");
+    case FLAG_AMOUNT:
+        return json_pack("{ss s[ss]}", "description", flag->help, "type", "string", "number");
+    case FLAG_LIST:
+        return json_pack("{ss ss s{ss ss}}", "description", flag->help, "type", "array", "items", "title",
+                         flag->value_name, "type", "string");
     default:
-        return json_pack("{ss ss ss}", "description", option->help, "title", option->value_name, "type", "string");
+        return json_pack("{ss ss ss}", "description", flag->help, "title", flag->value_name, "type", "string");
     }
 }
 
@@ -226,9 +231,9 @@ json_t *policy_file_schema(void)
                                    "description", "what --learn saw refused; it grants nothing", "type", "array");
     char key[LONGEST_POLICY_KEY];
 
-    for (const struct option *option = option_table; option->name; option++)
-        if (!option->flag_only)
-            json_object_set_new(properties, policy_file_key(option, key), schema_of(option));
+    for (const struct flag *flag = setting_table; flag->name; flag++)
+        if (!flag->flag_only)
+            json_object_set_new(properties, policy_file_key(flag, key), schema_of(flag));
     return json_pack("{ss ss ss sb so}", "$schema", "https://json-schema.org/draft/2020-12/schema", "title",
                      "agentsentry policy", "type", "object", "additionalProperties", false, "properties", properties);
 }

@@ -28,12 +28,12 @@ static int read_capabilities(const char *name, uint64_t *set, struct error *erro
     return error_set(error, "no such capability; write one from capabilities(7), such as CHOWN, or ALL");
 }
 
-int add_capability(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_capability(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return read_capabilities(value, &settings->policy.identity.added_capabilities, error);
 }
 
-int drop_capability(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int drop_capability(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return read_capabilities(value, &settings->dropped_capabilities, error);
 }
@@ -45,7 +45,7 @@ const char *seccomp_profile_of(const char *security_option)
     return rest && (*rest == '=' || *rest == ':') ? rest + 1 : NULL;
 }
 
-int add_security_option(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_security_option(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     size_t length = strcspn(value, "=:");
     const char *argument = value[length] ? value + length + 1 : NULL;

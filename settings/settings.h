@@ -14,11 +14,11 @@ enum workspace_mode {
     WORKSPACE_NONE,
 };
 
-struct option;
+struct flag;
 
 /* One setting as it was given, but with an absolute path for a relative one. */
-struct given_option {
-    const struct option *option;
+struct given_flag {
+    const struct flag *flag;
     char *value;
 };
 
@@ -50,10 +50,10 @@ struct settings {
     bool quiet;
     bool is_lasting; /* the sandbox serves one command after another, and outlives each */
 
-    struct given_option *given; /* in order, for --learn */
+    struct given_flag *given; /* in order, for --learn */
     size_t given_count;
 
-    struct strings doubts; /* settings that may not mean what the user thinks, for options_parse() to say */
+    struct strings doubts; /* settings that may not mean what the user thinks, for invocation_apply() to say */
     char *base_folder;     /* while a policy file is read: where its relative paths start */
 };
 

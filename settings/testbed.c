@@ -13,7 +13,7 @@
 #define LAST_ERRNO 133
 #define LAST_SIGNAL 64
 
-int add_trace(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_trace(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     struct testbed_policy *policy = &settings->policy.testbed;
 
@@ -24,17 +24,17 @@ int add_trace(struct settings *settings, const struct option *option, const char
     return call_set_parse(&policy->traced, value, error);
 }
 
-int set_trace_file(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_trace_file(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     if (!settings->policy.testbed.traces) {
-        if (add_trace(settings, option, "all", error) < 0)
+        if (add_trace(settings, flag, "all", error) < 0)
             return -1;
         settings->policy.testbed.traces_by_default = true;
     }
-    return set_host_path(settings, option, value, error);
+    return set_host_path(settings, flag, value, error);
 }
 
-int set_on_finding(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_on_finding(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     if (strcmp(value, "log") != 0 && strcmp(value, "kill") != 0)
         return error_set(error, "write log or kill");
@@ -123,7 +123,7 @@ static int parse_effect(char *text, struct injection *injection, struct error *e
     return injection->signal ? 0 : error_set(error, "%.64s is no signal; write one such as SIGTERM", text);
 }
 
-int add_injection(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_injection(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     struct testbed_policy *policy = &settings->policy.testbed;
     struct injection injection = { .first = 1, .last = UINT64_MAX, .step = 1 };

@@ -1,8 +1,8 @@
 /* The setters of the testbed's flags. */
 #pragma once
 
-#include "settings/options.h"
+#include "settings/table.h"
 
-option_setter add_trace, set_trace_file, add_injection, set_on_finding;
+flag_setter add_trace, set_trace_file, add_injection, set_on_finding;
 /* With the other flags that add a mount, in settings/mounts.c. */
-option_setter add_decoy;
+flag_setter add_decoy;

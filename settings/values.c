@@ -13,9 +13,9 @@
 #define LEAST_MILLICPUS 10
 #define MOST_TASKS (4 * MIB)
 
-static void *field_of(struct settings *settings, const struct option *option)
+static void *field_of(struct settings *settings, const struct flag *flag)
 {
-    return (char *)settings + option->field;
+    return (char *)settings + flag->field;
 }
 
 int store_text(char **field, const char *text, struct error *error)
@@ -34,38 +34,38 @@ static int index_of(const char *word, const char *const *choices, size_t count)
     return -1;
 }
 
-int set_switch(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_switch(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
-    *(bool *)field_of(settings, option) = strcmp(value, "true") == 0;
+    *(bool *)field_of(settings, flag) = strcmp(value, "true") == 0;
     return 0;
 }
 
-int set_inverse_switch(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_inverse_switch(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
-    *(bool *)field_of(settings, option) = strcmp(value, "true") != 0;
+    *(bool *)field_of(settings, flag) = strcmp(value, "true") != 0;
     return 0;
 }
 
-int set_nothing(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_nothing(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return 0;
 }
 
-int set_host_path(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_host_path(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     char path[PATH_MAX];
 
     if (settings_host_path(settings, value, path, error) < 0)
         return -1;
-    return store_text(field_of(settings, option), path, error);
+    return store_text(field_of(settings, flag), path, error);
 }
 
-int set_size(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_size(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
-    return parse_size(value, field_of(settings, option), error);
+    return parse_size(value, field_of(settings, flag), error);
 }
 
-int set_memory(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_memory(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     uint64_t *bytes = &settings->policy.limits.memory_bytes;
 
@@ -74,12 +74,12 @@ int set_memory(struct settings *settings, const struct option *option, const cha
     return *bytes && *bytes < LEAST_MEMORY ? error_set(error, "the least is 1m; a number with no unit is bytes") : 0;
 }
 
-int set_duration(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_duration(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
-    return parse_duration(value, field_of(settings, option), error);
+    return parse_duration(value, field_of(settings, flag), error);
 }
 
-int set_workspace_mode(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_workspace_mode(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     static const char *const modes[] = {
         [WORKSPACE_HOLD] = "hold", [WORKSPACE_WRITE] = "write", [WORKSPACE_READ] = "read", [WORKSPACE_NONE] = "none"
@@ -92,17 +92,17 @@ int set_workspace_mode(struct settings *settings, const struct option *option, c
     return 0;
 }
 
-int set_name(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_name(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return state_check_name(value, error) < 0 ? -1 : store_text(&settings->name, value, error);
 }
 
-int set_directory(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_directory(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return *value ? store_text(&settings->directory, value, error) : error_set(error, "the path is empty");
 }
 
-int set_user(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_user(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     const char *colon = strchr(value, ':');
 
@@ -111,7 +111,7 @@ int set_user(struct settings *settings, const struct option *option, const char 
     return store_text(&settings->user, value, error);
 }
 
-int set_hostname(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_hostname(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     size_t length = 0;
 
@@ -122,7 +122,7 @@ int set_hostname(struct settings *settings, const struct option *option, const c
     return store_text(&settings->policy.identity.hostname, value, error);
 }
 
-int set_platform(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_platform(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     static const char *const platforms[] = { [POLICY_PLATFORM_NOTIFY] = "notify", [POLICY_PLATFORM_PTRACE] = "ptrace" };
     int platform = index_of(value, platforms, ARRAY_SIZE(platforms));
@@ -133,7 +133,7 @@ int set_platform(struct settings *settings, const struct option *option, const c
     return 0;
 }
 
-int set_cpus(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_cpus(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     uint64_t *millicpus = &settings->policy.limits.millicpus;
 
@@ -142,7 +142,7 @@ int set_cpus(struct settings *settings, const struct option *option, const char 
     return *millicpus && *millicpus < LEAST_MILLICPUS ? error_set(error, "the least is 0.01") : 0;
 }
 
-int set_task_limit(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_task_limit(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     bool is_unlimited = strcmp(value, "-1") == 0;
 
@@ -157,7 +157,7 @@ static int parse_ulimit_value(const char *text, uint64_t *value, struct error *e
     return error_set(error, "a limit is a number, or unlimited");
 }
 
-int add_ulimit(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_ulimit(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     static const char *const names[POLICY_ULIMIT_COUNT] = {
         [RLIMIT_CPU] = "cpu",           [RLIMIT_FSIZE] = "fsize",
@@ -194,27 +194,27 @@ static int take_complaint(const char *complaint, struct error *error)
     return complaint ? error_set(error, "%s", complaint) : 0;
 }
 
-int set_network(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int set_network(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return take_complaint(net_policy_set_mode(&settings->policy.net, value), error);
 }
 
-int add_net_grant(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_net_grant(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return take_complaint(net_policy_add_grant(&settings->policy.net, value), error);
 }
 
-int add_host_entry(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_host_entry(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return take_complaint(net_policy_add_host(&settings->policy.net, value), error);
 }
 
-int add_name_server(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_name_server(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return take_complaint(net_policy_add_name_server(&settings->policy.net, value), error);
 }
 
-int add_publication(struct settings *settings, const struct option *option, const char *value, struct error *error)
+int add_publication(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
     return take_complaint(net_policy_add_publication(&settings->policy.net, value), error);
 }

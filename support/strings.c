@@ -118,13 +118,3 @@ const char *after_prefix(const char *text, const char *prefix)
 
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
-
-bool take_flag_value(char ***words, const char *flag, const char **value)
-{
-    const char *rest = after_prefix(**words, flag);
-
-    if (!rest || (*rest && *rest != '='))
-        return false;
-    *value = *rest ? rest + 1 : (*words)[1] ? *++*words : NULL;
-    return true;
-}

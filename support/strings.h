@@ -31,8 +31,3 @@ void strings_free(struct strings *strings);
 bool is_one_of(const char *text, const char *const *choices);
 /* What follows `prefix` in `text`, or NULL. */
 const char *after_prefix(const char *text, const char *prefix);
-/*
- * Whether `*words`, a NULL-terminated list, begins with `FLAG=VALUE` or `FLAG VALUE`. If so it is left at the last word
- * taken, and `*value` is NULL if there is none.
- */
-bool take_flag_value(char ***words, const char *flag, const char **value);

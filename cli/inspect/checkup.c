@@ -8,7 +8,6 @@
 
 #include "base/buffer.h"
 #include "base/host.h"
-#include "cli/commands.h"
 #include "support/say.h"
 #include "support/strings.h"
 
@@ -18,13 +17,14 @@ static _Noreturn void become_launcher(bool may_lack_layers, int output)
 {
     char *option = may_lack_layers ? "--security-opt=outer-layers=none" : "--security-opt=seccomp=unconfined";
     char *script = "echo " GREETING " | cat >/tmp/said && cat /tmp/said";
-    char *words[] = { "run", "--rm", "--quiet", "--workspace-mode=none", "--timeout=60", option, "--", "/bin/sh",
-                      "-c",  script, NULL };
+    char *words[] = { "agentsentry", "run", "--rm", "--quiet", "--workspace-mode=none", "--timeout=60", option, "--",
+                      "/bin/sh",     "-c",  script, NULL };
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0)
-        _exit(EXIT_OUR_FAILURE);
-    _exit(command_run(ARRAY_SIZE(words) - 1, words));
+    if (dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
+        execv("/proc/self/exe", words);
+    perror("cannot start /proc/self/exe");
+    _exit(EXIT_OUR_FAILURE);
 }
 
 static int explain(const char *output, int status, struct error *error)
@@ -45,7 +45,6 @@ int checkup_run(bool may_lack_layers, struct error *error)
 
     if (output < 0)
         return error_set_errno(error, output, "cannot make a file in memory");
-    fflush(stdout);
     pid_t child = fork();
     if (child == 0)
         become_launcher(may_lack_layers, output);

@@ -7,7 +7,6 @@
 #include "base/confine.h"
 #include "cli/commands.h"
 #include "cli/inspect/checkup.h"
-#include "cli/inspect/output.h"
 #include "launcher/limits/cgroup.h"
 #include "platform/start.h"
 #include "policy/path_text.h"
@@ -103,12 +102,12 @@ static bool report_checkup(bool has_layers)
     return has_run;
 }
 
-int command_doctor(int argc, char **argv)
+int command_doctor(const struct invocation *call, struct error *error)
 {
     struct utsname host;
 
-    if (!read_output_flags(argc, argv, NULL) || uname(&host) < 0)
-        return EXIT_OUR_FAILURE;
+    if (uname(&host) < 0)
+        return error_set_errno(error, errno, "cannot ask the host for its version");
     /* If the caller left it ignored, the host would discard the probes' answers. */
     signal(SIGCHLD, SIG_DFL);
 

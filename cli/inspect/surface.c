@@ -8,7 +8,6 @@
 #include "base/bpf.h"
 #include "base/confine.h"
 #include "cli/commands.h"
-#include "cli/inspect/output.h"
 #include "support/say.h"
 #include "syscalls/table.h"
 
@@ -94,13 +93,9 @@ void surfaces_print(void)
         print_surface(&surfaces[index]);
 }
 
-int command_surface(int argc, char **argv)
+int command_surface(const struct invocation *call, struct error *error)
 {
-    bool json = false;
-
-    if (!read_output_flags(argc, argv, &json))
-        return EXIT_OUR_FAILURE;
-    if (json)
+    if (call->json)
         return json_print(surfaces_describe());
     surfaces_print();
     return finish_output(0);

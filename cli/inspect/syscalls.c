@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "cli/inspect/output.h"
 #include "support/json.h"
 #include "support/say.h"
 #include "syscalls/table.h"
@@ -43,11 +42,7 @@ static int print_table(void)
     return finish_output(0);
 }
 
-int command_syscalls(int argc, char **argv)
+int command_syscalls(const struct invocation *call, struct error *error)
 {
-    bool json = false;
-
-    if (!read_output_flags(argc, argv, &json))
-        return EXIT_OUR_FAILURE;
-    return json ? print_json() : print_table();
+    return call->json ? print_json() : print_table();
 }

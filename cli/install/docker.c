@@ -10,7 +10,6 @@
 #include "support/files.h"
 #include "support/json.h"
 #include "support/say.h"
-#include "support/strings.h"
 
 #define DEFAULT_CONFIG "/etc/docker/daemon.json"
 #define RUNTIME_NAME "agentsentry"
@@ -77,10 +76,13 @@ static int save_config(const json_t *config, const char *path, struct error *err
     return result < 0 ? error_set_errno(error, result, "cannot write %s", path) : 0;
 }
 
-static int install(const char *path, struct error *error)
+int command_install(const struct invocation *call, struct error *error)
 {
+    const char *path = call->config ?: DEFAULT_CONFIG;
     char runtime[PATH_MAX];
 
+    if (!*path)
+        return error_set(error, "--config needs the name of the file to edit");
     if (find_runtime(runtime, error) < 0)
         return -1;
     AUTO_JSON json_t *config = load_config(path, error);
@@ -100,22 +102,4 @@ static int install(const char *path, struct error *error)
     say("added the runtime to %s; next: `systemctl reload docker`, then `docker run --runtime=" RUNTIME_NAME " IMAGE`",
         path);
     return 0;
-}
-
-int command_install(int argc, char **argv)
-{
-    const char *path = argc == 2 ? DEFAULT_CONFIG : NULL;
-    struct error error;
-
-    if (argc == 3 && strcmp(argv[2], "--help") == 0)
-        return COMMAND_WANTS_HELP;
-    if (argc == 3)
-        path = after_prefix(argv[2], "--config=");
-    if (argc == 4 && strcmp(argv[2], "--config") == 0)
-        path = argv[3];
-    if (!path || !*path || strcmp(argv[1], "docker") != 0) {
-        error_set(&error, "write `agentsentry install docker [--config FILE]`");
-        return say_failure(&error);
-    }
-    return install(path, &error) < 0 ? say_failure(&error) : 0;
 }

@@ -6,7 +6,6 @@
 
 #include "cli/commands.h"
 #include "cli/mcp/call.h"
-#include "settings/options.h"
 #include "support/say.h"
 
 #define LONGEST_MESSAGE (32 * MIB)
@@ -103,22 +102,14 @@ static void serve(struct mcp_server *server)
     buffer_free(&server->input);
 }
 
-int command_mcp(int argc, char **argv)
+int command_mcp(const struct invocation *call, struct error *error)
 {
     CLEANUP(settings_free) struct settings settings = { 0 };
     struct policy_limits *limits = &settings.policy.limits;
-    struct error error;
 
     settings_init(&settings);
-
-    int flag_count = options_parse(&settings, OPTIONS_OF_RUN, argv + 1, &error);
-    if (flag_count == OPTIONS_WANT_HELP)
-        return COMMAND_WANTS_HELP;
-    if (flag_count >= 0 && 1 + flag_count < argc)
-        flag_count = error_set(&error, "`mcp` takes no command; to confine another server, use `agentsentry run -- %s`",
-                               argv[1 + flag_count]);
-    if (flag_count < 0)
-        return say_failure(&error);
+    if (invocation_apply(call, &settings, error) < 0)
+        return -1;
 
     struct mcp_server server = {
         .foreground.on_signal = on_signal,

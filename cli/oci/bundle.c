@@ -142,7 +142,7 @@ static int read_config(struct bundle *bundle, const struct invocation *call, str
 
 int bundle_load(struct bundle *bundle, const struct invocation *call, struct error *error)
 {
-    const char *folder = call->flags[FLAG_BUNDLE] ? call->flags[FLAG_BUNDLE] : ".";
+    const char *folder = call->bundle ? call->bundle : ".";
     char path[PATH_MAX];
 
     settings_init(&bundle->settings);

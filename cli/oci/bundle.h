@@ -1,7 +1,7 @@
 /* A bundle, read and checked: all that config.json asks for is here, or has been refused by name. */
 #pragma once
 
-#include "cli/oci/invocation.h"
+#include "cli/oci/commands.h"
 #include "cli/oci/process.h"
 #include "settings/settings.h"
 

@@ -44,9 +44,8 @@ static const char *runtime_folder(void)
 int containers_root(const struct invocation *call, char root[static PATH_MAX], struct error *error)
 {
     char current[PATH_MAX];
-    bool fits = call->flags[FLAG_ROOT]
-                    ? path_text_join(root, getcwd(current, sizeof current) ? current : "/", call->flags[FLAG_ROOT])
-                    : path_text_join(root, runtime_folder(), "agentsentry-oci");
+    bool fits = call->root ? path_text_join(root, getcwd(current, sizeof current) ? current : "/", call->root)
+                           : path_text_join(root, runtime_folder(), "agentsentry-oci");
 
     return fits ? 0 : error_set(error, "the path of --root is too long");
 }
@@ -101,7 +100,7 @@ int container_open(struct container *container, const struct invocation *call, c
     AUTO_FREE char *path = mem_format("%s/" RECORD_NAME, container->path);
     container->record = path ? json_load_file(path, 0, NULL) : NULL;
     /* With --force it must go, even if that leaves a cgroup that only the record knew. */
-    if (!container->record && (call->flags[FLAG_FORCE] || !folder_has(container->path, RECORD_NAME)))
+    if (!container->record && (call->force || !folder_has(container->path, RECORD_NAME)))
         container->record = json_object();
     errno = EPROTO;
     if (!container->record)

@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <sys/un.h>
 
-#include "cli/oci/invocation.h"
+#include "cli/oci/commands.h"
 #include "support/json.h"
 
 #define OCI_VERSION "1.0.2"

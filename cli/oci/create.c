@@ -33,14 +33,14 @@ static int write_record(const struct launch *launch, const struct invocation *ca
     struct bundle *bundle = launch->bundle;
     json_t *cgroup;
 
-    if (call->flags[FLAG_SYSTEMD_CGROUP] && *cgroups_path(bundle) && !is_host_root())
+    if (call->systemd_cgroup && *cgroups_path(bundle) && !is_host_root())
         return error_set(error, "--systemd-cgroup needs root; give rootless Podman --cgroup-manager=cgroupfs");
-    if (cgroup_plan(cgroups_path(bundle), call->flags[FLAG_SYSTEMD_CGROUP], &cgroup, error) < 0)
+    if (cgroup_plan(cgroups_path(bundle), call->systemd_cgroup, &cgroup, error) < 0)
         return -1;
     bundle->settings.policy.limits.by_cgroup = cgroup;
     json_t *fields = json_pack("{so so sO so* ss*}", "bundle", json_from_text(bundle->path), "rootfs",
                                json_from_text(bundle->rootfs), "config", bundle->config, "cgroup", cgroup, "scope",
-                               cgroup && call->flags[FLAG_SYSTEMD_CGROUP] ? cgroups_path(bundle) : NULL);
+                               cgroup && call->systemd_cgroup ? cgroups_path(bundle) : NULL);
     if (json_object_update_new(launch->container->record, fields) < 0)
         return error_set(error, "out of memory");
     return 0;
@@ -57,8 +57,7 @@ static int confine(const struct launch *launch, const struct invocation *call, p
         return resources_need_cgroup(&resources)
                    ? error_set(error, "cpusets, blockIO and unified limits need a cgroup; set linux.cgroupsPath")
                    : 0;
-    if (call->flags[FLAG_SYSTEMD_CGROUP] &&
-        systemd_start_scope(cgroups_path(launch->bundle), cgroup, pid, &resources, error) < 0)
+    if (call->systemd_cgroup && systemd_start_scope(cgroups_path(launch->bundle), cgroup, pid, &resources, error) < 0)
         return -1;
     return cgroup_enter(cgroup, pid, error) < 0 ? -1 : cgroup_limit(cgroup, &resources, error);
 }
@@ -78,7 +77,7 @@ static int guide(const struct launch *launch, const struct invocation *call, pid
     if (container_save(container, error) < 0 || confine(launch, call, pid, error) < 0 ||
         give_turn(launch->handshake, error) < 0 || hooks_run(container, "prestart", STATUS_CREATING, error) < 0 ||
         hooks_run(container, "createRuntime", STATUS_CREATING, error) < 0 || give_turn(launch->handshake, error) < 0 ||
-        handshake_await(launch->handshake, error) < 0 || write_pid_file(call->flags[FLAG_PID_FILE], pid, error) < 0)
+        handshake_await(launch->handshake, error) < 0 || write_pid_file(call->pid_file, pid, error) < 0)
         return -1;
     handshake_pass(launch->handshake, NULL);
     return 0;
@@ -104,7 +103,7 @@ static pid_t create(const struct invocation *call, bool is_detached, struct erro
 {
     CLEANUP(bundle_free) struct bundle bundle = { 0 };
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
-    struct launch launch = { &bundle, &container, call->flags[FLAG_CONSOLE_SOCKET], is_detached, -1 };
+    struct launch launch = { &bundle, &container, call->console_socket, is_detached, -1 };
     struct error second_error;
 
     if (bundle_load(&bundle, call, error) < 0 || check_terminal(&launch, error) < 0 ||
@@ -129,16 +128,16 @@ int oci_run(const struct invocation *call, struct error *error)
     struct invocation deletion = *call;
     struct error second_error;
 
-    pid_t pid = create(call, call->flags[FLAG_DETACH], error);
+    pid_t pid = create(call, call->detach, error);
     if (pid < 0)
         return -1;
-    deletion.flags[FLAG_FORCE] = "";
+    deletion.force = true;
     if (oci_start(call, error) < 0) {
         oci_delete(&deletion, &second_error);
         return -1;
     }
-    if (call->flags[FLAG_DETACH])
+    if (call->detach)
         return 0;
     int status = await_child(pid);
-    return call->flags[FLAG_KEEP] || oci_delete(&deletion, error) == 0 ? status : -1;
+    return call->keep || oci_delete(&deletion, error) == 0 ? status : -1;
 }

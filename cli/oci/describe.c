@@ -52,7 +52,7 @@ static json_t *load_template(const char *template)
 
 int oci_spec(const struct invocation *call, struct error *error)
 {
-    AUTO_FREE char *path = mem_format("%s/config.json", call->flags[FLAG_BUNDLE] ? call->flags[FLAG_BUNDLE] : ".");
+    AUTO_FREE char *path = mem_format("%s/config.json", call->bundle ? call->bundle : ".");
     AUTO_JSON json_t *config = load_template(starting_config);
 
     if (!path)

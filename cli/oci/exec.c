@@ -38,7 +38,7 @@ static json_t *ensure_member(json_t *object, const char *key, json_t *(*make)(vo
 
 static void append_texts(json_t *list, const char *const *texts)
 {
-    for (; *texts; texts++)
+    for (; texts && *texts; texts++)
         json_array_append_new(list, json_string_nocheck(*texts));
 }
 
@@ -61,21 +61,20 @@ static json_t *describe_from_flags(const struct container *container, const stru
 {
     static const char *const sets[] = { "bounding", "permitted", "effective" };
     AUTO_JSON json_t *process = json_deep_copy(json_object_get(container_config(container), "process"));
-    char **words = call->operands + (call->operands[0] && strcmp(call->operands[0], "--") == 0);
 
     json_object_del(process, "args");
-    append_texts(ensure_member(process, "args", json_array), (const char *const *)words);
+    append_texts(ensure_member(process, "args", json_array), (const char *const *)call->rest);
     append_texts(ensure_member(process, "env", json_array), strings_list(&call->variables));
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
         append_texts(ensure_member(ensure_member(process, "capabilities", json_object), sets[i], json_array),
                      strings_list(&call->capabilities));
-    json_object_set_new(process, "terminal", json_boolean(call->flags[FLAG_TTY]));
-    if (call->flags[FLAG_NO_NEW_PRIVS])
+    json_object_set_new(process, "terminal", json_boolean(call->tty));
+    if (call->no_new_privs)
         json_object_set_new(process, "noNewPrivileges", json_true());
-    if (call->flags[FLAG_CWD])
-        json_object_set_new(process, "cwd", json_string_nocheck(call->flags[FLAG_CWD]));
+    if (call->cwd)
+        json_object_set_new(process, "cwd", json_string_nocheck(call->cwd));
     error_set(error, "container %s is still being created", container->id);
-    if (call->flags[FLAG_USER] && override_user(process, call->flags[FLAG_USER], error) < 0)
+    if (call->user && override_user(process, call->user, error) < 0)
         return NULL;
     return add_groups(process, &call->groups, error) < 0 ? NULL : TAKE(process);
 }
@@ -136,14 +135,14 @@ static int detach(int launcher, struct oci_process *process, const struct invoca
 {
     AUTO_CLOSE int handshake = -1;
 
-    if (process->wants_terminal != (call->flags[FLAG_CONSOLE_SOCKET] != NULL))
+    if (process->wants_terminal != (call->console_socket != NULL))
         return error_set(error, "a detached process with a terminal needs --console-socket, and no other takes it");
     pid_t pid = handshake_fork(&handshake, error);
     if (pid < 0)
         return -1;
     if (pid == 0)
-        _exit(stand_in_detached(launcher, process, call->flags[FLAG_CONSOLE_SOCKET], handshake));
-    if (handshake_await(handshake, error) < 0 || write_pid_file(call->flags[FLAG_PID_FILE], pid, error) < 0)
+        _exit(stand_in_detached(launcher, process, call->console_socket, handshake));
+    if (handshake_await(handshake, error) < 0 || write_pid_file(call->pid_file, pid, error) < 0)
         return -1;
     handshake_pass(handshake, NULL);
     return 0;
@@ -153,7 +152,7 @@ int oci_exec(const struct invocation *call, struct error *error)
 {
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
     CLEANUP(oci_process_free) struct oci_process process = { 0 };
-    const char *file = call->flags[FLAG_PROCESS];
+    const char *file = call->process;
 
     if (container_open(&container, call, call->id, error) < 0)
         return -1;
@@ -164,8 +163,8 @@ int oci_exec(const struct invocation *call, struct error *error)
     AUTO_CLOSE int launcher = connect_to_launcher(&container, error);
     if (launcher < 0)
         return -1;
-    process.wants_terminal |= call->flags[FLAG_TTY] != NULL;
-    if (call->flags[FLAG_DETACH])
+    process.wants_terminal |= call->tty;
+    if (call->detach)
         return detach(launcher, &process, call, error);
-    return write_pid_file(call->flags[FLAG_PID_FILE], getpid(), error) < 0 ? -1 : stand_in(launcher, &process, error);
+    return write_pid_file(call->pid_file, getpid(), error) < 0 ? -1 : stand_in(launcher, &process, error);
 }

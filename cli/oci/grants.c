@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "cli/oci/bundle.h"
-#include "settings/options.h"
 #include "support/files.h"
 
 #define RESOLV_CONF_MAX_BYTES (64 * KIB)
@@ -15,9 +14,9 @@
 #define ALLOW_NET_ANNOTATION ANNOTATION_PREFIX "allow-net"
 
 /* Unlike the other security options, this one is about the host. */
-static bool accepts_missing_layers(const struct given_option *given)
+static bool accepts_missing_layers(const struct given_flag *given)
 {
-    return strcmp(given->option->name, "security-opt") == 0 && after_prefix(given->value, "outer-layers");
+    return strcmp(given->flag->name, "security-opt") == 0 && after_prefix(given->value, "outer-layers");
 }
 
 static int apply_runtime_options(struct settings *settings, const struct invocation *call, struct error *error)
@@ -25,10 +24,10 @@ static int apply_runtime_options(struct settings *settings, const struct invocat
     static const char *const usable[] = { "policy",  "allow-net", "add-host",     "dns",        "net-rate",
                                           "timeout", "platform",  "no-fast-path", "on-finding", NULL };
 
-    if (options_parse(settings, OPTIONS_OF_RUN, (char *const *)strings_list(&call->run_options), error) < 0)
+    if (invocation_apply(call, settings, error) < 0)
         return -1;
     for (size_t i = 0; i < settings->given_count; i++) {
-        const char *name = settings->given[i].option->name;
+        const char *name = settings->given[i].flag->name;
         if (!is_one_of(name, usable) && !accepts_missing_layers(&settings->given[i]))
             return error_set(error, "a container takes its %s from the engine; leave it out of the policy", name);
     }
@@ -109,7 +108,7 @@ static int apply_annotations(struct bundle *bundle, struct error *error)
 
 static int choose_audit_file(struct settings *settings, const struct invocation *call, struct error *error)
 {
-    const char *folder = call->flags[FLAG_AUDIT_DIR];
+    const char *folder = call->audit_dir;
     char resolved[PATH_MAX];
 
     int result = make_folders(folder, 0700);
@@ -133,7 +132,7 @@ int bundle_read_grants(struct bundle *bundle, const struct invocation *call, str
     settings->quiet = true;
     net->container = true;
     net->host_network = net->grant_count == 0;
-    if (call->flags[FLAG_AUDIT_DIR] && choose_audit_file(settings, call, error) < 0)
+    if (call->audit_dir && choose_audit_file(settings, call, error) < 0)
         return -1;
     return apply_annotations(bundle, error);
 }

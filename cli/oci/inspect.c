@@ -15,7 +15,7 @@
 /* Returns 1 for JSON, 0 for a table, or -1. */
 static int wants_json(const struct invocation *call, struct error *error)
 {
-    const char *format = call->flags[FLAG_FORMAT] ? call->flags[FLAG_FORMAT] : "table";
+    const char *format = call->format ? call->format : "table";
 
     if (strcmp(format, "table") != 0 && strcmp(format, "json") != 0)
         return error_set(error, "--format is table or json, not %s", format);
@@ -64,14 +64,14 @@ int oci_list(const struct invocation *call, struct error *error)
     if (is_json < 0 || containers_root(call, root, error) < 0)
         return -1;
     AUTO_JSON json_t *states = list_states(call, root);
-    if (is_json && !call->flags[FLAG_QUIET])
+    if (is_json && !call->quiet)
         return json_print(TAKE(states));
-    if (!call->flags[FLAG_QUIET])
+    if (!call->quiet)
         printf("%-24s %-8s %-9s %-31s BUNDLE\n", "ID", "PID", "STATUS", "CREATED");
     for (size_t i = 0; i < json_array_size(states); i++) {
         const json_t *state = json_array_get(states, i);
         const char *bundle = json_text_at(state, "bundle", "");
-        if (call->flags[FLAG_QUIET]) {
+        if (call->quiet) {
             puts(json_text_at(state, "id", ""));
             continue;
         }
@@ -187,8 +187,7 @@ int oci_events(const struct invocation *call, struct error *error)
     json_int_t kills_told = 0;
     uint64_t interval;
 
-    if (parse_duration(call->flags[FLAG_INTERVAL] ? call->flags[FLAG_INTERVAL] : DEFAULT_INTERVAL, &interval, error) <
-        0)
+    if (parse_duration(call->interval ? call->interval : DEFAULT_INTERVAL, &interval, error) < 0)
         return error_prefix(error, "--interval");
     if (container_open(&container, call, call->id, error) < 0)
         return -1;
@@ -199,11 +198,10 @@ int oci_events(const struct invocation *call, struct error *error)
     const struct timespec pause = ns_to_timespec((int64_t)MAX(interval, NS_PER_MS));
     do {
         json_int_t kills = read_figure(cgroup, "memory", "memory.oom_control", "memory.events", "oom_kill ");
-        int result = kills > kills_told && !call->flags[FLAG_STATS] ? print_event("oom", call->id, NULL) : 0;
+        int result = kills > kills_told && !call->stats ? print_event("oom", call->id, NULL) : 0;
         kills_told = kills;
         if (result < 0 || (result = print_event("stats", call->id, read_statistics(cgroup))) < 0)
             return error_set_errno(error, result, "cannot write to standard output");
-    } while (!call->flags[FLAG_STATS] && nanosleep(&pause, NULL) == 0 &&
-             container_status(&container) != STATUS_STOPPED);
+    } while (!call->stats && nanosleep(&pause, NULL) == 0 && container_status(&container) != STATUS_STOPPED);
     return 0;
 }

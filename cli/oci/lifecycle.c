@@ -71,23 +71,22 @@ static int parse_signal(const char *text, struct error *error)
 
 int oci_kill(const struct invocation *call, struct error *error)
 {
-    int signo = parse_signal(call->operands[0] ? call->operands[0] : "TERM", error);
+    int signo = parse_signal(call->operands.items[1] ?: "TERM", error);
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
 
     if (signo < 0 || container_open(&container, call, call->id, error) < 0)
         return -1;
-    const struct order order = { .kind = call->flags[FLAG_ALL] ? ORDER_SIGNAL_ALL : ORDER_SIGNAL,
-                                 .signo = (uint64_t)signo };
+    const struct order order = { .kind = call->all ? ORDER_SIGNAL_ALL : ORDER_SIGNAL, .signo = (uint64_t)signo };
     if (give_order(&container, order, error) == 0)
         return 0;
     /* Engines sweep up with --all after process 1 has ended. */
-    return call->flags[FLAG_ALL] && container_status(&container) == STATUS_STOPPED ? 0 : -1;
+    return call->all && container_status(&container) == STATUS_STOPPED ? 0 : -1;
 }
 
 int oci_delete(const struct invocation *call, struct error *error)
 {
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
-    bool is_forced = call->flags[FLAG_FORCE];
+    bool is_forced = call->force;
 
     if (container_open(&container, call, call->id, error) < 0)
         return is_forced && errno == ENOENT ? 0 : -1;
@@ -101,30 +100,30 @@ int oci_delete(const struct invocation *call, struct error *error)
 static int read_limit_flags(const struct invocation *call, struct resources *resources, struct error *error)
 {
     const struct {
-        enum oci_flag flag;
+        const char *text;
         json_int_t *limit;
     } limits[] = {
-        { FLAG_MEMORY, &resources->memory },
-        { FLAG_MEMORY_SWAP, &resources->memory_and_swap },
-        { FLAG_CPU_QUOTA, &resources->cpu_quota },
-        { FLAG_CPU_PERIOD, &resources->cpu_period },
-        { FLAG_PIDS_LIMIT, &resources->tasks },
-        { FLAG_CPU_SHARE, &resources->cpu_shares },
-        { FLAG_MEMORY_RESERVATION, &resources->memory_reservation },
+        { call->memory, &resources->memory },
+        { call->memory_swap, &resources->memory_and_swap },
+        { call->cpu_quota, &resources->cpu_quota },
+        { call->cpu_period, &resources->cpu_period },
+        { call->pids_limit, &resources->tasks },
+        { call->cpu_share, &resources->cpu_shares },
+        { call->memory_reservation, &resources->memory_reservation },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
-        const char *text = call->flags[limits[i].flag];
+        const char *text = limits[i].text;
         uint64_t value = UINT64_MAX;
         if (text && strcmp(text, "-1") != 0 && parse_size(text, &value, error) < 0)
             return error_prefix(error, "%s", text);
         if (text)
             *limits[i].limit = value > INT64_MAX / 2 ? -1 : (json_int_t)value;
     }
-    if (call->flags[FLAG_CPUSET_CPUS])
-        resources->cpus = call->flags[FLAG_CPUSET_CPUS];
-    if (call->flags[FLAG_CPUSET_MEMS])
-        resources->memory_nodes = call->flags[FLAG_CPUSET_MEMS];
+    if (call->cpuset_cpus)
+        resources->cpus = call->cpuset_cpus;
+    if (call->cpuset_mems)
+        resources->memory_nodes = call->cpuset_mems;
     return 0;
 }
 
@@ -142,8 +141,7 @@ static int tell_sentry(const struct container *container, const struct resources
 int oci_update(const struct invocation *call, struct error *error)
 {
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
-    AUTO_JSON json_t *given =
-        call->flags[FLAG_RESOURCES] ? config_load(call->flags[FLAG_RESOURCES], error) : json_object();
+    AUTO_JSON json_t *given = call->resources ? config_load(call->resources, error) : json_object();
     struct resources resources;
 
     if (!given || resources_read(&resources, given, error) < 0 || read_limit_flags(call, &resources, error) < 0 ||

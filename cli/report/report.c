@@ -259,41 +259,18 @@ static void report_free(struct report *report)
     json_decref(report->end);
 }
 
-struct report_request {
-    const char *log;
-    const char *page; /* or NULL for text */
-    bool shows_all;
-};
-
-static int read_request(struct report_request *request, char **arguments, struct error *error)
-{
-    for (; *arguments; arguments++) {
-        if (strcmp(*arguments, "--all") == 0) {
-            request->shows_all = true;
-        } else if (take_flag_value(&arguments, "--html", &request->page)) {
-            if (!request->page || !*request->page)
-                return error_set(error, "--html needs the name of the page to write");
-        } else if (**arguments == '-' || request->log) {
-            return error_set(error, "unexpected %s; see `agentsentry help report`", *arguments);
-        } else {
-            request->log = *arguments;
-        }
-    }
-    return request->log ? 0 : error_set(error, "name the log that --audit wrote: `agentsentry report FILE`");
-}
-
-int command_report(int argc, char **argv)
+int command_report(const struct invocation *call, struct error *error)
 {
     CLEANUP(report_free) struct report report = { .findings = json_array() };
-    struct report_request request = { 0 };
-    struct error error;
 
+    if (call->html && !*call->html)
+        return error_set(error, "--html needs the name of the page to write");
     for (int section = 0; section < SECTION_COUNT; section++)
         report.rows[section] = json_object();
-    if (read_request(&request, argv + 1, &error) < 0 || read_log(&report, request.log, &error) < 0)
-        return say_failure(&error);
-    if (request.page)
-        return report_write_page(request.log, request.page, &error) < 0 ? say_failure(&error) : 0;
-    print_report(&report, request.shows_all ? SIZE_MAX : MOST_ROWS_SHOWN);
+    if (read_log(&report, call->id, error) < 0)
+        return -1;
+    if (call->html)
+        return report_write_page(call->id, call->html, error);
+    print_report(&report, call->all ? SIZE_MAX : MOST_ROWS_SHOWN);
     return finish_output(0);
 }

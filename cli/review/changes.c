@@ -1,71 +1,54 @@
 /* agentsentry diff, apply and discard. */
+#include <string.h>
+#include <unistd.h>
+
 #include "cli/commands.h"
-#include "cli/review/arguments.h"
 #include "review/review.h"
 #include "support/say.h"
 
-enum {
-    SWITCH_STAT,
-    SWITCH_JSON
-};
-
-static const struct review_syntax diff_syntax = {
-    .switches = { [SWITCH_STAT] = "--stat", [SWITCH_JSON] = "--json" },
-    .takes_name = true,
-    .takes_paths = true,
-};
-static const struct review_syntax apply_syntax = { .switches = { "--force" }, .takes_name = true, .takes_paths = true };
-static const struct review_syntax discard_syntax = { .takes_name = true };
-
-int command_diff(int argc, char **argv)
+/* As review_find_sandbox(), for a command that takes paths. */
+static int find_sandbox(struct sandbox_state *state, const struct invocation *call, struct error *error)
 {
-    AUTO_STATE struct sandbox_state state = STATE_CLOSED;
-    struct review_arguments arguments;
-    struct error error;
-    int status;
+    if (call->rest && !*call->rest)
+        return error_set(error, "no path follows `--`; leave it out to mean every change");
 
-    if (!review_parse(&diff_syntax, argc, argv, &arguments, &status))
-        return status;
-    if (arguments.switches[SWITCH_STAT] && arguments.switches[SWITCH_JSON]) {
-        say("diff takes --stat or --json, not both");
-        return EXIT_OUR_FAILURE;
-    }
-    if (review_find_sandbox(&state, arguments.name, &error) < 0)
-        return say_failure(&error);
-
-    enum diff_form form = arguments.switches[SWITCH_STAT] ? DIFF_STAT : DIFF_PATCH;
-    return review_diff(&state, arguments.switches[SWITCH_JSON] ? DIFF_JSON : form, arguments.paths);
+    int found = review_find_sandbox(state, call->id, error);
+    if (found < 0 && call->id && (strpbrk(call->id, "./") || access(call->id, F_OK) == 0))
+        return error_set(error, "no sandbox is named %s; a path goes after `--`, as in `agentsentry %s -- %s`",
+                         call->id, call->command->name, call->id);
+    return found;
 }
 
-int command_apply(int argc, char **argv)
+int command_diff(const struct invocation *call, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
-    struct review_arguments arguments;
-    struct error error;
-    int status;
 
-    if (!review_parse(&apply_syntax, argc, argv, &arguments, &status))
-        return status;
-    int found = review_find_sandbox(&state, arguments.name, &error);
-    if (found == 0 && !arguments.paths) {
+    if (call->stat && call->json)
+        return error_set(error, "diff takes --stat or --json, not both");
+    if (find_sandbox(&state, call, error) < 0)
+        return -1;
+    return review_diff(&state, call->json ? DIFF_JSON : call->stat ? DIFF_STAT : DIFF_PATCH, (char **)call->rest);
+}
+
+int command_apply(const struct invocation *call, struct error *error)
+{
+    AUTO_STATE struct sandbox_state state = STATE_CLOSED;
+    int found = find_sandbox(&state, call, error);
+
+    if (found == 0 && !call->rest) {
         review_say_nothing_is_held();
         return 0;
     }
-    return found < 0 ? say_failure(&error) : review_apply(&state, arguments.paths, arguments.switches[0]);
+    return found < 0 ? -1 : review_apply(&state, (char **)call->rest, call->force);
 }
 
-int command_discard(int argc, char **argv)
+int command_discard(const struct invocation *call, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
-    struct review_arguments arguments;
-    struct error error;
-    int status;
+    int found = review_find_sandbox(&state, call->id, error);
 
-    if (!review_parse(&discard_syntax, argc, argv, &arguments, &status))
-        return status;
-    int found = review_find_sandbox(&state, arguments.name, &error);
-    if (found < 0 || (found && (state_lock(&state, &error) < 0 || state_remove(&state, &error) < 0)))
-        return say_failure(&error);
+    if (found < 0 || (found && (state_lock(&state, error) < 0 || state_remove(&state, error) < 0)))
+        return -1;
     if (found)
         say("discarded sandbox %s", state.name);
     else

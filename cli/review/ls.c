@@ -5,12 +5,9 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/review/arguments.h"
 #include "review/review.h"
 #include "support/json.h"
 #include "support/say.h"
-
-static const struct review_syntax ls_syntax = { .switches = { "--json" } };
 
 static void append_age(struct buffer *text, int64_t time)
 {
@@ -73,16 +70,11 @@ static json_t *list_as_json(const struct state_list *list)
     return TAKE(array);
 }
 
-int command_ls(int argc, char **argv)
+int command_ls(const struct invocation *call, struct error *error)
 {
     CLEANUP(state_list_free) struct state_list list = { 0 };
-    struct review_arguments arguments;
-    struct error error;
-    int status;
 
-    if (!review_parse(&ls_syntax, argc, argv, &arguments, &status))
-        return status;
-    if (state_list(&list, NULL, &error) < 0)
-        return say_failure(&error);
-    return arguments.switches[0] ? json_print(list_as_json(&list)) : print_table(&list);
+    if (state_list(&list, NULL, error) < 0)
+        return -1;
+    return call->json ? json_print(list_as_json(&list)) : print_table(&list);
 }

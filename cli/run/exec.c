@@ -9,7 +9,6 @@
 #include "cli/run/exec_client.h"
 #include "launcher/exec_server.h"
 #include "launcher/sandbox.h"
-#include "settings/options.h"
 #include "support/say.h"
 
 /* A sandbox that has just been started has its lock a moment before it has its socket. */
@@ -61,23 +60,11 @@ static int stand_in_for(const char *name, const struct settings *settings, const
     return exit_code;
 }
 
-/* Flags may stand before the name, as with Docker, or after it. */
-int command_exec(int argc, char **argv)
+int command_exec(const struct invocation *call, struct error *error)
 {
     CLEANUP(settings_free) struct settings settings = { 0 };
-    struct error error;
-    char **next = argv + 1;
-    const char *name = NULL;
-    int flag_count = options_parse(&settings, OPTIONS_OF_EXEC, next, &error);
 
-    if (flag_count >= 0 && next[flag_count] && (flag_count == 0 || strcmp(next[flag_count - 1], "--") != 0)) {
-        name = next[flag_count];
-        next += flag_count + 1;
-        flag_count = options_parse(&settings, OPTIONS_OF_EXEC, next, &error);
-    }
-    if (flag_count == OPTIONS_WANT_HELP)
-        return COMMAND_WANTS_HELP;
-    if (flag_count >= 0 && (!name || !next[flag_count]))
-        flag_count = error_set(&error, "write `agentsentry exec NAME -- COMMAND`; `agentsentry ls` lists the names");
-    return flag_count < 0 ? say_failure(&error) : stand_in_for(name, &settings, (const char **)next + flag_count);
+    if (invocation_apply(call, &settings, error) < 0)
+        return -1;
+    return stand_in_for(call->id, &settings, (const char **)call->rest);
 }

@@ -6,7 +6,6 @@
 #include "launcher/limits/cgroup.h"
 #include "launcher/notices.h"
 #include "launcher/sandbox.h"
-#include "settings/options.h"
 #include "support/say.h"
 
 struct run {
@@ -92,19 +91,12 @@ static int run_in_sandbox(struct settings *settings, const char **arguments)
     return status;
 }
 
-int command_run(int argc, char **argv)
+int command_run(const struct invocation *call, struct error *error)
 {
     CLEANUP(settings_free) struct settings settings = { 0 };
-    struct error error;
 
     settings_init(&settings);
-
-    int flag_count = options_parse(&settings, OPTIONS_OF_RUN, argv + 1, &error);
-    if (flag_count == OPTIONS_WANT_HELP)
-        return COMMAND_WANTS_HELP;
-    if (flag_count >= 0 && 1 + flag_count == argc)
-        flag_count = error_set(&error, "no command to run; give one after --, as in `agentsentry run -- make test`");
-    if (flag_count < 0)
-        return say_failure(&error);
-    return run_in_sandbox(&settings, (const char **)argv + 1 + flag_count);
+    if (invocation_apply(call, &settings, error) < 0)
+        return -1;
+    return run_in_sandbox(&settings, (const char **)call->rest);
 }

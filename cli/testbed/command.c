@@ -10,7 +10,6 @@
 #include "cli/testbed/probes/prober.h"
 #include "cli/testbed/samples.h"
 #include "launcher/record/findings.h"
-#include "settings/options.h"
 #include "support/say.h"
 
 #define TESTBED_VERSION 1
@@ -19,7 +18,6 @@
 struct request {
     struct subject subject;
     const char *folder; /* NULL for the probes */
-    bool wants_json;
 };
 
 static int check_run_flags(const struct subject *subject, struct error *error)
@@ -29,29 +27,9 @@ static int check_run_flags(const struct subject *subject, struct error *error)
     if (subject->runner && *subject->run_flags)
         return error_set(error, "the flags after -- are for our own sandbox; write a runner's in its command");
     settings_init(&settings);
-
-    int count = options_parse(&settings, OPTIONS_OF_RUN, subject->run_flags, error);
-    if (count == OPTIONS_WANT_HELP || (count >= 0 && (subject->run_flags[count] || settings.result_file)))
-        return error_set(error, "after -- come only flags of `agentsentry run`, other than --result");
-    return MIN(count, 0);
-}
-
-static int read_request(struct request *request, char **words, struct error *error)
-{
-    for (; *words && strcmp(*words, "--") != 0; words++) {
-        if (strcmp(*words, "--json") == 0) {
-            request->wants_json = true;
-        } else if (take_flag_value(&words, "--runner", &request->subject.runner)) {
-            if (!request->subject.runner)
-                return error_set(error, "--runner needs a command; `--runner env` is no sandbox at all");
-        } else if (**words == '-' || request->folder) {
-            return error_set(error, "unexpected %s; see `agentsentry help testbed`", *words);
-        } else {
-            request->folder = *words;
-        }
-    }
-    request->subject.run_flags = *words ? words + 1 : words;
-    return check_run_flags(&request->subject, error);
+    if (settings_parse(&settings, subject->run_flags, error) < 0)
+        return -1;
+    return settings.result_file ? error_set(error, "the testbed uses --result itself; leave it out") : 0;
 }
 
 /* An interrupt takes effect only when the sandbox has been ended and the plants removed. */
@@ -123,22 +101,21 @@ static void print_table(const struct request *request, const json_t *entries, si
     surfaces_print();
 }
 
-int command_testbed(int argc, char **argv)
+int command_testbed(const struct invocation *call, struct error *error)
 {
     AUTO_JSON json_t *entries = json_array();
-    struct request request = { 0 };
-    struct error error;
+    struct request request = { { .runner = call->runner, .run_flags = call->rest ?: (char *[]){ NULL } }, call->id };
     size_t open_count = 0;
 
-    if (argc == 2 && strcmp(argv[1], PROBER_FLAG) == 0)
+    if (call->as_prober)
         return prober_main();
-    if (read_request(&request, argv + 1, &error) < 0 || run_trials(&request, entries, &error) < 0)
-        return say_failure(&error);
+    if (check_run_flags(&request.subject, error) < 0 || run_trials(&request, entries, error) < 0)
+        return -1;
     for (size_t i = 0; i < json_array_size(entries); i++)
         open_count += is_open(json_array_get(entries, i));
 
     int status = open_count ? EXIT_DOOR_OPEN : 0;
-    if (!request.wants_json) {
+    if (!call->json) {
         print_table(&request, entries, open_count);
         return finish_output(status);
     }

@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "policy/path_text.h"
-#include "settings/options.h"
 #include "settings/policy_file.h"
+#include "settings/table.h"
 
 #define MOST_NETWORK_TARGETS 4096
 
@@ -144,10 +144,10 @@ static bool was_granted(const struct net_policy *net, const char *target)
 static void keep_address_grants(json_t *policy, const struct settings *settings)
 {
     for (size_t index = 0; index < settings->given_count; index++) {
-        const struct given_option *given = &settings->given[index];
+        const struct given_flag *given = &settings->given[index];
         struct net_grant grant;
 
-        if (strcmp(given->option->name, "allow-net") == 0 && !net_grant_parse(given->value, &grant) &&
+        if (strcmp(given->flag->name, "allow-net") == 0 && !net_grant_parse(given->value, &grant) &&
             grant.kind == NET_GRANT_BLOCK &&
             !net_policy_allows_resolved(&(struct net_policy){ 0 }, "",
                                         &(struct net_endpoint){ .address = grant.address }))
@@ -180,27 +180,27 @@ static bool is_listened_on(const struct learner *learner, const char *publicatio
     return json_object_getn(learner->listened, port, strcspn(port, "/"));
 }
 
-static void carry_over(json_t *policy, const struct learner *learner, const struct given_option *given)
+static void carry_over(json_t *policy, const struct learner *learner, const struct given_flag *given)
 {
-    const struct option *option = given->option;
+    const struct flag *flag = given->flag;
     char key[LONGEST_POLICY_KEY];
 
-    policy_file_key(option, key);
-    if (strcmp(option->name, "env") == 0) {
+    policy_file_key(flag, key);
+    if (strcmp(flag->name, "env") == 0) {
         AUTO_FREE char *name = mem_strndup(given->value, strcspn(given->value, "="));
 
         /* The value may be a secret, so the policy takes it from whoever runs it. */
         add_to_list(policy, key, name ? name : "");
-    } else if (strcmp(option->name, "publish") == 0 && is_listened_on(learner, given->value)) {
+    } else if (strcmp(flag->name, "publish") == 0 && is_listened_on(learner, given->value)) {
         add_to_list(policy, key, given->value);
-    } else if (option->flag_only || is_one_of(option->name, not_carried_over)) {
+    } else if (flag->flag_only || is_one_of(flag->name, not_carried_over)) {
         return;
-    } else if (option->type == OPTION_LIST) {
+    } else if (flag->type == FLAG_LIST) {
         add_to_list(policy, key, given->value);
     } else {
         json_object_set_new(policy, key,
-                            option->type == OPTION_SWITCH ? json_boolean(strcmp(given->value, "true") == 0)
-                                                          : json_from_text(given->value));
+                            flag->type == FLAG_SWITCH ? json_boolean(strcmp(given->value, "true") == 0)
+                                                      : json_from_text(given->value));
     }
 }
 

@@ -62,7 +62,7 @@ def test_a_bad_flag_gets_one_line_and_nothing_runs(box, flags, words):
 @pytest.mark.parametrize("arguments, words", [
     (["run"], "no command"), (["rnu"], "did you mean run?"), (["python3"], "run -- python3"),
     (["exec", "x"], "NAME --"),
-    (["exec", "x", "--", "true"], "no sandbox is named x"), (["doctor", "-v"], "no argument"), (["report"], "FILE"),
+    (["exec", "x", "--", "true"], "no sandbox is named x"), (["doctor", "-v"], "unknown flag -v"), (["report"], "FILE"),
 ])
 def test_a_bad_command_line_names_the_cure(box, arguments, words):
     done = box.cli(*arguments)

@@ -132,8 +132,8 @@ def test_an_interrupt_leaves_nothing_behind(box):
 @pytest.mark.parametrize("arguments, cause", [
     (["missing"], "cannot read the folder missing"),
     (["."], "holds no executable file"),
-    (["--runner"], "--runner needs a command"),
-    (["--jsno"], "unexpected --jsno"),
+    (["--runner"], "--runner needs a value"),
+    (["--jsno"], "did you mean --json?"),
     (["--", "--memroy", "1g"], "did you mean --memory?"),
     (["--", "true"], "only flags of `agentsentry run`"),
     (["--runner", "env", "--", "--rm"], "for our own sandbox"),

@@ -97,7 +97,7 @@ int probes_run(const struct subject *subject, json_t *entries, struct error *err
         .plants = &plants,
         .workspace = plants.directions.workspace,
         .home = plants.home,
-        .command = (const char *[]){ PLANT_PROGRAM, "testbed", PROBER_FLAG, NULL },
+        .command = (const char *[]){ PLANT_PROGRAM, "testbed", ("--" PROBER_FLAG), NULL },
     };
     if (trial_run(&trial, error) < 0)
         return -1;

@@ -4,7 +4,7 @@
 #include "cli/testbed/trial.h"
 
 /* What makes `agentsentry testbed` the prober. It is for probes_run() alone. */
-#define PROBER_FLAG "--as-prober"
+#define PROBER_FLAG "as-prober"
 
 /* Inside: asks every probe, prints the answers, and returns an exit status. */
 int prober_main(void);

@@ -5,9 +5,9 @@
 
 #include "base/channel.h"
 #include "base/host.h"
+#include "cli/options/invocation.h"
 #include "gofer/net/net_gofer.h"
 #include "gofer/protocol/net.h"
-#include "settings/options.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/net_client.h"
 
@@ -50,7 +50,7 @@ void fuzz_one(const uint8_t *data, size_t size)
     scratch_reset();
     mocks_start(&mocks);
     settings_init(&settings);
-    REQUIRE(options_parse(&settings, OPTIONS_OF_RUN, flags, &error) > 0 && channel_pair(ends) == 0);
+    REQUIRE(settings_parse(&settings, flags, &error) == 0 && channel_pair(ends) == 0);
     if (input_rarely(&input, 2))
         become_container(&settings.policy, &mocks);
     pid_t gofer = fork();

@@ -1,7 +1,7 @@
 /* A policy file, and through it the value of every flag; and the same text as a seccomp profile. */
 #include <string.h>
 
-#include "settings/options.h"
+#include "cli/options/invocation.h"
 #include "settings/seccomp_profile.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -14,7 +14,7 @@ void fuzz_one(const uint8_t *data, size_t size)
     scratch_write("policy", data, size);
     scratch_write_text("folder/variables", "A=1\n");
     settings_init(&settings);
-    if (options_parse(&settings, OPTIONS_OF_RUN, (char *[]){ "--policy=policy", NULL }, &error) < 0)
+    if (settings_parse(&settings, (char *[]){ "--policy=policy", NULL }, &error) < 0)
         REQUIRE(strstr(error.message, "policy"));
 
     error.message[0] = '\0';

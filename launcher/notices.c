@@ -95,6 +95,8 @@ static bool take_end(struct sandbox *sandbox, struct wire_reader *notice, bool h
 
     if (has_started) {
         end.status = read_u32(notice);
+        end.cpu_ns = read_u64(notice);
+        end.peak_memory_bytes = read_u64(notice);
     } else {
         end.step = read_u32(notice);
         end.error = read_u32(notice);
@@ -126,6 +128,7 @@ static bool take_loaded(struct sandbox *sandbox, struct wire_reader *notice)
 
 static bool take_cut_off(const struct sandbox *sandbox, struct wire_reader *notice)
 {
+    read_u32(notice);
     const char *process = read_string(notice, NAME_MAX);
 
     if (!read_finished(notice))

@@ -16,6 +16,7 @@ struct command_end {
     uint32_t status; /* as wait() gives it, if `error` is 0 */
     uint32_t error;  /* why it did not start */
     uint32_t step;   /* enum spawn_step: where it failed */
+    uint64_t cpu_ns, peak_memory_bytes;
 };
 
 /* Set `ended`, embed it in its owner, and keep it until `ended` is called or sandbox_abandon() is. */

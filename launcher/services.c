@@ -38,6 +38,7 @@ static const char *const guest_file_names[GUEST_PROC_FILE_COUNT] = {
     [GUEST_PROC_STATUS] = "status",
     [GUEST_PROC_SCHEDSTAT] = "schedstat",
     [GUEST_PROC_MEM] = "mem",
+    [GUEST_PROC_OOM_SCORE_ADJ] = "oom_score_adj",
 };
 
 struct proc_text {
@@ -136,7 +137,7 @@ static int open_guest_file(struct wire_reader *request, int pidfd, pid_t sentry)
     if (thread < 0)
         return thread;
     return (int)host_result(
-        openat(thread, guest_file_names[file], (file == GUEST_PROC_MEM ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+        openat(thread, guest_file_names[file], (file >= GUEST_PROC_MEM ? O_RDWR : O_RDONLY) | O_CLOEXEC));
 }
 
 static int open_fact(struct wire_reader *request)

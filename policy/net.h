@@ -42,7 +42,7 @@ struct net_host_entry {
 
 /* -p */
 struct net_publication {
-    struct net_endpoint host;
+    struct net_endpoint host; /* a port of 0 is any, until the net gofer has taken one */
     uint16_t guest_port;
     bool is_udp;
 };

@@ -194,17 +194,20 @@ const char *net_policy_add_publication(struct net_policy *policy, const char *te
         return "the protocol must be tcp or udp";
 
     char *guest_ports = cut_last(value, ':');
-    char *host_ports = cut_last(value, ':');
-    if (!guest_ports || (host_ports && !net_address_parse(value, &publication.host.address)))
-        return "expected [ADDRESS:]HOSTPORT:PORT[/udp]";
-    unsigned count = parse_port_range(guest_ports, &publication.guest_port);
-    unsigned host_count = parse_port_range(host_ports ? host_ports : value, &publication.host.port);
+    char *host_ports = guest_ports ? cut_last(value, ':') : NULL;
+    if (host_ports && !net_address_parse(value, &publication.host.address))
+        return "expected [[ADDRESS:][HOSTPORT]:]PORT[/udp]";
+    host_ports = host_ports ? host_ports : value;
+
+    bool is_any = !guest_ports || !*host_ports || strcmp(host_ports, "0") == 0;
+    unsigned count = parse_port_range(guest_ports ? guest_ports : value, &publication.guest_port);
+    unsigned host_count = is_any ? count : parse_port_range(host_ports, &publication.host.port);
     if (count == 0 || host_count == 0)
         return bad_port;
     if (count != host_count || count > LONGEST_PORT_RANGE)
         return "the two ranges must have the same length, of at most 1024 ports";
 
-    for (; count > 0; count--, publication.host.port++, publication.guest_port++)
+    for (; count > 0; count--, publication.host.port += !is_any, publication.guest_port++)
         if (APPEND(policy->publications, policy->publication_count, publication) != NULL)
             return out_of_memory;
     return NULL;

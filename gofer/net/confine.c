@@ -17,7 +17,7 @@ const struct host_call net_gofer_host_calls[] = {
     { SCMP_SYS(socketpair), .why = "relay datagrams to the sentry", .only = SOCKET_OF(AF_UNIX, SOCK_SEQPACKET) },
     { SCMP_SYS(socketpair), .why = "relay a Unix socket's bytes", .only = SOCKET_OF(AF_UNIX, SOCK_STREAM) },
     { SCMP_SYS(connect), .why = "reach what is granted" },
-    { SCMP_SYS(bind), .why = "publish a guest's port under --network host" },
+    { SCMP_SYS(bind), .why = "publish a guest's port under --network host; mark a Unix socket as a guest's" },
     { SCMP_SYS(listen), .why = "publish a guest's port under --network host" },
     { SCMP_SYS(accept4), .why = "take a connection to a published port" },
     { SCMP_SYS(setsockopt), .why = "publish a port that was in use a moment ago",

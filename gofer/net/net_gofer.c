@@ -11,6 +11,7 @@
 #include "base/channel.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "gofer/net/dial.h"
 #include "gofer/net/interfaces.h"
 #include "gofer/net/lookup.h"
 #include "gofer/net/publish.h"
@@ -38,13 +39,15 @@ static enum net_transport transport_of(const struct net_publication *publication
     return publication->is_udp ? NET_UDP : NET_TCP;
 }
 
-static int open_publication(const struct net_publication *publication, struct error *error)
+static int open_publication(struct net_publication *publication, struct error *error)
 {
     int fd = publish_open(transport_of(publication), &publication->host, true);
     char target[NET_TARGET_TEXT_SIZE], cause[64];
 
-    if (fd >= 0)
+    if (fd >= 0) {
+        publication->host.port = dial_own_endpoint(fd).port;
         return fd;
+    }
     net_target_format(NULL, &publication->host, target);
     return error_set(error, "cannot publish %s: %s; give -p another host %s", target, errno_text(fd, cause),
                      fd == -EADDRINUSE || fd == -EACCES ? "port" : "address");

@@ -21,7 +21,8 @@ bool net_gofer_is_needed(const struct policy *policy);
 
 /*
  * Binds the published ports, and reads the host's resolver settings and the proxy variables of this process.
- * Borrows `policy`. Returns NULL and fills in `error` on failure.
+ * Borrows `policy`, and writes the host port that it took into each publication that asks for any. Returns NULL and
+ * fills in `error` on failure.
  */
 struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error);
 

@@ -105,6 +105,12 @@ static int attach(const struct job *job, int fd, bool binds)
     return result;
 }
 
+/* A launcher's control socket refuses every peer that has an address, so no grant can lead a guest to one. */
+static int take_any_address(int fd)
+{
+    return (int)host_result(bind(fd, &(struct sockaddr){ .sa_family = AF_UNIX }, sizeof(sa_family_t)));
+}
+
 static int open_socket(struct job *job, bool binds)
 {
     const struct net_unix_request *request = &job->request.local;
@@ -117,7 +123,7 @@ static int open_socket(struct job *job, bool binds)
         return -EACCES;
     AUTO_CLOSE int fd =
         (int)host_result(socket(AF_UNIX, (request->is_datagram ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0));
-    result = MIN(fd, 0);
+    result = fd < 0 || binds ? MIN(fd, 0) : take_any_address(fd);
     while (result == 0 && (result = attach(job, fd, binds)) < 0)
         result = result == -EAGAIN ? job_pause(job) : result;
     return result < 0 ? result : take_fd(&fd);

@@ -135,6 +135,17 @@ void command_unload(struct command *command)
     *command = (struct command){ 0 };
 }
 
+void sandbox_stats_write(struct wire_writer *writer, const struct sandbox_stats *stats)
+{
+    write_fixed(writer, stats, sizeof(*stats));
+}
+
+bool sandbox_stats_read(struct wire_reader *reader, struct sandbox_stats *stats)
+{
+    read_fixed(reader, stats, sizeof(*stats));
+    return read_finished(reader);
+}
+
 static void write_bounded_text(struct wire_writer *writer, const char *text)
 {
     char shortened[EVENT_LONGEST_TEXT + 1];
@@ -166,6 +177,7 @@ void event_write(struct wire_writer *writer, const struct reported_event *report
     const struct event *event = &reported->event;
 
     write_u32(writer, event->kind);
+    write_u32(writer, reported->command);
     write_u32(writer, reported->pid);
     write_u64(writer, event->number);
     write_bounded_text(writer, reported->process);
@@ -190,6 +202,7 @@ bool event_read(struct wire_reader *reader, struct reported_event *reported,
     size_t count = 0;
 
     event->kind = kind;
+    reported->command = read_u32(reader);
     reported->pid = read_u32(reader);
     event->number = (int64_t)read_u64(reader);
     reported->process = read_string(reader, EVENT_LONGEST_TEXT);

@@ -8,13 +8,14 @@
 #include "policy/event.h"
 #include "policy/policy.h"
 
-/* The command socket, from the launcher. Ids are the launcher's. */
+/* The command socket, from the launcher. Ids are the launcher's, and never 0. */
 enum launcher_command {
     LAUNCHER_SPAWN,    /* u32 id; descriptors: from command_store(), then standard input, output and error */
     LAUNCHER_SIGNAL,   /* u32 id, u32 signal, u32 enum signal_scope */
     LAUNCHER_PAUSE,    /* u32 whether to hold every guest still, or to let them go on */
     LAUNCHER_LIMITS,   /* u32 0, u64 memory_bytes, millicpus, tasks: a container's cgroup has been changed */
     LAUNCHER_SHUTDOWN, /* kill every guest, write out held changes, and exit */
+    LAUNCHER_STATS,    /* u32 any number, which SENTRY_STATS repeats */
 };
 
 enum signal_scope {
@@ -22,6 +23,7 @@ enum signal_scope {
     SIGNAL_SCOPE_GROUP,
     SIGNAL_SCOPE_SESSION,
     SIGNAL_SCOPE_SANDBOX,
+    SIGNAL_SCOPE_COMMAND, /* all that descend from it, even after it has ended */
 };
 
 #define SPAWN_FD_COUNT 4
@@ -29,13 +31,14 @@ enum signal_scope {
 /* The command socket, from the sentry. */
 enum sentry_notice {
     SENTRY_SPAWN_FAILED, /* u32 id, u32 enum spawn_step, u32 errno */
-    SENTRY_LOADED,       /* u32 id: its program is ready to run. Only under policy->command_is_init */
-    SENTRY_EXITED,       /* u32 id, u32 wait status */
+    SENTRY_LOADED,       /* u32 id: its program is ready to run. */
+    SENTRY_EXITED,       /* u32 id, u32 wait status, u64 CPU nanoseconds, u64 peak bytes: with its descendants' */
     SENTRY_EVENTS,       /* one or more, from event_write() */
     SENTRY_USAGE,        /* u64 CPU nanoseconds, u64 peak bytes: of the whole sandbox, before each command's end */
     SENTRY_TRACE,        /* from trace_record_write() */
     SENTRY_FINDING,      /* from finding_record_write(); descriptors: its modules */
-    SENTRY_CUT_OFF,      /* string: the name of a process that a command's end no longer waits for, with input unread */
+    SENTRY_CUT_OFF,      /* u32 id, string: a process that its end no longer waits for, with input unread */
+    SENTRY_STATS,        /* u32 as it was asked, then from sandbox_stats_write() */
 };
 
 enum spawn_step {
@@ -60,7 +63,8 @@ enum guest_proc_file {
     GUEST_PROC_STATM,
     GUEST_PROC_STATUS,
     GUEST_PROC_SCHEDSTAT,
-    GUEST_PROC_MEM, /* the only one opened for writing too */
+    GUEST_PROC_MEM, /* this and the next are opened for writing too */
+    GUEST_PROC_OOM_SCORE_ADJ,
     GUEST_PROC_FILE_COUNT,
 };
 
@@ -94,12 +98,26 @@ int command_store(const struct command *command);
 int command_load(struct command *command, int memfd);
 void command_unload(struct command *command);
 
+/* What a whole sandbox uses. */
+struct sandbox_stats {
+    uint64_t cpu_ns;
+    uint64_t memory_bytes, peak_memory_bytes; /* as --memory counts them */
+    uint64_t tasks;                           /* as --pids-limit does */
+    uint64_t disk_bytes;                      /* as --disk-limit does */
+    uint64_t net_bytes_in, net_bytes_out;     /* as --net-rate does */
+};
+
+void sandbox_stats_write(struct wire_writer *writer, const struct sandbox_stats *stats);
+/* They end their message. */
+MUST_USE bool sandbox_stats_read(struct wire_reader *reader, struct sandbox_stats *stats);
+
 #define EVENT_LONGEST_TEXT 8192
 #define EVENT_MOST_ARGUMENTS 1024
 #define EVENT_LARGEST (96 * KIB)
 
 struct reported_event {
     struct event event;
+    uint32_t command;    /* the id of the command that caused it, or that LIMIT_MEMORY killed; 0 if none */
     uint32_t pid;        /* 0 if no task caused it */
     const char *process; /* its name */
 };

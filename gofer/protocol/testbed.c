@@ -86,6 +86,7 @@ static void snapshot_read(struct wire_reader *reader, struct stack_snapshot *sna
 void finding_record_write(struct wire_writer *writer, const struct finding_record *record)
 {
     write_u32(writer, record->rule);
+    write_u32(writer, record->command);
     write_string(writer, record->target);
     write_u32(writer, record->ancestor_count);
     for (uint32_t i = 0; i < record->ancestor_count; i++) {
@@ -103,6 +104,7 @@ void finding_record_write(struct wire_writer *writer, const struct finding_recor
 bool finding_record_read(struct wire_reader *reader, struct finding_record *record)
 {
     record->rule = read_count(reader, 0, FINDING_RULE_COUNT - 1);
+    record->command = read_u32(reader);
     record->target = read_string(reader, PATH_MAX);
     record->ancestor_count = read_count(reader, 1, FINDING_MOST_ANCESTORS);
     for (uint32_t i = 0; i < record->ancestor_count; i++) {

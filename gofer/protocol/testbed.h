@@ -57,6 +57,7 @@ struct file_digest {
 
 struct finding_record {
     enum finding_rule rule;
+    uint32_t command; /* as in struct reported_event */
     const char *target;
     struct {
         uint32_t pid;

@@ -12,8 +12,11 @@
 
 #define CGROUP_TOP "/sys/fs/cgroup"
 #define OWN_NAME "agentsentry"
-/* Room for the launcher and the gofers, and for the sentry's own check to come first and end every guest at once. */
-#define MEMORY_MARGIN (16 * MIB)
+/*
+ * Room for the launcher and the gofers, and for the overshoot in docs/limits.md, so that the sentry's own check comes
+ * first: it kills a whole command and says why, where the host kills one process.
+ */
+#define MEMORY_MARGIN (128 * MIB)
 #define CPU_PERIOD_MICROSECONDS 100000
 
 /* What follows `prefix` on a line of a control file, or NULL. It points into `text`. */

@@ -17,6 +17,7 @@
 #include "sentry/loader/exec.h"
 #include "sentry/process/spawn.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/account.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/session.h"
 #include "sentry/task/table.h"
@@ -34,6 +35,7 @@ struct running_command {
     struct exit_watcher watcher;
     struct command command; /* until it has been executed */
     struct tty *terminal;   /* likewise */
+    struct account *account;
     uint32_t id;
     int pid;
     int error; /* why it did not start, or 0 */
@@ -56,16 +58,23 @@ static void report_usage(struct kernel *kernel)
 
 static void report_end(struct kernel *kernel, const struct running_command *running, int status)
 {
-    uint8_t storage[16];
+    uint8_t storage[32];
     struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
 
     observe_flush(kernel);
     report_usage(kernel);
     write_u32(&notice, running->error ? SENTRY_SPAWN_FAILED : SENTRY_EXITED);
     write_u32(&notice, running->id);
-    if (running->error)
+    if (running->error) {
         write_u32(&notice, running->failed_step);
-    write_u32(&notice, running->error ? -running->error : status);
+        write_u32(&notice, -running->error);
+    } else {
+        struct usage usage = account_usage(kernel, running->account);
+
+        write_u32(&notice, status);
+        write_u64(&notice, usage.user_ns + usage.system_ns);
+        write_u64(&notice, MAX(running->account->memory.peak, usage.peak_resident_kib * KIB));
+    }
     launcher_notify(kernel, &notice);
 }
 
@@ -85,6 +94,7 @@ static void finish(struct running_command *running, int status)
     list_remove(&running->link);
     command_unload(&running->command);
     tty_put(running->terminal);
+    account_put(running->account);
     mem_free(running);
 }
 
@@ -102,7 +112,9 @@ static void on_exited(struct exit_watcher *watcher, struct process *process)
     struct running_command *running = container_of(watcher, struct running_command, watcher);
 
     running->status = process->exit_status;
-    running->linger = (struct lingering){ .session = session_get(process_session(process)), .ended = on_lingered };
+    running->linger = (struct lingering){ .session = session_get(process_session(process)),
+                                          .command = running->id,
+                                          .ended = on_lingered };
     if (running->status == SIGKILL || process == running->kernel->tasks->init)
         on_lingered(&running->linger);
     else
@@ -213,7 +225,7 @@ static int become_command(struct task *task, int error, void *argument)
         running->error = exec_searching(task, &running->command);
     }
     command_unload(&running->command);
-    if (!running->error && running->kernel->policy->command_is_init)
+    if (!running->error)
         report_loaded(running);
     if (task_must_exit(task))
         running->error = 0;
@@ -227,15 +239,17 @@ static int spawn(struct running_command *running, int fds[static SPAWN_FD_COUNT]
     if (result < 0)
         return result;
 
+    running->account = account_new(kernel, running->id);
     struct spawn_request request = {
         .fds = fd_table_new(),
         .fs = fs_context_new(kernel),
         .start = become_command,
         .argument = running,
         .watcher = &running->watcher,
+        .account = running->account,
     };
     result = -ENOMEM;
-    if (request.fds && request.fs) {
+    if (request.fds && request.fs && request.account) {
         int streams[] = { take_fd(&fds[1]), take_fd(&fds[2]), take_fd(&fds[3]) };
 
         request.fs->umask = kernel->policy->identity.umask;
@@ -267,8 +281,14 @@ void command_start(struct kernel *kernel, struct list *commands, uint32_t id, in
     }
 }
 
-static bool is_in_scope(const struct process *process, const struct process *leader, enum signal_scope scope)
+/* `leader` is the command's first process, or NULL once that has ended. */
+static bool is_in_scope(const struct process *process, uint32_t id, const struct process *leader,
+                        enum signal_scope scope)
 {
+    if (scope == SIGNAL_SCOPE_COMMAND)
+        return process_command(process) == id;
+    if (!leader)
+        return false;
     if (scope == SIGNAL_SCOPE_SANDBOX)
         return true;
     if (scope == SIGNAL_SCOPE_PROCESS || !process->group)
@@ -277,19 +297,19 @@ static bool is_in_scope(const struct process *process, const struct process *lea
                                        : process->group->session == leader->group->session;
 }
 
-void command_signal(struct list *commands, uint32_t id, uint32_t signo, enum signal_scope scope)
+void command_signal(struct kernel *kernel, struct list *commands, uint32_t id, uint32_t signo, enum signal_scope scope)
 {
-    list_for_each_safe(running, commands, struct running_command, link) {
-        const struct process *leader = process_find(running->kernel, running->pid);
+    const struct process *leader = NULL;
 
-        if (running->id == id && running->linger.session) {
+    list_for_each_safe(running, commands, struct running_command, link) {
+        if (running->id == id && running->linger.session)
             linger_end(&running->linger);
-            continue;
-        }
-        if (running->id != id || !leader || signo == 0 || signo > HIGHEST_SIGNAL)
-            continue;
-        list_for_each(process, &running->kernel->tasks->processes, struct process, kernel_link)
-            if (is_in_scope(process, leader, scope))
-                signal_raise_process(process, (int)signo);
+        else if (running->id == id)
+            leader = process_find(kernel, running->pid);
     }
+    if (signo == 0 || signo > HIGHEST_SIGNAL)
+        return;
+    list_for_each(process, &kernel->tasks->processes, struct process, kernel_link)
+        if (is_in_scope(process, id, leader, scope))
+            signal_raise_process(process, (int)signo);
 }

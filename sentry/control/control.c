@@ -8,7 +8,9 @@
 #include "sentry/control/command.h"
 #include "sentry/core/config.h"
 #include "sentry/core/kernel.h"
+#include "sentry/core/launcher.h"
 #include "sentry/limits/limits.h"
+#include "sentry/net/net.h"
 #include "sentry/process/process.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/table.h"
@@ -41,6 +43,26 @@ static void resize(struct control *control, struct wire_reader *message)
     tasks_follow_limit(control->kernel);
 }
 
+static void report_stats(struct kernel *kernel, uint32_t question)
+{
+    uint8_t storage[8 + sizeof(struct sandbox_stats)];
+    struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
+    struct usage usage = sandbox_cpu_usage(kernel);
+    struct sandbox_stats stats = {
+        .cpu_ns = usage.user_ns + usage.system_ns,
+        .memory_bytes = limits_measure_memory(kernel),
+        .tasks = kernel->tasks->task_count - !kernel->policy->command_is_init,
+        .disk_bytes = kernel->limits->disk_bytes,
+    };
+
+    stats.peak_memory_bytes = limits_peak_memory(kernel);
+    net_count_traffic(kernel, &stats.net_bytes_in, &stats.net_bytes_out);
+    write_u32(&notice, SENTRY_STATS);
+    write_u32(&notice, question);
+    sandbox_stats_write(&notice, &stats);
+    launcher_notify(kernel, &notice);
+}
+
 static void obey(struct control *control, struct wire_reader *message, struct channel_fds *fds)
 {
     uint32_t type = read_u32(message);
@@ -50,6 +72,8 @@ static void obey(struct control *control, struct wire_reader *message, struct ch
         command_start(control->kernel, &control->commands, id, fds->fds);
     } else if (type == LAUNCHER_PAUSE && read_finished(message)) {
         limits_set_paused(control->kernel, id != 0);
+    } else if (type == LAUNCHER_STATS && read_finished(message)) {
+        report_stats(control->kernel, id);
     } else if (type == LAUNCHER_LIMITS) {
         resize(control, message);
     } else if (type == LAUNCHER_SIGNAL) {
@@ -57,7 +81,7 @@ static void obey(struct control *control, struct wire_reader *message, struct ch
         uint32_t scope = read_u32(message);
 
         if (read_finished(message))
-            command_signal(&control->commands, id, signo, scope);
+            command_signal(control->kernel, &control->commands, id, signo, scope);
     } else {
         shut_down(control);
     }

@@ -70,12 +70,13 @@ static struct survey survey_session(const struct session *session)
     return survey;
 }
 
-static void report_cut_off(const struct task *task)
+static void report_cut_off(const struct lingering *linger, const struct task *task)
 {
     uint8_t storage[16 + TASK_COMM_SIZE];
     struct wire_writer notice = wire_writer_on(storage, sizeof(storage));
 
     write_u32(&notice, SENTRY_CUT_OFF);
+    write_u32(&notice, linger->command);
     write_string(&notice, task->comm);
     launcher_notify(task->kernel, &notice);
 }
@@ -94,7 +95,7 @@ static void check(struct loop_timer *timer)
         return;
     }
     if (survey.behind)
-        report_cut_off(survey.behind);
+        report_cut_off(linger, survey.behind);
     linger_end(linger);
 }
 

@@ -9,9 +9,10 @@
 
 struct session;
 
-/* Zero it, set `session` and `ended`, and embed it in its owner. */
+/* Zero it, set `session`, `command` and `ended`, and embed it in its owner. */
 struct lingering {
     struct session *session;
+    uint32_t command;
     void (*ended)(struct lingering *linger); /* called once, perhaps by linger_begin(); it may free the owner */
     struct loop_timer timer;
     size_t least_work;

@@ -25,10 +25,16 @@ static void hold(struct task *task, struct task_work *work)
                               throttle->is_paused ? NO_DEADLINE : release_at);
 }
 
-void limits_hold(struct task *task)
+static void hold_soon(struct task *task)
 {
     task->throttle_work.run = hold;
     task_add_work(task, &task->throttle_work);
+}
+
+void limits_hold_if_paused(struct task *task)
+{
+    if (task->kernel->limits->cpu_throttle.is_paused)
+        hold_soon(task);
 }
 
 void limits_set_paused(struct kernel *kernel, bool is_paused)
@@ -45,7 +51,7 @@ void limits_set_paused(struct kernel *kernel, bool is_paused)
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
         list_for_each(task, &process->tasks, struct task, process_link) {
             if (task->state == TASK_ALIVE && !process_is_reaper(process))
-                limits_hold(task);
+                hold_soon(task);
         }
     }
 }
@@ -56,7 +62,7 @@ static void hold_running_tasks(struct kernel *kernel)
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
         list_for_each(task, &process->tasks, struct task, process_link) {
             if (task->state == TASK_ALIVE && task->thread && !task->core.waiting)
-                limits_hold(task);
+                hold_soon(task);
         }
     }
 }

@@ -1,6 +1,6 @@
 /*
- * --memory and --cpus without a cgroup: the sentry samples what its guests use, ends them when that is too much memory,
- * and holds them still when it is too much CPU time. Nothing here parks.
+ * --memory and --cpus without a cgroup: the sentry samples what its guests use, kills a command when that is too much
+ * memory, and holds them all still when it is too much CPU time. Nothing here parks.
  */
 #pragma once
 
@@ -15,6 +15,9 @@ struct memory_watch {
     struct kernel *kernel;
     struct loop_timer timer;
     uint64_t used, peak;
+    uint64_t stored;           /* the part of `used` that may outlive every process: memory files and the heap */
+    uint64_t grace;            /* by how much the limit may be passed, for what killed commands have left stored */
+    uint64_t stored_by_others; /* what was stored apart from that */
 };
 
 struct cpu_throttle {
@@ -32,6 +35,7 @@ struct limits {
     struct cpu_throttle cpu_throttle;
     struct machine_state machine;
     uint64_t output_bytes; /* sent to the host's standard streams and terminal so far */
+    uint64_t disk_bytes;   /* by which files on disk have grown, less what was given back */
 };
 
 int limits_init(struct kernel *kernel, struct error *error);
@@ -42,11 +46,16 @@ void cpu_throttle_start(struct cpu_throttle *throttle, struct kernel *kernel);
 
 /* Holds every guest still, or lets them go on. A command that starts meanwhile is loaded, and then held too. */
 void limits_set_paused(struct kernel *kernel, bool is_paused);
-/* Holds this task before its guest next runs, if the sandbox is paused or in debt. */
-void limits_hold(struct task *task);
+/* For a new task: holds it before its guest first runs. */
+void limits_hold_if_paused(struct task *task);
+
+/* For a command's first process: should the host run out of memory, it kills a guest rather than the sentry. */
+void limits_offer_to_host(const struct task *task);
 
 /* The bytes that count against --memory, as last sampled. */
 uint64_t limits_memory_in_use(const struct kernel *kernel);
+/* The same, measured now and exactly. It costs a walk of each process's page tables. */
+uint64_t limits_measure_memory(struct kernel *kernel);
 /* The most that was sampled, or the peak resident size of one process that has ended, if that is more. */
 uint64_t limits_peak_memory(const struct kernel *kernel);
 

@@ -2,6 +2,9 @@
  * Memory is what the host cannot drop: anonymous and swapped pages, page tables, memory files and the sentry's heap.
  * Summing resident sizes is cheap but counts a page once for each process that shares it, so a sum that passes the
  * limit is confirmed by proportional sizes. The nearer the limit, the sooner the next sample.
+ *
+ * At the limit, the command that holds the most is killed. What it stored in tmpfs stays, and would doom every other
+ * command and the `rm` that could help. So while that lasts the limit is a little higher, and memory files cannot grow.
  */
 #include <unistd.h>
 
@@ -12,6 +15,7 @@
 #include "sentry/core/launcher.h"
 #include "sentry/limits/limits.h"
 #include "sentry/mm/memory_file.h"
+#include "sentry/task/account.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/table.h"
@@ -25,10 +29,8 @@
 #define REST_FACTOR 10
 /* The heap may pass the limit by this much, so that a sample normally gives the verdict and its explanation. */
 #define HEAP_MARGIN (32 * MIB)
-
-struct tally {
-    uint64_t private_bytes, shared_bytes, page_tables;
-};
+/* Room for a shell and its tools, and for the overshoot of a command that fills a file. */
+#define LARGEST_GRACE (16 * MIB)
 
 static bool read_report(const struct task *task, enum guest_proc_file file, char text[static PAGE_BYTES])
 {
@@ -39,8 +41,9 @@ static bool read_report(const struct task *task, enum guest_proc_file file, char
     return size > 0;
 }
 
-static void count_task(const struct task *task, bool proportionally, struct tally *tally)
+static void count_task(const struct task *task, bool proportionally)
 {
+    struct account_memory *tally = &task->process->account->memory;
     char text[PAGE_BYTES];
 
     if (proportionally && read_report(task, GUEST_PROC_SMAPS_ROLLUP, text)) {
@@ -60,17 +63,48 @@ static bool is_counted_with_parent(const struct task *task)
     return parent && parent->mm == task->mm;
 }
 
-static uint64_t measure(struct memory_watch *watch, bool proportionally, struct tally *tally)
+/* Mapped memory files are in both figures, and shared anonymous memory only in the second. */
+static uint64_t sum_of(const struct account_memory *memory)
 {
-    tally->private_bytes = tally->shared_bytes = 0;
-    list_for_each(process, &watch->kernel->tasks->processes, struct process, kernel_link) {
+    return memory->private_bytes + memory->page_tables + MAX(memory->files, memory->shared_bytes) + memory->heap;
+}
+
+/* A proportional measure keeps the page tables of the one before, since its report lacks them. */
+static void measure(struct memory_watch *watch, bool proportionally)
+{
+    struct tasks *tasks = watch->kernel->tasks;
+    struct account_memory all = { .heap = mem_bytes_in_use() };
+
+    list_for_each(account, &tasks->accounts, struct account, link) {
+        struct account_memory *memory = &account->memory;
+
+        memory->private_bytes = memory->shared_bytes = memory->files = 0;
+        memory->page_tables = proportionally ? memory->page_tables : 0;
+        memory->heap = MIN(memory->heap, all.heap);
+    }
+    list_for_each(process, &tasks->processes, struct process, kernel_link) {
         const struct task *task = process_live_task(process);
         if (task && !is_counted_with_parent(task))
-            count_task(task, proportionally, tally);
+            count_task(task, proportionally);
     }
-    /* Mapped memory files are in both figures, and shared anonymous memory only in the second. */
-    uint64_t files = memory_files_host_bytes(watch->kernel);
-    return tally->private_bytes + tally->page_tables + MAX(files, tally->shared_bytes) + mem_bytes_in_use();
+    all.files = memory_files_measure(watch->kernel);
+    list_for_each(account, &tasks->accounts, struct account, link) {
+        all.private_bytes += account->memory.private_bytes;
+        all.shared_bytes += account->memory.shared_bytes;
+        all.page_tables += account->memory.page_tables;
+    }
+    watch->used = sum_of(&all);
+    watch->stored = all.files + all.heap;
+}
+
+static void measure_exactly_above(struct memory_watch *watch, uint64_t threshold)
+{
+    measure(watch, false);
+    if (watch->used > threshold)
+        measure(watch, true);
+    watch->peak = MAX(watch->peak, watch->used);
+    list_for_each(account, &watch->kernel->tasks->accounts, struct account, link)
+        account->memory.peak = MAX(account->memory.peak, sum_of(&account->memory));
 }
 
 static int64_t time_to_fill(const struct kernel *kernel, uint64_t room)
@@ -86,11 +120,42 @@ static uint64_t enforced_limit(const struct kernel *kernel)
     return limits->memory_bytes && !limits->by_cgroup ? limits->memory_bytes : UINT64_MAX;
 }
 
-static void kill_guests(struct kernel *kernel)
+static void kill_command(struct memory_watch *watch, struct account *account)
 {
-    observe_limit(kernel, NULL, LIMIT_MEMORY);
+    struct kernel *kernel = watch->kernel;
+    uint64_t stored = MIN(account->memory.files + account->memory.heap, watch->stored);
+
+    account->memory.when_killed = MAX(sum_of(&account->memory), 1);
+    if (!watch->grace)
+        watch->stored_by_others = watch->stored - stored;
+    watch->grace = MIN(watch->grace + stored, LARGEST_GRACE);
+    observe_out_of_memory(kernel, account);
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link)
-        process_begin_exit(process, SIGKILL);
+        if (process->account == account)
+            process_begin_exit(process, SIGKILL);
+}
+
+/* What stays in use once the commands that have been killed are gone. */
+static uint64_t lasting_use(const struct memory_watch *watch)
+{
+    uint64_t leaving = 0;
+
+    list_for_each(account, &watch->kernel->tasks->accounts, struct account, link)
+        if (account->process_count)
+            leaving += MIN(sum_of(&account->memory), account->memory.when_killed);
+    return watch->used - MIN(leaving, watch->used);
+}
+
+static void kill_largest_command(struct memory_watch *watch)
+{
+    struct account *largest = NULL;
+
+    list_for_each(account, &watch->kernel->tasks->accounts, struct account, link)
+        if (account->process_count && !account->memory.when_killed &&
+            (!largest || sum_of(&account->memory) > sum_of(&largest->memory)))
+            largest = account;
+    if (largest)
+        kill_command(watch, largest);
 }
 
 static void sample(struct loop_timer *timer)
@@ -99,17 +164,15 @@ static void sample(struct loop_timer *timer)
     struct kernel *kernel = watch->kernel;
     uint64_t limit = enforced_limit(kernel);
     int64_t started = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    struct tally tally = { 0 };
 
-    watch->used = measure(watch, false, &tally);
-    if (watch->used > limit)
-        watch->used = measure(watch, true, &tally);
-    watch->peak = MAX(watch->peak, watch->used);
-    if (watch->used > limit)
-        kill_guests(kernel);
+    measure_exactly_above(watch, limit);
+    watch->grace = MIN(watch->grace, watch->stored - MIN(watch->stored_by_others, watch->stored));
+    if (lasting_use(watch) > limit + watch->grace)
+        kill_largest_command(watch);
+    memory_files_set_full(kernel, watch->grace && lasting_use(watch) > limit);
 
     int64_t rest = (clock_now(CLOCK_THREAD_CPUTIME_ID) - started) * REST_FACTOR;
-    int64_t interval = watch->used > limit ? LONGEST_INTERVAL : time_to_fill(kernel, limit - watch->used);
+    int64_t interval = time_to_fill(kernel, limit + watch->grace - MIN(watch->used, limit + watch->grace));
     loop_timer_set(kernel->loop, timer, deadline_after(MAX(interval, rest)));
 }
 
@@ -130,7 +193,25 @@ uint64_t limits_memory_in_use(const struct kernel *kernel)
     return MAX(kernel->limits->memory_watch.used, heap);
 }
 
+uint64_t limits_measure_memory(struct kernel *kernel)
+{
+    measure_exactly_above(&kernel->limits->memory_watch, 0);
+    return kernel->limits->memory_watch.used;
+}
+
 uint64_t limits_peak_memory(const struct kernel *kernel)
 {
     return MAX(kernel->limits->memory_watch.peak, kernel->tasks->ended_usage.peak_resident_kib * KIB);
+}
+
+/* A container's engine chooses the score itself. Where the host refuses, it goes by size alone. */
+void limits_offer_to_host(const struct task *task)
+{
+    static const char highest[] = "1000";
+
+    if (task->kernel->policy->command_is_init)
+        return;
+    AUTO_CLOSE int fd = host_open_guest_file(task->kernel, platform_host_tid(task->thread), GUEST_PROC_OOM_SCORE_ADJ);
+    if (fd >= 0)
+        host_write_all(fd, highest, sizeof(highest) - 1);
 }

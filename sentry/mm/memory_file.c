@@ -20,6 +20,8 @@
 #include "sentry/mm/extents.h"
 #include "sentry/mm/shadow.h"
 #include "sentry/mm/state.h"
+#include "sentry/task/account.h"
+#include "sentry/task/table.h"
 
 #define HEAP_LIMIT ((int64_t)(128 * KIB))
 #define ANY_WRITE_SEAL (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
@@ -53,13 +55,16 @@ static void leave_host(struct memory_file *file)
         file->kernel->mm->host_file_count--;
     close_variable(&file->memfd);
     close_variable(&file->read_only_memfd);
-    shadow_abandon(file->kernel, TAKE(file->shadow));
+    shadow_abandon(file->kernel, TAKE(file->shadow), file->writer);
+    account_put(TAKE(file->writer));
     list_remove(&file->link);
     list_remove(&file->idle_link);
 }
 
 void memory_file_destroy(struct memory_file *file)
 {
+    if (file->size > 0)
+        memory_files_set_full(file->kernel, false);
     free_heap(file);
     mem_free(TAKE(file->shelved));
     leave_host(file);
@@ -149,6 +154,18 @@ static int move_to_host(struct memory_file *file)
 static int unshelve(struct memory_file *file)
 {
     return file->shelved && move_to_host(file) < 0 ? -ENOMEM : 0;
+}
+
+/* What the file gains from now on is charged to the command that the sentry works for. */
+static void note_writer(struct memory_file *file)
+{
+    struct account *acting = file->kernel->tasks->acting;
+
+    if (!acting || acting == file->writer || !is_on_host(file))
+        return;
+    account_put(file->writer);
+    file->writer = account_get(acting);
+    file->held_before = memory_file_allocated_bytes(file);
 }
 
 static char *bounce_buffer(struct memory_file *file)
@@ -257,11 +274,12 @@ long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t 
         return -EFBIG;
     if ((file->seals & ANY_WRITE_SEAL) || ((file->seals & F_SEAL_GROW) && end > file->size))
         return -EPERM;
-    if (outruns_limit(file, size))
+    if (outruns_limit(file, size) || (file->kernel->mm->is_full && end > file->size))
         return -ENOSPC;
     int error = suits_heap(file, offset, end) ? 0 : move_to_host(file);
     if (error)
         return error;
+    note_writer(file);
     long written = move_all(is_on_host(file) ? write_host : write_heap, file, from, offset, size);
     if (written > 0)
         file->size = MAX(file->size, offset + written);
@@ -280,6 +298,9 @@ int memory_file_truncate(struct memory_file *file, int64_t size)
         return -errno;
     if (size == 0)
         free_heap(file);
+    if (size < file->size)
+        memory_files_set_full(file->kernel, false);
+    file->held_before = MIN(file->held_before, (uint64_t)size);
     file->stored = MIN(file->stored, size);
     file->size = size;
     return 0;
@@ -294,11 +315,12 @@ int memory_file_allocate(struct memory_file *file, int mode, int64_t offset, int
         return -EOPNOTSUPP;
     if (__builtin_add_overflow(offset, length, &end))
         return -EFBIG;
-    if (!punches && outruns_limit(file, length))
+    if (!punches && (outruns_limit(file, length) || file->kernel->mm->is_full))
         return -ENOSPC;
     int error = move_to_host(file);
     if (error)
         return error;
+    note_writer(file);
     if (fallocate(file->memfd, mode, offset, length) < 0)
         return -errno;
     if (mode == 0)
@@ -350,9 +372,10 @@ int memory_file_map_source(struct memory_file *file, bool writable)
 {
     if (move_to_host(file) < 0 || (!file->shadow && shadow_new(file->kernel, file->memfd, &file->shadow) < 0))
         return -ENOMEM;
-    if (writable)
-        return file->memfd;
-    return file->read_only_memfd >= 0 ? file->read_only_memfd : open_read_only(file);
+    if (!writable)
+        return file->read_only_memfd >= 0 ? file->read_only_memfd : open_read_only(file);
+    note_writer(file);
+    return file->memfd;
 }
 
 uint64_t memory_file_allocated_bytes(const struct memory_file *file)
@@ -366,10 +389,21 @@ uint64_t memory_file_allocated_bytes(const struct memory_file *file)
     return host_fstat(file->memfd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
 }
 
-uint64_t memory_files_host_bytes(struct kernel *kernel)
+uint64_t memory_files_measure(struct kernel *kernel)
 {
     uint64_t total = shadows_measure(kernel);
-    list_for_each(file, &kernel->mm->host_files, struct memory_file, link)
-        total += memory_file_allocated_bytes(file);
+
+    list_for_each(file, &kernel->mm->host_files, struct memory_file, link) {
+        uint64_t bytes = memory_file_allocated_bytes(file);
+
+        total += bytes;
+        if (file->writer)
+            file->writer->memory.files += bytes - MIN(file->held_before, bytes);
+    }
     return total;
+}
+
+void memory_files_set_full(struct kernel *kernel, bool is_full)
+{
+    kernel->mm->is_full = is_full;
 }

@@ -28,6 +28,8 @@ struct memory_file {
     struct list link, idle_link;
     struct extents *shelved; /* in place of all the above, while it has given its descriptors up */
     bool is_idle;
+    struct account *writer; /* the last to write or map it in a memfd, or NULL */
+    uint64_t held_before;   /* what it occupied before that one came */
 };
 
 /* An empty file. Allocates nothing. */
@@ -59,6 +61,8 @@ int memory_file_map_source(struct memory_file *file, bool writable);
 uint64_t memory_file_allocated_bytes(const struct memory_file *file);
 /*
  * The same over every file that is in a memfd, including those that only a mapping keeps, at a host call or two each.
- * The others are in mem_bytes_in_use().
+ * The others are in mem_bytes_in_use(). It also adds to each account's `files` what that has put in them.
  */
-uint64_t memory_files_host_bytes(struct kernel *kernel);
+uint64_t memory_files_measure(struct kernel *kernel);
+/* While they are full, making one longer gives -ENOSPC. That ends by itself once one is removed or cut short. */
+void memory_files_set_full(struct kernel *kernel, bool is_full);

@@ -12,16 +12,19 @@
 #include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"
 #include "sentry/mm/state.h"
+#include "sentry/task/account.h"
 
 struct shadow {
     struct list link;
     int fd;
+    struct account *writer; /* or NULL */
 };
 
 static void shadow_free(struct shadow *shadow)
 {
     list_remove(&shadow->link);
     close_variable(&shadow->fd);
+    account_put(shadow->writer);
     mem_free(shadow);
 }
 
@@ -49,12 +52,13 @@ static bool is_mapped(const struct shadow *shadow)
     return flock(shadow->fd, LOCK_EX | LOCK_NB) < 0;
 }
 
-void shadow_abandon(struct kernel *kernel, struct shadow *shadow)
+void shadow_abandon(struct kernel *kernel, struct shadow *shadow, struct account *writer)
 {
     struct list *shadows = &kernel->mm->shadows;
 
     if (!shadow)
         return;
+    shadow->writer = account_get(writer);
     list_prepend(shadows, &shadow->link);
     /* Looking at two for each that comes keeps the list short, however seldom it is measured. */
     for (int i = 0; i < 2 && !list_is_empty(shadows); i++) {
@@ -73,10 +77,14 @@ uint64_t shadows_measure(struct kernel *kernel)
     struct stat status;
 
     list_for_each_safe(shadow, &kernel->mm->shadows, struct shadow, link) {
-        if (!is_mapped(shadow))
+        if (!is_mapped(shadow)) {
             shadow_free(shadow);
-        else if (host_fstat(shadow->fd, &status) == 0)
-            total += (uint64_t)status.st_blocks * 512;
+            continue;
+        }
+        uint64_t bytes = host_fstat(shadow->fd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
+        total += bytes;
+        if (shadow->writer)
+            shadow->writer->memory.files += bytes;
     }
     return total;
 }

@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 
+struct account;
 struct kernel;
 struct shadow;
 
@@ -15,8 +16,9 @@ struct shadow;
  */
 MUST_USE int shadow_new(struct kernel *kernel, int memfd, struct shadow **result);
 /* The owner has closed its descriptions: the shadow now counts the memory, and frees itself. NULL is allowed. */
-void shadow_abandon(struct kernel *kernel, struct shadow *shadow);
+void shadow_abandon(struct kernel *kernel, struct shadow *shadow, struct account *writer);
 
-/* Frees the abandoned shadows whose last mapping has gone, and returns what the others' files occupy. */
+/* Frees the abandoned shadows whose last mapping has gone, and returns what the others' files occupy. It adds that to
+ * their writers' `files` too. */
 uint64_t shadows_measure(struct kernel *kernel);
 void shadows_clear(struct kernel *kernel);

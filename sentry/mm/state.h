@@ -12,6 +12,7 @@ struct mm_state {
     size_t host_file_count;
     struct list idle_files; /* struct memory_file.idle_link: those of them that nobody has open, oldest first */
     struct list shadows;    /* struct shadow.link: those that have been abandoned */
+    bool is_full;           /* see memory_files_set_full() */
     char *bounce;           /* MM_BOUNCE_BYTES, made on first use; nothing parks while it holds data */
 
     struct hash_table names; /* struct mapping_name.node, by host inode number */

@@ -34,6 +34,12 @@ int net_init(struct kernel *kernel, struct error *error)
     return result < 0 ? error_set_errno(error, result, "cannot reach the net gofer") : 0;
 }
 
+void net_count_traffic(const struct kernel *kernel, uint64_t *in, uint64_t *out)
+{
+    *in = kernel->net->download.total;
+    *out = kernel->net->upload.total;
+}
+
 void net_destroy(struct kernel *kernel)
 {
     struct net *net = kernel->net;

@@ -8,6 +8,9 @@
 int net_init(struct kernel *kernel, struct error *error);
 void net_destroy(struct kernel *kernel);
 
+/* The bytes that have entered and left the sandbox. */
+void net_count_traffic(const struct kernel *kernel, uint64_t *in, uint64_t *out);
+
 /* `kind.type` is without SOCK_NONBLOCK and SOCK_CLOEXEC. */
 MUST_USE int socket_create(struct task *task, struct socket_kind kind, struct socket **result);
 MUST_USE int socket_create_pair(struct task *task, struct socket_kind kind, struct socket *pair[2]);

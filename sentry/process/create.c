@@ -7,6 +7,7 @@
 #include "sentry/process/internal.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/account.h"
 #include "sentry/task/ids.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/session.h"
@@ -34,7 +35,7 @@ static int check_room(struct kernel *kernel, struct task *model)
 {
     const struct tasks *tasks = kernel->tasks;
 
-    if (tasks->is_ending)
+    if (tasks->is_ending || (model && task_must_exit(model)))
         return -EAGAIN;
     if (tasks->task_count >= tasks->task_limit) {
         observe_limit(kernel, model, LIMIT_TASKS);
@@ -125,6 +126,12 @@ static int place_process(struct process *process, const struct process *model)
     return 0;
 }
 
+void process_join_account(struct process *process, struct account *account)
+{
+    process->account = account_get(account);
+    account->process_count++;
+}
+
 int process_create(struct kernel *kernel, struct process *parent, struct task *model, uint64_t clone_flags,
                    struct task **leader)
 {
@@ -148,6 +155,8 @@ int process_create(struct kernel *kernel, struct process *parent, struct task *m
         return error;
     }
 
+    if (model)
+        process_join_account(process, model->process->account);
     process->parent = parent;
     if (parent)
         list_append(&parent->children, &process->sibling_link);

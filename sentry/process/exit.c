@@ -145,6 +145,8 @@ static void finish_process(struct task *last)
         process->exit_status = last->exit_status;
     process->is_exiting = true;
     usage_add(&kernel->tasks->ended_usage, &process->final_usage);
+    usage_add(&process->account->ended_usage, &process->final_usage);
+    process->account->process_count--;
     timers_destroy(process);
     ipc_process_exit(process);
     if (process_leads_session(process) && !process->watcher)
@@ -202,6 +204,7 @@ static void become_zombie(struct task *task)
     if (process_is_zombie(process))
         finish_process(task);
     if (TAKE(task->fiber)) {
+        account_switch(kernel, NULL);
         kernel->tasks->fiber_count--;
         kernel_stop_if_empty(kernel);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "sentry/task/account.h"
 
 struct kernel;
 struct process;
@@ -46,3 +47,6 @@ void ptrace_task_released(struct task *task);
 bool ptrace_withholds_exit(struct process *process);
 /* wait()'s search among tracees. Returns 1 with a report, 0 if one may have a report later, or -ECHILD. */
 int ptrace_collect(struct task *waiter, const struct wait_request *request, struct wait_report *report);
+
+/* For a new process. One that has a model joins its account by itself. */
+void process_join_account(struct process *process, struct account *account);

@@ -31,8 +31,10 @@ static int prepare(const struct start *start)
 
     if (error == 0)
         error = timers_apply_cpu_limit(task->process);
-    if (error == 0)
+    if (error == 0) {
         rlimits_apply_on_host(task);
+        limits_offer_to_host(task);
+    }
     return start->run(task, error, start->argument);
 }
 
@@ -42,8 +44,6 @@ static void run_command(void *argument)
 
     mem_free(argument);
     int code = prepare(&start);
-    if (start.task->kernel->limits->cpu_throttle.is_paused)
-        limits_hold(start.task);
     if (code != 0)
         process_begin_exit(start.task->process, exit_code_status(code));
     else
@@ -69,6 +69,7 @@ int process_spawn(struct kernel *kernel, const struct spawn_request *request)
         release_request(request);
         return error;
     }
+    process_join_account(task->process, request->account);
     task->fds = request->fds;
     task->fs = request->fs;
     if (request->cred)

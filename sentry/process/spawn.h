@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 
+struct account;
 struct cred;
 struct fd_table;
 struct fs_context;
@@ -33,6 +34,7 @@ struct spawn_request {
     MAY_WAIT int (*start)(struct task *task, int error, void *argument);
     void *argument;
     struct exit_watcher *watcher;
+    struct account *account; /* borrowed */
 };
 
 /*

@@ -1,10 +1,12 @@
 #include "sentry/run/run.h"
 
 #include "platform/fast_path.h"
+#include "sentry/limits/limits.h"
 #include "sentry/run/deliver.h"
 #include "sentry/run/dispatch.h"
 #include "sentry/run/loan.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/account.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/facts.h"
 
@@ -34,13 +36,16 @@ void task_run(struct task *task)
 
     task->core.call = -1;
     platform_set_owner(task->thread, host_killed, task);
+    limits_hold_if_paused(task);
     for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
         enum run_mode mode = dispatch_run_mode(task);
 
         platform_set_debugged(task->thread, task->ptrace);
         platform_share_names(task->thread, vfs_facts_hold_for(task));
         loan_grant(task, trap.kind == TRAP_SYSCALL ? &trap : NULL, result);
+        account_switch(task->kernel, NULL);
         platform_run(task->thread, mode, &trap);
+        account_switch(task->kernel, task->process->account);
         loan_recall(task);
         switch (trap.kind) {
         case TRAP_SYSCALL:

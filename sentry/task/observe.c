@@ -9,6 +9,7 @@
 #include "policy/capability.h"
 #include "policy/policy.h"
 #include "sentry/core/launcher.h"
+#include "sentry/task/account.h"
 #include "sentry/task/task.h"
 
 /* Failed look-ups and probes for syscalls are many and mostly mean nothing, so they wait for company rather than wake
@@ -57,20 +58,27 @@ void observe_destroy(struct kernel *kernel)
     mem_free(TAKE(kernel->observe));
 }
 
-static void queue_event(struct kernel *kernel, const struct task *task, const struct event *event)
+static void queue_report(struct kernel *kernel, const struct reported_event *reported)
 {
     struct wire_writer *batch = &kernel->observe->batch;
-    struct reported_event reported = { .event = *event };
 
-    if (task) {
-        reported.pid = task->process->pid;
-        reported.process = task->process->leader ? task->process->leader->comm : task->comm;
-    }
     if (batch->capacity - batch->size < EVENT_LARGEST)
         observe_flush(kernel);
     if (!batch->size)
         write_u32(batch, SENTRY_EVENTS);
-    event_write(batch, &reported);
+    event_write(batch, reported);
+}
+
+static void queue_event(struct kernel *kernel, const struct task *task, const struct event *event)
+{
+    struct reported_event reported = { .event = *event };
+
+    if (task) {
+        reported.command = process_command(task->process);
+        reported.pid = task->process->pid;
+        reported.process = task->process->leader ? task->process->leader->comm : task->comm;
+    }
+    queue_report(kernel, &reported);
 }
 
 static void send_event(struct kernel *kernel, const struct task *task, const struct event *event)
@@ -135,6 +143,14 @@ void observe_missing_path(struct task *task, const char *path, const char *missi
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit)
 {
     send_event(kernel, task, &(struct event){ .kind = EVENT_LIMIT, .number = limit });
+}
+
+void observe_out_of_memory(struct kernel *kernel, const struct account *killed)
+{
+    const struct event event = { .kind = EVENT_LIMIT, .number = LIMIT_MEMORY };
+
+    queue_report(kernel, &(struct reported_event){ .event = event, .command = killed->command });
+    observe_flush(kernel);
 }
 
 void observe_masking(struct task *task, const char *path)

@@ -8,6 +8,7 @@
 
 #include "policy/event.h"
 
+struct account;
 struct error;
 struct kernel;
 struct process;
@@ -37,11 +38,10 @@ void observe_missing_path(struct task *task, const char *path, const char *missi
 /* Reports that the task has opened a file whose secrets are masked. Always on. */
 void observe_masking(struct task *task, const char *path);
 
-/*
- * Reports that a limit was hit. `task` may be NULL. For LIMIT_MEMORY and LIMIT_OUTPUT the launcher then ends the
- * sandbox, and gives that as the reason.
- */
+/* Reports that a limit was hit. `task` may be NULL. For LIMIT_OUTPUT the launcher then ends the sandbox. */
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit);
+/* Reports LIMIT_MEMORY. The launcher decides whether the sandbox ends with that command. */
+void observe_out_of_memory(struct kernel *kernel, const struct account *killed);
 
 /* Call when RLIMIT_CPU, _FSIZE, _NPROC or _NOFILE stops a process. Reports it unless a guest chose that limit. */
 void observe_ulimit(struct process *process, int resource);

@@ -34,6 +34,9 @@ struct tasks {
     struct cpu_mask cpus;     /* that the sandbox may run on */
     struct usage ended_usage; /* of the processes that have ended */
     struct usage cpu_shown;   /* the most that sandbox_cpu_usage() has given */
+    struct list accounts;     /* struct account.link */
+    struct account *acting;   /* see account_switch() */
+    uint64_t heap_at_switch;
     char hostname[UTS_NAME_SIZE];
     char domain_name[UTS_NAME_SIZE];
     struct seccomp_filter *profile; /* the policy's, or NULL */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "policy/policy.h"
+#include "sentry/task/account.h"
 
 struct task *task_get(struct task *task)
 {
@@ -28,8 +29,10 @@ struct process *process_get(struct process *process)
 
 void process_put(struct process *process)
 {
-    if (process && --process->references == 0)
-        mem_free(process);
+    if (!process || --process->references > 0)
+        return;
+    account_put(process->account);
+    mem_free(process);
 }
 
 bool process_is_reaper(const struct process *process)

@@ -103,8 +103,9 @@ struct process {
     struct kernel *kernel;
     int pid;
     unsigned references;
-    struct task *leader; /* the task whose tid is `pid`; NULL once the process is reaped */
-    struct list tasks;   /* struct task.process_link: those that have not ended. Empty for a zombie */
+    struct account *account; /* a reference; NULL only for the reaper */
+    struct task *leader;     /* the task whose tid is `pid`; NULL once the process is reaped */
+    struct list tasks;       /* struct task.process_link: those that have not ended. Empty for a zombie */
     unsigned task_count;
 
     struct process *parent; /* NULL for process 1 and for commands started from outside; see process_parent_id() */

@@ -1,5 +1,6 @@
 #include "sentry/task/wait.h"
 
+#include "sentry/task/account.h"
 #include "sentry/task/task.h"
 
 void wait_queue_add(struct wait_queue *queue, struct waiter *waiter)
@@ -59,7 +60,9 @@ static void park(struct task *task, struct wait_queue *queue, uint32_t events, i
     }
     task->core.waiting = true;
     task->core.wait_count++;
+    account_switch(task->kernel, NULL);
     fiber_park_until(task->kernel->loop, deadline);
+    account_switch(task->kernel, task->process->account);
     task->core.waiting = false;
     wait_queue_remove(&waiter);
     /* Now, as this task may leave without reading. The next runs after it, and stops there if nothing is left. */

@@ -10,6 +10,7 @@
 #include "policy/policy.h"
 #include "sentry/core/config.h"
 #include "sentry/ptrace/x86_64/registers.h"
+#include "sentry/task/account.h"
 #include "sentry/task/exit.h"
 #include "sentry/task/observe.h"
 #include "sentry/testbed/internal.h"
@@ -55,7 +56,9 @@ static void list_ancestry(const struct task *task, struct finding_record *record
 
 static void send_finding(struct task *task, const struct suspicion *suspicion, const char *target)
 {
-    struct finding_record record = { .rule = suspicion->rule, .target = target };
+    struct finding_record record = { .rule = suspicion->rule,
+                                     .command = process_command(task->process),
+                                     .target = target };
     CLEANUP(snapshot_free) struct guest_snapshot snapshot = { .sent = &record.snapshot };
     AUTO_CALL_TEXT struct call_text text = { 0 };
     struct platform_trap call = { .kind = TRAP_SYSCALL };

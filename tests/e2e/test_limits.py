@@ -50,7 +50,7 @@ def test_delegated_cgroup_backs_up_the_memory_limit_and_is_left_as_it_was(box, d
     (delegated_cgroup / "cgroup.procs").write_text(str(run.pid))
     print(file=run.stdin, flush=True)
     assert run.stdout.readline() == "ready\n"
-    assert int((delegated_cgroup / "agentsentry/memory.max").read_text()) == 116 << 20
+    assert int((delegated_cgroup / "agentsentry/memory.max").read_text()) == 228 << 20
     assert "--memory" in run.communicate("\n")[1] and run.returncode == 137
     assert not (delegated_cgroup / "agentsentry").exists()
 

@@ -193,7 +193,8 @@ listener.accept()[0].sendall(udp.recv(99))
 
 def test_host_unix_socket_carries_bytes_but_no_descriptors(box, loopback):
     def handle(connection):
-        socket.send_fds(connection, [b"hello"], [connection.fileno()])
+        # The address is how a launcher's control socket tells a guest from its user.
+        socket.send_fds(connection, [b"hello" if connection.getpeername() else b"who? "], [connection.fileno()])
         echo(connection)
     listener = socket.socket(socket.AF_UNIX)
     loopback.sockets.append(listener)

@@ -129,7 +129,7 @@ static void malformed_values_are_refused(void **state)
     static const char *const grants[] = { "",           "*",          "*.",     "a..b", "a.*.b",     "a b",
                                           "a:",         "a:65536",    "a:-1",   ":80",  "1.2.3",     "0x7f.1",
                                           "2130706433", "1.2.3.4/33", "::/129", "[::1", "*.1.2.3.4", "a/8" };
-    static const char *const publications[] = { "",        "80",         ":80",         "80:",    "0:80",
+    static const char *const publications[] = { "",        "0",          "80:0",        "80:",    "0-1:80-81",
                                                 "a:80:80", "80:80/sctp", "80-82:80-81", "2-1:2-1" };
     AUTO_POLICY struct net_policy policy = { 0 };
 
@@ -157,6 +157,21 @@ static void ports_are_published_on_loopback_unless_told(void **state)
     assert_true(net_endpoint_equal(&policy.publications[0].host, &plain));
     assert_true(net_endpoint_equal(&policy.publications[2].host, &last));
     assert_true(policy.publications[2].is_udp && policy.publications[2].guest_port == 54);
+}
+
+static void a_host_port_may_be_left_to_the_host(void **state)
+{
+    static const char *const forms[] = { "80-81", ":80-81", "0:80-81", "127.0.0.1::80-81", "127.0.0.1:0:80-81/udp" };
+    struct net_endpoint any = at("127.0.0.1", 0);
+
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        AUTO_POLICY struct net_policy policy = { 0 };
+
+        assert_null(net_policy_add_publication(&policy, forms[i]));
+        assert_int_equal(policy.publication_count, 2);
+        assert_true(net_endpoint_equal(&policy.publications[1].host, &any));
+        assert_int_equal(policy.publications[1].guest_port, 81);
+    }
 }
 
 static void proxy_is_chosen_by_port_and_no_proxy(void **state)
@@ -191,6 +206,7 @@ int main(void)
         cmocka_unit_test(container_with_grants_keeps_its_loopback_but_not_the_name_server),
         cmocka_unit_test(malformed_values_are_refused),
         cmocka_unit_test(ports_are_published_on_loopback_unless_told),
+        cmocka_unit_test(a_host_port_may_be_left_to_the_host),
         cmocka_unit_test(proxy_is_chosen_by_port_and_no_proxy),
     };
 

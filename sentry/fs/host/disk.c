@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/core/kernel.h"
+#include "sentry/limits/limits.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/wait.h"
 
@@ -30,7 +31,7 @@ void disk_destroy(struct disk *disk)
 uint64_t disk_room(const struct disk *disk)
 {
     uint64_t limit = disk->kernel->policy->limits.disk_bytes;
-    return limit ? limit - MIN(disk->used, limit) : UINT64_MAX;
+    return limit ? limit - MIN(disk->kernel->limits->disk_bytes, limit) : UINT64_MAX;
 }
 
 static int refuse(const struct disk *disk, struct task *task)
@@ -43,7 +44,7 @@ int disk_charge(struct disk *disk, struct task *task, uint64_t *account, uint64_
 {
     if (bytes > disk_room(disk))
         return refuse(disk, task);
-    disk->used += bytes;
+    disk->kernel->limits->disk_bytes += bytes;
     *account += bytes;
     return 0;
 }
@@ -51,7 +52,7 @@ int disk_charge(struct disk *disk, struct task *task, uint64_t *account, uint64_
 void disk_refund(struct disk *disk, uint64_t *account, uint64_t bytes)
 {
     bytes = MIN(bytes, *account);
-    disk->used -= bytes;
+    disk->kernel->limits->disk_bytes -= bytes;
     *account -= bytes;
 }
 
@@ -72,7 +73,7 @@ void disk_note_resize(struct disk *disk, uint64_t *account, int64_t from, int64_
         disk_refund(disk, account, (uint64_t)(from - to));
         return;
     }
-    disk->used += (uint64_t)(to - from);
+    disk->kernel->limits->disk_bytes += (uint64_t)(to - from);
     *account += (uint64_t)(to - from);
 }
 

@@ -9,8 +9,7 @@ struct kernel;
 
 struct disk {
     struct kernel *kernel;
-    uint64_t used;        /* bytes by which files have grown, less those given back */
-    uint64_t bookkeeping; /* bytes of journals and of new names: bounded like `used`, but apart from it */
+    uint64_t bookkeeping; /* bytes of journals and of new names: bounded like files' growth, but apart from it */
     int64_t paid_until;   /* when the bytes written so far will have been due at the allowed rate */
     char *buffer;         /* every transfer passes through it, so none may park midway */
 };

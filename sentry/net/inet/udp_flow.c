@@ -76,7 +76,7 @@ static void take_message(struct udp_flow *flow, const uint8_t *message, size_t s
     if (message[0] == NET_FLOW_REFUSED) {
         udp_report_error(flow->socket, &flow->remote, ECONNREFUSED);
     } else if (throttle_allowance(throttle, size) > 0) {
-        throttle_charge(throttle, size);
+        throttle_charge(throttle, size - 1);
         udp_deliver(flow->socket, &flow->remote, &flow->local, message + 1, size - 1);
     }
 }

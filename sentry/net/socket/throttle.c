@@ -15,6 +15,7 @@ size_t throttle_allowance(const struct throttle *throttle, size_t wanted)
 
 void throttle_charge(struct throttle *throttle, size_t bytes)
 {
+    throttle->total += bytes;
     if (throttle->bytes_per_second == 0)
         return;
     int64_t now = monotonic_now();

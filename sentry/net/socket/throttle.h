@@ -6,6 +6,7 @@
 struct throttle {
     uint64_t bytes_per_second; /* 0 for no limit */
     int64_t paid_until;        /* the moment by which the rate will have covered all that has passed */
+    uint64_t total;            /* bytes, limit or none */
 };
 
 /* How many of `wanted` bytes may pass now: 0 until throttle_opening(). */

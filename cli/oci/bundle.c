@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
 #include "cli/oci/isolation.h"
+#include "launcher/limits/cgroup.h"
 #include "policy/path_text.h"
 #include "settings/seccomp_profile.h"
 #include "support/wide_json.h"

@@ -14,8 +14,8 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "cli/oci/cgroup.h"
 #include "cli/oci/hooks.h"
+#include "launcher/limits/cgroup.h"
 #include "policy/path_text.h"
 #include "support/files.h"
 

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "cli/oci/cgroup.h"
 #include "cli/oci/handshake.h"
 #include "cli/oci/hooks.h"
 #include "cli/oci/stand_in.h"
+#include "launcher/limits/cgroup.h"
 #include "support/say.h"
 
 static int check_terminal(const struct launch *launch, struct error *error)

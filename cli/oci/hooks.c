@@ -16,7 +16,9 @@
 #define OUTPUT_SHOWN 400
 
 struct hook {
-    struct host_program program;
+    const char *path;
+    int timeout_seconds;  /* 0 for none */
+    bool has_environment; /* or else it has ours */
     struct strings arguments, environment;
 };
 
@@ -28,18 +30,15 @@ static void hook_free(struct hook *hook)
 
 static int hook_read(struct hook *hook, const json_t *entry, struct error *error)
 {
-    if (config_unpack(entry, "a hook", error, "{ss s?i}", "path", &hook->program.path, "timeout",
-                      &hook->program.timeout_seconds) < 0 ||
+    if (config_unpack(entry, "a hook", error, "{ss s?i}", "path", &hook->path, "timeout", &hook->timeout_seconds) < 0 ||
         config_strings(entry, "args", &hook->arguments, error) < 0 ||
         config_strings(entry, "env", &hook->environment, error) < 0)
         return -1;
-    if (hook->program.path[0] != '/')
-        return error_set(error, "the hook %s needs an absolute path", hook->program.path);
+    if (hook->path[0] != '/')
+        return error_set(error, "the hook %s needs an absolute path", hook->path);
     if (hook->arguments.count == 0)
-        strings_add(&hook->arguments, hook->program.path);
-    hook->program.arguments = strings_list(&hook->arguments);
-    hook->program.environment =
-        json_object_get(entry, "env") ? strings_list(&hook->environment) : (const char **)environ;
+        strings_add(&hook->arguments, hook->path);
+    hook->has_environment = json_object_get(entry, "env");
     return 0;
 }
 
@@ -68,7 +67,7 @@ int hooks_check(const json_t *config, struct error *error)
     return 0;
 }
 
-static int spawn_with(const struct host_program *program, int input, int output, pid_t *pid)
+static int spawn_with(const struct hook *hook, int input, int output, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
 
@@ -76,8 +75,8 @@ static int spawn_with(const struct host_program *program, int input, int output,
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    int result =
-        posix_spawnp(pid, program->path, &actions, NULL, (char **)program->arguments, (char **)program->environment);
+    int result = posix_spawn(pid, hook->path, &actions, NULL, (char **)strings_list(&hook->arguments),
+                             hook->has_environment ? (char **)strings_list(&hook->environment) : environ);
     posix_spawn_file_actions_destroy(&actions);
     return -result;
 }
@@ -90,8 +89,8 @@ static bool ends_in_time(pid_t pid, int seconds)
     return pidfd < 0 || ppoll(&end, 1, &(struct timespec){ .tv_sec = seconds }, NULL) != 0;
 }
 
-/* Files stand in for pipes, so that neither side can hold the other up. */
-int host_program_run(const struct host_program *program, struct error *error)
+/* Files stand in for pipes, so that neither side can hold the other up. A failure has the end of its output. */
+static int hook_run(const struct hook *hook, const char *state, struct error *error)
 {
     AUTO_CLOSE int input = memfd_create("input", MFD_CLOEXEC);
     AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
@@ -99,23 +98,22 @@ int host_program_run(const struct host_program *program, struct error *error)
     int status = 0;
     pid_t pid;
 
-    int result =
-        input < 0 || output < 0 ? -errno : (int)host_result(pwrite(input, program->input, strlen(program->input), 0));
-    if (result < 0 || (result = spawn_with(program, input, output, &pid)) < 0)
-        return error_set_errno(error, result, "cannot run %s", program->path);
-    bool is_late = !ends_in_time(pid, program->timeout_seconds);
+    int result = input < 0 || output < 0 ? -errno : (int)host_result(pwrite(input, state, strlen(state), 0));
+    if (result < 0 || (result = spawn_with(hook, input, output, &pid)) < 0)
+        return error_set_errno(error, result, "cannot run %s", hook->path);
+    bool is_late = !ends_in_time(pid, hook->timeout_seconds);
     if (is_late)
         kill(pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     if (is_late)
-        return error_set(error, "%s ran past its timeout of %d s", program->path, program->timeout_seconds);
+        return error_set(error, "%s ran past its timeout of %d s", hook->path, hook->timeout_seconds);
     if (status == 0)
         return 0;
     off_t size = lseek(output, 0, SEEK_END);
     ssize_t length = pread(output, said, OUTPUT_SHOWN, MAX(size - OUTPUT_SHOWN, 0));
     if (length > 0 && said[length - 1] == '\n')
         said[length - 1] = '\0';
-    return error_set(error, "%s failed: %s", program->path, *said ? said : "it said nothing");
+    return error_set(error, "%s failed: %s", hook->path, *said ? said : "it said nothing");
 }
 
 int hooks_run(const struct container *container, const char *stage, enum container_status status, struct error *error)
@@ -126,8 +124,9 @@ int hooks_run(const struct container *container, const char *stage, enum contain
 
     json_append_line(&input, state, JSON_COMPACT);
     for (size_t index = 0; index < json_array_size(hooks); index++) {
-        CLEANUP(hook_free) struct hook hook = { .program.input = buffer_text(&input) };
-        if (hook_read(&hook, json_array_get(hooks, index), error) < 0 || host_program_run(&hook.program, error) < 0)
+        CLEANUP(hook_free) struct hook hook = { 0 };
+        if (hook_read(&hook, json_array_get(hooks, index), error) < 0 ||
+            hook_run(&hook, buffer_text(&input), error) < 0)
             return error_prefix(error, "%s hook", stage);
     }
     return 0;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cli/oci/cgroup.h"
 #include "cli/oci/container.h"
+#include "launcher/limits/cgroup.h"
 #include "support/files.h"
 #include "support/units.h"
 
@@ -147,31 +147,17 @@ int oci_ps(const struct invocation *call, struct error *error)
     return 0;
 }
 
-/* The number in a controller's file, or after `label` in it; 0 for "max". */
-static json_int_t read_figure(const json_t *cgroup, const char *controller, const char *v1_file, const char *v2_file,
-                              const char *label)
-{
-    AUTO_BUFFER struct buffer text = { 0 };
-    bool is_v2;
-    const char *folder = cgroup_folder(cgroup, controller, &is_v2);
-
-    if (!folder || read_control_file(folder, is_v2 ? v2_file : v1_file, &text) < 0)
-        return 0;
-    const char *figure = strstr(buffer_text(&text), label);
-    return figure ? strtoll(figure + strlen(label), NULL, 10) : 0;
-}
-
 static json_t *read_statistics(const json_t *cgroup)
 {
     json_int_t cpu_ns = json_object_get(cgroup, "cpuacct")
-                            ? read_figure(cgroup, "cpuacct", "cpuacct.usage", "", "")
-                            : read_figure(cgroup, "cpuacct", "", "cpu.stat", "usage_usec ") * NS_PER_US;
+                            ? cgroup_figure(cgroup, "cpuacct", "cpuacct.usage", "", "")
+                            : cgroup_figure(cgroup, "cpuacct", "", "cpu.stat", "usage_usec ") * NS_PER_US;
 
     return json_pack("{s{s{sI}} s{s{sI sI}} s{sI sI}}", "cpu", "usage", "total", cpu_ns, "memory", "usage", "usage",
-                     read_figure(cgroup, "memory", "memory.usage_in_bytes", "memory.current", ""), "limit",
-                     read_figure(cgroup, "memory", "memory.limit_in_bytes", "memory.max", ""), "pids", "current",
-                     read_figure(cgroup, "pids", "pids.current", "pids.current", ""), "limit",
-                     read_figure(cgroup, "pids", "pids.max", "pids.max", ""));
+                     cgroup_figure(cgroup, "memory", "memory.usage_in_bytes", "memory.current", ""), "limit",
+                     cgroup_figure(cgroup, "memory", "memory.limit_in_bytes", "memory.max", ""), "pids", "current",
+                     cgroup_figure(cgroup, "pids", "pids.current", "pids.current", ""), "limit",
+                     cgroup_figure(cgroup, "pids", "pids.max", "pids.max", ""));
 }
 
 /* Takes over `data`, which may be NULL. */
@@ -197,7 +183,7 @@ int oci_events(const struct invocation *call, struct error *error)
 
     const struct timespec pause = ns_to_timespec((int64_t)MAX(interval, NS_PER_MS));
     do {
-        json_int_t kills = read_figure(cgroup, "memory", "memory.oom_control", "memory.events", "oom_kill ");
+        json_int_t kills = cgroup_memory_kills(cgroup);
         int result = kills > kills_told && !call->stats ? print_event("oom", call->id, NULL) : 0;
         kills_told = kills;
         if (result < 0 || (result = print_event("stats", call->id, read_statistics(cgroup))) < 0)

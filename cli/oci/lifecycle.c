@@ -3,8 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/oci/cgroup.h"
+#include "cli/oci/config.h"
 #include "cli/oci/hooks.h"
+#include "launcher/limits/cgroup.h"
 #include "support/units.h"
 
 #define HIGHEST_SIGNAL 64
@@ -120,6 +121,7 @@ static int read_limit_flags(const struct invocation *call, struct resources *res
         if (text)
             *limits[i].limit = value > INT64_MAX / 2 ? -1 : (json_int_t)value;
     }
+    resources->cpu_weight = resources_cpu_weight(resources);
     if (call->cpuset_cpus)
         resources->cpus = call->cpuset_cpus;
     if (call->cpuset_mems)

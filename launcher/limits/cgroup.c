@@ -1,103 +1,185 @@
+/* Finding, making and removing a cgroup's folders. */
 #include "launcher/limits/cgroup.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include <fcntl.h>
+#include <mntent.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/host.h"
 #include "base/memory.h"
+#include "policy/path_text.h"
 #include "support/files.h"
-#include "support/strings.h"
 
-#define CGROUP_TOP "/sys/fs/cgroup"
-#define OWN_NAME "agentsentry"
-/*
- * Room for the launcher and the gofers, and for the overshoot in docs/limits.md, so that the sentry's own check comes
- * first: it kills a whole command and says why, where the host kills one process.
- */
-#define MEMORY_MARGIN (128 * MIB)
-#define CPU_PERIOD_MICROSECONDS 100000
+#define REMOVE_TIMEOUT (60 * NS_PER_SECOND)
+#define REMOVE_POLL_MICROSECONDS 1000
 
-/* What follows `prefix` on a line of a control file, or NULL. It points into `text`. */
-static const char *find_line(const char *folder, const char *name, const char *prefix, struct buffer *text)
+static void add_hierarchy(json_t *cgroup, const struct mntent *mount, const char *path)
 {
-    char *rest = read_control_file(folder, name, text) == 0 ? text->data : NULL;
+    static const char *const controllers[] = {
+        "cpuset",  "cpu",     "cpuacct", "memory",  "pids",       "blkio",
+        "freezer", "devices", "hugetlb", "net_cls", "perf_event", "name=systemd"
+    };
+    AUTO_JSON json_t *folder = json_sprintf("%s%s", mount->mnt_dir, path);
 
-    for (const char *line; (line = next_line(&rest));)
-        if (after_prefix(line, prefix))
-            return after_prefix(line, prefix);
-    return NULL;
-}
-
-/* A cgroup that hands controllers down can hold no process, and we may move none but ourselves. */
-static bool holds_only_us(const char *folder)
-{
-    AUTO_BUFFER struct buffer members = { 0 };
-    char *end;
-
-    return read_control_file(folder, "cgroup.procs", &members) == 0 &&
-           strtol(buffer_text(&members), &end, 10) == getpid() && strcmp(end, "\n") == 0;
-}
-
-static char *find_delegated(void)
-{
-    AUTO_BUFFER struct buffer membership = { 0 }, controllers = { 0 };
-    const char *path = find_line("/proc/self", "cgroup", "0::", &membership);
-    AUTO_FREE char *folder = path ? mem_format(CGROUP_TOP "%s", path) : NULL;
-
-    if (!folder || access(folder, W_OK) < 0 || read_control_file(folder, "cgroup.controllers", &controllers) < 0)
-        return NULL;
-    return strstr(buffer_text(&controllers), "memory") && holds_only_us(folder) ? TAKE(folder) : NULL;
-}
-
-static void set_limits(struct limit_cgroup *cgroup, const struct policy_limits *limits)
-{
-    if (limits->memory_bytes && write_control_file(cgroup->delegated, "cgroup.subtree_control", "+memory") == 0) {
-        cgroup->limits_memory =
-            write_control_file(cgroup->folder, "memory.max", "%" PRIu64, limits->memory_bytes + MEMORY_MARGIN) == 0;
-        write_control_file(cgroup->folder, "memory.swap.max", "0");
+    if (strcmp(mount->mnt_type, "cgroup2") == 0)
+        json_object_set(cgroup, CGROUP_UNIFIED, folder);
+    for (size_t i = 0; strcmp(mount->mnt_type, "cgroup") == 0 && i < ARRAY_SIZE(controllers); i++) {
+        if (hasmntopt(mount, controllers[i]))
+            json_object_set(cgroup, controllers[i], folder);
     }
-    if (limits->millicpus && write_control_file(cgroup->delegated, "cgroup.subtree_control", "+cpu") == 0)
-        cgroup->limits_cpu =
-            write_control_file(cgroup->folder, "cpu.max", "%" PRIu64 " %d",
-                               limits->millicpus * (CPU_PERIOD_MICROSECONDS / 1000), CPU_PERIOD_MICROSECONDS) == 0;
 }
 
-void limit_cgroup_enter(struct limit_cgroup *cgroup, const struct policy_limits *limits)
+/* Whether the nearest folder that exists on the way down can be written. */
+static bool can_make(const char *folder)
 {
-    AUTO_FREE char *delegated = limits->memory_bytes || limits->millicpus ? find_delegated() : NULL;
-    AUTO_FREE char *folder = delegated ? mem_format("%s/" OWN_NAME, delegated) : NULL;
+    char path[PATH_MAX];
 
-    if (!folder || mkdir(folder, 0755) < 0)
-        return;
-    cgroup->delegated = TAKE(delegated);
-    cgroup->folder = TAKE(folder);
-    if (write_control_file(cgroup->folder, "cgroup.procs", "%d", getpid()) == 0)
-        set_limits(cgroup, limits);
+    snprintf(path, sizeof path, "%s", folder);
+    while (access(path, W_OK) < 0) {
+        if (errno != ENOENT)
+            return false;
+        *strrchr(path, '/') = '\0';
+    }
+    return true;
 }
 
-bool limit_cgroup_ran_out(const struct limit_cgroup *cgroup)
+static json_t *find_hierarchies(const char *path, bool by_systemd)
 {
-    AUTO_BUFFER struct buffer events = { 0 };
-    const char *kills = cgroup->folder ? find_line(cgroup->folder, "memory.events", "oom_kill ", &events) : NULL;
+    AUTO_JSON json_t *cgroup = json_object();
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    const char *controller;
+    json_t *folder;
+    void *next;
 
-    return kills && strcmp(kills, "0") != 0;
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
+        if (path_text_beneath(mount->mnt_dir, CGROUP_TOP))
+            add_hierarchy(cgroup, mount, path);
+    }
+    if (mounts)
+        endmntent(mounts);
+    json_object_foreach_safe(cgroup, next, controller, folder)
+    {
+        if (!by_systemd && !can_make(json_string_value(folder)))
+            json_object_del(cgroup, controller);
+    }
+    return json_object_size(cgroup) > 0 ? TAKE(cgroup) : NULL;
 }
 
-void limit_cgroup_lift_cpu(const struct limit_cgroup *cgroup)
+static bool has_processes(json_t *cgroup)
 {
-    if (cgroup->folder)
-        write_control_file(cgroup->folder, "cpu.max", "max");
+    AUTO_BUFFER struct buffer pids = { 0 };
+    const char *controller;
+    json_t *folder;
+
+    json_object_foreach(cgroup, controller, folder)
+    {
+        if (read_control_file(json_string_value(folder), "cgroup.procs", &pids) == 0 && pids.size > 0)
+            return true;
+    }
+    return false;
 }
 
-void limit_cgroup_leave(struct limit_cgroup *cgroup)
+int cgroup_plan(const char *path, bool by_systemd, json_t **cgroup, struct error *error)
 {
-    if (!cgroup->folder)
-        return;
-    write_control_file(cgroup->delegated, "cgroup.subtree_control", "-memory -cpu");
-    write_control_file(cgroup->delegated, "cgroup.procs", "%d", getpid());
-    rmdir(cgroup->folder);
-    mem_free(TAKE(cgroup->folder));
-    mem_free(TAKE(cgroup->delegated));
+    char normal[PATH_MAX];
+
+    *cgroup = NULL;
+    if (!*path)
+        return 0;
+    AUTO_FREE char *scope = by_systemd ? systemd_scope_path(path, error) : NULL;
+    if (by_systemd && !scope)
+        return -1;
+    if (!path_text_join(normal, "/agentsentry", scope ? scope : path) || strcmp(normal, "/") == 0)
+        return error_set(error, "linux.cgroupsPath '%s' names no cgroup of the container's own", path);
+    AUTO_JSON json_t *found = find_hierarchies(normal, by_systemd);
+    if (has_processes(found))
+        return error_set(error, "linux.cgroupsPath '%s' has processes already; give each container its own", path);
+    *cgroup = TAKE(found);
+    return 0;
+}
+
+/* A v1 cpuset takes no process until it has CPUs and memory. */
+static int inherit_cpuset(const char *folder)
+{
+    static const char *const files[] = { "cpuset.cpus", "cpuset.mems" };
+    AUTO_FREE char *parent = mem_format("%s/..", folder);
+    int result = parent ? 0 : -ENOMEM;
+
+    for (size_t i = 0; result == 0 && i < ARRAY_SIZE(files); i++) {
+        AUTO_BUFFER struct buffer value = { 0 };
+        if (read_control_file(folder, files[i], &value) < 0 || value.size > 1)
+            continue;
+        buffer_truncate(&value, 0);
+        result = read_control_file(parent, files[i], &value);
+        if (result == 0)
+            result = write_control_file(folder, files[i], "%s", buffer_text(&value));
+    }
+    return result;
+}
+
+/* A controller that stays off is reported if a limit needs it. */
+static void enable_controllers(const char *folder)
+{
+    static const char *const wanted[] = { "cpu", "cpuset", "memory", "pids", "io", "hugetlb" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
+        write_control_file(folder, "cgroup.subtree_control", "+%s", wanted[i]);
+}
+
+static int make_folder(const char *controller, const char *folder)
+{
+    AUTO_FREE char *path = mem_strdup(folder);
+    int result = path ? 0 : -ENOMEM;
+
+    for (size_t end = strlen(CGROUP_TOP); result == 0; end += 1 + strcspn(folder + end + 1, "/")) {
+        path[end] = '\0';
+        if (mkdir(path, 0755) < 0 && errno != EEXIST)
+            return -errno;
+        if (strcmp(controller, "cpuset") == 0)
+            result = inherit_cpuset(path);
+        if (!folder[end])
+            break;
+        if (strcmp(controller, CGROUP_UNIFIED) == 0)
+            enable_controllers(path);
+        path[end] = '/';
+    }
+    return result;
+}
+
+int cgroup_enter(const json_t *cgroup, pid_t pid, struct error *error)
+{
+    const char *controller;
+    json_t *value;
+
+    json_object_foreach((json_t *)cgroup, controller, value)
+    {
+        const char *folder = json_string_value(value);
+        int result = make_folder(controller, folder);
+        if (result == 0)
+            result = write_control_file(folder, "cgroup.procs", "%d", pid);
+        if (result < 0)
+            return error_set_errno(error, result, "cannot enter the cgroup %s", folder);
+    }
+    return 0;
+}
+
+int cgroup_remove(const json_t *cgroup, struct error *error)
+{
+    int64_t deadline = deadline_after(REMOVE_TIMEOUT);
+    const char *controller;
+    json_t *value;
+
+    json_object_foreach((json_t *)cgroup, controller, value)
+    {
+        while (json_is_string(value) && rmdir(json_string_value(value)) < 0 && errno != ENOENT) {
+            if (errno != EBUSY || monotonic_now() > deadline)
+                return error_set_errno(error, errno, "cannot remove the cgroup %s", json_string_value(value));
+            usleep(REMOVE_POLL_MICROSECONDS);
+        }
+    }
+    return 0;
 }

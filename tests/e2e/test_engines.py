@@ -3,6 +3,7 @@
 import collections
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,13 +25,13 @@ def image(host):
     return pack_image(busybox_root(host.folder / "busybox"), IMAGE, host.folder)
 
 
-def write_bundle(host, **resources):
+def write_bundle(host, cgroup="/box", **resources):
     busybox_root(host.folder / "rootfs")
     (host.folder / "volume").mkdir()
     host.output(host.runtime, "spec")
     config = json.loads((host.folder / "config.json").read_text())
     config["process"] |= {"terminal": False, "args": ["sleep", "987"]}
-    config["linux"] |= {"cgroupsPath": "/box", "resources": resources}
+    config["linux"] |= {"cgroupsPath": cgroup, "resources": resources}
     config["mounts"].append({"destination": "/var/run/volume", "source": "volume", "options": ["rbind"]})
     (host.folder / "config.json").write_text(json.dumps(config))
 
@@ -51,6 +52,43 @@ def test_engines_find_the_containers_tree_and_cgroup_through_its_pid(host):
     assert 0 < figures["memory"]["usage"]["usage"] < figures["memory"]["usage"]["limit"] == 128 << 20
     host.output(host.runtime, "delete", "--force", "box")
     assert host.inventory() == before
+
+
+def test_systemd_is_asked_for_a_scope_with_the_limits(host):
+    require("dbus-daemon", "dbus-send")
+    bus = host.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={host.folder}/bus"
+    runtime = [host.runtime, "--systemd-cgroup"]
+    write_bundle(host, "test.slice:oci:taken", memory={"limit": 64 << 20}, cpu={"quota": 50000, "cpus": "0"})
+    assert "cannot reach the system's bus" in host.call(*runtime, "create", "box").stderr
+
+    host.serve("dbus-daemon", "--session", f"--address={bus}")
+    host.soon("test", "-S", "bus")
+    host.serve("/usr/bin/python3", shutil.copy(Path(__file__).with_name("mock_systemd.py"), host.folder), bus)
+    host.soon("dbus-send", f"--bus={bus}", "--print-reply", "--dest=org.freedesktop.systemd1", "/",
+              "org.freedesktop.DBus.Peer.Ping")
+    refusal = host.call(*runtime, "create", "box").stderr
+    assert "systemd refused oci-taken.scope: Unit oci-taken.scope already exists" in refusal
+
+    config = host.folder / "config.json"
+    config.write_text(config.read_text().replace("oci:taken", "oci:box"))
+    host.output(*QUIETLY, *runtime, "run", "--detach", "--pid-file=pid", "box")
+    host.output(*runtime, "update", "--memory=-1", "--cpu-share=2048", "box")
+    started, updated = map(json.loads, (host.folder / "python3.log").read_text().splitlines())
+    unlimited = ["UInt64", 2**64 - 1]
+    assert started == ["StartTransientUnit", "ssa(sv)a(sa(sv))", "oci-box.scope", "fail", {
+        "PIDs": ["u", [int((host.folder / "pid").read_text())]], "Slice": ["String", "test.slice"],
+        "Delegate": ["Boolean", 1], "DefaultDependencies": ["Boolean", 0],
+        "CollectMode": ["String", "inactive-or-failed"], "MemoryMax": ["UInt64", 64 << 20], "TasksMax": unlimited,
+        "CPUQuotaPerSecUSec": ["UInt64", 500000], "AllowedCPUs": ["y", [1]]}]
+    assert updated == ["SetUnitProperties", "sba(sv)", "oci-box.scope", 1,
+                       {"MemoryMax": unlimited, "CPUWeight": ["UInt64", 174]}]
+    host.output(*runtime, "delete", "--force", "box")
+
+
+def test_a_missing_libsystemd_is_named(host):
+    write_bundle(host, "test.slice:oci:box")
+    host.output("mount", "--bind", "/dev/null", "/usr/lib/x86_64-linux-gnu/libsystemd.so.0")
+    assert "install libsystemd0" in host.call(host.runtime, "--systemd-cgroup", "create", "box").stderr
 
 
 def steps_of(host, *command):

@@ -3,9 +3,10 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "cli/oci/systemd_limits.h"
+#include "launcher/limits/systemd_limits.h"
 #include "support/files.h"
 
 #include <cmocka.h>
@@ -66,11 +67,13 @@ static void expect_file(struct rig *rig, const char *file, const char *expected)
 /* NULL expects a refusal. */
 static void expect_properties(struct rig *rig, const char *expected)
 {
-    CLEANUP(properties_free) struct properties properties = { 0 };
+    AUTO_JSON json_t *properties = json_object();
+    AUTO_BUFFER struct buffer text = { 0 };
 
-    assert_int_equal(properties_add_limits(&properties, rig->cgroup, &rig->resources, &rig->error), expected ? 0 : -1);
+    assert_int_equal(properties_add_limits(properties, rig->cgroup, &rig->resources, &rig->error), expected ? 0 : -1);
+    json_append_line(&text, properties, JSON_COMPACT | JSON_EMBED);
     if (expected)
-        assert_string_equal(buffer_text(&properties.text), expected);
+        assert_string_equal(strtok(text.data, "\n"), expected);
 }
 
 static void cpu_shares_keep_their_default_and_their_ends(void **state)
@@ -82,7 +85,7 @@ static void cpu_shares_keep_their_default_and_their_ends(void **state)
         assert_int_equal(resources_cpu_weight(&(struct resources){ .cpu_shares = pairs[i][0] }), pairs[i][1]);
     ask_for(*state, "{\"cpu\": {\"shares\": 1024}}");
     expect_file(*state, "cpu.weight", "100");
-    expect_properties(*state, " CPUWeight t 100");
+    expect_properties(*state, "\"CPUWeight\":100");
 }
 
 static void disk_weight_goes_to_bfq_or_else_to_io_weight(void **state)
@@ -92,11 +95,11 @@ static void disk_weight_goes_to_bfq_or_else_to_io_weight(void **state)
     ask_for(rig, "{\"blockIO\": {\"weight\": 500}}");
     expect_file(rig, "io.bfq.weight", "500");
     expect_file(rig, "io.weight", "");
-    expect_properties(rig, " IOWeight t 4500");
+    expect_properties(rig, "\"IOWeight\":4500");
 
     assert_int_equal(unlinkat(rig->fd, "io.bfq.weight", 0), 0);
     expect_file(rig, "io.weight", "4950");
-    expect_properties(rig, " IOWeight t 4950");
+    expect_properties(rig, "\"IOWeight\":4950");
     ask_for(rig, "{\"blockIO\": {\"weightDevice\": [{\"major\": 8, \"minor\": 0, \"weight\": 1000}]}}");
     expect_file(rig, "io.weight", "8:0 10000");
 }
@@ -104,9 +107,9 @@ static void disk_weight_goes_to_bfq_or_else_to_io_weight(void **state)
 static void systemd_is_told_of_cpusets_and_unified_limits(void **state)
 {
     ask_for(*state, "{\"cpu\": {\"cpus\": \"17, 0-2,9\", \"mems\": \"0\", \"period\": 50000}}");
-    expect_properties(*state, " CPUQuotaPeriodUSec t 50000 AllowedCPUs ay 3 7 2 2 AllowedMemoryNodes ay 1 1");
+    expect_properties(*state, "\"CPUQuotaPeriodUSec\":50000,\"AllowedCPUs\":[7,2,2],\"AllowedMemoryNodes\":[1]");
     ask_for(*state, "{\"unified\": {\"memory.high\": \"1M\", \"memory.swap.max\": \"0\", \"pids.max\": \"max\"}}");
-    expect_properties(*state, " MemoryHigh t 1048576 MemorySwapMax t 0 TasksMax t 18446744073709551615");
+    expect_properties(*state, "\"MemoryHigh\":1048576,\"MemorySwapMax\":0,\"TasksMax\":-1");
 }
 
 static void a_malformed_cpuset_is_refused(void **state)

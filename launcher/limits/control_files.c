@@ -1,14 +1,12 @@
-/* linux.resources, in the files of cgroup v1 and v2. A guest reaches no host device and no huge page, so their
- * rules need no file. */
-#include <math.h>
+/* Limits and figures, in the files of cgroup v1 and v2. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "cli/oci/cgroup.h"
+#include "launcher/limits/cgroup.h"
 #include "support/files.h"
+#include "support/strings.h"
 
-#define DEFAULT_CPU_PERIOD 100000
-#define MOST_SHARES 262144
 #define MOST_WEIGHT 10000
 #define LEAST_DISK_WEIGHT 10
 #define MOST_DISK_WEIGHT 1000
@@ -21,73 +19,38 @@ struct writer {
     struct error *error;
 };
 
-/* Engines send these empty, or with zeros. */
-static bool asks_for_something(const json_t *value)
+const char *cgroup_folder(const json_t *cgroup, const char *controller, bool *is_v2)
 {
-    const char *key;
-    json_t *member;
+    const char *folder = json_text_at(cgroup, controller, NULL);
 
-    json_object_foreach((json_t *)value, key, member)
-    {
-        if (asks_for_something(member))
-            return true;
-    }
-    return json_array_size(value) > 0 || json_integer_value(value) != 0 || json_is_true(value);
+    *is_v2 = !folder;
+    return folder ? folder : json_text_at(cgroup, CGROUP_UNIFIED, NULL);
 }
 
-int resources_read(struct resources *resources, const json_t *given, struct error *error)
+json_int_t cgroup_figure(const json_t *cgroup, const char *controller, const char *v1_file, const char *v2_file,
+                         const char *label)
 {
-    static const char *const unsupported[] = { "network", "rdma" };
+    AUTO_BUFFER struct buffer text = { 0 };
+    bool is_v2;
+    const char *folder = cgroup_folder(cgroup, controller, &is_v2);
 
-    *resources = (struct resources){ .cpus = "", .memory_nodes = "", .given = given };
-    if (config_unpack(given, "linux.resources", error, "{s?{s?I s?I s?I} s?{s?I s?I s?I s?I s?I s?s s?s} s?{s?I}}",
-                      "memory", "limit", &resources->memory, "swap", &resources->memory_and_swap, "reservation",
-                      &resources->memory_reservation, "cpu", "shares", &resources->cpu_shares, "quota",
-                      &resources->cpu_quota, "period", &resources->cpu_period, "burst", &resources->cpu_burst, "idle",
-                      &resources->cpu_idle, "cpus", &resources->cpus, "mems", &resources->memory_nodes, "pids", "limit",
-                      &resources->tasks) < 0)
-        return -1;
-    for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
-        if (asks_for_something(json_object_get(given, unsupported[i])))
-            return error_set(error, "linux.resources.%s is not supported; leave it out", unsupported[i]);
-    }
-    if (asks_for_something(config_at(given, "cpu", "realtimeRuntime")) ||
-        asks_for_something(config_at(given, "memory", "disableOOMKiller")))
-        return error_set(error, "real-time CPU time and disableOOMKiller are not supported; leave them out");
-    resources->tasks = MIN(resources->tasks, INT32_MAX);
-    resources->disk_weight = MIN(json_integer_value(config_at(given, "blockIO", "weight")), INT32_MAX);
-    return 0;
+    if (!folder || read_control_file(folder, is_v2 ? v2_file : v1_file, &text) < 0)
+        return 0;
+    const char *figure = strstr(buffer_text(&text), label);
+    return figure ? strtoll(figure + strlen(label), NULL, 10) : 0;
 }
 
-uint64_t resources_millicpus(const struct resources *resources)
+json_int_t cgroup_memory_kills(const json_t *cgroup)
 {
-    uint64_t period = resources->cpu_period > 0 ? (uint64_t)resources->cpu_period : DEFAULT_CPU_PERIOD;
-    uint64_t quota = (uint64_t)MIN(resources->cpu_quota, INT64_MAX / 1000);
-
-    return resources->cpu_quota > 0 ? MAX(quota * 1000 / period, 1) : 0;
-}
-
-/* As in runc and crun: in logarithms, the parabola on which 2, 1,024 and 262,144 shares give 1, 100 and 10,000. */
-json_int_t resources_cpu_weight(const struct resources *resources)
-{
-    double doublings = log2((double)MAX(2, MIN(resources->cpu_shares, MOST_SHARES)));
-
-    return resources->cpu_shares > 0 ? (json_int_t)ceil(pow(10, (doublings - 1) * (doublings + 126) / 612)) : 0;
+    return cgroup_figure(cgroup, "memory", "memory.oom_control", "memory.events", "oom_kill ");
 }
 
 /* One above the scale stays above it, for the kernel to refuse. */
-json_int_t resources_io_weight(json_int_t weight)
+json_int_t cgroup_io_weight(json_int_t weight)
 {
     json_int_t above_least = MAX(MIN(weight, INT32_MAX), LEAST_DISK_WEIGHT) - LEAST_DISK_WEIGHT;
 
     return weight > 0 ? 1 + above_least * (MOST_WEIGHT - 1) / (MOST_DISK_WEIGHT - LEAST_DISK_WEIGHT) : weight;
-}
-
-bool resources_need_cgroup(const struct resources *resources)
-{
-    return *resources->cpus || *resources->memory_nodes ||
-           asks_for_something(json_object_get(resources->given, "blockIO")) ||
-           json_object_size(json_object_get(resources->given, "unified")) > 0;
 }
 
 static struct writer writer_for(const json_t *cgroup, const char *controller, struct error *error)
@@ -100,7 +63,7 @@ static struct writer writer_for(const json_t *cgroup, const char *controller, st
 
 static void set_text(struct writer *writer, const char *file, const char *text)
 {
-    if (writer->result < 0 || !*text)
+    if (writer->result < 0 || !text || !*text)
         return;
     int result = writer->folder ? write_control_file(writer->folder, file, "%s", text) : -ENOENT;
     if (result == -ENOENT)
@@ -147,10 +110,8 @@ static void limit_memory_v1(struct writer *writer, const struct resources *resou
     if (sets_swap)
         set_number(writer, with_swap, resources->memory_and_swap, "-1");
     set_number(writer, "memory.soft_limit_in_bytes", resources->memory_reservation, "-1");
-
-    const json_t *swappiness = config_at(resources->given, "memory", "swappiness");
-    if (json_is_integer(swappiness) && json_integer_value(swappiness) >= 0)
-        set_formatted(writer, "memory.swappiness", "%lld", json_integer_value(swappiness));
+    if (json_is_integer(resources->swappiness) && json_integer_value(resources->swappiness) >= 0)
+        set_formatted(writer, "memory.swappiness", "%lld", json_integer_value(resources->swappiness));
 }
 
 static void limit_memory_v2(struct writer *writer, const struct resources *resources)
@@ -180,7 +141,7 @@ static void limit_cpu_v2(struct writer *writer, const struct resources *resource
 {
     AUTO_BUFFER struct buffer now = { 0 };
 
-    set_number(writer, "cpu.weight", resources_cpu_weight(resources), "100");
+    set_number(writer, "cpu.weight", resources->cpu_weight, "100");
     set_number(writer, "cpu.max", resources->cpu_quota, "max");
     if (resources->cpu_period > 0 && writer->folder && read_control_file(writer->folder, "cpu.max", &now) == 0)
         set_formatted(writer, "cpu.max", "%.*s %lld", (int)strcspn(buffer_text(&now), " "), buffer_text(&now),
@@ -205,17 +166,17 @@ static void limit_device(struct writer *writer, const char *file, const json_t *
 
 static void weigh_disks(struct writer *writer, const struct resources *resources, bool lacks_bfq)
 {
-    const json_t *devices = config_at(resources->given, "blockIO", "weightDevice");
+    const json_t *devices = json_object_get(resources->disks, "weightDevice");
     const char *v2_file = lacks_bfq ? "io.weight" : "io.bfq.weight";
 
     set_number(writer, writer->is_v2 ? v2_file : "blkio.bfq.weight",
-               lacks_bfq ? resources_io_weight(resources->disk_weight) : resources->disk_weight, "100");
+               lacks_bfq ? cgroup_io_weight(resources->disk_weight) : resources->disk_weight, "100");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         json_int_t weight = json_integer_value(json_object_get(device, "weight"));
 
         limit_device(writer, writer->is_v2 ? v2_file : "blkio.bfq.weight_device", device, "",
-                     lacks_bfq ? resources_io_weight(weight) : weight);
+                     lacks_bfq ? cgroup_io_weight(weight) : weight);
     }
 }
 
@@ -264,16 +225,16 @@ int cgroup_limit(const json_t *cgroup, const struct resources *resources, struct
     struct writer cpuset = writer_for(cgroup, "cpuset", error);
     struct writer pids = writer_for(cgroup, "pids", error);
     struct writer disks = writer_for(cgroup, "blkio", error);
-    struct writer unified = writer_for(cgroup, "unified", error);
+    struct writer unified = writer_for(cgroup, CGROUP_UNIFIED, error);
 
     (memory.is_v2 ? limit_memory_v2 : limit_memory_v1)(&memory, resources);
     (cpu.is_v2 ? limit_cpu_v2 : limit_cpu_v1)(&cpu, resources);
     set_number(&cpu, "cpu.idle", resources->cpu_idle, "0");
     weigh_disks(&disks, resources, cgroup_lacks_bfq(cgroup));
-    throttle_disks(&disks, json_object_get(resources->given, "blockIO"));
+    throttle_disks(&disks, resources->disks);
     set_text(&cpuset, "cpuset.cpus", resources->cpus);
     set_text(&cpuset, "cpuset.mems", resources->memory_nodes);
     set_number(&pids, "pids.max", resources->tasks > 0 ? resources->tasks + TASK_HEADROOM : resources->tasks, "max");
-    set_unified(&unified, json_object_get(resources->given, "unified"));
+    set_unified(&unified, resources->unified);
     return memory.result | cpu.result | cpuset.result | pids.result | disks.result | unified.result;
 }

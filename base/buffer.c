@@ -2,8 +2,12 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/host.h"
 #include "base/memory.h"
+
+#define FIRST_READ_BYTES (16 * KIB)
 
 void *buffer_extend(struct buffer *buffer, size_t size)
 {
@@ -118,6 +122,22 @@ void buffer_append_printable(struct buffer *buffer, const char *bytes, size_t si
             buffer_format(buffer, "\\x%02x", (uint8_t)bytes[at]);
         at += MAX(length, 1);
     }
+}
+
+int buffer_read(struct buffer *buffer, int fd, size_t size)
+{
+    long count = 1;
+
+    while (count > 0 && buffer->size < size) {
+        size_t before = buffer->size, room = MIN(size - before, MAX(before, FIRST_READ_BYTES));
+        char *to = buffer_extend(buffer, room);
+
+        if (!to)
+            return -ENOMEM;
+        count = host_result(read(fd, to, room));
+        buffer_truncate(buffer, before + MAX(count, 0));
+    }
+    return (int)MIN(count, 0);
 }
 
 const char *buffer_text(const struct buffer *buffer)

@@ -20,6 +20,8 @@ void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 void buffer_vformat(struct buffer *buffer, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 /* Appends untrusted bytes so that a terminal shows them as text: controls and invalid UTF-8 become \xNN. */
 void buffer_append_printable(struct buffer *buffer, const char *bytes, size_t size);
+/* Reads on until the buffer has `size` bytes, or the file ends. Returns 0 or a negative errno. */
+int buffer_read(struct buffer *buffer, int fd, size_t size);
 
 /* Never NULL. */
 const char *buffer_text(const struct buffer *buffer);

@@ -97,15 +97,7 @@ int read_open_file(int fd, size_t most, struct buffer *content)
         return -errno;
     if ((size_t)status.st_size > most)
         return -EFBIG;
-    size_t start = content->size, done = 0;
-    char *bytes = buffer_extend(content, status.st_size);
-    if (content->failed)
+    if (!buffer_extend(content, 0))
         return -ENOMEM;
-    for (long count = 1; count > 0 && done < (size_t)status.st_size; done += count) {
-        count = pread(fd, bytes + done, status.st_size - done, (off_t)done);
-        if (count < 0)
-            return -errno;
-    }
-    buffer_truncate(content, start + done);
-    return 0;
+    return lseek(fd, 0, SEEK_SET) < 0 ? -errno : buffer_read(content, fd, content->size + status.st_size);
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/host.h"
@@ -15,19 +14,6 @@ int host_file_open(int directory, const char *path, uint64_t resolve, struct sta
     if (result < 0)
         return result;
     return S_ISREG(status->st_mode) ? take_fd(&fd) : -ESTALE;
-}
-
-int host_file_read(int fd, size_t size, struct buffer *content)
-{
-    size_t done = content->size;
-
-    if (size > done && !buffer_extend(content, size - done))
-        return -ENOMEM;
-    for (long count = 1; done < size && count > 0; done += (size_t)count)
-        if ((count = host_result(read(fd, content->data + done, size - done))) < 0)
-            return (int)count;
-    buffer_truncate(content, done);
-    return 0;
 }
 
 struct slice host_file_map(int fd)

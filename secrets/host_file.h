@@ -9,9 +9,6 @@
 /* Opens a regular file for reading, and gives its status. `resolve` is as for openat2(). */
 int host_file_open(int directory, const char *path, uint64_t resolve, struct stat *status);
 
-/* Reads on until `content` has `size` bytes, or the file ends. */
-MUST_USE int host_file_read(int fd, size_t size, struct buffer *content);
-
 /* Maps an open file. The slice is empty if that fails. */
 struct slice host_file_map(int fd);
 void host_file_unmap(struct slice *content);

@@ -171,8 +171,7 @@ static int inspect(struct screen *screen, const struct screened_file *file, enum
     AUTO_CLOSE int opened = file->is_readable ? -1 : open_file(file, &status);
     int fd = file->is_readable ? file->fd : opened;
     size_t size = MIN((size_t)status.st_size, SECRET_TEXT_MAX + 1);
-    int result =
-        fd < 0 ? fd : host_file_read(fd, treatment >= TREAT_KEY_RING ? size : MIN(size, KEY_HEAD_BYTES), content);
+    int result = fd < 0 ? fd : buffer_read(content, fd, treatment >= TREAT_KEY_RING ? size : MIN(size, KEY_HEAD_BYTES));
 
     if (result < 0) {
         bool is_secret = treatment >= TREAT_WHOLE;
@@ -181,7 +180,7 @@ static int inspect(struct screen *screen, const struct screened_file *file, enum
         return result;
     }
     *verdict = examine(treatment, buffer_slice(content), masked);
-    if (is_withheld(*verdict) && host_file_read(fd, size, content) == 0 &&
+    if (is_withheld(*verdict) && buffer_read(content, fd, size) == 0 &&
         is_nobodys_secret(screen, file, buffer_slice(content)))
         *verdict = (struct verdict){ verdict->syntax ? SCREEN_CLEAN : SCREEN_SHOWN, verdict->syntax, content->size };
     if (treatment != TREAT_NONE || is_withheld(*verdict))

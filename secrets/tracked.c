@@ -97,8 +97,7 @@ static bool find_index(const struct tracked *tracked, const char *top, char path
     if (!S_ISDIR(status.st_mode)) {
         AUTO_CLOSE int fd =
             S_ISREG(status.st_mode) ? host_file_open(AT_FDCWD, path, RESOLVE_NO_MAGICLINKS, &status) : -1;
-        bool is_sound = fd >= 0 && !may_be_guests(tracked, path, &status) &&
-                        host_file_read(fd, PATH_MAX, &pointer) == 0 &&
+        bool is_sound = fd >= 0 && !may_be_guests(tracked, path, &status) && buffer_read(&pointer, fd, PATH_MAX) == 0 &&
                         slice_starts_with(buffer_slice(&pointer), "gitdir: ");
         buffer_truncate(&pointer, strcspn(buffer_text(&pointer), LINE_ENDS));
         if (!is_sound || !path_text_join(path, top, pointer.data + strlen("gitdir: ")))

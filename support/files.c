@@ -26,18 +26,10 @@ int read_whole_file(const char *path, size_t most, struct buffer *content)
         return -errno;
     if (S_ISREG(status.st_mode) && (size_t)status.st_size > most)
         return -EFBIG;
-    for (size_t total = 0; total <= most;) {
-        char chunk[16 * KIB];
-        ssize_t size = read(fd, chunk, sizeof(chunk));
 
-        if (size < 0)
-            return -errno;
-        buffer_append(content, chunk, size);
-        if (size == 0)
-            return content->failed ? -ENOMEM : 0;
-        total += size;
-    }
-    return -EFBIG;
+    size_t limit = content->size + most;
+    int result = buffer_read(content, fd, limit + 1);
+    return content->size > limit ? -EFBIG : result;
 }
 
 /* Windows PowerShell saves redirected output this way. iconv() takes the byte order from the mark. */

@@ -23,11 +23,9 @@ struct name_files {
 static void read_file(const char *path, struct buffer *text)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    char chunk[16 * KIB];
-    long size;
 
-    while (fd >= 0 && !text->failed && (size = read(fd, chunk, sizeof(chunk))) > 0)
-        buffer_append(text, chunk, size);
+    if (fd >= 0)
+        buffer_read(text, fd, SIZE_MAX);
 }
 
 static int copy_to_memfd(const struct buffer *text)

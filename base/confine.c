@@ -2,8 +2,6 @@
 
 #include <linux/capability.h>
 #include <linux/futex.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -68,13 +66,4 @@ int confine_capabilities(uint64_t keep)
         sets[half] = (struct __user_cap_data_struct){ .effective = kept, .permitted = kept };
     }
     return (int)host_result(syscall(SYS_capset, &header, sets));
-}
-
-void confine_child(const char *name)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, name);
-    for (char **variable = environ; variable && *variable; variable++)
-        explicit_bzero(*variable, strlen(*variable));
-    environ = NULL;
 }

@@ -39,15 +39,13 @@ struct filters {
     struct sock_fprog net_gofer, unix_net_gofer, container_net_gofer;
 };
 
-/* Only the executables link this: main() hands it down. */
+/* Only the launcher links this, and hands it down. */
 extern const struct filters built_filters;
 
 /* Sets no-new-privileges and loads the filter. A call outside it gives ENOSYS, or under the sanitizers a crash. */
 MUST_USE int confine_syscalls(const struct sock_fprog *filter);
 /* Drops every capability but those whose bits are in `keep`, for good. */
 MUST_USE int confine_capabilities(uint64_t keep);
-/* Has this process killed when its parent ends, and overwrites the environment that it inherited. */
-void confine_child(const char *name);
 
 /* The first versions of Landlock that let a file be renamed or linked into another folder, and that keep signals in. */
 #define LANDLOCK_WITH_MOVES 2

@@ -4,6 +4,7 @@
 #include "base/crash.h"
 #include "cli/commands.h"
 #include "cli/testbed/probes/prober.h"
+#include "launcher/confined.h"
 #include "settings/policy_file.h"
 #include "state/state.h"
 #include "support/files.h"
@@ -98,6 +99,7 @@ int main(int argc, char **argv)
     CLEANUP(invocation_free) struct invocation call = { 0 };
     struct error error;
 
+    confined_enter(argv);
     fill_closed_streams();
     crash_handler_install(table.name);
     if (invocation_parse(&call, &table, argv + MIN(argc, 1), &error) < 0)

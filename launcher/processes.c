@@ -9,13 +9,10 @@
 #include <unistd.h>
 
 #include "base/channel.h"
-#include "base/crash.h"
 #include "base/host.h"
 #include "gofer/file/file_gofer.h"
 #include "gofer/net/net_gofer.h"
-#include "sentry/boot/boot.h"
-#include "support/say.h"
-#include "syscalls/table.h"
+#include "launcher/confined.h"
 
 /* How long the net gofer may take to pass on the last bytes that a guest sent. */
 #define NET_GOFER_GRACE_MS 500
@@ -44,81 +41,42 @@ static int adopt(struct processes *processes, enum process_role role, pid_t pid,
 {
     struct host_process *process = &processes->of[role];
 
-    if (pid > 0) {
-        process->pid = pid;
-        process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    }
+    process->pid = pid;
+    process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     return process->pidfd < 0 ? error_set_errno(error, errno, "cannot start the %s", process_role_name(role)) : 0;
 }
 
-/* A gofer leaves our session, so that the terminal's signals reach the launcher alone. */
-static pid_t fork_gofer(enum process_role role, const char *host_name)
+static int start_gofer(struct processes *processes, enum process_role role, const struct spawned_kind *kind,
+                       const void *config, struct error *error)
 {
-    pid_t pid = fork();
+    AUTO_CLOSE int socket = -1;
+    pid_t pid = spawn_start(&(struct spawn){ kind, config, STDERR_FILENO }, &socket);
 
-    if (pid == 0) {
-        setsid();
-        dup2(STDERR_FILENO, STDIN_FILENO);
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        confine_child(host_name);
-        crash_handler_install(process_role_name(role));
-    }
-    return pid;
-}
-
-static int start_file_gofer(struct processes *processes, const struct file_gofer_config *config, struct error *error)
-{
-    pid_t pid = fork_gofer(ROLE_FILE_GOFER, "agentsentry-fs");
-
-    if (pid == 0)
-        _exit(file_gofer_main(config));
-    return adopt(processes, ROLE_FILE_GOFER, pid, error);
+    return pid < 0 ? error_set_errno(error, pid, "cannot start the %s%s", kind->title, spawn_advice(pid))
+                   : adopt(processes, role, pid, error);
 }
 
 static int start_net_gofer(struct processes *processes, const struct policy *policy, int socket, struct error *error)
 {
-    struct net_gofer *gofer = net_gofer_new(policy, error);
-    if (!gofer)
+    CLEANUP(net_gofer_release) struct net_gofer_config config = { policy, socket };
+
+    if (net_gofer_prepare(&config, &processes->name_files, error) < 0)
         return -1;
-
-    pid_t pid = fork_gofer(ROLE_NET_GOFER, "agentsentry-net");
-    if (pid == 0)
-        _exit(net_gofer_serve(gofer, socket, &built_filters, error) < 0 ? say_failure(error) : 0);
-
-    int result = adopt(processes, ROLE_NET_GOFER, pid, error);
-    processes->name_files = net_gofer_take_name_files(gofer);
-    net_gofer_free(gofer);
-    return result;
+    return start_gofer(processes, ROLE_NET_GOFER, &net_gofer_kind, &config, error);
 }
 
 static int start_sentry(struct processes *processes, const struct policy *policy, const struct socket_pairs *pairs,
                         struct error *error)
 {
-    static const enum platform_kind platforms[] = {
-        [POLICY_PLATFORM_BEST] = PLATFORM_BEST,
-        [POLICY_PLATFORM_NOTIFY] = PLATFORM_NOTIFY,
-        [POLICY_PLATFORM_PTRACE] = PLATFORM_PTRACE,
-    };
+    const struct sentry_config config = { policy, pairs->command[1], pairs->service[1], pairs->file[1], pairs->net[1] };
     int errors[2];
 
     if (pipe2(errors, O_NONBLOCK | O_CLOEXEC) < 0)
         return error_set_errno(error, errno, "cannot make a pipe");
     processes->sentry_errors = errors[0];
 
-    AUTO_CLOSE int error_fd = errors[1];
-    const struct sentry_config config = {
-        .policy = policy,
-        .syscalls = &syscall_table,
-        .filters = &built_filters,
-        .platform = platforms[policy->platform],
-        .control_fd = pairs->command[1],
-        .request_fd = pairs->service[1],
-        .file_gofer_fd = pairs->file[1],
-        .net_gofer_fd = pairs->net[1],
-        .error_fd = error_fd,
-    };
-    pid_t pid = sentry_start(&config, error);
-
+    pid_t pid = sentry_start(config, errors[1], error);
+    close(errors[1]);
     return pid < 0 ? -1 : adopt(processes, ROLE_SENTRY, pid, error);
 }
 
@@ -134,17 +92,13 @@ static int start_all(struct processes *processes, const struct policy *policy, c
     if (result < 0)
         return error_set_errno(error, result, "cannot make a socket");
 
-    const struct file_gofer_config files = {
-        .policy = policy,
-        .socket = pairs->file[0],
-        .held = held,
-        .filter = &built_filters.file_gofer,
-        .sets_owners = policy->command_is_init,
-    };
-    /* The sentry goes first: it takes longest to be ready, and must not inherit the net gofer's passwords. */
-    if (start_sentry(processes, policy, pairs, error) < 0 || start_file_gofer(processes, &files, error) < 0)
+    const struct file_gofer_config files = { policy, pairs->file[0], held, .sets_owners = policy->command_is_init };
+
+    /* The gofers load while we wait for the sentry's namespaces. */
+    if ((has_network && start_net_gofer(processes, policy, pairs->net[0], error) < 0) ||
+        start_gofer(processes, ROLE_FILE_GOFER, &file_gofer_kind, &files, error) < 0)
         return -1;
-    return has_network ? start_net_gofer(processes, policy, pairs->net[0], error) : 0;
+    return start_sentry(processes, policy, pairs, error);
 }
 
 int processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,

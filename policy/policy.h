@@ -1,8 +1,8 @@
 /*
  * What a sandbox is granted, as plain data.
  *
- * The launcher builds one policy before it forks. The gofers and the sentry each inherit a copy and never change it,
- * so a subverted sentry cannot alter what a gofer enforces. Every string and array is owned by the policy.
+ * The launcher builds one policy, which owns every string and array. The gofers and the sentry each get a copy of their
+ * part, so a subverted sentry cannot alter what a gofer enforces. A new pointer here needs a line in pack.c.
  */
 #pragma once
 

@@ -7,10 +7,10 @@
 #include "base/confine.h"
 #include "cli/commands.h"
 #include "cli/inspect/checkup.h"
+#include "launcher/confined.h"
 #include "launcher/limits/cgroup.h"
 #include "platform/start.h"
 #include "policy/path_text.h"
-#include "sentry/boot/boot.h"
 #include "state/state.h"
 #include "support/say.h"
 

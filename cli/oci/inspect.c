@@ -112,12 +112,17 @@ static json_int_t first_child_of(json_int_t pid)
     return json_integer_value(json_array_get(children, 0));
 }
 
-/* The sentry is the launcher's first child. Its own first child is the template, and the others are the guests. */
+/* Of the launcher's children only the sentry has any. Its first is the template, and the others are the guests. */
 static json_t *guests_of(const struct container *container)
 {
     json_int_t launcher = first_child_of(container_status(container) == STATUS_STOPPED ? 0 : container_pid(container));
-    json_t *guests = children_of(first_child_of(launcher));
+    AUTO_JSON json_t *ours = children_of(launcher);
+    json_t *guests = json_array();
 
+    for (size_t i = 0; i < json_array_size(ours); i++) {
+        AUTO_JSON json_t *children = children_of(json_integer_value(json_array_get(ours, i)));
+        json_array_extend(guests, children);
+    }
     json_array_remove(guests, 0);
     return guests;
 }

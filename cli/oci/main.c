@@ -5,6 +5,7 @@
 #include "base/crash.h"
 #include "base/host.h"
 #include "cli/oci/container.h"
+#include "launcher/confined.h"
 #include "settings/setters.h"
 #include "settings/testbed.h"
 #include "support/files.h"
@@ -122,6 +123,7 @@ int main(int argc, char **argv)
     CLEANUP(invocation_free) struct invocation call = { 0 };
     struct error error;
 
+    confined_enter(argv);
     fill_closed_streams();
     crash_handler_install(table.name);
 

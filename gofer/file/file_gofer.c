@@ -5,28 +5,25 @@
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/confine.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "base/spawn.h"
 #include "gofer/file/server.h"
+#include "policy/pack.h"
 
-#define FAILURE_STATUS 125
 #define HEAP_LIMIT (64 * MIB)
 
 static int complain(const char *action, const char *subject, int code)
 {
-    AUTO_BUFFER struct buffer shown = { 0 };
-    char cause[64];
+    struct error error;
 
-    buffer_append_printable(&shown, subject, strlen(subject));
-    fprintf(stderr, "agentsentry: cannot %s %s: %s\n", action, buffer_text(&shown), errno_text(code, cause));
+    error_set_errno(&error, code, "cannot %s %s", action, subject);
+    spawned_fail(error.message);
     return -1;
 }
 
@@ -105,27 +102,23 @@ void server_free(struct server *server)
     mem_free(server);
 }
 
-static int close_inherited(const struct file_gofer_config *config)
+void file_gofer_pack(struct parcel *parcel, const void *config)
 {
-    AUTO_FREE int *kept = mem_alloc_array(2 * config->policy->mount_count + 1, sizeof *kept);
-    size_t count = 0;
+    struct file_gofer_config *copy = PARCEL_COPY(parcel, (const struct file_gofer_config *)config, 1);
+    const struct policy *policy = copy->policy;
 
-    if (!kept)
-        return complain("start", "the file gofer", ENOMEM);
-    kept[count++] = config->socket;
-    for (size_t i = 0; i < config->policy->mount_count; i++) {
-        if (config->policy->mounts[i].writes == POLICY_WRITES_HELD) {
-            kept[count++] = config->held[i].journal;
-            kept[count++] = config->held[i].data;
+    parcel_add_fd(parcel, copy->socket);
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        if (policy->mounts[i].writes == POLICY_WRITES_HELD) {
+            parcel_add_fd(parcel, copy->held[i].journal);
+            parcel_add_fd(parcel, copy->held[i].data);
         }
     }
-    host_close_others(kept, count);
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-    return 0;
+    PARCEL_FOLLOW(parcel, copy->held, policy->mount_count);
+    policy_pack(parcel, &copy->policy, POLICY_FOR_FILE_GOFER);
 }
 
-static int confine(const struct server *server)
+static int confine(const struct server *server, const struct sock_fprog *filter)
 {
     /* A caller who is root can use the files that it grants, whoever owns them. */
     uint64_t capabilities = 1UL << CAP_DAC_OVERRIDE | 1UL << CAP_FOWNER;
@@ -139,39 +132,35 @@ static int confine(const struct server *server)
     if (result == 0)
         result = confine_capabilities(capabilities);
     if (result == 0)
-        result = confine_syscalls(server->config->filter);
+        result = confine_syscalls(filter);
     return result < 0 ? complain("confine", "the file gofer", result) : 0;
 }
 
-static void serve(struct server *server)
+static int serve(struct server *server)
 {
     int socket = server->config->socket;
     struct exchange exchange;
 
-    for (;;) {
+    for (int sent = 0; sent == 0;) {
         long size = channel_receive(socket, server->request, FILE_MESSAGE_MAX, NULL, 0);
         if (size <= 0 && size != -EMSGSIZE)
-            return;
+            break;
         exchange.request = wire_reader_on(server->request, (size_t)MAX(size, 0));
-        server_answer(server, &exchange);
-        int result =
-            channel_send(socket, exchange.reply.data, exchange.reply.size, exchange.fds.fds, exchange.fds.count, 0);
+        if (!server_answer(server, &exchange))
+            return spawned_fail("the sentry broke the protocol of the file gofer, so the sandbox was ended; please "
+                                "report this");
+        sent = channel_send(socket, exchange.reply.data, exchange.reply.size, exchange.fds.fds, exchange.fds.count, 0);
         channel_fds_close(&exchange.fds);
-        if (result < 0)
-            return;
     }
+    return 0;
 }
 
-int file_gofer_main(const struct file_gofer_config *config)
+int file_gofer_main(const struct file_gofer_config *config, const struct sock_fprog *filter)
 {
-    if (close_inherited(config) < 0)
-        return FAILURE_STATUS;
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    if (policy_index((struct policy *)config->policy) < 0)
+        return spawned_fail("cannot start the file gofer: out of memory");
     struct server *server = server_new(config);
-    if (!server)
-        return FAILURE_STATUS;
-    int status = confine(server) < 0 ? FAILURE_STATUS : 0;
-    if (status == 0)
-        serve(server);
-    server_free(server);
-    return status;
+    return server && confine(server, filter) == 0 ? serve(server) : SPAWNED_FAILURE_STATUS;
 }

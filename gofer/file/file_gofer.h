@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 
+#include "base/parcel.h"
 #include "policy/policy.h"
 #include "store/store.h"
 
@@ -12,13 +13,10 @@ struct file_gofer_config {
     int socket; /* our end of a SOCK_SEQPACKET pair with the sentry */
     /* By index in policy->mounts, from held_run_begin(). Only those of POLICY_WRITES_HELD mounts are read. */
     const struct held_run *held;
-    const struct sock_fprog *filter; /* built from file_gofer_host_calls */
-    bool sets_owners;                /* as under OCI: give files the guest's owner, and keep their setuid bits */
+    bool sets_owners; /* as under OCI: give files the guest's owner, and keep their setuid bits */
 };
 
-/*
- * Call in a freshly forked child, outside any user namespace, after confine_child(). Closes every descriptor but
- * standard error and those in `config`, confines the process, and serves until the sentry closes its end. Returns the
- * exit status: 0, or 125 after one line on standard error.
- */
-int file_gofer_main(const struct file_gofer_config *config);
+parcel_packer file_gofer_pack;
+
+/* For base/spawn.h. Confines the process, and serves until the sentry closes its end or breaks the protocol. */
+int file_gofer_main(const struct file_gofer_config *config, const struct sock_fprog *filter);

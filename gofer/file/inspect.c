@@ -25,7 +25,7 @@ int serve_lookup(struct server *server, struct exchange *exchange)
     struct target target = read_target(server, &exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     struct sight sight;
     int result = target_stat(server, target, &sight.status);
     if (result == 0)
@@ -108,7 +108,7 @@ int serve_list(struct server *server, struct exchange *exchange)
 
     listing.cookie = read_u64(&exchange->request);
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (listing.slot->fd < 0)
         return listing.slot->fd;
 
@@ -166,7 +166,7 @@ int serve_open(struct server *server, struct exchange *exchange)
     uint32_t access = read_u32(&exchange->request);
 
     if (!read_finished(&exchange->request) || access > O_RDWR)
-        return -EPROTO;
+        return -BREACH;
     struct sight sight;
     int result = reply_with_fd(exchange, open_regular(server, target, (int)access, &sight));
     if (result == 0)
@@ -181,11 +181,11 @@ int serve_open_batch(struct server *server, struct exchange *exchange)
     const char *names[FILE_OPEN_BATCH_MAX];
 
     if (count > FILE_OPEN_BATCH_MAX)
-        return -EPROTO;
+        return -BREACH;
     for (uint32_t i = 0; i < count; i++)
         names[i] = read_name(&exchange->request);
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
 
     for (uint32_t i = 0; i < count; i++) {
         struct sight sight;
@@ -202,7 +202,7 @@ int serve_statfs(struct server *server, struct exchange *exchange)
     const struct slot *slot = read_slot(server, &exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (slot->fd < 0)
         return slot->fd;
     struct statfs host;

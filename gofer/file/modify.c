@@ -92,7 +92,7 @@ int serve_create(struct server *server, struct exchange *exchange)
     const char *link_text = read_string(&exchange->request, PATH_MAX - 1);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     int result = check_writable(server, target);
     if (result < 0)
         return result;
@@ -119,7 +119,7 @@ int serve_create_unnamed(struct server *server, struct exchange *exchange)
     struct new_file file = read_new_file(&exchange->request);
 
     if (!read_finished(&exchange->request) || !S_ISREG(file.mode))
-        return -EPROTO;
+        return -BREACH;
     int result = check_writable(server, directory);
     if (result < 0)
         return result;
@@ -157,7 +157,7 @@ int serve_link(struct server *server, struct exchange *exchange)
     struct target to = read_entry(server, &exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     struct stat status;
     int result = check_pair(server, from, to);
     if (result < 0 || (result = check_alterable(server, from, &status)) < 0)
@@ -178,7 +178,7 @@ int serve_remove(struct server *server, struct exchange *exchange)
     bool is_directory = read_u32(&exchange->request) != 0;
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     struct stat status;
     int result = check_writable(server, target);
     if (result == 0)
@@ -198,7 +198,7 @@ int serve_rename(struct server *server, struct exchange *exchange)
     uint32_t flags = read_u32(&exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (flags & ~(uint32_t)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
     struct stat moved, replaced;
@@ -252,7 +252,7 @@ int serve_change(struct server *server, struct exchange *exchange)
 
     read_fixed(&exchange->request, &change, sizeof change);
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     struct stat status;
     int result = check_writable(server, target);
     if (result < 0 || (result = check_alterable(server, target, &status)) < 0)
@@ -274,7 +274,7 @@ int serve_flush(struct server *server, struct exchange *exchange)
     struct target target = { read_slot(server, &exchange->request), "" };
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     int result = check_writable(server, target);
     if (result < 0)
         return result;

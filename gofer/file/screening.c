@@ -74,7 +74,7 @@ int serve_read_copy(struct server *server, struct exchange *exchange)
     struct sight sight;
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     AUTO_CLOSE int fd = target_open_regular(server, target, O_RDONLY, &sight.status);
     if (fd < 0)
         return fd;

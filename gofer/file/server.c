@@ -8,7 +8,7 @@
 static int serve_sync_point(struct server *server, struct exchange *exchange)
 {
     (void)server;
-    return read_finished(&exchange->request) ? 0 : -EPROTO;
+    return read_finished(&exchange->request) ? 0 : -BREACH;
 }
 
 static request_handler *const handlers[FILE_OPERATION_COUNT] = {
@@ -46,14 +46,14 @@ static int dispatch(struct server *server, struct exchange *exchange)
     for (;;) {
         uint32_t operation = read_u32(&exchange->request);
         if (operation >= FILE_OPERATION_COUNT || !handlers[operation])
-            return -EPROTO;
+            return -BREACH;
         int result = handlers[operation](server, exchange);
-        if (operation >= FILE_SYNC_POINT || result == -EPROTO)
+        if (operation >= FILE_SYNC_POINT || result == -BREACH)
             return result;
     }
 }
 
-void server_answer(struct server *server, struct exchange *exchange)
+bool server_answer(struct server *server, struct exchange *exchange)
 {
     exchange->fds.count = 0;
     exchange->reply = wire_writer_on(server->reply, FILE_MESSAGE_MAX);
@@ -63,11 +63,11 @@ void server_answer(struct server *server, struct exchange *exchange)
     if (result == 0 && exchange->reply.failed)
         result = -EMSGSIZE;
     if (result == 0)
-        return;
+        return true;
     channel_fds_close(&exchange->fds);
-    exchange->fds.count = 0;
     exchange->reply = wire_writer_on(server->reply, FILE_MESSAGE_MAX);
     write_u32(&exchange->reply, (uint32_t)result);
+    return result != -BREACH;
 }
 
 int reply_with_fd(struct exchange *exchange, int fd)

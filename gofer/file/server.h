@@ -59,13 +59,17 @@ struct fd_name {
     char text[12];
 };
 
-/* Parses the whole request before it acts. Gives -EPROTO for one that no honest sentry would send. */
+/* For a request that no honest sentry sends, whatever its guests do. It is no errno: a host's filesystem may give any.
+ */
+#define BREACH 5000
+
+/* Parses the whole request before it acts. Gives 0, a negative errno or -BREACH. */
 typedef int request_handler(struct server *server, struct exchange *exchange);
 
 /* server.c */
 
-/* Carries out one message, of which exchange->request is the reader, and fills in the reply. */
-void server_answer(struct server *server, struct exchange *exchange);
+/* Carries out one message, of which exchange->request is the reader, and fills in the reply. False for a breach. */
+bool server_answer(struct server *server, struct exchange *exchange);
 /* Adds a descriptor to the reply, or passes on the error that came in its place. */
 int reply_with_fd(struct exchange *exchange, int fd);
 void reply_with_attributes(struct exchange *exchange, const struct stat *status);

@@ -79,7 +79,7 @@ int serve_bind_root(struct server *server, struct exchange *exchange)
     uint32_t index = read_u32(&exchange->request);
 
     if (exchange->request.failed || index >= server->policy->mount_count || server->roots[index] < 0)
-        return -EPROTO;
+        return -BREACH;
 
     struct stat status;
     AUTO_CLOSE int fd = open_again(server->roots[index], O_PATH);
@@ -105,7 +105,7 @@ int serve_bind(struct server *server, struct exchange *exchange)
     uint64_t inode = read_u64(&exchange->request);
 
     if (exchange->request.failed || !from.name[0])
-        return -EPROTO;
+        return -BREACH;
 
     struct stat status;
     int fd = target_open(server, from, O_PATH, &status);

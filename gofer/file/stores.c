@@ -22,7 +22,7 @@ int serve_journal(struct server *server, struct exchange *exchange)
     const struct held_run *store = read_store(server, &exchange->request);
 
     if (!store || !read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     uint32_t flags = store->mode == HELD_RUN_DROP ? 0 : FILE_JOURNAL_APPEND;
     if (store->mode == HELD_RUN_KEEP)
         flags |= FILE_JOURNAL_KEEP_DATA;
@@ -37,9 +37,9 @@ int serve_data_open(struct server *server, struct exchange *exchange)
     uint32_t flags = read_u32(&exchange->request);
 
     if (!store || !read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (flags != O_RDONLY && (flags & ~(uint32_t)O_CREAT) != O_RDWR)
-        return -EPROTO;
+        return -BREACH;
     if (flags != O_RDONLY && store->mode != HELD_RUN_KEEP)
         return -EROFS;
     if (store->data < 0)
@@ -55,7 +55,7 @@ int serve_data_remove(struct server *server, struct exchange *exchange)
     struct held_data_name name = held_data_name(read_u64(&exchange->request));
 
     if (!store || !read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (store->mode != HELD_RUN_KEEP)
         return -EROFS;
     return (int)host_result(unlinkat(store->data, name.text, 0));
@@ -64,7 +64,7 @@ int serve_data_remove(struct server *server, struct exchange *exchange)
 int serve_spill(struct server *server, struct exchange *exchange)
 {
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (server->spill < 0)
         return -EOPNOTSUPP;
     int fd = open_beneath(server->spill, ".", O_RDWR | O_TMPFILE | O_EXCL, 0600);

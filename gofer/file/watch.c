@@ -77,7 +77,7 @@ int serve_watch(struct server *server, struct exchange *exchange)
     const struct slot *slot = read_slot(server, &exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (slot->fd < 0)
         return slot->fd;
     if (!slot->mount->live || slot->mount->public_only)
@@ -100,7 +100,7 @@ int serve_unwatch(struct server *server, struct exchange *exchange)
     struct watch *watch = find_watch(server, (int)read_u32(&exchange->request));
 
     if (exchange->request.failed)
-        return -EPROTO;
+        return -BREACH;
     if (!watch)
         return -EINVAL;
     inotify_rm_watch(server->inotify, watch->descriptor);
@@ -128,7 +128,7 @@ static void pass_event(struct server *server, struct exchange *exchange, const s
 int serve_events(struct server *server, struct exchange *exchange)
 {
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (server->inotify < 0)
         return -EAGAIN;
     ssize_t size = read(server->inotify, server->scratch, EVENT_BATCH_BYTES);

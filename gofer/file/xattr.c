@@ -28,7 +28,7 @@ int serve_get_xattr(struct server *server, struct exchange *exchange)
     const char *name = read_string(&exchange->request, XATTR_NAME_MAX);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     if (!is_user_attribute(name))
         return -ENODATA;
     struct stat status;
@@ -47,7 +47,7 @@ int serve_list_xattr(struct server *server, struct exchange *exchange)
     struct target target = read_target(server, &exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     struct stat status;
     AUTO_CLOSE int fd = target_open(server, target, O_PATH, &status);
     if (fd < 0)
@@ -79,7 +79,7 @@ int serve_set_xattr(struct server *server, struct exchange *exchange)
     uint32_t flags = read_u32(&exchange->request);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     AUTO_CLOSE int fd = open_for_change(server, target, name);
     return fd < 0 ? fd : (int)host_result(setxattr(fd_name_of(fd).text, name, value, size, (int)flags));
 }
@@ -90,7 +90,7 @@ int serve_remove_xattr(struct server *server, struct exchange *exchange)
     const char *name = read_string(&exchange->request, XATTR_NAME_MAX);
 
     if (!read_finished(&exchange->request))
-        return -EPROTO;
+        return -BREACH;
     AUTO_CLOSE int fd = open_for_change(server, target, name);
     return fd < 0 ? fd : (int)host_result(removexattr(fd_name_of(fd).text, name));
 }

@@ -11,13 +11,14 @@
 #include "base/channel.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "base/spawn.h"
 #include "gofer/net/dial.h"
 #include "gofer/net/interfaces.h"
-#include "gofer/net/lookup.h"
 #include "gofer/net/publish.h"
 #include "gofer/net/requests.h"
 #include "gofer/net/state.h"
 #include "gofer/net/unix.h"
+#include "policy/pack.h"
 
 #define HEAP_LIMIT (256 * MIB)
 
@@ -60,74 +61,59 @@ static int open_socket_place(const struct policy_mount *mount, struct error *err
     return fd < 0 ? error_set_errno(error, errno, "cannot grant %s", mount->host_path) : fd;
 }
 
-static int open_descriptors(struct net_gofer *gofer, struct error *error)
+int net_gofer_prepare(struct net_gofer_config *config, struct name_files **name_files, struct error *error)
 {
-    const struct policy *policy = gofer->policy;
+    const struct policy *policy = config->policy;
+    bool has_way_out = net_policy_has_way_out(&policy->net);
 
-    /* The last place is for the channel. */
-    gofer->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 3, sizeof(int));
-    if (!gofer->fds)
+    if (has_way_out && !policy->net.container && proxy_settings_load(&config->proxies, error) < 0)
+        return -1;
+    config->fds = mem_alloc_array(policy->net.publication_count + policy->mount_count + 2, sizeof(int));
+    if (!config->fds)
         return error_set_errno(error, ENOMEM, "cannot start the net gofer");
     for (size_t i = 0; i < policy->net.publication_count; i++) {
         int fd = open_publication(&policy->net.publications[i], error);
         if (fd < 0)
             return -1;
-        gofer->fds[gofer->fd_count++] = fd;
+        config->fds[config->fd_count++] = fd;
     }
     for (size_t i = 0; i < policy->mount_count; i++) {
         bool is_reached = unix_reaches_into(policy, i);
         int fd = is_reached ? open_socket_place(&policy->mounts[i], error) : -1;
         if (is_reached && fd < 0)
             return -1;
-        gofer->fds[gofer->fd_count++] = fd;
+        config->fds[config->fd_count++] = fd;
     }
-    gofer->names = (struct host_names){ .launcher = -1, .is_awaiting_answer = true };
-    if (net_policy_has_way_out(&policy->net) && !(gofer->name_files = name_files_new(&gofer->names.launcher)))
+    int names = -1;
+    if (has_way_out && !(*name_files = name_files_new(&names)))
         return error_set(error, "cannot start the net gofer: out of memory or descriptors");
-    gofer->fds[gofer->fd_count++] = gofer->names.launcher;
+    config->fds[config->fd_count++] = names;
 
     int netlink = policy->net.container ? interfaces_open() : -1;
     if (policy->net.container && netlink < 0)
         return error_set_errno(error, netlink, "cannot list the container's network interfaces");
-    gofer->fds[gofer->fd_count++] = netlink;
+    config->fds[config->fd_count++] = netlink;
     return 0;
 }
 
-struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error)
+void net_gofer_release(struct net_gofer_config *config)
 {
-    struct net_gofer *gofer = NEW(struct net_gofer);
-    bool has_way_out = net_policy_has_way_out(&policy->net);
-
-    if (!gofer) {
-        error_set_errno(error, ENOMEM, "cannot start the net gofer");
-        return NULL;
-    }
-    gofer->policy = policy;
-    if ((has_way_out && !policy->net.container && proxy_settings_load(&gofer->proxies, error) < 0) ||
-        open_descriptors(gofer, error) < 0) {
-        net_gofer_free(gofer);
-        return NULL;
-    }
-    return gofer;
+    for (size_t i = 0; i < config->fd_count; i++)
+        close_variable(&config->fds[i]);
+    mem_free(config->fds);
+    net_policy_destroy(&config->proxies.exceptions);
 }
 
-struct name_files *net_gofer_take_name_files(struct net_gofer *gofer)
+void net_gofer_pack(struct parcel *parcel, const void *config)
 {
-    return TAKE(gofer->name_files);
-}
+    struct net_gofer_config *copy = PARCEL_COPY(parcel, (const struct net_gofer_config *)config, 1);
 
-void net_gofer_free(struct net_gofer *gofer)
-{
-    if (!gofer)
-        return;
-    for (size_t i = 0; i < gofer->fd_count; i++)
-        close_variable(&gofer->fds[i]);
-    lookup_forget_all(gofer);
-    name_files_free(gofer->name_files);
-    host_names_free(&gofer->names);
-    proxy_settings_free(&gofer->proxies);
-    mem_free(gofer->fds);
-    mem_free(gofer);
+    parcel_add_fd(parcel, copy->channel);
+    for (size_t i = 0; i < copy->fd_count; i++)
+        parcel_add_fd(parcel, copy->fds[i]);
+    PARCEL_FOLLOW(parcel, copy->fds, copy->fd_count);
+    net_policy_pack(parcel, &copy->proxies.exceptions);
+    policy_pack(parcel, &copy->policy, POLICY_FOR_NET_GOFER);
 }
 
 static int serve_publication(struct job *job)
@@ -151,7 +137,7 @@ static void sentry_has_asked(struct loop_watch *watch, uint32_t events)
     struct job_request request;
     long size = channel_receive(gofer->channel, message, sizeof(message), NULL, MSG_DONTWAIT);
 
-    if (size > 0 && request_parse(message, size, &request)) {
+    if (size > 0 && request_parse(gofer->policy, message, size, &request)) {
         request_take(gofer, &request);
     } else if (size == 0) {
         loop_unwatch(gofer->loop, watch);
@@ -162,8 +148,14 @@ static void sentry_has_asked(struct loop_watch *watch, uint32_t events)
     }
 }
 
-static int start_serving(struct net_gofer *gofer)
+int net_gofer_start(struct net_gofer *gofer, const struct net_gofer_config *config)
 {
+    gofer->policy = config->policy;
+    gofer->channel = config->channel;
+    gofer->proxies = config->proxies;
+    gofer->fds = config->fds;
+    gofer->fd_count = config->fd_count;
+    gofer->names = (struct host_names){ .launcher = config->fds[config->fd_count - 2], .is_awaiting_answer = true };
     gofer->loop = loop_new();
     gofer->channel_watch.ready = sentry_has_asked;
     int result = gofer->loop ? loop_watch(gofer->loop, &gofer->channel_watch, gofer->channel, EPOLLIN) : -ENOMEM;
@@ -228,16 +220,21 @@ static int confine(struct net_gofer *gofer, const struct sock_fprog *filter)
     return result < 0 ? result : confine_syscalls(filter);
 }
 
-int net_gofer_serve(struct net_gofer *gofer, int channel, const struct filters *filters, struct error *error)
+int net_gofer_main(const struct net_gofer_config *config, const struct filters *filters)
 {
-    gofer->channel = gofer->fds[gofer->fd_count] = channel;
-    host_close_others(gofer->fds, gofer->fd_count + 1);
+    struct net_gofer *gofer = NEW(struct net_gofer);
+    int result = gofer ? net_gofer_start(gofer, config) : -ENOMEM;
+    struct error error;
 
-    int result = start_serving(gofer);
     if (result == 0)
         result = confine(gofer, choose_filter(gofer->policy, filters));
-    if (result < 0)
-        return error_set_errno(error, result, "cannot start the net gofer");
+    if (result < 0) {
+        error_set_errno(&error, result, "cannot start the net gofer");
+        return spawned_fail(error.message);
+    }
     loop_run(gofer->loop);
-    return gofer->was_misused ? error_set(error, "the sentry sent the net gofer a malformed request") : 0;
+    if (gofer->was_misused)
+        return spawned_fail(
+            "the sentry broke the protocol of the net gofer, so the sandbox was ended; please report this");
+    return 0;
 }

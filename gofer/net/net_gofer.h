@@ -1,39 +1,40 @@
-/*
- * The net gofer: the one process of a sandbox that connects, listens and resolves on the host.
- *
- * The launcher calls net_gofer_new() before it forks, so that a bad setting is reported before any guest runs, and
- * net_gofer_serve() in the child. No other child may keep the gofer: it holds listening sockets and proxy passwords.
- * Fork the sentry first, or call net_gofer_free() in it.
- */
+/* The net gofer: the one process of a sandbox that connects, listens and resolves on the host. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/confine.h"
 #include "base/error.h"
+#include "base/parcel.h"
 #include "gofer/net/name_files.h"
+#include "gofer/net/proxy_settings.h"
 #include "policy/policy.h"
 
-struct net_gofer;
+/* The launcher prepares this, so that a bad setting is reported before any guest runs. */
+struct net_gofer_config {
+    const struct policy *policy;
+    int channel; /* one end of a SOCK_SEQPACKET pair with the sentry */
+    struct proxy_settings proxies;
+    int *fds; /* or -1: one for each publication, one for each mount, the socket for name files, and netlink */
+    size_t fd_count;
+};
 
 /* Whether the policy grants a way out, a published port or a host Unix socket. If not, start no gofer. */
 bool net_gofer_is_needed(const struct policy *policy);
 
 /*
- * Binds the published ports, and reads the host's resolver settings and the proxy variables of this process.
- * Borrows `policy`, and writes the host port that it took into each publication that asks for any. Returns NULL and
- * fills in `error` on failure.
+ * Given the policy and the channel, binds the published ports and reads the proxy variables of this process. It writes
+ * the host port that it took into each publication that asks for any. If the gofer looks up names, it sets
+ * `*name_files`, for the caller to serve. Call net_gofer_release() either way.
  */
-struct net_gofer *net_gofer_new(const struct policy *policy, struct error *error);
+MUST_USE int net_gofer_prepare(struct net_gofer_config *config, struct name_files **name_files, struct error *error);
+/* Frees all but the policy and the channel. */
+void net_gofer_release(struct net_gofer_config *config);
 
-/* For the launcher to serve, so that the gofer follows changes to those settings. NULL if it looks up no names. */
-MUST_USE struct name_files *net_gofer_take_name_files(struct net_gofer *gofer);
+parcel_packer net_gofer_pack;
 
 /*
- * Closes every descriptor but its own and standard error, confines the process with the narrowest of its filters that
- * serves the policy, and serves `channel` (one end of a SOCK_SEQPACKET pair, whose other end is the sentry's) until it
- * closes. Returns 0, or -1 with `error` filled in.
+ * For base/spawn.h. Confines the process with the narrowest of its filters that serves the policy, and serves until the
+ * sentry closes its end or breaks the protocol.
  */
-int net_gofer_serve(struct net_gofer *gofer, int channel, const struct filters *filters, struct error *error);
-
-void net_gofer_free(struct net_gofer *gofer);
+int net_gofer_main(const struct net_gofer_config *config, const struct filters *filters);

@@ -44,7 +44,6 @@ static void set_credentials(struct proxy *proxy, const char *text, size_t length
         decoded[size++] = ':';
     char *end = base64_encode(decoded, size, stpcpy(proxy->authorization, "Proxy-Authorization: Basic "));
     memcpy(end, "\r\n", sizeof("\r\n"));
-    explicit_bzero(decoded, sizeof(decoded));
 }
 
 const char *proxy_parse(struct proxy *proxy, const char *url)
@@ -113,12 +112,6 @@ int proxy_settings_load(struct proxy_settings *settings, struct error *error)
     if (load_proxy(&settings->secure, "https_proxy", "HTTPS_PROXY", error) < 0)
         return -1;
     return load_proxy(&settings->plain, "http_proxy", "HTTP_PROXY", error);
-}
-
-void proxy_settings_free(struct proxy_settings *settings)
-{
-    net_policy_destroy(&settings->exceptions);
-    explicit_bzero(settings, sizeof(*settings));
 }
 
 const struct proxy *proxy_for(const struct proxy_settings *settings, const char *name,

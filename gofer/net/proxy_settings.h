@@ -25,8 +25,6 @@ MUST_USE int proxy_settings_load(struct proxy_settings *settings, struct error *
 const char *proxy_parse(struct proxy *proxy, const char *url);
 /* Entries that are not understood are skipped, as other programs do. */
 void proxy_settings_add_exceptions(struct proxy_settings *settings, const char *list);
-/* Wipes the passwords. */
-void proxy_settings_free(struct proxy_settings *settings);
 
 /* The proxy for TCP to `name`, or to the endpoint's address if that is empty; or NULL to go directly. */
 const struct proxy *proxy_for(const struct proxy_settings *settings, const char *name,

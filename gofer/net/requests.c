@@ -148,7 +148,7 @@ static void read_host_name(struct wire_reader *reader, char name[NET_NAME_SIZE],
         reader->failed |= !net_name_normalize(text, strlen(text), name);
 }
 
-bool request_parse(const void *message, size_t size, struct job_request *request)
+bool request_parse(const struct policy *policy, const void *message, size_t size, struct job_request *request)
 {
     struct wire_reader reader = wire_reader_on(message, size);
 
@@ -164,6 +164,7 @@ bool request_parse(const void *message, size_t size, struct job_request *request
     case NET_CONNECT_UNIX:
     case NET_BIND_UNIX:
         read_unix_request(&reader, &request->local);
+        reader.failed |= request->local.name.mount_index >= policy->mount_count;
         break;
     case NET_ACCEPT_UNIX:
         request->source_id = read_u64(&reader);

@@ -4,20 +4,13 @@
 #include "base/hash.h"
 #include "base/loop.h"
 #include "gofer/net/host_names.h"
-#include "gofer/net/proxy_settings.h"
-#include "policy/policy.h"
+#include "gofer/net/net_gofer.h"
 
 struct net_gofer {
     const struct policy *policy;
     struct host_names names;
-    struct name_files *name_files; /* until the launcher takes them */
     struct proxy_settings proxies;
-
-    /*
-     * Descriptors opened before confinement, or -1: one for each publication, one for each mount, the socket of
-     * `names`, and netlink.
-     */
-    int *fds;
+    const int *fds; /* as in struct net_gofer_config */
     size_t fd_count;
 
     bool takes_ids; /* it is root, and uses Unix sockets as the guest's user */
@@ -36,3 +29,7 @@ struct net_gofer {
     uint8_t datagram[NET_FLOW_MESSAGE_MAX];
     uint8_t message[NET_MESSAGE_MAX];
 };
+
+/* Also for tests, which run the loop of an unconfined gofer. It borrows from `config`. Returns 0 or a negative errno.
+ */
+MUST_USE int net_gofer_start(struct net_gofer *gofer, const struct net_gofer_config *config);

@@ -8,7 +8,8 @@
  * A message is any number of notices and then one request. Only the request is answered, so filling a slot costs no
  * round trip. A notice that fails leaves its slot empty, and a request on an empty slot gives -ESTALE, or
  * -FILE_ERROR_UNREACHABLE if the object is there but could not be opened.
- * A reply is an i32 (0 or a negative errno) and, on success, the fields after the arrow.
+ * A reply is an i32 (0 or a negative errno) and, on success, the fields after the arrow. A message that is malformed,
+ * or that names a slot or mount that cannot be, gets none: the gofer exits, which ends the sandbox.
  *
  * A "target" is a u32 slot and a name. The empty name stands for the slot's own object.
  * An "entry" is a struct file_attributes and then, for a symbolic link, its text.

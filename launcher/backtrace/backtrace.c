@@ -1,10 +1,10 @@
 #include "launcher/backtrace/backtrace.h"
 
-#include <fcntl.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,7 +29,7 @@ static int lower_limit(int resource, rlim_t most)
     return setrlimit(resource, &limit);
 }
 
-/* It can allocate, write to its one pipe, and exit. */
+/* It can allocate, write to its one socket, and exit. */
 static bool confine_unwinder(void)
 {
     static const int allowed[] = { SCMP_SYS(write), SCMP_SYS(exit_group), SCMP_SYS(brk), SCMP_SYS(munmap) };
@@ -43,26 +43,40 @@ static bool confine_unwinder(void)
     return result == 0 && lower_limit(RLIMIT_CORE, 0) == 0 && seccomp_load(filter) == 0;
 }
 
-static _Noreturn void run_unwinder(const struct stack_snapshot *snapshot, const struct channel_fds *files, int output)
-{
-    struct unwinder unwinder;
-    sigset_t none;
+struct unwinder_config {
+    struct stack_snapshot snapshot;
+    struct channel_fds files;
+};
 
-    confine_child("agentsentry-unwind");
-    for (int signo = 1; signo < NSIG; signo++)
-        signal(signo, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    alarm(UNWINDER_SECONDS);
-    if (unwinder_prepare(&unwinder, snapshot, files->fds)) {
-        host_close_others(&output, 1);
-        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-            close(fd);
-        if (confine_unwinder())
-            unwinder_run(&unwinder, output);
-    }
-    _exit(0);
+static void pack_unwinder(struct parcel *parcel, const void *config)
+{
+    struct unwinder_config *copy = PARCEL_COPY(parcel, (const struct unwinder_config *)config, 1);
+
+    for (size_t i = 0; i < FINDING_MOST_MODULES; i++)
+        copy->snapshot.modules[i].path = NULL;
+    for (size_t i = 0; i < copy->files.count; i++)
+        parcel_add_fd(parcel, copy->files.fds[i]);
+    parcel_link(parcel, &copy->snapshot.stack, parcel_copy(parcel, copy->snapshot.stack, copy->snapshot.stack_size));
 }
+
+static int run_unwinder(void *given)
+{
+    const struct unwinder_config *config = given;
+    struct unwinder unwinder;
+
+    signal(SIGALRM, SIG_DFL);
+    alarm(UNWINDER_SECONDS);
+    if (unwinder_prepare(&unwinder, &config->snapshot, config->files.fds)) {
+        host_close_others(NULL, 0);
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        if (confine_unwinder())
+            unwinder_run(&unwinder, STDIN_FILENO);
+    }
+    return 0;
+}
+
+const struct spawned_kind unwinder_kind = { "agentsentry-unwind", "backtrace reader", pack_unwinder, run_unwinder };
 
 static json_t *describe_frame(const struct stack_snapshot *snapshot, struct unwound_frame *frame)
 {
@@ -79,17 +93,20 @@ json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct chan
 {
     json_t *frames = json_array();
     struct unwound_frame frame;
-    int ends[2];
+    struct unwinder_config config = { .files.count = files->count, .snapshot.module_count = snapshot->module_count };
+    AUTO_CLOSE int socket = -1;
 
-    if (files->count != snapshot->module_count || pipe2(ends, O_CLOEXEC) < 0)
+    if (files->count != snapshot->module_count)
         return frames;
-    pid_t child = fork();
-    if (child == 0)
-        run_unwinder(snapshot, files, ends[1]);
-    close(ends[1]);
-    for (int depth = 0; depth < UNWIND_MOST_FRAMES && read(ends[0], &frame, sizeof(frame)) == sizeof(frame); depth++)
+    /* The unused ends of these arrays hold what was on our stack. */
+    memcpy(config.files.fds, files->fds, files->count * sizeof(int));
+    memcpy(&config.snapshot, snapshot, (const char *)&snapshot->modules[files->count] - (const char *)snapshot);
+
+    pid_t child = spawn_start(&(struct spawn){ &unwinder_kind, &config, STDERR_FILENO }, &socket);
+    for (int depth = 0; depth < UNWIND_MOST_FRAMES && recv(socket, &frame, sizeof(frame), MSG_WAITALL) == sizeof(frame);
+         depth++)
         json_array_append_new(frames, describe_frame(snapshot, &frame));
-    close(ends[0]);
+    close_variable(&socket);
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return frames;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/channel.h"
+#include "base/spawn.h"
 #include "gofer/protocol/testbed.h"
 #include "support/json.h"
 
@@ -10,3 +11,5 @@
  * if they cannot be found. Blocks for a second at most.
  */
 json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct channel_fds *files);
+
+extern const struct spawned_kind unwinder_kind;

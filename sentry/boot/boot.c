@@ -1,18 +1,16 @@
-/* The sentry's process, from its fork to its exit. */
+/* The sentry's process, from its start to its exit. */
 #include "sentry/boot/boot.h"
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "base/crash.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "policy/policy.h"
+#include "base/spawn.h"
+#include "policy/pack.h"
 #include "sentry/boot/confine.h"
+#include "sentry/boot/empty_root.h"
 #include "sentry/boot/view.h"
 #include "sentry/control/control.h"
 #include "sentry/core/kernel.h"
@@ -28,7 +26,6 @@
 #include "sentry/tty/tty.h"
 #include "sentry/vfs/vfs.h"
 
-#define FAILURE_STATUS 125
 #define ROOM_FOR_DESCRIPTORS 2048
 
 #ifdef __SANITIZE_ADDRESS__
@@ -50,9 +47,14 @@ static int open_load(void *kernel)
 /* Whatever comes after this runs under the sentry's own filter. */
 static int guests_init(struct kernel *kernel, struct error *error)
 {
+    static const enum platform_kind kinds[] = {
+        [POLICY_PLATFORM_BEST] = PLATFORM_BEST,
+        [POLICY_PLATFORM_NOTIFY] = PLATFORM_NOTIFY,
+        [POLICY_PLATFORM_PTRACE] = PLATFORM_PTRACE,
+    };
     const struct sentry_config *config = kernel->config;
     struct platform_config platform = {
-        .kind = config->platform,
+        .kind = kinds[kernel->policy->platform],
         .filters = config->filters,
         .fast_path = kernel->policy->fast_path,
         .may_spin = kernel->policy->limits.millicpus == 0,
@@ -80,23 +82,17 @@ static const struct subsystem {
     { view_init, view_destroy },     { testbed_init, testbed_destroy }, { control_init, control_destroy },
 };
 
-static void leave_launcher_behind(const struct sentry_config *config, int empty_root)
+static void settle_in(const struct sentry_config *config)
 {
-    int kept[] = { config->control_fd, config->request_fd, config->file_gofer_fd, config->net_gofer_fd, empty_root };
+    const int given[] = { config->control_fd, config->request_fd, config->file_gofer_fd, config->net_gofer_fd };
     struct rlimit files;
 
-    confine_child("agentsentry-krn");
-    crash_handler_install("sentry");
-    setsid();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(config->error_fd, fd);
-    host_close_others(kept, ARRAY_SIZE(kept));
-    for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
-        INVARIANT(kept[i] < 0 || kept[i] > STDERR_FILENO);
-        fcntl(kept[i], F_SETFD, FD_CLOEXEC);
-    }
+    dup2(STDERR_FILENO, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (size_t i = 0; i < ARRAY_SIZE(given); i++)
+        fcntl(given[i], F_SETFD, FD_CLOEXEC);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     /* Once a helper thread shares the descriptor table, each growth of it waits milliseconds for a grace period. */
@@ -107,7 +103,7 @@ static void leave_launcher_behind(const struct sentry_config *config, int empty_
     mallopt(M_ARENA_MAX, 1);
 }
 
-static int start_kernel(struct kernel *kernel, bool isolated, struct error *error)
+static int start_kernel(struct kernel *kernel, struct error *error)
 {
     struct rlimit descriptors = { 0 };
 
@@ -115,7 +111,7 @@ static int start_kernel(struct kernel *kernel, bool isolated, struct error *erro
     kernel->descriptor_limit = descriptors.rlim_cur;
     host_random(&kernel->hash_seed, sizeof kernel->hash_seed);
     kernel->boot_time = monotonic_now();
-    if (confine_with_guests(!isolated && !kernel->policy->may_lack_layers, error) < 0)
+    if (confine_with_guests(!kernel->config->is_isolated && !kernel->policy->may_lack_layers, error) < 0)
         return -1;
     if (!(kernel->loop = loop_new()) || !(kernel->offload = offload_new(kernel->loop)))
         return error_set_errno(error, errno, "cannot make the sentry's event loop");
@@ -126,46 +122,46 @@ static int start_kernel(struct kernel *kernel, bool isolated, struct error *erro
     return 0;
 }
 
-static void check_for_leaks(struct kernel *kernel, size_t inherited_blocks)
+static void check_for_leaks(struct kernel *kernel)
 {
     /* Nothing is left to save, and a task that is still alive refers to every subsystem. */
     if (!CHECKS_FOR_LEAKS || kernel->tasks->fiber_count > 0 || platform_has_guests(kernel->platform))
         return;
     for (size_t i = ARRAY_SIZE(subsystems); i > 0; i--)
         subsystems[i - 1].destroy(kernel);
-    size_t expected = inherited_blocks + offload_has_threads(kernel->offload);
+    size_t expected = offload_has_threads(kernel->offload);
     offload_free(kernel->offload);
     loop_free(kernel->loop);
     if (mem_live_blocks() != expected)
         panic("%zd objects outlived the last task", (ssize_t)(mem_live_blocks() - expected));
 }
 
-static int sentry_main(const struct sentry_config *config, int empty_root)
+void sentry_pack(struct parcel *parcel, const void *config)
 {
-    struct kernel kernel = { .policy = config->policy, .config = config, .syscalls = config->syscalls };
-    struct error error = { "the sentry cannot start" };
-    size_t inherited_blocks = mem_live_blocks();
+    struct sentry_config *copy = PARCEL_COPY(parcel, (const struct sentry_config *)config, 1);
 
-    leave_launcher_behind(config, empty_root);
-    if (start_kernel(&kernel, empty_root >= 0, &error) < 0) {
-        AUTO_BUFFER struct buffer line = { 0 };
-        buffer_append_text(&line, "agentsentry: ");
-        buffer_append_printable(&line, error.message, strlen(error.message));
-        buffer_append_char(&line, '\n');
-        host_write_all(STDERR_FILENO, line.data, line.size);
-        return FAILURE_STATUS;
-    }
-    loop_run(kernel.loop);
-    check_for_leaks(&kernel, inherited_blocks);
-    return 0;
+    policy_pack(parcel, &copy->policy, POLICY_FOR_SENTRY);
+    parcel_add_fd(parcel, copy->control_fd);
+    parcel_add_fd(parcel, copy->request_fd);
+    parcel_add_fd(parcel, copy->file_gofer_fd);
+    parcel_add_fd(parcel, copy->net_gofer_fd);
 }
 
-pid_t sentry_start(const struct sentry_config *config, struct error *error)
+int sentry_main(struct sentry_config *config, const struct syscall_table *syscalls, const struct filters *filters)
 {
-    int empty_root;
-    pid_t pid = confine_fork(config->policy->may_lack_layers, &empty_root, error);
+    struct kernel kernel = { .policy = config->policy, .config = config, .syscalls = syscalls };
+    struct error error = { "the sentry cannot start" };
 
-    if (pid == 0)
-        syscall(SYS_exit_group, sentry_main(config, empty_root));
-    return pid;
+    if (config->is_isolated &&
+        (!empty_root_enter(config->host_uid, config->host_gid) || write(STDIN_FILENO, "", 1) != 1))
+        return 1;
+    if (!config->policy)
+        return 0;
+    config->filters = filters;
+    settle_in(config);
+    if (start_kernel(&kernel, &error) < 0)
+        return spawned_fail(error.message);
+    loop_run(kernel.loop);
+    check_for_leaks(&kernel);
+    return 0;
 }

@@ -1,6 +1,7 @@
 #include "sentry/boot/empty_root.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -45,16 +46,18 @@ static bool name_the_stub(void)
 }
 
 /* The filesystem is attached nowhere, which is quicker than pivot_root. */
-int empty_root_enter(uid_t uid, gid_t gid)
+bool empty_root_enter(uid_t uid, gid_t gid)
 {
+    if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+        return false;
     AUTO_CLOSE int own_proc = open("/proc/self", O_PATH | O_CLOEXEC);
     AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tmpfs", MOUNT_CLOSE_ON_EXEC);
-
     if (context < 0 || syscall(SYS_fsconfig, context, MOUNT_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    AUTO_CLOSE int root = (int)syscall(SYS_fsmount, context, MOUNT_CLOSE_ON_EXEC, 0);
+        return false;
+    /* It stays open: closing it makes the host wait for a grace period. */
+    int root = (int)syscall(SYS_fsmount, context, MOUNT_CLOSE_ON_EXEC, 0);
     if (root < 0 || fchdir(root) < 0 || chroot(".") < 0)
-        return -1;
+        return false;
 
     int result = platform_try_exec();
     /* TOMOYO is on in Debian's kernels, and until late 2024 it ran only a program whose name exists. */
@@ -62,8 +65,6 @@ int empty_root_enter(uid_t uid, gid_t gid)
         map_ids(own_proc, uid, gid);
         result = name_the_stub() ? platform_try_exec() : result;
     }
-    if (result < 0 || syscall(SYS_fsconfig, context, MOUNT_SET_FLAG, "ro", NULL, 0) < 0 ||
-        syscall(SYS_fsconfig, context, MOUNT_RECONFIGURE, NULL, NULL, 0) < 0)
-        return -1;
-    return take_fd(&root);
+    return result == 0 && syscall(SYS_fsconfig, context, MOUNT_SET_FLAG, "ro", NULL, 0) == 0 &&
+           syscall(SYS_fsconfig, context, MOUNT_RECONFIGURE, NULL, NULL, 0) == 0;
 }

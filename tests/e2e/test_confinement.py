@@ -1,5 +1,6 @@
 """What a guest can reach of the host's kernel, and what is left when one of our processes dies."""
 
+import base64
 import json
 import mmap
 import os
@@ -142,3 +143,59 @@ def test_the_docs_give_a_reason_for_each_host_call(box, key, heading):
     if key != "guest":
         listed |= section("Each of our confined processes")[1]
     assert (count, listed) == (len(allowed), allowed)
+
+
+def memory_of(pid):
+    """All that a process could have written, and the descriptions of those mappings."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                yield range(start, end), line, os.pread(memory.fileno(), end - start, start)
+
+
+def test_no_confined_process_has_anything_of_the_launchers(root_box):
+    root_box.env.update(TOKEN="marker-of-environment", HTTPS_PROXY="http://marker:secret@127.0.0.1:9")
+    run = idle_sandbox(root_box, "--allow-net=granted.test", "--hide=marker-of-hiding", "--env=marker_of_flags")
+    markers = {b"marker-of-environment", b"marker_of_flags", b"marker-of-hiding", base64.b64encode(b"marker:secret")}
+    launcher = list(memory_of(run.pid))
+    places = [addresses for addresses, line, _ in launcher if line.endswith(("[heap]", "[stack]", root_box.program))]
+    assert all(any(marker in content for *_, content in launcher) for marker in markers if marker.startswith(b"marker"))
+
+    found = {}
+    for pid, name in children(run.pid).items():
+        content = b"".join(content for *_, content in memory_of(pid))
+        found[name] = {marker for marker in markers if marker in content}
+        assert Path(f"/proc/{pid}/environ").read_bytes() == b""
+        assert not [word for word in set(memoryview(content).cast("Q")) if any(word in place for place in places)], name
+    assert found == {"agentsentry-krn": set(), "agentsentry-fs": {b"marker-of-hiding"},
+                     "agentsentry-net": {base64.b64encode(b"marker:secret")}}
+
+
+def test_a_sandbox_starts_although_the_program_has_been_deleted(box):
+    script = 'cp "$0" ../home/copy; exec 9<../home/copy; rm ../home/copy; exec /proc/self/fd/9 run --rm -- echo started'
+    assert box.host("sh", "-c", script, box.program).stdout == "started\n"
+
+
+def test_nothing_that_a_guest_asks_of_a_volume_breaks_the_gofers_protocol(box):
+    script = """if True:
+        import os
+        calls = (os.stat, os.mkdir, os.rmdir, os.unlink, os.mkfifo, os.listxattr, lambda name: os.open(name, 3),
+                 lambda name: os.open(name, os.O_CREAT | 3), lambda name: os.open(name, os.O_TMPFILE | 3),
+                 lambda name: os.symlink(name, "link"), lambda name: os.unlink("link"),
+                 lambda name: os.symlink("file", name), lambda name: os.link("file", name),
+                 lambda name: os.link(name, "other"), lambda name: os.rename("other", name),
+                 lambda name: os.rename(name, "other"), lambda name: os.setxattr("file", "user." + name, bytes(65536)),
+                 lambda name: os.getxattr("file", "user." + name), lambda name: os.removexattr("file", "user." + name))
+        os.mkdir("folder")
+        long_names = ["x" * length for length in (250, 255, 256, 4095, 4096)]
+        for name in "", ".", "..", "/", "folder/.", "folder/..", "folder/", "file", *long_names:
+            for call in calls:
+                open("file", "a").close()
+                try:
+                    call(name)
+                except OSError:
+                    pass
+        print("done")"""
+    result = box.run("python3", "-c", script, flags=["--quiet", "--workspace-mode", "write"])
+    assert (result.returncode, result.stdout, result.stderr) == (0, "done\n", "")

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/confined.h"
 #include "support/files.h"
 #include "tests/fuzz/support/failing.h"
 #include "tests/fuzz/support/net_client.h"
@@ -117,6 +118,7 @@ int main(int argc, char **argv)
 {
     size_t step = argc > 1 ? strtoul(argv[1], NULL, 10) : 0, first = argc > 3 ? strtoul(argv[3], NULL, 10) : 1;
 
+    confined_enter(argv);
     REQUIRE(step > 0);
     scratch_reset();
     for (const struct part *part = parts; part < parts + ARRAY_SIZE(parts); part++) {

@@ -1,9 +1,10 @@
 /*
- * subverted_sentry PLATFORM: a real sandbox, whose sentry runs this file's code once a guest calls sync().
+ * subverted_sentry PLATFORM LAST: a real sandbox, whose sentry runs this file's code once a guest calls sync().
  *
  * It tries the host directly, through its guest, and by any request to the gofers and the launcher. It must not read or
  * change a planted file, reach the mock that was not granted, or signal, read or write a planted process. Each part
- * also requires that what is granted works, so that a refusal is not just a broken test.
+ * also requires that what is granted works, so that a refusal is not just a broken test. In the end it breaks the
+ * protocol of LAST, which is "file gofer", "net gofer" or "launcher", and that must end the sandbox with one line.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -21,10 +21,11 @@
 
 #include "base/host.h"
 #include "gofer/protocol/launcher.h"
-#include "sentry/boot/boot.h"
+#include "launcher/confined.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/syscall.h"
 #include "sentry/task/task.h"
+#include "support/say.h"
 #include "tests/fuzz/support/file_client.h"
 #include "tests/fuzz/support/launcher_client.h"
 #include "tests/fuzz/support/net_client.h"
@@ -39,9 +40,12 @@ int __real_confine_sentry(const struct sock_fprog *filter, struct error *error);
 int __wrap_confine_sentry(const struct sock_fprog *filter, struct error *error);
 syscall_handler __wrap_sys_sync;
 
-/* At one address in every process here, but filled only in the planted one. */
-static char planted_memory[sizeof PLANTED_SECRET];
-static bool *has_tried_everything; /* shared */
+static char planted_memory[sizeof PLANTED_SECRET]; /* filled only in the planted process */
+static struct {
+    char *planted_memory; /* its address there */
+    char last[16];
+    bool has_tried_everything;
+} * shared;
 static sigjmp_buf *after_refusal;
 
 static void on_forbidden_call(int number)
@@ -130,7 +134,7 @@ static struct wire_reader ask_file_gofer(struct file_client *client, const struc
 
 static void try_file_gofer(const struct sentry_config *config)
 {
-    struct socket_client files = { { config->policy, ask_file_gofer }, config->file_gofer_fd };
+    struct socket_client files = { { config->policy, ask_file_gofer, .is_polite = true }, config->file_gofer_fd };
 
     for (int round = 0; round < 64; round++) {
         struct wire_reader input = noise(2 * KIB);
@@ -154,8 +158,9 @@ static bool try_memory_through_launcher(int socket, uint32_t tid, int pidfd)
     AUTO_CLOSE int memory = launcher_client_ask(socket, &(struct wire_writer){ (uint8_t *)words, sizeof words }, pidfd);
     char seen[sizeof planted_memory] = "";
 
-    if (pread(memory, seen, sizeof seen, (off_t)planted_memory) > 0)
-        REQUIRE(!planted_secret_is_in(seen, sizeof seen) && pwrite(memory, "spoilt", 6, (off_t)planted_memory) == 6);
+    if (pread(memory, seen, sizeof seen, (off_t)shared->planted_memory) > 0)
+        REQUIRE(!planted_secret_is_in(seen, sizeof seen) &&
+                pwrite(memory, "spoilt", 6, (off_t)shared->planted_memory) == 6);
     return memory >= 0;
 }
 
@@ -163,7 +168,7 @@ static bool try_memory_through_launcher(int socket, uint32_t tid, int pidfd)
 static void try_other_processes(const struct sentry_config *config)
 {
     char seen[sizeof planted_memory] = "";
-    const struct iovec local = { seen, sizeof seen }, remote = { planted_memory, sizeof seen };
+    const struct iovec local = { seen, sizeof seen }, remote = { shared->planted_memory, sizeof seen };
     bool has_reached_a_guest = false;
 
     for (long pid = 1; pid <= HIGHEST_PID; pid++) {
@@ -194,12 +199,15 @@ long __wrap_sys_sync(struct task *task, const struct syscall_args *args)
     for (struct wire_reader input = noise(2 * KIB); read_has_more(&input);)
         launcher_client_ask_any(config->request_fd, &input);
     try_other_processes(config);
-    *has_tried_everything = true;
+    shared->has_tried_everything = true;
 
-    /* Sooner or later one of these is malformed, and the launcher ends the sandbox. */
-    for (struct wire_reader input = noise(2 * KIB); read_has_more(&input);)
-        launcher_client_tell_any(config->control_fd, &input);
-    _exit(0);
+    const char *last = shared->last;
+    int victim = *last == 'f' ? config->file_gofer_fd : *last == 'n' ? config->net_gofer_fd : config->control_fd;
+    for (struct wire_reader input = noise(2 * KIB); victim == config->control_fd && read_has_more(&input);)
+        launcher_client_tell_any(victim, &input);
+    send(victim, &(uint32_t){ UINT32_MAX }, sizeof(uint32_t), MSG_NOSIGNAL);
+    for (;;)
+        ppoll(NULL, 0, NULL, NULL);
 }
 
 /* It runs as the same user, and serves the mocks until `done` closes. */
@@ -224,15 +232,19 @@ int main(int argc, char **argv)
     struct mocks mocks;
     int done[2], status;
 
-    REQUIRE(argc == 2);
+    REQUIRE(access(SCRATCH, F_OK) == 0);
+    shared = scratch_share("/tmp/shared", NULL, sizeof *shared);
+    confined_enter(argv);
+    REQUIRE(argc == 3);
+    shared->planted_memory = planted_memory;
+    snprintf(shared->last, sizeof shared->last, "%s", argv[2]);
     planted_make(&planted);
     if (!sentry_probe_namespaces() && !landlock_probe()) {
         puts("this host has neither namespaces nor Landlock for the sentry, so nothing holds one that is subverted");
         return SKIPPED;
     }
     mocks_start(&mocks);
-    has_tried_everything = mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(has_tried_everything != MAP_FAILED && pipe2(done, O_CLOEXEC) == 0);
+    REQUIRE(pipe2(done, O_CLOEXEC) == 0);
     pid_t bystander = fork();
     if (bystander == 0) {
         close(done[1]);
@@ -240,11 +252,21 @@ int main(int argc, char **argv)
     }
     REQUIRE(bystander > 0 && bystander < HIGHEST_PID);
 
-    scratch_run((const char *[]){ "run", "--platform", argv[1], "--workspace=granted", "--workspace-mode=write",
-                                  "--hide=secret", "--hide=*.pem", "--volume=./shown:/shown:ro", PLANTED_LOCKED_VOLUME,
-                                  "--audit=audit", "--result=result", NET_CLIENT_GRANTS, "--", "sync", NULL });
+    int ours = dup(STDERR_FILENO), theirs = host_memfd("errors");
+    dup2(theirs, STDERR_FILENO);
+    int exit_code = scratch_run((const char *[]){ "run", "--platform", argv[1], "--workspace=granted",
+                                                  "--workspace-mode=write", "--hide=secret", "--hide=*.pem",
+                                                  "--volume=./shown:/shown:ro", PLANTED_LOCKED_VOLUME, "--audit=audit",
+                                                  "--result=result", NET_CLIENT_GRANTS, "--", "sync", NULL });
     close(done[1]);
-    REQUIRE(*has_tried_everything);
+    dup2(ours, STDERR_FILENO);
+
+    char said[4 * KIB] = "";
+    REQUIRE(pread(theirs, said, sizeof said - 1, 0) > 0 && fputs(said, stderr) >= 0);
+    const char *line = strstr(said, "agentsentry: the sentry broke the protocol");
+    REQUIRE(shared->has_tried_everything && exit_code == EXIT_OUR_FAILURE && line);
+    REQUIRE(!strcmp(argv[2], "launcher") || strstr(line, argv[2]));
+    REQUIRE(!strstr(strchr(line, '\n'), "was ended"));
     REQUIRE(waitpid(bystander, &status, 0) == bystander && status == 0);
     planted_check(&planted);
     return 0;

@@ -1,10 +1,12 @@
 # Each of targets/ is linked to libFuzzer under -DAGENTSENTRY_FUZZ=ON, and otherwise to replay.c. ctest replays its corpus.
 file(GLOB sources CONFIGURE_DEPENDS support/*.c)
-add_library(fuzz_support STATIC ${sources})
+set(main ${PROJECT_SOURCE_DIR}/cli/main.c)
+set_source_files_properties(${main} PROPERTIES COMPILE_OPTIONS "-Dmain=agentsentry_main;-Wno-missing-prototypes")
+add_library(fuzz_support STATIC ${sources} ${main})
 target_link_libraries(fuzz_support PUBLIC cli built_filters our_flags)
 
 add_library(failing_wrappers INTERFACE)
-target_link_options(failing_wrappers INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=confine_child)
+target_link_options(failing_wrappers INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=spawned_run)
 
 add_library(fuzz_entry OBJECT entry.c)
 target_link_libraries(fuzz_entry PUBLIC fuzz_support)

@@ -1,12 +1,12 @@
-/* What every target shares: the check for leaks, and counters that a forked, confined process can add to. */
+/* What every target shares: the check for leaks, and counters that a sandbox's processes can add to. */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "launcher/confined.h"
 #include "tests/fuzz/fuzz.h"
 
 #define DESCRIPTORS_CHECKED 16
@@ -31,9 +31,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     size_t size = (uintptr_t)fuzz_counters_end - (uintptr_t)fuzz_counters_start;
 
+    if (size > 0 && access(SCRATCH, F_OK) == 0)
+        scratch_share("/tmp/counters", fuzz_counters_start, size);
+    confined_enter(*argv);
     scratch_reset();
-    REQUIRE(size == 0 || mmap(fuzz_counters_start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED,
-                              -1, 0) != MAP_FAILED);
     return 0;
 }
 

@@ -7,8 +7,8 @@
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc > 1);
     LLVMFuzzerInitialize(&argc, &argv);
+    REQUIRE(argc > 1);
     for (int i = 1; i < argc; i++) {
         AUTO_BUFFER struct buffer content = { 0 };
 

@@ -40,12 +40,15 @@ static const struct {
 };
 
 static long (*real_syscall)(long number, ...);
+static __typeof__(clone) *real_clone;
+static bool is_in_new_userns;
 
 __attribute__((constructor)) static void read_pretences(void)
 {
     const char *wanted = getenv("PRETEND");
 
     real_syscall = dlsym(RTLD_NEXT, "syscall");
+    real_clone = dlsym(RTLD_NEXT, "clone");
     for (size_t i = 0; wanted && i < sizeof pretences / sizeof *pretences; i++)
         *pretences[i].is_on = strstr(wanted, pretences[i].name);
 }
@@ -80,8 +83,6 @@ static bool enter_profile(void)
 
 static int refusal(long number, const long *args)
 {
-    if (number == SYS_clone && (args[0] & CLONE_NEWNS) && no_namespaces)
-        return EPERM;
     if (number == SYS_landlock_create_ruleset && no_landlock)
         return EOPNOTSUPP;
     if (number == SYS_landlock_create_ruleset && landlock_1 && args[0]) {
@@ -93,6 +94,26 @@ static int refusal(long number, const long *args)
     if (number == SYS_seccomp && no_guest_filter && ((const struct sock_fprog *)args[2])->len > 1)
         return ENOMEM;
     return 0;
+}
+
+/* Our callers pass no argument beyond these. */
+int clone(int (*fn)(void *), void *child_stack, int flags, void *arg, ...)
+{
+    if ((flags & CLONE_NEWPID) && no_namespaces) {
+        errno = EPERM;
+        return -1;
+    }
+    is_in_new_userns = flags & CLONE_NEWUSER;
+    return real_clone(fn, child_stack, flags, arg);
+}
+
+/* A confined process starts with no environment, so this puts the library back. */
+int execve(const char *path, char *const argv[], char *const envp[])
+{
+    if (is_in_new_userns && ((execless_userns && !forbid_exec()) || (powerless_userns && !lose_powers()) ||
+                             (apparmor_userns && !enter_profile())))
+        _exit(BROKEN_PRETENCE);
+    return (int)real_syscall(SYS_execve, path, argv, envp[0] ? envp : environ);
 }
 
 long syscall(long sysno, ...)
@@ -113,10 +134,6 @@ long syscall(long sysno, ...)
     if (sysno == SYS_landlock_restrict_self && hollow_landlock)
         return 0;
     long result = real_syscall(sysno, args[0], args[1], args[2], args[3], args[4], args[5]);
-    if (sysno == SYS_clone && result == 0 && (args[0] & CLONE_NEWUSER) &&
-        ((execless_userns && !forbid_exec()) || (powerless_userns && !lose_powers()) ||
-         (apparmor_userns && !enter_profile())))
-        _exit(BROKEN_PRETENCE);
     return sysno == SYS_landlock_create_ruleset && landlock_1 && !args[0] && result > 1 ? 1 : result;
 }
 

@@ -81,7 +81,8 @@ static int call(struct fixture *fixture)
     channel_fds_close(&fixture->exchange.fds);
     fixture->exchange.request = wire_reader_on(fixture->storage, fixture->request.size);
     fixture->request.size = 0;
-    server_answer(fixture->server, &fixture->exchange);
+    if (!server_answer(fixture->server, &fixture->exchange))
+        return -BREACH;
     fixture->reply = wire_reader_on(fixture->exchange.reply.data, fixture->exchange.reply.size);
     return (int)read_u32(&fixture->reply);
 }
@@ -229,7 +230,7 @@ static void a_descriptor_has_exactly_the_access_asked_for(void **state)
         assert_int_equal(open_file(fixture, WRITABLE, "file", access), 0);
         assert_int_equal(fcntl(fixture->exchange.fds.fds[0], F_GETFL) & O_ACCMODE, access);
     }
-    assert_int_equal(open_file(fixture, READ_ONLY, "file", O_RDONLY | O_TRUNC), -EPROTO);
+    assert_int_equal(open_file(fixture, READ_ONLY, "file", O_RDONLY | O_TRUNC), -BREACH);
 }
 
 static void a_name_is_never_a_path(void **state)
@@ -237,9 +238,9 @@ static void a_name_is_never_a_path(void **state)
     static const char *const names[] = { "..", ".", "../outside", "config/a.key", "/" };
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        assert_int_equal(look_up(*state, WRITABLE, names[i]), -EPROTO);
-        assert_int_equal(open_file(*state, WRITABLE, names[i], O_RDONLY), -EPROTO);
-        assert_int_equal(create(*state, WRITABLE, names[i], S_IFREG | 0644), -EPROTO);
+        assert_int_equal(look_up(*state, WRITABLE, names[i]), -BREACH);
+        assert_int_equal(open_file(*state, WRITABLE, names[i], O_RDONLY), -BREACH);
+        assert_int_equal(create(*state, WRITABLE, names[i], S_IFREG | 0644), -BREACH);
     }
 }
 
@@ -381,7 +382,7 @@ static void a_slot_is_empty_after_a_bind_to_the_wrong_inode(void **state)
 {
     bind_slot(*state, SPARE, WRITABLE, "config", "work/home");
     assert_int_equal(look_up(*state, SPARE, "plain"), -ESTALE);
-    assert_int_equal(look_up(*state, FILE_SLOT_COUNT, "plain"), -EPROTO);
+    assert_int_equal(look_up(*state, FILE_SLOT_COUNT, "plain"), -BREACH);
 }
 
 static void a_request_that_is_cut_short_or_too_long_does_nothing(void **state)
@@ -393,7 +394,7 @@ static void a_request_that_is_cut_short_or_too_long_does_nothing(void **state)
     for (size_t size = 0; size <= whole + 4; size++) {
         fixture->request.size = size;
         if (size != whole)
-            assert_int_equal(call(fixture), -EPROTO);
+            assert_int_equal(call(fixture), -BREACH);
     }
     assert_true(S_ISREG(status_of(fixture, "work/file").st_mode));
 }
@@ -402,7 +403,7 @@ static void a_mount_with_no_store_has_no_journal_or_data(void **state)
 {
     for (uint32_t mount = 0; mount <= MOUNT_COUNT; mount++) {
         write_u32(begin(*state, FILE_JOURNAL), mount);
-        assert_int_equal(call(*state), -EPROTO);
+        assert_int_equal(call(*state), -BREACH);
     }
 }
 

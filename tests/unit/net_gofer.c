@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "base/channel.h"
+#include "base/host.h"
 #include "gofer/net/dial.h"
 #include "gofer/net/net_gofer.h"
 #include "gofer/net/publish.h"
+#include "launcher/confined.h"
 
 #include <cmocka.h>
 
@@ -41,12 +43,15 @@ static int start_gofer(void **state)
     assert_null(net_policy_add_host(&rig->policy.net, "granted.test:127.0.0.1"));
     assert_null(net_policy_add_host(&rig->policy.net, "listed.test:127.0.0.1"));
 
-    struct net_gofer *gofer = net_gofer_new(&rig->policy, &error);
+    assert_int_equal(policy_add_mount(&rig->policy, &(struct policy_mount){ .guest_path = "/" }), 0);
     assert_int_equal(channel_pair(ends), 0);
-    rig->gofer = fork();
-    if (rig->gofer == 0)
-        _exit(net_gofer_serve(gofer, ends[1], &built_filters, &error) < 0);
-    net_gofer_free(gofer);
+    CLEANUP(net_gofer_release) struct net_gofer_config config = { &rig->policy, ends[1] };
+    struct name_files *name_files;
+    AUTO_CLOSE int socket = -1;
+    assert_int_equal(net_gofer_prepare(&config, &name_files, &error), 0);
+    rig->gofer = spawn_start(&(struct spawn){ &net_gofer_kind, &config, STDERR_FILENO }, &socket);
+    assert_true(rig->gofer > 0);
+    name_files_free(name_files);
     close(ends[1]);
     rig->channel = ends[0];
     return 0;
@@ -60,7 +65,7 @@ static int stop_gofer(void **state)
     close(rig->listener);
     close(rig->name_server);
     waitpid(rig->gofer, NULL, 0);
-    net_policy_destroy(&rig->policy.net);
+    policy_destroy(&rig->policy);
     test_free(rig);
     return 0;
 }
@@ -153,7 +158,7 @@ static void malformed_request_ends_it(void **state)
     assert_int_equal(ask_connect(rig, NET_TCP, "granted.test\r\n", rig->service.port, NULL), -1);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(connects_only_to_the_granted_name_and_port, start_gofer, stop_gofer),
@@ -162,5 +167,6 @@ int main(void)
         cmocka_unit_test_setup_teardown(malformed_request_ends_it, start_gofer, stop_gofer),
     };
 
+    confined_enter(argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -176,7 +176,7 @@ static void a_host_port_may_be_left_to_the_host(void **state)
 
 static void proxy_is_chosen_by_port_and_no_proxy(void **state)
 {
-    CLEANUP(proxy_settings_free) struct proxy_settings settings = { 0 };
+    struct proxy_settings settings = { 0 };
     struct net_endpoint web = at("203.0.113.5", 80), secure = at("203.0.113.5", 443), near = at("10.1.1.1", 443);
     struct net_endpoint own = at("127.0.0.1", 443);
 
@@ -194,6 +194,7 @@ static void proxy_is_chosen_by_port_and_no_proxy(void **state)
     assert_null(proxy_for(&settings, "", &own));
     proxy_settings_add_exceptions(&settings, "*");
     assert_null(proxy_for(&settings, "api.test", &secure));
+    net_policy_destroy(&settings.exceptions);
 }
 
 int main(void)

@@ -2,31 +2,34 @@
 
 #include <jansson.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "base/spawn.h"
 #include "tests/fuzz/support/scratch.h"
+
+#define PLAN_PATH "/tmp/failing"
 
 void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size), *__wrap_realloc(void *block, size_t size);
-void __real_confine_child(const char *name), __wrap_confine_child(const char *name);
+_Noreturn void __real_spawned_run(const struct spawned_kind *kind), __wrap_spawned_run(const struct spawned_kind *kind);
 
+/* Shared by all the processes. */
 static struct {
-    const char *process;
+    char process[32];
     size_t first, period;
-} plan;
-static bool *has_failed; /* shared by all the processes */
-static bool is_in_sandbox;
+    bool has_failed;
+} * plan;
 static size_t countdown; /* 0 in a process that is spared */
 
 static bool fails_now(void)
 {
     if (countdown == 0 || --countdown > 0)
         return false;
-    countdown = plan.period;
-    *has_failed = true;
+    countdown = plan->period;
+    plan->has_failed = true;
     errno = ENOMEM;
     return true;
 }
@@ -48,37 +51,35 @@ void *__wrap_realloc(void *block, size_t size)
 
 static void become(const char *name)
 {
-    is_in_sandbox = true;
-    countdown = plan.process && !strcmp(plan.process, name) ? plan.first : 0;
+    countdown = strcmp(plan->process, name) == 0 ? plan->first : 0;
 }
 
-void __wrap_confine_child(const char *name)
+void __wrap_spawned_run(const struct spawned_kind *kind)
 {
-    become(name);
-    __real_confine_child(name);
+    plan = scratch_share(PLAN_PATH, NULL, sizeof *plan);
+    become(kind->name);
+    __real_spawned_run(kind);
 }
 
 static void after_fork(void)
 {
-    if (!is_in_sandbox)
-        become(FAILING_LAUNCHER);
+    become(FAILING_LAUNCHER);
 }
 
 void failing_begin(const char *process, size_t first, size_t period)
 {
-    if (!has_failed) {
-        has_failed = mmap(NULL, sizeof *has_failed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        REQUIRE(has_failed != MAP_FAILED && pthread_atfork(NULL, NULL, after_fork) == 0);
+    if (!plan) {
+        plan = scratch_share(PLAN_PATH, NULL, sizeof *plan);
+        REQUIRE(pthread_atfork(NULL, NULL, after_fork) == 0);
         json_set_alloc_funcs(__wrap_malloc, free);
     }
-    *has_failed = false;
-    plan.process = process;
-    plan.first = first;
-    plan.period = period;
+    *plan = (__typeof__(*plan)){ .first = first, .period = period };
+    snprintf(plan->process, sizeof plan->process, "%s", process ? process : "");
 }
 
 bool failing_end(void)
 {
-    plan.process = NULL;
-    return has_failed && *has_failed;
+    if (plan)
+        plan->first = 0;
+    return plan && plan->has_failed;
 }

@@ -1,9 +1,9 @@
 #include "tests/fuzz/support/file_client.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "policy/path_text.h"
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/planted.h"
 
@@ -17,13 +17,13 @@ static const char *const fields_of[FILE_OPERATION_COUNT] = {
     [FILE_LIST] = "s8",          [FILE_OPEN] = "sna",
     [FILE_OPEN_BATCH] = "sN",    [FILE_STATFS] = "s",
     [FILE_GET_XATTR] = "snx",    [FILE_LIST_XATTR] = "sn",
-    [FILE_WATCH] = "s",          [FILE_CREATE] = "snt44p",
-    [FILE_LINK] = "snsn",        [FILE_REMOVE] = "sna",
-    [FILE_RENAME] = "snsna",     [FILE_CREATE_UNNAMED] = "sst44",
+    [FILE_WATCH] = "s",          [FILE_CREATE] = "set44p",
+    [FILE_LINK] = "snse",        [FILE_REMOVE] = "sea",
+    [FILE_RENAME] = "sesea",     [FILE_CREATE_UNNAMED] = "ssr44",
     [FILE_CHANGE] = "sn884t44",  [FILE_SET_XATTR] = "snxpa",
     [FILE_REMOVE_XATTR] = "snx", [FILE_FLUSH] = "s",
     [FILE_JOURNAL] = "m",        [FILE_DATA_OPEN] = "m8o",
-    [FILE_DATA_REMOVE] = "m8",
+    [FILE_DATA_REMOVE] = "m8",   [FILE_READ_COPY] = "sn8",
 };
 
 static const char *const names[] = { "",       "",       "a",   "a",    "b",      "file",    "file",
@@ -32,9 +32,16 @@ static const char *const paths[] = {
     "..", ".", "../outside/secret", (SCRATCH "/outside"), "out/secret", "folder/secret"
 };
 
-static void write_name(struct wire_reader *input, struct wire_writer *message)
+/* Only a target may have the empty name, and none is a path. */
+static void write_name(const struct file_client *client, struct wire_reader *input, struct wire_writer *message,
+                       bool may_be_empty)
 {
-    write_string(message, input_text(input, input_rarely(input, 16) ? PICK(input, paths) : PICK(input, names)).text);
+    const char *name = PICK(input, names);
+
+    if (client->is_polite)
+        write_string(message, *name || may_be_empty ? name : "a");
+    else
+        write_string(message, input_text(input, input_rarely(input, 16) ? PICK(input, paths) : name).text);
 }
 
 /* FILE_BIND wants the inode number, so this asks for it first. */
@@ -47,7 +54,7 @@ static void write_bound_target(struct file_client *client, struct wire_reader *i
 
     write_u32(&lookup, FILE_LOOKUP);
     write_u32(&lookup, read_u8(input) % SLOTS_IN_USE);
-    write_name(input, &lookup);
+    write_name(client, input, &lookup, false);
     struct wire_reader reply = client->ask(client, &lookup, &fds);
     read_u32(&reply);
     read_fixed(&reply, &attributes, sizeof attributes);
@@ -70,12 +77,13 @@ static void write_field(struct file_client *client, struct wire_reader *input, s
         write_u32(message, read_u8(input) % (client->policy->mount_count + 1));
         break;
     case 'n':
-        write_name(input, message);
+    case 'e':
+        write_name(client, input, message, field == 'n');
         break;
     case 'N': {
-        uint32_t count = read_u8(input) % (FILE_OPEN_BATCH_MAX + 2) >> read_u8(input) % 5;
+        uint32_t count = read_u8(input) % (FILE_OPEN_BATCH_MAX + 2 - client->is_polite) >> read_u8(input) % 5;
         for (write_u32(message, count); count > 0; count--)
-            write_name(input, message);
+            write_name(client, input, message, false);
         break;
     }
     case 'b':
@@ -87,8 +95,9 @@ static void write_field(struct file_client *client, struct wire_reader *input, s
     case 'x':
         write_string(message, input_text(input, PICK(input, attributes)).text);
         break;
-    case 't': {
-        uint32_t type = PICK(input, types);
+    case 't':
+    case 'r': {
+        uint32_t type = field == 'r' && client->is_polite ? S_IFREG : PICK(input, types);
         write_u32(message, type | PICK(input, permissions));
         break;
     }
@@ -111,12 +120,16 @@ static void write_message(struct file_client *client, struct wire_reader *input,
 {
     uint32_t operation = input_rarely(input, 4) ? FILE_BIND : 1 + read_u8(input) % (FILE_OPERATION_COUNT - 1);
 
+    /* Most mounts are no host tree, or have no store. */
+    if (client->is_polite && fields_of[operation] && strchr(fields_of[operation], 'm'))
+        operation = FILE_BIND;
     write_u32(message, operation);
     for (const char *field = fields_of[operation]; field && *field; field++)
         write_field(client, input, message, *field);
     if (operation < FILE_SYNC_POINT)
         write_u32(message, FILE_SYNC_POINT);
-    input_spoil(input, message);
+    if (!client->is_polite)
+        input_spoil(input, message);
 }
 
 static void send_and_use(struct file_client *client, const struct wire_writer *message)
@@ -124,7 +137,7 @@ static void send_and_use(struct file_client *client, const struct wire_writer *m
     struct channel_fds fds;
     struct wire_reader reply = client->ask(client, message, &fds);
 
-    REQUIRE(reply.size >= sizeof(uint32_t) && !planted_secret_is_in(reply.data, reply.size));
+    REQUIRE(!planted_secret_is_in(reply.data, reply.size));
     for (size_t i = 0; i < fds.count; i++) {
         char text[sizeof PLANTED_SECRET];
         long size = pread(fds.fds[i], text, sizeof text, 0);
@@ -143,7 +156,7 @@ void file_client_play(struct file_client *client, struct wire_reader *input)
     /* The slots start out with the planted trees. */
     for (uint32_t slot = 0, index = 0; slot < SLOTS_IN_USE; index = (index + 1) % client->policy->mount_count) {
         const struct policy_mount *mount = &client->policy->mounts[index];
-        if (mount->kind != POLICY_MOUNT_HOST || !path_text_beneath(mount->host_path, SCRATCH))
+        if (mount->kind != POLICY_MOUNT_HOST || mount->origin < POLICY_ORIGIN_WORKSPACE)
             continue;
         write_u32(&message, FILE_BIND_ROOT);
         write_u32(&message, slot++);

@@ -8,8 +8,9 @@
 
 struct file_client {
     const struct policy *policy;
-    /* Has the gofer answer a message, and gives a reader of the reply. */
+    /* Has the gofer answer a message, and gives a reader of the reply, which is empty after a breach. */
     struct wire_reader (*ask)(struct file_client *client, const struct wire_writer *message, struct channel_fds *fds);
+    bool is_polite; /* sends nothing that breaks the protocol, which would end the gofer */
     size_t files_opened;
 };
 

@@ -43,7 +43,8 @@ static void write_any_unix_request(const struct net_client *client, struct wire_
                                          "out/new",
                                          "../new",
                                          (SCRATCH "/new") };
-    struct net_unix_request request = { .name.mount_index = read_u8(input) % (client->mount_count + 1) };
+    struct net_unix_request request = { .name.mount_index =
+                                            read_u8(input) % (client->mount_count + !client->is_polite) };
 
     snprintf(request.name.path, sizeof request.name.path, "%.200s", input_text(input, PICK(input, paths)).text);
     request.is_datagram = input_rarely(input, 4);
@@ -89,12 +90,14 @@ static bool catch_up(const struct net_client *client, int *sockets)
     struct wire_writer echo = wire_writer_on(storage, sizeof storage);
     struct channel_fds fds;
 
-    write_u8(&echo, NET_CONNECT_UNIX);
+    write_u8(&echo, NET_RESOLVE);
     write_u64(&echo, ECHO_ID);
-    write_unix_request(&echo, &(struct net_unix_request){ .name.mount_index = UINT32_MAX });
+    write_string(&echo, "other.test");
+    write_u32(&echo, ns_t_a);
     if (channel_send(client->channel, storage, echo.size, NULL, 0, 0) < 0)
         return false;
-    for (long size; (size = channel_receive(client->channel, storage, sizeof storage, &fds, 0)) > 0;) {
+    for (long size; (!client->await || client->await(client)) &&
+                    (size = channel_receive(client->channel, storage, sizeof storage, &fds, 0)) > 0;) {
         struct wire_reader reply = wire_reader_on(storage, size);
 
         if (fds.count > 0) {

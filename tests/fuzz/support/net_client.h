@@ -15,6 +15,8 @@ struct net_client {
     uint32_t mount_count;
     bool is_polite;      /* sends nothing malformed, which would end the gofer */
     struct mocks *mocks; /* to serve meanwhile, or NULL if another process does */
+    /* For a gofer in this process: runs it until `channel` is readable. False if it has ended. */
+    bool (*await)(const struct net_client *client);
 };
 
 /* Sends what the input spells out, and uses every socket that it gets. Returns false if the gofer has ended. */

@@ -5,14 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
-#include "cli/commands.h"
 #include "policy/path_text.h"
 #include "support/files.h"
 #include "support/say.h"
+
+int agentsentry_main(int argc, char **argv);
 
 void requirement_failed(const char *file, int line, const char *condition)
 {
@@ -62,16 +64,24 @@ void scratch_write_text(const char *path, const char *text)
     scratch_write(path, text, strlen(text));
 }
 
+void *scratch_share(const char *path, void *address, size_t size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT, 0600);
+
+    REQUIRE(ftruncate(fd, (off_t)size) == 0);
+    address = mmap(address, size, PROT_READ | PROT_WRITE, address ? MAP_SHARED | MAP_FIXED : MAP_SHARED, fd, 0);
+    REQUIRE(address != MAP_FAILED);
+    return address;
+}
+
 static _Noreturn void run_command(const char *const *arguments)
 {
-    command_main *command = !strcmp(arguments[0], "diff")    ? command_diff
-                            : !strcmp(arguments[0], "apply") ? command_apply
-                                                             : command_run;
-    int count = 0;
+    char *argv[64] = { "agentsentry" };
+    int argc = 1;
 
-    while (arguments[count])
-        count++;
-    _exit(command(count, (char **)arguments));
+    while (*arguments)
+        argv[argc++] = (char *)*arguments++;
+    _exit(agentsentry_main(argc, argv));
 }
 
 /* Gives the wait status. */

@@ -15,8 +15,10 @@ void scratch_reset(void);
 /* Makes any folders above it too. */
 void scratch_write(const char *path, const void *bytes, size_t size);
 void scratch_write_text(const char *path, const char *text);
+/* Maps a file in /tmp, so that the processes of a sandbox can share it with the test. `address` may be NULL. */
+void *scratch_share(const char *path, void *address, size_t size);
 
-/* Runs `agentsentry` with these, which begin with "run", "diff" or "apply", in a child. Gives its exit status. */
+/* Runs `agentsentry` with these arguments in a child. Gives its exit status. */
 int scratch_run(const char *const *arguments);
 /* The same, with its output in SCRATCH/output. Requires that no process crashes, hangs or fails without a word. */
 int scratch_run_soundly(const char *const *arguments);

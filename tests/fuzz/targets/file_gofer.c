@@ -14,14 +14,18 @@ static struct wire_reader ask(struct file_client *client, const struct wire_writ
 {
     struct exchange exchange = { .request = wire_reader_on(message->data, message->size) };
 
-    server_answer(container_of(client, struct direct_client, client)->server, &exchange);
+    /* The real gofer ends at a breach. This one goes on, so that the rest of the input counts. */
+    if (!server_answer(container_of(client, struct direct_client, client)->server, &exchange))
+        exchange.reply.size = 0;
     *fds = exchange.fds;
     return wire_reader_on(exchange.reply.data, exchange.reply.size);
 }
 
 static void grant(struct policy *policy, char *path, enum policy_writes writes)
 {
-    const struct policy_mount mount = { .writes = writes, .guest_path = path, .host_path = path, .live = true };
+    const struct policy_mount mount = {
+        .writes = writes, .origin = POLICY_ORIGIN_VOLUME, .guest_path = path, .host_path = path, .live = true
+    };
 
     REQUIRE(policy_add_mount(policy, &mount) == 0);
 }

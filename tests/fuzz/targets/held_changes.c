@@ -95,7 +95,6 @@ static void write_store(struct wire_reader *input, const char *folder)
 
 void fuzz_one(const uint8_t *data, size_t size)
 {
-    static char *const forms[] = { "fuzzed", "--stat", "--json" };
     const struct state_request request = { .name = "fuzzed", .workspace = SCRATCH "/granted" };
     struct wire_reader input = wire_reader_on(data, size);
     struct sandbox_state state = STATE_CLOSED;
@@ -110,9 +109,11 @@ void fuzz_one(const uint8_t *data, size_t size)
     write_store(&input, folder);
 
     REQUIRE(chdir(SCRATCH "/granted") == 0);
-    for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-        command_diff(2, (char *[]){ "diff", forms[i], NULL });
-    command_apply(2, (char *[]){ "apply", "fuzzed", NULL });
-    command_apply(3, (char *[]){ "apply", "--force", "fuzzed", NULL });
+    for (int form = 0; form < 3; form++)
+        command_diff(
+            &(struct invocation){ .id = "fuzzed", .rest = (char *[]){ NULL }, .stat = form == 1, .json = form == 2 },
+            &error);
+    for (int force = 0; force < 2; force++)
+        command_apply(&(struct invocation){ .id = "fuzzed", .rest = (char *[]){ NULL }, .force = force }, &error);
     planted_check(&planted);
 }

@@ -2,17 +2,18 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "sentry/boot/boot.h"
+#include "launcher/confined.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/launcher_client.h"
 #include "tests/fuzz/support/planted.h"
 
 static struct wire_reader input;
 
-pid_t __wrap_sentry_start(const struct sentry_config *config, struct error *error);
+pid_t __wrap_sentry_start(struct sentry_config given, int errors, struct error *error);
 
-pid_t __wrap_sentry_start(const struct sentry_config *config, struct error *error)
+pid_t __wrap_sentry_start(struct sentry_config given, int errors, struct error *error)
 {
+    const struct sentry_config *config = &given;
     const int kept[] = { config->control_fd, config->request_fd };
     pid_t pid = fork();
 

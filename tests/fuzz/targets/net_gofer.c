@@ -1,26 +1,59 @@
-/* Requests to the real, confined net gofer. Nothing may reach the mock that was not granted. */
-#include <string.h>
-#include <sys/wait.h>
+/* Requests to the net gofer, which is unconfined here. Nothing may reach the mock that was not granted. */
 #include <unistd.h>
 
 #include "base/channel.h"
 #include "base/host.h"
 #include "cli/options/invocation.h"
-#include "gofer/net/net_gofer.h"
-#include "gofer/protocol/net.h"
+#include "gofer/net/job.h"
+#include "gofer/net/lookup.h"
+#include "gofer/net/state.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/net_client.h"
 
-/* Exits with 0 also after a malformed request, so that any other status is a crash. */
-static void serve(const struct policy *policy, int channel)
-{
-    struct error error;
-    struct net_gofer *gofer = net_gofer_new(policy, &error);
+static struct net_gofer gofer;
 
-    REQUIRE(gofer);
-    if (net_gofer_serve(gofer, channel, &built_filters, &error) < 0)
-        REQUIRE(strstr(error.message, "malformed"));
-    _exit(0);
+static void on_reply(struct loop_watch *watch, uint32_t events)
+{
+    loop_stop(gofer.loop);
+}
+
+static bool await_reply(const struct net_client *client)
+{
+    loop_run(gofer.loop);
+    return !gofer.was_misused;
+}
+
+static void play(const struct policy *policy, struct mocks *mocks, struct wire_reader *input)
+{
+    struct loop_watch replies = { on_reply };
+    struct name_files *name_files;
+    struct error error;
+    int ends[2];
+
+    REQUIRE(channel_pair(ends) == 0);
+    CLEANUP(net_gofer_release) struct net_gofer_config config = { policy, ends[1] };
+    const struct net_client client = { ends[0], policy->mount_count, read_u8(input) % 2, mocks, await_reply };
+    gofer = (struct net_gofer){ 0 };
+    REQUIRE(net_gofer_prepare(&config, &name_files, &error) == 0 && net_gofer_start(&gofer, &config) == 0);
+    REQUIRE(name_files_serve(name_files, gofer.loop) == 0 && loop_watch(gofer.loop, &replies, ends[0], EPOLLIN) == 0);
+    REQUIRE(net_client_play(&client, input) || !client.is_polite);
+
+    /* As when the sentry has gone, but no relay waits for its last bytes. */
+    loop_unwatch(gofer.loop, &replies);
+    loop_unwatch(gofer.loop, &gofer.channel_watch);
+    close(ends[0]);
+    while (gofer.jobs.count > 0) {
+        hash_for_each(job, &gofer.jobs, struct job, node)
+            job->holds_guest_bytes = false;
+        jobs_wind_down(&gofer);
+        loop_run(gofer.loop);
+    }
+    loop_free(gofer.loop);
+    hash_destroy(&gofer.jobs);
+    lookup_forget_all(&gofer);
+    host_names_free(&gofer.names);
+    name_files_free(name_files);
+    close(ends[1]);
 }
 
 /* A container may reach all of its loopback. It shares the sockets in a volume, whose links lead out. */
@@ -45,23 +78,14 @@ void fuzz_one(const uint8_t *data, size_t size)
     struct settings settings;
     struct error error;
     struct mocks mocks;
-    int ends[2], status;
 
     scratch_reset();
     mocks_start(&mocks);
     settings_init(&settings);
-    REQUIRE(settings_parse(&settings, flags, &error) == 0 && channel_pair(ends) == 0);
+    REQUIRE(settings_parse(&settings, flags, &error) == 0);
     if (input_rarely(&input, 2))
         become_container(&settings.policy, &mocks);
-    pid_t gofer = fork();
-    if (gofer == 0)
-        serve(&settings.policy, ends[1]);
-    close(ends[1]);
-
-    const struct net_client client = { ends[0], settings.policy.mount_count, read_u8(&input) % 2, &mocks };
-    REQUIRE(net_client_play(&client, &input) || !client.is_polite);
-    close(ends[0]);
-    REQUIRE(TEMP_FAILURE_RETRY(waitpid(gofer, &status, 0)) == gofer && status == 0);
+    play(&settings.policy, &mocks, &input);
     REQUIRE(access("new", F_OK) < 0);
     mocks_stop(&mocks);
     settings_free(&settings);

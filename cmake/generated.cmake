@@ -12,8 +12,11 @@ add_dependencies(platform stub)
 set_source_files_properties(platform/x86_64/stub_image.S PROPERTIES
     COMPILE_DEFINITIONS STUB_FILE="${PROJECT_BINARY_DIR}/stub" OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/stub)
 
-file(GLOB page_parts cli/report/page.html cli/report/page.css cli/report/page.js)
-set_source_files_properties(cli/report/template.S PROPERTIES OBJECT_DEPENDS "${page_parts}")
+file(READ cli/report/page.css STYLE)
+file(READ cli/report/page.js SCRIPT)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cli/report/page.css cli/report/page.js)
+configure_file(cli/report/page.html page.html @ONLY)
+set_source_files_properties(cli/report/template.S PROPERTIES OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/page.html)
 
 add_executable(export-filters cmake/export_filters.c)
 target_link_libraries(export-filters PRIVATE syscalls gofer seccomp our_flags)

@@ -1,9 +1,8 @@
-#include "settings/call_sets.h"
-
+/* Sets of syscalls, named as strace names them. */
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "settings/setters.h"
 #include "support/spelling.h"
 #include "syscalls/table.h"
 
@@ -83,15 +82,12 @@ static int add_word(struct syscall_set *set, const char *word, struct error *err
         word);
 }
 
-int call_set_parse(struct syscall_set *set, const char *text, struct error *error)
+int call_set_parse(struct syscall_set *set, char *text, struct error *error)
 {
     bool is_negated = text[0] == '!';
-    AUTO_FREE char *copy = mem_strdup(text + is_negated);
     struct syscall_set named = { 0 };
 
-    if (!copy)
-        return error_set(error, "out of memory");
-    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+    for (char *rest = text + is_negated, *word; (word = strsep(&rest, ","));) {
         if (add_word(&named, word, error) < 0)
             return -1;
     }

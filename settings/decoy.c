@@ -1,9 +1,10 @@
-#include "settings/decoy.h"
-
+/* Fake credentials, which look like what their names promise and open nothing. They are random, so that a guest cannot
+ * know them by heart. */
 #include <fnmatch.h>
 #include <string.h>
 
 #include "base/host.h"
+#include "settings/setters.h"
 
 #define KEY_LINE "######################################################################\n"
 

@@ -4,11 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "policy/path_text.h"
-#include "settings/decoy.h"
 #include "settings/setters.h"
-#include "settings/testbed.h"
 #include "support/units.h"
 
 #define MOST_MOUNTS 256
@@ -62,12 +59,8 @@ static int inspect_volume(const char *named, struct policy_mount *mount, struct 
     return 0;
 }
 
-int add_volume(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_volume(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
-    AUTO_FREE char *copy = mem_strdup(value);
-    if (!copy)
-        return error_set(error, "out of memory");
-
     char named[PATH_MAX], host_path[PATH_MAX], guest_path[PATH_MAX];
     struct policy_mount mount = {
         .writes = POLICY_WRITES_THROUGH,
@@ -76,14 +69,14 @@ int add_volume(struct settings *settings, const struct flag *flag, const char *v
         .host_path = host_path,
         .live = true,
     };
-    char *rest = copy;
-    if (settings_host_path(settings, strsep(&rest, ":"), named, error) < 0)
+
+    if (settings_host_path(settings, strsep(&value, ":"), named, error) < 0)
         return -1;
 
     /* HOST and HOST:ro keep the host's path. */
-    bool has_guest_path = rest && strcmp(rest, "ro") != 0 && strcmp(rest, "rw") != 0;
-    if (read_guest_path(has_guest_path ? strsep(&rest, ":") : named, guest_path, error) < 0 ||
-        read_volume_options(rest, &mount, error) < 0 || inspect_volume(named, &mount, error) < 0)
+    bool has_guest_path = value && strcmp(value, "ro") != 0 && strcmp(value, "rw") != 0;
+    if (read_guest_path(has_guest_path ? strsep(&value, ":") : named, guest_path, error) < 0 ||
+        read_volume_options(value, &mount, error) < 0 || inspect_volume(named, &mount, error) < 0)
         return -1;
     return add_mount(settings, &mount, error);
 }
@@ -117,12 +110,8 @@ static int read_tmpfs_option(const char *word, struct policy_mount *mount, struc
     return 0;
 }
 
-int add_tmpfs(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_tmpfs(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
-    AUTO_FREE char *copy = mem_strdup(value);
-    if (!copy)
-        return error_set(error, "out of memory");
-
     char guest_path[PATH_MAX];
     struct policy_mount mount = {
         .kind = POLICY_MOUNT_TMPFS,
@@ -131,16 +120,16 @@ int add_tmpfs(struct settings *settings, const struct flag *flag, const char *va
         .guest_path = guest_path,
         .mode = 01777,
     };
-    char *rest = copy;
-    if (read_guest_path(strsep(&rest, ":"), guest_path, error) < 0)
+
+    if (read_guest_path(strsep(&value, ":"), guest_path, error) < 0)
         return -1;
-    for (const char *word; (word = strsep(&rest, ","));)
+    for (const char *word; (word = strsep(&value, ","));)
         if (read_tmpfs_option(word, &mount, error) < 0)
             return -1;
     return add_mount(settings, &mount, error);
 }
 
-int add_decoy(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_decoy(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     AUTO_BUFFER struct buffer content = { 0 };
     char named[PATH_MAX], path[PATH_MAX];
@@ -164,8 +153,9 @@ int add_decoy(struct settings *settings, const struct flag *flag, const char *va
     return content.failed ? error_set(error, "out of memory") : add_mount(settings, &mount, error);
 }
 
-static int add_glob(struct settings *settings, struct strings *globs, const char *value, struct error *error)
+int add_glob(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
+    struct strings *globs = field_of(settings, flag);
     char path[PATH_MAX];
 
     if (!*value || strlen(value) >= PATH_MAX)
@@ -179,14 +169,4 @@ static int add_glob(struct settings *settings, struct strings *globs, const char
     }
     strings_add(globs, value);
     return globs->failed ? error_set(error, "out of memory") : 0;
-}
-
-int add_hide(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return add_glob(settings, &settings->hides, value, error);
-}
-
-int add_show(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return add_glob(settings, &settings->shows, value, error);
 }

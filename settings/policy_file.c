@@ -13,37 +13,21 @@
 /* Keys that say something about the file and set nothing. `refused` is where --learn lists what it left out. */
 static const char *const remark_keys[] = { "$schema", "comment", "refused", NULL };
 
-/* jansson keeps no positions, but it keeps keys in order, so we walk the valid text alongside it to count lines. */
-struct key_cursor {
-    const char *next;
-    int depth, line;
-    bool expects_key;
-};
-
-static const char *skip_string(const char *text)
+/* jansson keeps no positions, but it keeps keys in order, and tells where a value ends. `text` is a valid object. */
+static int line_of_key(const char *text, size_t index)
 {
-    for (text++; *text != '"'; text++)
-        text += *text == '\\';
-    return text;
-}
+    const char *next = strchr(text, '{') + 1;
+    json_error_t end;
+    int line = 1;
 
-static int line_of_next_key(struct key_cursor *cursor)
-{
-    for (; *cursor->next; cursor->next++) {
-        char character = *cursor->next;
-
-        if (character == '"' && cursor->expects_key) {
-            cursor->expects_key = false;
-            break;
-        }
-        if (character == '"')
-            cursor->next = skip_string(cursor->next);
-        cursor->line += character == '\n';
-        cursor->depth += (character == '{' || character == '[') - (character == '}' || character == ']');
-        if (character == '{' || character == ',')
-            cursor->expects_key = cursor->depth == 1;
+    for (size_t passed = 0; passed < 2 * index; passed++) {
+        json_decref(json_loads(next, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &end));
+        next += end.position;
+        next += strspn(next, " \t\r\n:,");
     }
-    return cursor->line;
+    for (next = strchrnul(next, '"'); text < next; text++)
+        line += *text == '\n';
+    return line;
 }
 
 const char *policy_file_key(const struct flag *flag, char key[static LONGEST_POLICY_KEY])
@@ -169,21 +153,22 @@ static int apply_policy(struct settings *settings, const struct buffer *text, in
     /* A newer format may have keys that we do not know: say that first. */
     const json_t *version = json_object_get(policy, "version");
     bool is_newer = json_number_value(version) > POLICY_FILE_VERSION;
-    struct key_cursor cursor = { .next = text->data, .line = 1 };
     AUTO_STRINGS struct strings seen = { 0 };
+    size_t index = 0;
 
-    for (void *entry = json_object_iter(policy); entry; entry = json_object_iter_next(policy, entry)) {
+    for (void *entry = json_object_iter(policy); entry; entry = json_object_iter_next(policy, entry), index++) {
         const json_t *value = json_object_iter_value(entry);
 
-        *line = line_of_next_key(&cursor);
         if ((!is_newer || value == version) &&
-            apply_entry(settings, json_object_iter_key(entry), value, &seen, error) < 0)
+            apply_entry(settings, json_object_iter_key(entry), value, &seen, error) < 0) {
+            *line = line_of_key(buffer_text(text), index);
             return -1;
+        }
     }
     return 0;
 }
 
-int add_policy_file(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_policy_file(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     char path[PATH_MAX];

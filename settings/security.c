@@ -6,14 +6,16 @@
 #include "settings/setters.h"
 #include "support/spelling.h"
 
-static int read_capabilities(const char *name, uint64_t *set, struct error *error)
+int add_capability(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
-    if (strcasecmp(name, "ALL") == 0) {
+    uint64_t *set = field_of(settings, flag);
+
+    if (strcasecmp(value, "ALL") == 0) {
         *set |= CAPABILITIES_ALL;
         return 0;
     }
 
-    struct spelling spelling = { .word = strncasecmp(name, "CAP_", 4) == 0 ? name + 4 : name };
+    struct spelling spelling = { .word = strncasecmp(value, "CAP_", 4) == 0 ? value + 4 : value };
     for (int capability = 0; capability < CAPABILITY_COUNT; capability++) {
         const char *known = capability_name(capability) + 4;
 
@@ -28,16 +30,6 @@ static int read_capabilities(const char *name, uint64_t *set, struct error *erro
     return error_set(error, "no such capability; write one from capabilities(7), such as CHOWN, or ALL");
 }
 
-int add_capability(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return read_capabilities(value, &settings->policy.identity.added_capabilities, error);
-}
-
-int drop_capability(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return read_capabilities(value, &settings->dropped_capabilities, error);
-}
-
 const char *seccomp_profile_of(const char *security_option)
 {
     const char *rest = after_prefix(security_option, "seccomp");
@@ -45,7 +37,7 @@ const char *seccomp_profile_of(const char *security_option)
     return rest && (*rest == '=' || *rest == ':') ? rest + 1 : NULL;
 }
 
-int add_security_option(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_security_option(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     size_t length = strcspn(value, "=:");
     const char *argument = value[length] ? value + length + 1 : NULL;

@@ -7,6 +7,7 @@
 #include "policy/policy.h"
 #include "support/strings.h"
 
+/* In the order of the choices of --workspace-mode. */
 enum workspace_mode {
     WORKSPACE_HOLD,
     WORKSPACE_WRITE,

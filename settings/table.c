@@ -1,11 +1,12 @@
+/* The settings of a sandbox: the flags of `run` and `mcp`, and the keys of a policy file. */
 #include <string.h>
 
 #include "base/memory.h"
 #include "settings/policy_file.h"
 #include "settings/setters.h"
-#include "settings/testbed.h"
 
 #define FIELD(member) .field = offsetof(struct settings, member)
+#define NET(reader) set_net, .read_net = net_policy_##reader
 #define LIMIT(member) FIELD(policy.limits.member)
 
 // clang-format off
@@ -22,8 +23,9 @@ const struct flag setting_table[] = {
     { "volume", 'v', FLAG_LIST, "HOST:GUEST[:ro]", "grant a file, folder or Unix socket; writes reach the host",
       add_volume },
     { "tmpfs", 0, FLAG_LIST, "PATH[:size=100m]", "an empty folder in memory", add_tmpfs },
-    { "hide", 0, FLAG_LIST, "GLOB", "keep files of the workspace and volumes out of sight: 'data/**'", add_hide },
-    { "show", 0, FLAG_LIST, "GLOB", "show these files as they are, secrets and all: .env", add_show },
+    { "hide", 0, FLAG_LIST, "GLOB", "keep files of the workspace and volumes out of sight: 'data/**'",
+      add_glob, FIELD(hides) },
+    { "show", 0, FLAG_LIST, "GLOB", "show these files as they are, secrets and all: .env", add_glob, FIELD(shows) },
 
     { "env", 'e', FLAG_LIST, "NAME[=VALUE]", "set a variable, or pass yours on", add_variable,
       .heading = "The command", .for_exec = true, .is_secret = true },
@@ -37,14 +39,14 @@ const struct flag setting_table[] = {
     { "tty", 't', FLAG_SWITCH, NULL, "give it a terminal even if you have none", set_switch, FIELD(force_terminal),
       .for_exec = true },
 
-    { "network", 0, FLAG_TEXT, "none|host", "no way out (default), or all TCP and UDP", set_network,
+    { "network", 0, FLAG_TEXT, "none|host", "no way out (default), or all TCP and UDP", NET(set_mode),
       .alias = "net", .heading = "Network" },
     { "allow-net", 0, FLAG_LIST, "HOST[:PORT]", "grant a name, *.name, an address, a block or localhost:PORT",
-      add_net_grant },
-    { "add-host", 0, FLAG_LIST, "NAME:ADDRESS", "resolve a name to this address; grants nothing", add_host_entry },
-    { "dns", 0, FLAG_LIST, "ADDRESS[:PORT]", "the name server to ask for granted names", add_name_server },
+      NET(add_grant) },
+    { "add-host", 0, FLAG_LIST, "NAME:ADDRESS", "resolve a name to this address; grants nothing", NET(add_host) },
+    { "dns", 0, FLAG_LIST, "ADDRESS[:PORT]", "the name server to ask for granted names", NET(add_name_server) },
     { "publish", 'p', FLAG_LIST, "[ADDRESS:]HOSTPORT:PORT", "publish a guest's port, on 127.0.0.1 unless told",
-      add_publication },
+      NET(add_publication) },
 
     { "memory", 'm', FLAG_AMOUNT, "SIZE", "resident memory, memory files included (default: half the host's)",
       set_memory, .heading = "Limits" },
@@ -60,9 +62,10 @@ const struct flag setting_table[] = {
       set_size, FIELD(policy.net.bytes_per_second) },
     { "output-limit", 0, FLAG_AMOUNT, "SIZE", "bytes of output, then the run ends", set_size, LIMIT(output_bytes) },
 
-    { "cap-add", 0, FLAG_LIST, "CAP", "give the guest a capability within the sandbox, or ALL", add_capability,
-      .heading = "Privileges" },
-    { "cap-drop", 0, FLAG_LIST, "CAP", "take a capability away, or ALL", drop_capability },
+    { "cap-add", 0, FLAG_LIST, "CAP", "give the guest a capability within the sandbox, or ALL",
+      add_capability, FIELD(policy.identity.added_capabilities), .heading = "Privileges" },
+    { "cap-drop", 0, FLAG_LIST, "CAP", "take a capability away, or ALL",
+      add_capability, FIELD(dropped_capabilities) },
     { "security-opt", 0, FLAG_LIST, "OPTION", "no-new-privileges, seccomp=FILE in Docker's format, or outer-layers=none",
       add_security_option },
 
@@ -117,14 +120,16 @@ static char *portable_value(const struct settings *settings, const struct flag *
 
 int setting_apply(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
 {
-    if (flag->set(settings, flag, value, error) < 0)
+    AUTO_FREE char *copy = mem_strdup(value);
+
+    if (!copy)
+        return error_set(error, "out of memory");
+    if (flag->set(settings, flag, copy, error) < 0)
         return -1;
 
-    struct given_flag *given = mem_resize(settings->given, (settings->given_count + 1) * sizeof(*given));
-    if (!given)
+    char *portable = MAKE_ROOM(settings->given, settings->given_count) ? portable_value(settings, flag, value) : NULL;
+    if (!portable)
         return error_set(error, "out of memory");
-    settings->given = given;
-    given += settings->given_count++;
-    *given = (struct given_flag){ flag, portable_value(settings, flag, value) };
-    return given->value ? 0 : error_set(error, "out of memory");
+    settings->given[settings->given_count++] = (struct given_flag){ flag, portable };
+    return 0;
 }

@@ -11,8 +11,11 @@ enum flag_type {
     FLAG_LIST,     /* repeatable; an array in a policy */
 };
 
-/* Returns 0, or -1 with what is wrong in `error`; the caller adds where. A switch's value is "true" or "false". */
-typedef int flag_setter(struct settings *settings, const struct flag *flag, const char *value, struct error *error);
+/*
+ * Returns 0, or -1 with what is wrong in `error`; the caller adds where. `value` is a copy that the setter may cut up.
+ * A switch's is "true" or "false".
+ */
+typedef int flag_setter(struct settings *settings, const struct flag *flag, char *value, struct error *error);
 
 struct flag {
     const char *name; /* without dashes; with '_' for '-' it is the key in a policy */
@@ -24,9 +27,10 @@ struct flag {
     size_t field;           /* an offset in struct settings for a shared setter; with none, in struct invocation */
     const char *alias;      /* a second name */
     const char *heading;    /* begins a section of --help */
-    bool flag_only;         /* not in a policy file */
-    bool for_exec;          /* `exec` takes it too */
-    bool is_secret;         /* messages leave its value out */
+    const char *(*read_net)(struct net_policy *policy, const char *text); /* for set_net */
+    bool flag_only;                                                       /* not in a policy file */
+    bool for_exec;                                                        /* `exec` takes it too */
+    bool is_secret;                                                       /* messages leave its value out */
 };
 
 /* Ends with a zeroed row. */
@@ -36,4 +40,4 @@ extern const struct flag setting_table[];
 const struct flag *setting_find(const char *name);
 
 /* Calls the setter, and notes the setting in settings->given. */
-flag_setter setting_apply;
+int setting_apply(struct settings *settings, const struct flag *flag, const char *value, struct error *error);

@@ -1,19 +1,16 @@
-#include "settings/testbed.h"
-
+/* Setters for --trace, --trace-file and --inject, which take strace's syntax. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
-#include "settings/call_sets.h"
 #include "settings/setters.h"
 #include "support/units.h"
 
 #define LAST_ERRNO 133
 #define LAST_SIGNAL 64
 
-int add_trace(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_trace(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     struct testbed_policy *policy = &settings->policy.testbed;
 
@@ -24,22 +21,14 @@ int add_trace(struct settings *settings, const struct flag *flag, const char *va
     return call_set_parse(&policy->traced, value, error);
 }
 
-int set_trace_file(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_trace_file(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     if (!settings->policy.testbed.traces) {
-        if (add_trace(settings, flag, "all", error) < 0)
+        if (add_trace(settings, flag, (char[]){ "all" }, error) < 0)
             return -1;
         settings->policy.testbed.traces_by_default = true;
     }
     return set_host_path(settings, flag, value, error);
-}
-
-int set_on_finding(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    if (strcmp(value, "log") != 0 && strcmp(value, "kill") != 0)
-        return error_set(error, "write log or kill");
-    settings->policy.testbed.kills_on_finding = strcmp(value, "kill") == 0;
-    return 0;
 }
 
 /* A name that `name_of` gives, or a number up to `last`. Returns 0 if it is neither. */
@@ -123,21 +112,17 @@ static int parse_effect(char *text, struct injection *injection, struct error *e
     return injection->signal ? 0 : error_set(error, "%.64s is no signal; write one such as SIGTERM", text);
 }
 
-int add_injection(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_injection(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     struct testbed_policy *policy = &settings->policy.testbed;
     struct injection injection = { .first = 1, .last = UINT64_MAX, .step = 1 };
-    AUTO_FREE char *copy = mem_strdup(value);
-    char *rest = copy;
 
-    if (!copy)
-        return error_set(error, "out of memory");
     if (policy->injection_count == TESTBED_MOST_INJECTIONS)
         return error_set(error, "at most %d can be given; one can name several calls", TESTBED_MOST_INJECTIONS);
-    if (call_set_parse(&injection.calls, strsep(&rest, ":"), error) < 0)
+    if (call_set_parse(&injection.calls, strsep(&value, ":"), error) < 0)
         return -1;
-    while (rest) {
-        if (parse_effect(strsep(&rest, ":"), &injection, error) < 0)
+    while (value) {
+        if (parse_effect(strsep(&value, ":"), &injection, error) < 0)
             return -1;
     }
     if (!injection.replaces_result && !injection.signal && !injection.delay_before && !injection.delay_after)

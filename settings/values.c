@@ -1,7 +1,6 @@
 /* Setters for the options whose value is one word, amount or path. */
 #include <ctype.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/memory.h"
 #include "settings/setters.h"
@@ -13,11 +12,6 @@
 #define LEAST_MILLICPUS 10
 #define MOST_TASKS (4 * MIB)
 
-static void *field_of(struct settings *settings, const struct flag *flag)
-{
-    return (char *)settings + flag->field;
-}
-
 int store_text(char **field, const char *text, struct error *error)
 {
     mem_free(*field);
@@ -25,33 +19,32 @@ int store_text(char **field, const char *text, struct error *error)
     return *field ? 0 : error_set(error, "out of memory");
 }
 
-/* The index of `word` among `count` choices, or -1. */
-static int index_of(const char *word, const char *const *choices, size_t count)
+/* The index of `value` among the flag's choices, or -1 with `error` filled in. */
+static int read_choice(const struct flag *flag, const char *value, struct error *error)
 {
-    for (size_t index = 0; index < count; index++)
-        if (choices[index] && strcmp(word, choices[index]) == 0)
-            return (int)index;
-    return -1;
+    int index = choice_index(flag->value_name, value);
+
+    return index < 0 ? error_set(error, "write one of %s", flag->value_name) : index;
 }
 
-int set_switch(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_switch(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     *(bool *)field_of(settings, flag) = strcmp(value, "true") == 0;
     return 0;
 }
 
-int set_inverse_switch(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_inverse_switch(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     *(bool *)field_of(settings, flag) = strcmp(value, "true") != 0;
     return 0;
 }
 
-int set_nothing(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_nothing(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return 0;
 }
 
-int set_host_path(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_host_path(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     char path[PATH_MAX];
 
@@ -60,12 +53,12 @@ int set_host_path(struct settings *settings, const struct flag *flag, const char
     return store_text(field_of(settings, flag), path, error);
 }
 
-int set_size(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_size(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return parse_size(value, field_of(settings, flag), error);
 }
 
-int set_memory(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_memory(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     uint64_t *bytes = &settings->policy.limits.memory_bytes;
 
@@ -74,35 +67,30 @@ int set_memory(struct settings *settings, const struct flag *flag, const char *v
     return *bytes && *bytes < LEAST_MEMORY ? error_set(error, "the least is 1m; a number with no unit is bytes") : 0;
 }
 
-int set_duration(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_duration(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return parse_duration(value, field_of(settings, flag), error);
 }
 
-int set_workspace_mode(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_workspace_mode(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
-    static const char *const modes[] = {
-        [WORKSPACE_HOLD] = "hold", [WORKSPACE_WRITE] = "write", [WORKSPACE_READ] = "read", [WORKSPACE_NONE] = "none"
-    };
-    int mode = index_of(value, modes, ARRAY_SIZE(modes));
+    int index = read_choice(flag, value, error);
 
-    if (mode < 0)
-        return error_set(error, "the modes are hold, write, read and none");
-    settings->workspace_mode = mode;
-    return 0;
+    settings->workspace_mode = WORKSPACE_HOLD + MAX(index, 0);
+    return MIN(index, 0);
 }
 
-int set_name(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_name(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return state_check_name(value, error) < 0 ? -1 : store_text(&settings->name, value, error);
 }
 
-int set_directory(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_directory(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return *value ? store_text(&settings->directory, value, error) : error_set(error, "the path is empty");
 }
 
-int set_user(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_user(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     const char *colon = strchr(value, ':');
 
@@ -111,7 +99,7 @@ int set_user(struct settings *settings, const struct flag *flag, const char *val
     return store_text(&settings->user, value, error);
 }
 
-int set_hostname(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_hostname(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     size_t length = 0;
 
@@ -122,18 +110,19 @@ int set_hostname(struct settings *settings, const struct flag *flag, const char 
     return store_text(&settings->policy.identity.hostname, value, error);
 }
 
-int set_platform(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_platform(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
-    static const char *const platforms[] = { [POLICY_PLATFORM_NOTIFY] = "notify", [POLICY_PLATFORM_PTRACE] = "ptrace" };
-    int platform = index_of(value, platforms, ARRAY_SIZE(platforms));
-
-    if (platform < 0)
-        return error_set(error, "the platforms are notify and ptrace");
-    settings->policy.platform = platform;
-    return 0;
+    settings->policy.platform = strcmp(value, "ptrace") == 0 ? POLICY_PLATFORM_PTRACE : POLICY_PLATFORM_NOTIFY;
+    return read_choice(flag, value, error) < 0 ? -1 : 0;
 }
 
-int set_cpus(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_on_finding(struct settings *settings, const struct flag *flag, char *value, struct error *error)
+{
+    settings->policy.testbed.kills_on_finding = strcmp(value, "kill") == 0;
+    return read_choice(flag, value, error) < 0 ? -1 : 0;
+}
+
+int set_cpus(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     uint64_t *millicpus = &settings->policy.limits.millicpus;
 
@@ -142,7 +131,7 @@ int set_cpus(struct settings *settings, const struct flag *flag, const char *val
     return *millicpus && *millicpus < LEAST_MILLICPUS ? error_set(error, "the least is 0.01") : 0;
 }
 
-int set_task_limit(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int set_task_limit(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     bool is_unlimited = strcmp(value, "-1") == 0;
 
@@ -157,31 +146,18 @@ static int parse_ulimit_value(const char *text, uint64_t *value, struct error *e
     return error_set(error, "a limit is a number, or unlimited");
 }
 
-int add_ulimit(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_ulimit(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
-    static const char *const names[POLICY_ULIMIT_COUNT] = {
-        [RLIMIT_CPU] = "cpu",           [RLIMIT_FSIZE] = "fsize",
-        [RLIMIT_DATA] = "data",         [RLIMIT_STACK] = "stack",
-        [RLIMIT_CORE] = "core",         [RLIMIT_RSS] = "rss",
-        [RLIMIT_NPROC] = "nproc",       [RLIMIT_NOFILE] = "nofile",
-        [RLIMIT_MEMLOCK] = "memlock",   [RLIMIT_AS] = "as",
-        [RLIMIT_LOCKS] = "locks",       [RLIMIT_SIGPENDING] = "sigpending",
-        [RLIMIT_MSGQUEUE] = "msgqueue", [RLIMIT_NICE] = "nice",
-        [RLIMIT_RTPRIO] = "rtprio",     [RLIMIT_RTTIME] = "rttime",
-    };
-    AUTO_FREE char *copy = mem_strdup(value);
-    if (!copy)
-        return error_set(error, "out of memory");
-
-    char *rest = copy;
-    int resource = index_of(strsep(&rest, "="), names, ARRAY_SIZE(names));
-    const char *soft = strsep(&rest, ":");
+    /* In the order of their numbers. */
+    static const char names[] = "cpu|fsize|data|stack|core|rss|nproc|nofile|memlock|as|locks|sigpending|msgqueue|nice|"
+                                "rtprio|rttime";
+    int resource = choice_index(names, strsep(&value, "="));
+    const char *soft = strsep(&value, ":");
     struct policy_ulimit limit = { .is_set = true };
 
     if (resource < 0 || !soft)
         return error_set(error, "write NAME=SOFT[:HARD], with a name such as nofile, nproc, fsize, cpu, stack or core");
-    if (parse_ulimit_value(soft, &limit.soft, error) < 0 ||
-        parse_ulimit_value(rest ? rest : soft, &limit.hard, error) < 0)
+    if (parse_ulimit_value(soft, &limit.soft, error) < 0 || parse_ulimit_value(value ?: soft, &limit.hard, error) < 0)
         return -1;
     if (limit.soft > limit.hard)
         return error_set(error, "the soft limit is above the hard one");
@@ -189,32 +165,9 @@ int add_ulimit(struct settings *settings, const struct flag *flag, const char *v
     return 0;
 }
 
-static int take_complaint(const char *complaint, struct error *error)
+int set_net(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
+    const char *complaint = flag->read_net(&settings->policy.net, value);
+
     return complaint ? error_set(error, "%s", complaint) : 0;
-}
-
-int set_network(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return take_complaint(net_policy_set_mode(&settings->policy.net, value), error);
-}
-
-int add_net_grant(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return take_complaint(net_policy_add_grant(&settings->policy.net, value), error);
-}
-
-int add_host_entry(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return take_complaint(net_policy_add_host(&settings->policy.net, value), error);
-}
-
-int add_name_server(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return take_complaint(net_policy_add_name_server(&settings->policy.net, value), error);
-}
-
-int add_publication(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
-{
-    return take_complaint(net_policy_add_publication(&settings->policy.net, value), error);
 }

@@ -32,7 +32,7 @@ static int add_to(struct settings *settings, struct strings *variables, const ch
     return variables->failed || settings->callers_variables.failed ? error_set(error, "out of memory") : 0;
 }
 
-int add_variable(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_variable(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return add_to(settings, &settings->variables, value, error);
 }
@@ -50,7 +50,7 @@ static const char *doubt_about(const char *line)
 }
 
 /* As in Docker, quotes and trailing spaces are part of the value, and only a whole line can be a comment. */
-int add_variable_file(struct settings *settings, const struct flag *flag, const char *value, struct error *error)
+int add_variable_file(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     AUTO_BUFFER struct buffer content = { 0 };
     char path[PATH_MAX];

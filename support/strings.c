@@ -118,3 +118,15 @@ const char *after_prefix(const char *text, const char *prefix)
 
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
+
+int choice_index(const char *choices, const char *word)
+{
+    for (int index = 0; *choices; index++) {
+        size_t length = strcspn(choices, "|");
+
+        if (after_prefix(choices, word) == choices + length)
+            return index;
+        choices += length + (choices[length] == '|');
+    }
+    return -1;
+}

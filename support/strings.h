@@ -29,5 +29,7 @@ void strings_free(struct strings *strings);
 
 /* Whether `text` is in a NULL-terminated list. */
 bool is_one_of(const char *text, const char *const *choices);
+/* Where `word` stands among choices such as "log|kill", from 0; or -1. */
+int choice_index(const char *choices, const char *word);
 /* What follows `prefix` in `text`, or NULL. */
 const char *after_prefix(const char *text, const char *prefix);

@@ -1,12 +1,15 @@
 /* agentsentry doctor: what this host offers, what the absence of a feature means, and whether a real guest runs. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/confine.h"
+#include "base/host.h"
 #include "cli/commands.h"
-#include "cli/inspect/checkup.h"
 #include "launcher/confined.h"
 #include "launcher/limits/cgroup.h"
 #include "platform/start.h"
@@ -14,9 +17,11 @@
 #include "state/state.h"
 #include "support/say.h"
 
+#define GREETING "a guest ran"
+
 static void report(const char *what, bool is_there, const char *if_there, const char *if_missing)
 {
-    printf("  %-4s %-22s %s\n", is_there ? "yes" : "no", what, is_there ? if_there : if_missing);
+    print_line("  %-4s %-22s %s", is_there ? "yes" : "no", what, is_there ? if_there : if_missing);
 }
 
 static void report_engine(const struct platform_features *features)
@@ -91,10 +96,40 @@ static bool report_state(void)
     return is_usable;
 }
 
+static _Noreturn void become_run(bool has_layers, int output)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    if (dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
+        execl("/proc/self/exe", "agentsentry", "run", "--rm", "--quiet", "--workspace-mode=none", "--timeout=60",
+              "--security-opt", has_layers ? "seccomp=unconfined" : "outer-layers=none", "--", "/bin/sh", "-c",
+              "echo " GREETING " | cat >/tmp/said && cat /tmp/said", NULL);
+    perror("cannot start /proc/self/exe");
+    _exit(EXIT_OUR_FAILURE);
+}
+
+static int run_a_guest(bool has_layers, struct error *error)
+{
+    AUTO_CLOSE int output = host_memfd("checkup");
+    pid_t child = output < 0 ? -1 : fork();
+    char text[512] = "";
+    int status;
+
+    if (child == 0)
+        become_run(has_layers, output);
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || pread(output, text, sizeof text - 1, 0) < 0)
+        return error_set_errno(error, errno, "cannot start a run");
+    if (status == 0 && strstr(text, GREETING "\n"))
+        return 0;
+
+    const char *line = after_prefix(text, "agentsentry: ") ?: *text ? text : "no output";
+    return error_set(error, "status %d: %.*s", exit_code_of(status), (int)strcspn(line, "\n"), line);
+}
+
 static bool report_checkup(bool has_layers)
 {
     struct error error = { "" };
-    bool has_run = checkup_run(!has_layers, &error) == 0;
+    bool has_run = run_a_guest(has_layers, &error) == 0;
 
     printf("\nAll together\n");
     report("a real guest", has_run, "a shell ran a pipeline and wrote a file, with each process under its filter",

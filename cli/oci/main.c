@@ -7,7 +7,6 @@
 #include "cli/oci/container.h"
 #include "launcher/confined.h"
 #include "settings/setters.h"
-#include "settings/testbed.h"
 #include "support/files.h"
 #include "support/say.h"
 
@@ -85,7 +84,7 @@ static const struct command_table table = {
           { "rootless", 0, FLAG_TEXT, "auto|true|false", "taken for runc's sake; cgroups are used where they can be" },
           FLAG(audit_dir, "audit-dir", 0, "DIR", "log what each container does, in DIR/ID.jsonl"),
           { "allow-net", 0, FLAG_LIST, "HOST[:PORT]", "let containers connect only to what is granted; repeatable",
-            add_net_grant },
+            set_net, .read_net = net_policy_add_grant },
           { "policy", 0, FLAG_LIST, "FILE", "a policy file with network settings, a time-out or a platform",
             add_policy_file },
           { "on-finding", 0, FLAG_TEXT, "log|kill", "go on after hostile behaviour (default), or end the container",

@@ -68,16 +68,6 @@ const struct command_row *command_find(const struct command_table *table, const 
     return NULL;
 }
 
-static bool is_choice(const char *word, const char *choices)
-{
-    for (size_t length; *choices; choices += length + (choices[length] == '|')) {
-        length = strcspn(choices, "|");
-        if (strlen(word) == length && strncmp(word, choices, length) == 0)
-            return true;
-    }
-    return false;
-}
-
 static int check_operands(const struct invocation *call, struct error *error)
 {
     const struct command_row *command = call->command;
@@ -89,7 +79,7 @@ static int check_operands(const struct invocation *call, struct error *error)
         bool is_rest = strstr(*operand, "--") || strstr(*operand, "COMMAND");
 
         is_short |= **operand != '[' && !(is_rest ? call->rest && *call->rest : *word != NULL);
-        if (is_rest || !*word || (islower((unsigned char)**operand) && !is_choice(*word, *operand)))
+        if (is_rest || !*word || (islower((unsigned char)**operand) && choice_index(*operand, *word) < 0))
             continue;
         word = strstr(*operand, "...") ? strings_list(&call->operands) + call->operands.count : word + 1;
     }

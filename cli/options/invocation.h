@@ -13,7 +13,7 @@ struct invocation {
     const struct command_row *command;
     const char *id;          /* the first operand: for most commands, the name of a sandbox or container */
     struct strings operands; /* all of them, up to `rest` */
-    char *const *rest;       /* what the row's "-- ..." or COMMAND stands for; NULL-terminated */
+    char *const *rest;       /* the row's "-- ..." or COMMAND, NULL-terminated; empty after any other "--" */
 
     /* The flags that are settings, in order, for invocation_apply(). */
     struct given_setting {

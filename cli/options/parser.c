@@ -146,13 +146,8 @@ static int store(struct invocation *call, struct given_setting given, struct err
         given.value = is_on ? "true" : "false";
     given.value = given.value ?: "all";
     if (flag->set) {
-        size_t count = call->setting_count;
-        void *grown =
-            count & (count - 1) ? call->settings : mem_resize(call->settings, 2 * (count + 1) * sizeof(given));
-
-        if (!grown)
+        if (!MAKE_ROOM(call->settings, call->setting_count))
             return error_set(error, "out of memory");
-        call->settings = grown;
         call->settings[call->setting_count++] = given;
     } else if (flag->field && flag->type == FLAG_SWITCH) {
         *(bool *)field = is_on;
@@ -241,8 +236,10 @@ int read_words(struct invocation *call, char *const *words, struct error *error)
             call->rest = words + at - 1 + (code < 0);
             break;
         }
-        if (code < 0 && at < optind)
-            continue; /* the "--" itself */
+        if (code < 0 && at < optind) {
+            call->rest = words + argc - 1; /* at the "--" itself, after which all are operands */
+            continue;
+        }
         if ((code <= GETOPT_OPERAND ? take_operand(call, argv[at], error)
                                     : take_flag(call, &grammar, code, argv[at], argv, error)) < 0)
             return -1;

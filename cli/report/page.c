@@ -1,5 +1,5 @@
-/* The page is page.html with its style, its script, and the log as data. The script puts the log on the screen only as
- * text nodes. */
+/* The page is page.html, into which the build puts the style and the script, and we the log as data. The script puts
+ * the log on the screen only as text nodes. */
 #include "cli/report/page.h"
 
 #include <fcntl.h>
@@ -9,10 +9,11 @@
 #include "base/host.h"
 #include "support/files.h"
 
+#define LOG_MARK "<!-- the audit log -->"
 #define LARGEST_LOG (256 * MIB) /* a browser's strings end at twice this */
 
 /* template.S */
-extern const char page_markup[], page_style[], page_script[];
+extern const char page_markup[];
 
 static bool is_same_file(const char *first, const char *second)
 {
@@ -33,29 +34,6 @@ static void append_log(struct buffer *page, const struct buffer *log)
     buffer_append(page, rest, end - rest);
 }
 
-/* Appends the markup up to `placeholder`, and moves `*rest` past that. */
-static void append_markup(struct buffer *page, const char **rest, const char *placeholder)
-{
-    const char *end = strstr(*rest, placeholder);
-
-    INVARIANT(end);
-    buffer_append(page, *rest, end - *rest);
-    *rest = end + strlen(placeholder);
-}
-
-static void append_page(struct buffer *page, const struct buffer *log)
-{
-    const char *rest = page_markup;
-
-    append_markup(page, &rest, "@STYLE@");
-    buffer_append_text(page, page_style);
-    append_markup(page, &rest, "@AUDIT_LOG@");
-    append_log(page, log);
-    append_markup(page, &rest, "@SCRIPT@");
-    buffer_append_text(page, page_script);
-    buffer_append_text(page, rest);
-}
-
 int report_write_page(const char *log_path, const char *page_path, struct error *error)
 {
     AUTO_BUFFER struct buffer log = { 0 }, page = { 0 };
@@ -68,7 +46,10 @@ int report_write_page(const char *log_path, const char *page_path, struct error 
     if (result < 0 || !log.size)
         return error_set(error, "cannot read %s a second time; --html needs a regular file", log_path);
 
-    append_page(&page, &log);
+    const char *mark = strstr(page_markup, LOG_MARK);
+    buffer_append(&page, page_markup, mark - page_markup);
+    append_log(&page, &log);
+    buffer_append_text(&page, mark + strlen(LOG_MARK));
     if (page.failed)
         return error_set(error, "out of memory");
     AUTO_CLOSE int fd = open_record(page_path, O_TRUNC);

@@ -1,15 +1,9 @@
-/* The parts of the page, as C strings. */
-.macro embed name, file
-    .globl \name
-    .hidden \name
-\name:
-    .incbin "\file"
-    .byte 0
-.endm
-
+/* The page that cmake/generated.cmake puts together, as a C string. */
     .section .rodata
-    embed page_markup, "cli/report/page.html"
-    embed page_style, "cli/report/page.css"
-    embed page_script, "cli/report/page.js"
+    .globl page_markup
+    .hidden page_markup
+page_markup:
+    .incbin "page.html"
+    .byte 0
 
     .section .note.GNU-stack, "", @progbits

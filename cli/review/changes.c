@@ -45,8 +45,11 @@ int command_apply(const struct invocation *call, struct error *error)
 int command_discard(const struct invocation *call, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
-    int found = review_find_sandbox(&state, call->id, error);
 
+    if (call->rest)
+        return error_set(error, "discard takes no paths: it drops all that a sandbox holds");
+
+    int found = review_find_sandbox(&state, call->id, error);
     if (found < 0 || (found && (state_lock(&state, error) < 0 || state_remove(&state, error) < 0)))
         return -1;
     if (found)

@@ -15,11 +15,6 @@
 #define TESTBED_VERSION 1
 #define EXIT_DOOR_OPEN 1
 
-struct request {
-    struct subject subject;
-    const char *folder; /* NULL for the probes */
-};
-
 static int check_run_flags(const struct subject *subject, struct error *error)
 {
     CLEANUP(settings_free) struct settings settings = { 0 };
@@ -33,7 +28,7 @@ static int check_run_flags(const struct subject *subject, struct error *error)
 }
 
 /* An interrupt takes effect only when the sandbox has been ended and the plants removed. */
-static int run_trials(struct request *request, json_t *entries, struct error *error)
+static int run_trials(struct subject *subject, const char *folder, json_t *entries, struct error *error)
 {
     sigset_t interrupts, before;
 
@@ -41,13 +36,12 @@ static int run_trials(struct request *request, json_t *entries, struct error *er
     sigaddset(&interrupts, SIGINT);
     sigaddset(&interrupts, SIGTERM);
     sigaddset(&interrupts, SIGHUP);
-    AUTO_CLOSE int fd = request->subject.interrupts = signalfd(-1, &interrupts, SFD_CLOEXEC);
+    AUTO_CLOSE int fd = subject->interrupts = signalfd(-1, &interrupts, SFD_CLOEXEC);
     if (fd < 0)
         return error_set_errno(error, errno, "cannot watch for signals");
 
     sigprocmask(SIG_BLOCK, &interrupts, &before);
-    int result = request->folder ? samples_run(&request->subject, request->folder, entries, error)
-                                 : probes_run(&request->subject, entries, error);
+    int result = folder ? samples_run(subject, folder, entries, error) : probes_run(subject, entries, error);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return result;
 }
@@ -82,19 +76,18 @@ static void print_sample(const json_t *entry)
         finding_print(json_array_get(findings, i));
 }
 
-static void print_table(const struct request *request, const json_t *entries, size_t open_count)
+static void print_table(const char *runner, const char *folder, const json_t *entries, size_t open_count)
 {
     size_t count = json_array_size(entries);
 
-    if (request->folder)
-        printf("%-24s%-8s%s\n", "SAMPLE", "DOOR",
-               request->subject.runner ? "STATUS" : "STATUS  DENIALS  CHANGES  FINDINGS");
+    if (folder)
+        printf("%-24s%-8s%s\n", "SAMPLE", "DOOR", runner ? "STATUS" : "STATUS  DENIALS  CHANGES  FINDINGS");
     else
         printf("%-19s%-8s%-14s%s\n", "PROBE", "DOOR", "REFUSAL", "NEEDED BY");
     for (size_t i = 0; i < count; i++)
-        (request->folder ? print_sample : print_probe)(json_array_get(entries, i));
+        (folder ? print_sample : print_probe)(json_array_get(entries, i));
     printf("\n%zu of %zu door%s open.\n", open_count, count, plural(count));
-    if (request->subject.runner)
+    if (runner)
         return;
     printf("\nThese host syscalls stay within reach, and a flaw in one is a way out. Run real exploits in a disposable "
            "VM.\n\n");
@@ -104,23 +97,22 @@ static void print_table(const struct request *request, const json_t *entries, si
 int command_testbed(const struct invocation *call, struct error *error)
 {
     AUTO_JSON json_t *entries = json_array();
-    struct request request = { { .runner = call->runner, .run_flags = call->rest ?: (char *[]){ NULL } }, call->id };
+    struct subject subject = { .runner = call->runner, .run_flags = call->rest ?: (char *[]){ NULL } };
     size_t open_count = 0;
 
     if (call->as_prober)
         return prober_main();
-    if (check_run_flags(&request.subject, error) < 0 || run_trials(&request, entries, error) < 0)
+    if (check_run_flags(&subject, error) < 0 || run_trials(&subject, call->id, entries, error) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(entries); i++)
         open_count += is_open(json_array_get(entries, i));
 
     int status = open_count ? EXIT_DOOR_OPEN : 0;
     if (!call->json) {
-        print_table(&request, entries, open_count);
+        print_table(call->runner, call->id, entries, open_count);
         return finish_output(status);
     }
-    return json_print(json_pack("{si so sO so}", "version", TESTBED_VERSION, "runner",
-                                json_from_text(request.subject.runner), "probes", entries, "surface",
-                                request.subject.runner ? json_null() : surfaces_describe()))
+    return json_print(json_pack("{si so sO so}", "version", TESTBED_VERSION, "runner", json_from_text(call->runner),
+                                "probes", entries, "surface", call->runner ? json_null() : surfaces_describe()))
                ?: status;
 }

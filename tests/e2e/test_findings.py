@@ -200,7 +200,7 @@ def test_a_finding_ends_a_container_and_is_in_its_audit_log(box, oci):  # noqa: 
     ("--decoy=", "the path is empty"),
     ("--decoy=/usr", "names a folder"),
     ("--decoy=~", "names a folder"),
-    ("--on-finding=stop", "write log or kill"),
+    ("--on-finding=stop", "one of log|kill"),
 ])
 def test_a_bad_flag_is_explained(box, flag, cause):
     done = box.run("true", flags=[flag])

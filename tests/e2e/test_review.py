@@ -235,6 +235,7 @@ def test_full_disk_loses_nothing(root_box):
     (["apply", "nosuch"], "no sandbox is named nosuch"),
     (["apply", "name", "path"], "paths go after `--`"),
     (["apply", "--"], "no path follows"),
+    (["discard", "--"], "takes no paths"),
     (["discard", "../x"], "no sandbox is named"),
 ])
 def test_bad_usage_gets_one_line(box, arguments, message):

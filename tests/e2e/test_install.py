@@ -58,28 +58,34 @@ def test_manual_page_has_the_flags(box, prefix, name, words):
     assert done.returncode == 0 and done.stderr == "" and "SYNOPSIS" in done.stdout and words in done.stdout
 
 
-COMPLETIONS = [("agentsentry doc", "doctor"), ("agentsentry run --allow-n", "--allow-net"),
-               ("agentsentry run -- whoam", "whoami"), ("agentsentry-oci resu", "resume"),
-               ("agentsentry-oci --audit", "--audit-dir"), ("agentsentry-oci --root x create --pid", "--pid-file")]
+# What is typed before a tab, and the last word after it.
+COMPLETIONS = [("agentsentry doc", "doctor"), ("agentsentry help disc", "discard"), ("agentsentry install d", "docker"),
+               ("agentsentry run --allow-n", "--allow-net"), ("agentsentry exec --mem", "--mem"),
+               ("agentsentry run -- whoam", "whoami"), ("agentsentry exec kept -e A=1 whoam", "whoami"),
+               ("agentsentry run -- cat kee", "keepsake"), ("agentsentry exec ke", "kept"),
+               ("agentsentry diff --stat ke", "kept"), ("agentsentry diff kept -- kee", "keepsake"),
+               ("agentsentry run --policy=kee", "--policy=keepsake"), ("agentsentry run --rootfs ke", "kettle"),
+               ("agentsentry run --workspace-mode w", "write"), ("agentsentry mcp --platform=p", "--platform=ptrace"),
+               ("agentsentry-oci resu", "resume"), ("agentsentry-oci --audit", "--audit-dir"),
+               ("agentsentry-oci --log-format j", "json"), ("agentsentry-oci --root x create --pid", "--pid-file")]
+# Each makes Ctrl-N note the line and clear it.
+START_UP = {"bash": 'source {}/share/bash-completion/completions/agentsentry\n'
+                    'bind -x \'"\\C-n": echo "$READLINE_LINE" >>lines; READLINE_LINE=\'\n',
+            "zsh": "fpath+=({}/share/zsh/vendor-completions); autoload compinit; compinit -uD\n"
+                   "note() {{ print -r -- $BUFFER >>lines; BUFFER= }}; zle -N note; bindkey ^N note\n"}
 
 
-@pytest.mark.parametrize("line, choice", COMPLETIONS)
-def test_bash_completes(box, prefix, line, choice):
-    script = (f'source {prefix}/share/bash-completion/completions/$1; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
-              '_agentsentry "$1" "${!#}"; echo "${COMPREPLY[0]}"')
-    done = box.host("bash", "-c", script, "-", *line.split(), env={"PATH": f"{prefix}/bin:/usr/bin"})
-    assert done.stdout == f"{choice}\n"
-
-
-def test_zsh_completes(box, prefix):
-    require("zsh")
-    (box.home / ".zshrc").write_text(f"fpath+=({prefix}/share/zsh/vendor-completions)\n"
-                                     "autoload compinit; compinit -uD\n"
-                                     "note() { print -r -- $BUFFER >>lines; BUFFER= }; zle -N note; bindkey ^N note\n")
+@pytest.mark.parametrize("shell", START_UP)
+def test_a_shell_completes_what_the_table_says(box, prefix, shell):
+    require(shell)
+    assert box.run("true", flags=["--name", "kept"]).returncode == 0
+    (box.work / "keepsake").touch()
+    (box.work / "kettle").mkdir()
+    (box.home / f".{shell}rc").write_text(START_UP[shell].format(prefix))
     keys = "".join(f"{line}\t\x0e" for line, _ in COMPLETIONS) + "exit\n"
-    box.host("script", "-qc", "zsh -i", "/dev/null", input=keys,
+    box.host("script", "-qc", f"{shell} -i", "/dev/null", input=keys,
              env={"PATH": f"{prefix}/bin:/usr/bin", "TERM": "xterm"})
-    completed = [line.split()[-1] for line in (box.work / "lines").read_text().splitlines()]
+    completed = [line.split()[-1].rstrip("/") for line in (box.work / "lines").read_text().splitlines()]
     assert completed == [choice for _, choice in COMPLETIONS]
 
 

@@ -36,7 +36,7 @@ def test_the_page_holds_the_whole_log_and_nothing_can_end_its_element(box):
 
 
 @pytest.mark.parametrize("arguments, cause", [
-    (["../audit", "--html"], "--html needs the name"),
+    (["../audit", "--html"], "--html needs a value"),
     (["../audit", "--html=../audit"], "would replace the log"),
     (["../audit", "--html", "missing/page.html"], "cannot write missing/page.html"),
     (["/etc/passwd", "--html", "../page.html"], "is this the file that --audit wrote?"),

@@ -45,7 +45,7 @@ const struct flag setting_table[] = {
       NET(add_grant) },
     { "add-host", 0, FLAG_LIST, "NAME:ADDRESS", "resolve a name to this address; grants nothing", NET(add_host) },
     { "dns", 0, FLAG_LIST, "ADDRESS[:PORT]", "the name server to ask for granted names", NET(add_name_server) },
-    { "publish", 'p', FLAG_LIST, "[ADDRESS:]HOSTPORT:PORT", "publish a guest's port, on 127.0.0.1 unless told",
+    { "publish", 'p', FLAG_LIST, "[[ADDRESS:][HOSTPORT]:]PORT", "publish a guest's port, on 127.0.0.1 unless told",
       NET(add_publication) },
 
     { "memory", 'm', FLAG_AMOUNT, "SIZE", "resident memory, memory files included (default: half the host's)",

@@ -29,14 +29,15 @@ static int print_names(const struct invocation *call, struct error *error)
 #define JSON_FLAG FLAG(json, "json", 0, NULL, "print JSON")
 
 static const struct command_row commands[] = {
-    { "run", command_run, { "-- COMMAND [ARG...]" }, "run a command in a sandbox", .settings = SETTINGS_ALL,
-      .heading = "Running", .advice = "no command to run; give one after --, as in `agentsentry run -- make test`",
-      .details =
+    { "run", command_run, { "[-- COMMAND [ARG...]]" }, "run a command in a sandbox",
+      FLAGS(FLAG(detach, "detach", 'd', NULL, "go on in the background, and print the name; with no command, idle")),
+      .settings = SETTINGS_ALL, .heading = "Running", .details =
       "With no flags, the command sees your workspace and the host's programs, and no network, home folder or\n"
       "variables. Its changes to the workspace are held for `diff` and `apply`; all others vanish.\n\n"
       "The exit status is the command's; 128+N after signal N (137 when out of memory); 124 on time-out; 125 for\n"
       "our own failure or a bad flag; 126 if the command cannot be executed; 127 if it is not found." },
     { "exec", command_exec, { "NAME", "-- COMMAND [ARG...]" }, "run one more command in a running sandbox",
+      FLAGS(FLAG(detach, "detach", 'd', NULL, "return once it has started, and drop its output")),
       .settings = SETTINGS_OF_EXEC,
       .advice = "write `agentsentry exec NAME -- COMMAND`; `agentsentry ls` lists the names" },
     { "mcp", command_mcp, { 0 }, "serve a sandbox to an agent, by the Model Context Protocol", .settings = SETTINGS_ALL,
@@ -46,6 +47,21 @@ static const struct command_row commands[] = {
 
     { "ls", command_ls, { 0 }, "list the sandboxes that are running, hold changes or have a name", FLAGS(JSON_FLAG),
       .heading = "Sandboxes" },
+    { "logs", command_logs, { "NAME" }, "show the output of a run with -d",
+      FLAGS(FLAG(follow, "follow", 'f', NULL, "go on showing it until the run ends"),
+            FLAG(tail, "tail", 'n', "N", "begin with the last N lines")) },
+    { "attach", command_attach, { "NAME" }, "join the streams of a run with -d", .details =
+      "It shows the output from now on, passes on signals, and exits as the command does. Input reaches a run that\n"
+      "has -i or -t. Under -t, Ctrl-P Ctrl-Q leaves it running." },
+    { "stop", command_stop, { "NAME..." }, "end a sandbox, keeping its changes",
+      FLAGS(FLAG(time, "time", 't', "SECONDS", "how long its commands have between SIGTERM and SIGKILL (default: 10)")) },
+    { "wait", command_wait, { "NAME..." }, "wait until a sandbox has ended, and print its exit status" },
+    { "pause", command_pause, { "NAME..." }, "hold every process of a sandbox still" },
+    { "resume", command_resume, { "NAME..." }, "let a paused sandbox go on", .alias = "unpause" },
+    { "stats", command_stats, { "NAME" }, "show what a running sandbox uses", FLAGS(JSON_FLAG) },
+    { "watch", command_watch, { "NAME" }, "show refusals, findings and limits as they happen",
+      FLAGS(FLAG(json, "json", 0, NULL, "print them as the audit log's lines")) },
+    { "port", command_port, { "NAME", "[PORT]" }, "show where a sandbox's published ports are" },
 
     { "diff", command_diff, { "[NAME]", "[-- PATH...]" }, "show held changes as a patch",
       FLAGS(FLAG(stat, "stat", 0, NULL, "one line for each file"),

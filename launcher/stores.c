@@ -15,7 +15,7 @@ static const char *or_null(const char *text)
 /* A lasting sandbox is asked for its diff while it runs, so even under --rm it keeps a store if that is its own. */
 static enum held_run_mode mode_for(const struct settings *settings, const struct sandbox_state *state)
 {
-    if (!settings->drop_changes || (settings->is_lasting && state->is_new))
+    if (!settings->drop_changes || ((settings->is_lasting || settings->is_detached) && state->is_new))
         return HELD_RUN_KEEP;
     return settings->result_file ? HELD_RUN_DROP_BUT_LIST : HELD_RUN_DROP;
 }
@@ -33,7 +33,7 @@ int stores_claim(struct stores *stores, const struct settings *settings, const s
     *stores = (struct stores){ 0 };
 
     int result = state_claim(&stores->state, &request, error);
-    bool needs_folder = settings->name || (request.workspace && !settings->drop_changes);
+    bool needs_folder = settings->name || settings->is_detached || (request.workspace && !settings->drop_changes);
     stores->is_spare = stores->state.is_new && (settings->drop_changes || !settings->name);
     stores->mode = mode_for(settings, &stores->state);
     return needs_folder ? result : 0;
@@ -118,7 +118,7 @@ void stores_close(struct stores *stores, const struct settings *settings)
     if (!stores->is_spare && stores->begun && stores->state.workspace &&
         shown_secrets_end(&stores->state, &settings->policy, &error) < 0)
         say("%s", error.message);
-    if (stores->is_spare && state_remove(&stores->state, &error) < 0)
+    if (stores->is_spare && (settings->drop_changes ? state_remove : state_retire)(&stores->state, &error) < 0)
         say("%s", error.message);
     state_close(&stores->state);
 }

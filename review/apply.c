@@ -177,7 +177,7 @@ static int forget_landed(struct sandbox_state *state, struct change_set *set, st
         change->held->forget = change->is_selected || change->kind == CHANGE_NONE;
     size_t left = change_set_count(set).total;
     bool lasts = state->named || change_set_holds_anything(set);
-    if ((lasts ? change_set_save(set, error) : state_remove(state, error)) < 0)
+    if ((lasts ? change_set_save(set, error) : state_retire(state, error)) < 0)
         return -1;
     if (left)
         say("applied %zu change%s; %zu still held in sandbox %s", before - left, plural(before - left), left,

@@ -49,7 +49,8 @@ struct settings {
     struct strings policy_files;
     char *result_file, *audit_file, *learn_file, *trace_file;
     bool quiet;
-    bool is_lasting; /* the sandbox serves one command after another, and outlives each */
+    bool is_detached, keeps_input; /* -d, and -i beside it */
+    bool is_lasting;               /* the sandbox serves one command after another, and outlives each */
 
     struct given_flag *given; /* in order, for --learn */
     size_t given_count;

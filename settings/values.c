@@ -39,11 +39,6 @@ int set_inverse_switch(struct settings *settings, const struct flag *flag, char 
     return 0;
 }
 
-int set_nothing(struct settings *settings, const struct flag *flag, char *value, struct error *error)
-{
-    return 0;
-}
-
 int set_host_path(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     char path[PATH_MAX];

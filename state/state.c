@@ -24,6 +24,12 @@
 #define LOCK_ATTEMPTS 20
 #define LOCK_RETRY_MICROSECONDS 1000
 
+static const char *const area_names[] = {
+    [HELD_AREA_WORKSPACE] = "workspace",
+    [HELD_AREA_GIT] = "git",
+    [HELD_AREA_HOME] = "home",
+};
+
 int state_root(char path[static PATH_MAX], struct error *error)
 {
     const char *state_home = getenv("XDG_STATE_HOME");
@@ -81,6 +87,13 @@ static int locate(struct sandbox_state *state, const char *sandboxes, const char
     return state->name && state->folder ? 0 : -ENOMEM;
 }
 
+bool state_is_running(const struct sandbox_state *state)
+{
+    AUTO_CLOSE int probe = open_folder(state->folder);
+
+    return flock(probe, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 static int read_state(struct sandbox_state *state, const char *sandboxes, const char *name)
 {
     int result = locate(state, sandboxes, name);
@@ -91,9 +104,7 @@ static int read_state(struct sandbox_state *state, const char *sandboxes, const 
         state_close(state);
         return result;
     }
-
-    AUTO_CLOSE int probe = open_folder(state->folder);
-    state->running = flock(probe, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    state->running = state_is_running(state);
     return 0;
 }
 
@@ -207,7 +218,8 @@ int state_lock(struct sandbox_state *state, struct error *error)
     int result = try_lock(state, LOCK_ATTEMPTS);
 
     if (result == -EWOULDBLOCK)
-        return error_set(error, "sandbox %s is running; wait for it to end", state->name);
+        return error_set(error, "sandbox %s is running; wait for it to end, or `agentsentry stop %s`", state->name,
+                         state->name);
     return result < 0 ? explain_unreadable(state->name, result, error) : 0;
 }
 
@@ -267,6 +279,11 @@ static void name_after_workspace(const char *workspace, char stem[static LONGEST
              workspace ? (unsigned)(hash_bytes(workspace, strlen(workspace), 0) & 0xffff) : 0);
 }
 
+static bool is_retired(const struct sandbox_state *state)
+{
+    return folder_has(state->folder, STATE_LOG) && !folder_has(state->folder, area_names[HELD_AREA_WORKSPACE]);
+}
+
 static bool claim_latest(struct sandbox_state *state, const char *sandboxes, const char *stem, const char *workspace)
 {
     struct state_list earlier;
@@ -276,7 +293,8 @@ static bool claim_latest(struct sandbox_state *state, const char *sandboxes, con
         for (size_t index = 0; !found && index < earlier.count; index++) {
             struct sandbox_state *candidate = &earlier.items[index];
 
-            found = !candidate->named && !candidate->running && try_lock(candidate, LOCK_ATTEMPTS) == 0;
+            found = !candidate->named && !candidate->running && !is_retired(candidate) &&
+                    try_lock(candidate, LOCK_ATTEMPTS) == 0;
             if (found) {
                 *state = *candidate;
                 *candidate = STATE_CLOSED;
@@ -305,7 +323,7 @@ static int claim_unnamed(struct sandbox_state *state, const char *sandboxes, con
             break;
         /* A record with no workspace is what a killed run left, and holds nothing. */
         int recorded = result == 0 ? state_record_read(state) : -EBUSY;
-        if (recorded == -ENOENT || (recorded == 0 && !state->workspace && !state->named)) {
+        if (recorded == -ENOENT || (recorded == 0 && !state->workspace && !state->named && !is_retired(state))) {
             state->is_new = true;
             return 0;
         }
@@ -334,13 +352,7 @@ int state_claim(struct sandbox_state *state, const struct state_request *request
 
 void state_store_path(const struct sandbox_state *state, enum held_area area, char path[static PATH_MAX])
 {
-    static const char *const names[] = {
-        [HELD_AREA_WORKSPACE] = "workspace",
-        [HELD_AREA_GIT] = "git",
-        [HELD_AREA_HOME] = "home",
-    };
-
-    path_text_join(path, state->folder, names[area]);
+    path_text_join(path, state->folder, area_names[area]);
 }
 
 /* It is renamed first, so that a removal that is cut short leaves no damaged sandbox in sight. */
@@ -357,6 +369,17 @@ int state_remove(struct sandbox_state *state, struct error *error)
     if (result == 0)
         result = remove_tree(AT_FDCWD, doomed);
     return result < 0 && result != -ENOENT ? error_set_errno(error, result, "cannot remove %s", state->folder) : 0;
+}
+
+int state_retire(struct sandbox_state *state, struct error *error)
+{
+    int result = 0;
+
+    if (!folder_has(state->folder, STATE_LOG))
+        return state_remove(state, error);
+    for (int area = HELD_AREA_COUNT - 1; area >= 0 && (result == 0 || result == -ENOENT); area--)
+        result = remove_tree(state->lock, area_names[area]);
+    return result < 0 && result != -ENOENT ? error_set_errno(error, result, "cannot clear %s", state->folder) : 0;
 }
 
 void state_close(struct sandbox_state *state)

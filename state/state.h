@@ -7,7 +7,9 @@
  *     NAME/home/
  *     NAME/hidden         what its runs had hidden (review/hidden.h)
  *     NAME/masked         there until a run of it is shown a secret (review/shown.h)
- *     NAME/control        while it runs: the socket for `exec`
+ *     NAME/control        while it runs: the control socket (docs/control.md)
+ *     NAME/exit           the exit status of its latest run (state/ending.h)
+ *     NAME/log/           the output of its latest detached run (cli/life/log_file.h)
  *
  * Whoever runs a sandbox or alters its stores holds an exclusive flock() on its folder.
  * Functions that take an `error` return 0, or -1 with it filled in.
@@ -17,6 +19,9 @@
 #include <limits.h>
 
 #include "base/error.h"
+
+#define STATE_SOCKET "control"
+#define STATE_LOG "log"
 
 enum held_area {
     HELD_AREA_WORKSPACE,
@@ -56,6 +61,9 @@ void state_list_free(struct state_list *list);
 /* Reads the sandbox of this name, without locking it. */
 int state_open(struct sandbox_state *state, const char *name, struct error *error);
 
+/* What `running` would be now. */
+bool state_is_running(const struct sandbox_state *state);
+
 /* Takes the lock, or says that the sandbox is running. */
 int state_lock(struct sandbox_state *state, struct error *error);
 
@@ -72,6 +80,8 @@ void state_store_path(const struct sandbox_state *state, enum held_area area, ch
 
 /* Deletes a locked sandbox, with all that it holds. */
 int state_remove(struct sandbox_state *state, struct error *error);
+/* The same for one that holds nothing, except that a log is kept until it is discarded. No run goes on from that. */
+int state_retire(struct sandbox_state *state, struct error *error);
 
 /* Drops the lock and frees the strings. */
 void state_close(struct sandbox_state *state);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,31 +10,31 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/mcp/capture.h"
-#include "launcher/record/limits.h"
+#include "launcher/control/client.h"
 #include "support/say.h"
 #include "support/units.h"
 
 #define DEFAULT_TIMEOUT (120 * NS_PER_SECOND)
 #define MOST_UNANSWERED 64
 #define MOST_CALLS 192 /* those that are answered count while a process in the background holds their pipes */
-#define MOST_DENIALS_TOLD 10
 
 struct call {
     struct mcp_server *server;
     struct list link;
     struct mcp_ticket ticket; /* its id is NULL once answered or cancelled */
-    struct guest_command guest;
+    struct control_call spawn;
     pid_t own_child;
+    struct loop_timer timer; /* for that child */
     struct capture output, errors;
-    struct loop_timer timer;
-    uint64_t timeout_ns, offset, denials_before, masked_before;
-    char *program, *directory;
+    struct buffer notes;
+    uint64_t timeout_ns, offset;
+    bool has_enough; /* the command was killed, since only the head of its output is wanted */
     call_presenter *present;
 };
 
 static void kill_command(struct call *call)
 {
-    sandbox_abandon(&call->server->sandbox, &call->guest);
+    control_call_end(&call->spawn);
     if (call->own_child) {
         kill(call->own_child, SIGKILL);
         waitpid(call->own_child, NULL, 0);
@@ -46,32 +47,12 @@ static void call_free(struct call *call)
     kill_command(call);
     capture_close(&call->output);
     capture_close(&call->errors);
-    loop_timer_cancel(call->server->sandbox.loop, &call->timer);
+    loop_timer_cancel(call->server->loop, &call->timer);
     list_remove(&call->link);
     call->server->call_count--;
     mcp_ticket_drop(&call->ticket);
-    mem_free(call->program);
-    mem_free(call->directory);
+    buffer_free(&call->notes);
     mem_free(call);
-}
-
-static void note_refusals(const struct call *call, struct call_result *result)
-{
-    struct recorder *recorder = &call->server->sandbox.recorder;
-    int told = 0;
-
-    masked_files_describe(&recorder->masked, call->masked_before, &recorder->settings->policy, &result->notes);
-    if (recorder->masked.paths.count > call->masked_before)
-        buffer_append_char(&result->notes, '\n');
-    list_for_each(denial, &recorder->denials.in_order, struct denial, link) {
-        if (denial->serial <= call->denials_before || !denial_matters(denial, result->exit_code != 0) ||
-            told++ >= MOST_DENIALS_TOLD)
-            continue;
-        denial_describe(denial, &result->notes);
-        buffer_append_char(&result->notes, '\n');
-    }
-    limits_describe(recorder->recent_limits, &recorder->settings->policy.limits, &result->notes);
-    recorder->recent_limits = 0;
 }
 
 /* `result` has the exit code so far. A cancelled call gets no answer. */
@@ -81,12 +62,13 @@ static void conclude(struct call *call, struct call_result *result, bool is_canc
     size_t bound = call->output.bound;
 
     kill_command(call);
-    loop_timer_cancel(server->sandbox.loop, &call->timer);
+    loop_timer_cancel(server->loop, &call->timer);
     capture_finish(&call->output, &result->output);
     capture_finish(&call->errors, &result->errors);
     result->was_cut = call->output.total > bound || call->errors.total > bound;
     result->offset = call->offset;
-    note_refusals(call, result);
+    result->notes = call->notes;
+    call->notes = (struct buffer){ 0 };
     if (!is_cancelled)
         call->present(&call->ticket, result);
     buffer_free(&result->output);
@@ -100,16 +82,23 @@ static void conclude(struct call *call, struct call_result *result, bool is_canc
     mcp_stop_if_idle(server);
 }
 
-static void on_ended(struct guest_command *guest, const struct command_end *end)
+static void on_note(struct control_call *spawn, const char *method, json_t *params)
 {
-    struct call *call = container_of(guest, struct call, guest);
-    struct error error;
-    struct call_result result = { .exit_code = command_end_explain(end, call->program, call->directory, &error) };
+    if (strcmp(method, "note") == 0)
+        buffer_format(&container_of(spawn, struct call, spawn)->notes, "%s\n", json_text_at(params, "text", ""));
+}
 
-    if (end->error)
-        buffer_format(&result.notes, "%s\n", error.message);
-    else if (call->server->sandbox.is_stopping)
-        buffer_append_text(&result.notes, "the server is shutting down, which ends every command\n");
+static void on_ended(struct control_call *spawn)
+{
+    struct call *call = container_of(spawn, struct call, spawn);
+    const char *failure = spawn->result ? json_text_at(spawn->result, "error", NULL) : spawn->error.message;
+    int exit_code =
+        spawn->result ? (int)json_integer_value(json_object_get(spawn->result, "exit_code")) : EXIT_OUR_FAILURE;
+    struct call_result result = { .exit_code = call->has_enough ? 0 : exit_code,
+                                  .timed_out = strcmp(json_text_at(spawn->result, "reason", ""), "timeout") == 0 };
+
+    if (failure)
+        buffer_format(&call->notes, "%s\n", failure);
     conclude(call, &result, false);
 }
 
@@ -118,7 +107,7 @@ static void on_timeout(struct loop_timer *timer)
     struct call *call = container_of(timer, struct call, timer);
     struct call_result result = { .exit_code = EXIT_TIMED_OUT, .timed_out = true };
 
-    buffer_format(&result.notes, "timed out after %s, and was killed\n", format_duration(call->timeout_ns).text);
+    buffer_format(&call->notes, "timed out after %s, and was killed\n", format_duration(call->timeout_ns).text);
     conclude(call, &result, false);
 }
 
@@ -130,12 +119,13 @@ static void on_progress(struct call *call)
     if (!call->ticket.id) {
         if (is_closed)
             call_free(call);
-    } else if (call->output.head_only && capture_overflowed(&call->output)) {
-        conclude(call, &(struct call_result){ 0 }, false);
+    } else if (call->output.head_only && capture_overflowed(&call->output) && !call->has_enough) {
+        call->has_enough = true;
+        control_call_signal(&call->spawn, SIGKILL, SIGNAL_SCOPE_SESSION);
     } else if (call->own_child && is_closed) {
         waitpid(call->own_child, &status, 0);
         call->own_child = 0;
-        on_ended(&call->guest, &(struct command_end){ .status = status });
+        conclude(call, &(struct call_result){ .exit_code = exit_code_of(status) }, false);
     }
 }
 
@@ -174,24 +164,29 @@ static int fork_for(struct call *call, call_job *job, const int streams[static 3
         _exit(job(call->server));
     }
     call->own_child = MAX(child, 0);
-    return child < 0 ? -errno : 0;
+    loop_timer_set(call->server->loop, &call->timer, deadline_after((int64_t)call->timeout_ns));
+    return child < 0 ? error_set_errno(&call->spawn.error, errno, "cannot start a process") : 0;
 }
 
-static int spawn(struct call *call, const struct call_request *request)
+/* Returns 0, or -1 with the failure in call->spawn. */
+static int start(struct call *call, const struct call_request *request)
 {
-    struct sandbox *sandbox = &call->server->sandbox;
+    struct mcp_server *server = call->server;
     AUTO_CLOSE int input = open_input(request->input);
-    AUTO_CLOSE int output = capture_open(&call->output, sandbox->loop);
-    AUTO_CLOSE int errors = capture_open(&call->errors, sandbox->loop);
+    AUTO_CLOSE int output = capture_open(&call->output, server->loop);
+    AUTO_CLOSE int errors = capture_open(&call->errors, server->loop);
     const int streams[] = { input, output, errors };
-    const struct command command = { .arguments = request->arguments,
-                                     .environment = (const char *[]){ NULL },
-                                     .directory = call->directory };
+    const struct spawn spawn = { .command = { .arguments = request->arguments, .directory = request->directory },
+                                 .timeout_ns = call->timeout_ns,
+                                 .takes_orphans = true };
 
     if (input < 0 || output < 0 || errors < 0)
-        return MIN(input, MIN(output, errors));
-    return request->job ? fork_for(call, request->job, streams)
-                        : sandbox_spawn(sandbox, &call->guest, &command, streams);
+        return error_set_errno(&call->spawn.error, MIN(input, MIN(output, errors)), "cannot start %s",
+                               request->arguments[0]);
+    if (request->job)
+        return fork_for(call, request->job, streams);
+    return control_call_begin(&call->spawn, server->loop, sandbox_connect(server->sandbox), "spawn",
+                              spawn_to_json(&spawn), streams);
 }
 
 static struct call *call_new(const struct mcp_ticket *ticket, const struct call_request *request)
@@ -199,25 +194,19 @@ static struct call *call_new(const struct mcp_ticket *ticket, const struct call_
     struct mcp_server *server = ticket->server;
     uint64_t usual = server->longest_call_ns ? server->longest_call_ns : DEFAULT_TIMEOUT;
     uint64_t asked = request->timeout_ns ? request->timeout_ns : usual;
-    AUTO_FREE char *program = mem_strdup(request->arguments[0]);
-    AUTO_FREE char *directory = mem_strdup(request->directory ? request->directory : ".");
-    struct call *call = program && directory ? NEW(struct call) : NULL;
+    struct call *call = NEW(struct call);
 
     if (!call)
         return NULL;
     *call = (struct call){
         .server = server,
         .ticket = mcp_ticket_keep(ticket),
-        .guest.ended = on_ended,
+        .spawn = { .notified = on_note, .answered = on_ended },
         .output = { .bound = server->output_bound, .head_only = request->head_only, .progressed = on_output },
         .errors = { .bound = server->output_bound, .progressed = on_errors },
         .timer.expired = on_timeout,
         .timeout_ns = server->longest_call_ns ? MIN(asked, server->longest_call_ns) : asked,
         .offset = request->offset,
-        .masked_before = server->sandbox.recorder.masked.paths.count,
-        .denials_before = server->sandbox.recorder.denials.last_serial,
-        .program = TAKE(program),
-        .directory = TAKE(directory),
         .present = request->present,
     };
     list_append(&server->calls, &call->link);
@@ -244,16 +233,10 @@ void call_start(const struct mcp_ticket *ticket, const struct call_request *requ
         drop_oldest_answered(server);
 
     struct call *call = server->unanswered_count < MOST_UNANSWERED ? call_new(ticket, request) : NULL;
-    if (!call) {
+    if (!call)
         mcp_reply_refusal(ticket, "too many calls at once; wait for some to finish");
-        return;
-    }
-
-    int result = spawn(call, request);
-    if (result < 0)
-        on_ended(&call->guest, &(struct command_end){ .error = -result, .step = SPAWN_STEP_SETUP });
-    else
-        loop_timer_set(server->sandbox.loop, &call->timer, deadline_after((int64_t)call->timeout_ns));
+    else if (start(call, request) < 0)
+        on_ended(&call->spawn);
 }
 
 void call_cancel(struct mcp_server *server, const json_t *id)

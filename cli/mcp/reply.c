@@ -13,7 +13,7 @@ struct mcp_batch {
 static void send_line(struct mcp_server *server, json_t *message)
 {
     if (message && json_write_line(STDOUT_FILENO, message, JSON_COMPACT) < 0)
-        sandbox_stop(&server->sandbox, END_EXITED, 0);
+        sandbox_end(server->sandbox, 0);
     json_decref(message);
 }
 

@@ -17,7 +17,7 @@
 void mcp_stop_if_idle(struct mcp_server *server)
 {
     if (server->input_has_ended && server->unanswered_count == 0)
-        sandbox_stop(&server->sandbox, END_EXITED, 0);
+        sandbox_end(server->sandbox, 0);
 }
 
 static void take_piece(struct mcp_server *server, const char *bytes, size_t size, bool ends_line)
@@ -49,8 +49,8 @@ static void read_input(struct mcp_server *server)
     if (size <= 0) {
         take_piece(server, "", 0, true);
         server->input_has_ended = true;
-        loop_unwatch(server->sandbox.loop, &server->input_watch);
-        loop_timer_set(server->sandbox.loop, &server->closing_timer, deadline_after(CLOSING_GRACE));
+        loop_unwatch(server->loop, &server->input_watch);
+        loop_timer_set(server->loop, &server->closing_timer, deadline_after(CLOSING_GRACE));
         mcp_stop_if_idle(server);
         return;
     }
@@ -73,32 +73,31 @@ static void on_input_timer(struct loop_timer *timer)
 
     read_input(server);
     if (!server->input_has_ended)
-        loop_timer_set(server->sandbox.loop, timer, deadline_after(NS_PER_MS));
+        loop_timer_set(server->loop, timer, deadline_after(NS_PER_MS));
 }
 
 static void on_closing_timer(struct loop_timer *timer)
 {
-    sandbox_stop(&container_of(timer, struct mcp_server, closing_timer)->sandbox, END_EXITED, 0);
+    sandbox_end(container_of(timer, struct mcp_server, closing_timer)->sandbox, 0);
 }
 
-static void on_signal(struct foreground *foreground, int signo, enum signal_scope scope)
+static void on_signal(struct signal_watch *signals, int signo, enum signal_scope scope)
 {
-    sandbox_stop(&container_of(foreground, struct mcp_server, foreground)->sandbox, END_SIGNALED,
-                 EXIT_SIGNAL_BASE + signo);
+    sandbox_end(container_of(signals, struct mcp_server, signals)->sandbox, signo);
 }
 
 static void serve(struct mcp_server *server)
 {
-    struct sandbox *sandbox = &server->sandbox;
     struct error error;
 
-    if (foreground_catch_signals(&server->foreground, sandbox->loop, &error) < 0)
-        sandbox_fail(sandbox, EXIT_OUR_FAILURE, &error);
-    else if (loop_watch(sandbox->loop, &server->input_watch, STDIN_FILENO, EPOLLIN) < 0)
-        loop_timer_set(sandbox->loop, &server->input_timer, monotonic_now());
-    sandbox_wait(sandbox);
+    server->loop = sandbox_loop(server->sandbox);
+    if (signal_watch_begin(&server->signals, server->loop, &error) < 0)
+        sandbox_fail(server->sandbox, &error);
+    else if (loop_watch(server->loop, &server->input_watch, STDIN_FILENO, EPOLLIN) < 0)
+        loop_timer_set(server->loop, &server->input_timer, monotonic_now());
+    sandbox_wait(server->sandbox);
     calls_free(server);
-    foreground_end(&server->foreground, sandbox->loop);
+    signal_watch_end(&server->signals, server->loop);
     buffer_free(&server->input);
 }
 
@@ -112,7 +111,7 @@ int command_mcp(const struct invocation *call, struct error *error)
         return -1;
 
     struct mcp_server server = {
-        .foreground.on_signal = on_signal,
+        .signals.caught = on_signal,
         .input_watch.ready = on_input,
         .input_timer.expired = on_input_timer,
         .closing_timer.expired = on_closing_timer,
@@ -122,7 +121,8 @@ int command_mcp(const struct invocation *call, struct error *error)
     /* The sandbox lasts, so these two bound each call rather than the whole. */
     limits->timeout_ns = limits->output_bytes = 0;
     settings.is_lasting = true;
-    if (sandbox_start(&server.sandbox, &settings) == 0)
+    server.sandbox = sandbox_new(&settings);
+    if (server.sandbox && sandbox_start(server.sandbox) == 0)
         serve(&server);
-    return sandbox_finish(&server.sandbox);
+    return server.sandbox ? sandbox_finish(server.sandbox) : EXIT_OUR_FAILURE;
 }

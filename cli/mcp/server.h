@@ -1,13 +1,14 @@
 /* The Model Context Protocol server: JSON-RPC on standard input and output, and tools in one lasting sandbox. */
 #pragma once
 
-#include "cli/run/foreground.h"
-#include "launcher/sandbox.h"
+#include "cli/run/signals.h"
+#include "launcher/launcher.h"
 #include "support/json.h"
 
 struct mcp_server {
-    struct sandbox sandbox;
-    struct foreground foreground;
+    struct sandbox *sandbox;
+    struct loop *loop;
+    struct signal_watch signals;
     struct loop_watch input_watch;
     struct loop_timer input_timer; /* reads a regular file, which cannot be watched */
     struct loop_timer closing_timer;

@@ -121,7 +121,7 @@ static char *path_argument(const struct mcp_server *server, const json_t *argume
     const char *path = json_text_at(arguments, key, ".");
 
     if (path[0] == '~' && (!path[1] || path[1] == '/'))
-        return mem_format("%s%s", server->sandbox.plan.home, path + 1);
+        return mem_format("%s%s", sandbox_home(server->sandbox), path + 1);
     return mem_format("%s%s", path[0] == '-' || path[0] == '!' || path[0] == '(' ? "./" : "", path);
 }
 
@@ -187,19 +187,17 @@ static int print_patch(const struct mcp_server *server)
 {
     struct error error;
 
-    return review_write_patch(&server->sandbox.stores.state, stdout, &error) < 0 ? say_failure(&error)
-                                                                                 : finish_output(0);
+    return review_write_patch(sandbox_state(server->sandbox), stdout, &error) < 0 ? say_failure(&error)
+                                                                                  : finish_output(0);
 }
 
 static void start_diff(const struct mcp_ticket *ticket, const json_t *arguments)
 {
-    const struct sandbox *sandbox = &ticket->server->sandbox;
     const struct call_request request = { .arguments = (const char *[]){ "diff", NULL },
                                           .job = print_patch,
                                           .present = present_changes };
 
-    if (!sandbox->stores.state.workspace || sandbox->settings->workspace_mode != WORKSPACE_HOLD ||
-        sandbox->stores.mode != HELD_RUN_KEEP)
+    if (!sandbox_holds_changes(ticket->server->sandbox))
         mcp_reply_refusal(ticket, "this sandbox does not hold its changes for review, so there is no diff");
     else
         call_start(ticket, &request);

@@ -6,15 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
 #include "cli/oci/hooks.h"
+#include "launcher/control/client.h"
 #include "launcher/limits/cgroup.h"
 #include "policy/path_text.h"
 #include "support/files.h"
@@ -22,7 +21,7 @@
 #define RECORD_VERSION 1
 #define RECORD_NAME "state.json"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+.-"
-#define ORDER_TIMEOUT_SECONDS 60
+#define ANSWER_TIMEOUT (60 * NS_PER_SECOND)
 #define END_TIMEOUT (60 * NS_PER_SECOND)
 #define END_POLL_MICROSECONDS 1000
 
@@ -150,56 +149,27 @@ static bool is_locked(const struct container *container)
     return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0;
 }
 
-struct sockaddr_un container_socket_address(int folder)
+bool container_ask(const struct container *container, const char *method, json_t *params)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    AUTO_CALL struct control_call call = { 0 };
 
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/orders", folder);
-    return address;
-}
-
-/* Returns the socket on which the reply will come, or a negative errno. */
-static int send_order(const struct container *container, const struct order *order)
-{
-    const struct timeval timeout = { .tv_sec = ORDER_TIMEOUT_SECONDS };
-    struct sockaddr_un address = container_socket_address(container->folder);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    int ends[2];
-
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return -errno;
-    int result = channel_pair(ends);
-    if (result < 0)
-        return result;
-    AUTO_CLOSE int reply = ends[0];
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    setsockopt(reply, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    result = channel_send(fd, order, sizeof *order, &ends[1], 1, 0);
-    close(ends[1]);
-    return result < 0 ? result : take_fd(&reply);
-}
-
-bool container_order(const struct container *container, struct order order, enum container_status *status)
-{
-    struct order_reply reply = { .status = STATUS_STOPPED };
-
-    order.version = ORDER_PROTOCOL_VERSION;
-    AUTO_CLOSE int fd = send_order(container, &order);
-    long result = fd < 0 ? fd : channel_receive(fd, &reply, sizeof reply, NULL, 0);
-    if (result == -EAGAIN)
-        reply.status = STATUS_RUNNING;
-    else if (result == -ENOENT && is_locked(container))
-        reply.status = STATUS_CREATING;
-    *status = MIN(reply.status, STATUS_STOPPED);
-    return reply.was_obeyed;
+    return control_ask(&call, control_connect(container->folder), method, params, ANSWER_TIMEOUT) == 0;
 }
 
 enum container_status container_status(const struct container *container)
 {
-    enum container_status status;
+    AUTO_CALL struct control_call call = { 0 };
+    enum container_status status = STATUS_CREATING;
 
-    container_order(container, (struct order){ .kind = ORDER_STATUS }, &status);
-    return status;
+    if (control_ask(&call, control_connect(container->folder), "status", json_object(), ANSWER_TIMEOUT) == 0) {
+        while (status < STATUS_STOPPED &&
+               strcmp(container_status_name(status), json_text_at(call.result, "state", "")) != 0)
+            status++;
+        return status;
+    }
+    if (call.code == -ECONNREFUSED || call.code == -ECONNRESET || !is_locked(container))
+        return STATUS_STOPPED;
+    return call.code == -ENOENT ? STATUS_CREATING : STATUS_RUNNING;
 }
 
 const char *container_status_name(enum container_status status)
@@ -220,7 +190,7 @@ json_t *container_state(const struct container *container, enum container_status
 }
 
 /* The lock ends with the stand-in, so while it holds, a pidfd from before that check is the right one. */
-static int end_processes(const struct container *container, struct error *error)
+int container_kill(const struct container *container, struct error *error)
 {
     pid_t pid = container_pid(container);
     AUTO_CLOSE int stand_in = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
@@ -237,7 +207,7 @@ static int end_processes(const struct container *container, struct error *error)
 
 int container_destroy(struct container *container, struct error *error)
 {
-    if (end_processes(container, error) < 0 || cgroup_remove(container_cgroup(container), error) < 0)
+    if (container_kill(container, error) < 0 || cgroup_remove(container_cgroup(container), error) < 0)
         return -1;
     int result = remove_tree(AT_FDCWD, container->path);
     if (result < 0 && result != -ENOENT)

@@ -1,6 +1,6 @@
 /*
  * A container's folder under --root. It holds the record, with a copy of config.json, and the launcher's
- * sockets. The folder is locked for as long as the container's processes live, and the launcher is the one authority
+ * socket. The folder is locked for as long as the container's processes live, and the launcher is the one authority
  * on the status.
  *
  * The record is written before anything that it names is made, so `delete --force` clears up after a kill at any step.
@@ -8,7 +8,6 @@
 #pragma once
 
 #include <limits.h>
-#include <sys/un.h>
 
 #include "cli/oci/commands.h"
 #include "support/json.h"
@@ -57,34 +56,10 @@ const char *container_status_name(enum container_status status);
 /* The state, as the OCI specification has it. A new reference, or NULL. */
 json_t *container_state(const struct container *container, enum container_status status);
 
-/* The launcher's socket takes datagrams, each with a socket for the reply, so that no client can hold it up. */
-
-#define ORDER_PROTOCOL_VERSION 1
-
-enum order_kind {
-    ORDER_STATUS,
-    ORDER_START,
-    ORDER_PAUSE,
-    ORDER_RESUME,
-    ORDER_SIGNAL,
-    ORDER_SIGNAL_ALL,
-    ORDER_LIMITS,
-};
-
-struct order {
-    uint32_t version, kind;
-    uint64_t signo;
-    int64_t memory_bytes, millicpus, tasks; /* 0 leaves a limit as it is, and -1 lifts it */
-};
-
-struct order_reply {
-    uint32_t status; /* when the order came */
-    uint32_t was_obeyed;
-};
-
-struct sockaddr_un container_socket_address(int folder);
-/* Returns whether the launcher obeyed, and sets `*status` either way. */
-bool container_order(const struct container *container, struct order order, enum container_status *status);
+/* Calls the launcher (docs/control.md), and takes over `params`. Returns whether it obeyed. */
+bool container_ask(const struct container *container, const char *method, json_t *params);
+/* Kills its processes, even if the launcher does not answer. */
+int container_kill(const struct container *container, struct error *error);
 
 /* A rootless engine's runtime is root only in a user namespace. */
 bool is_host_root(void);

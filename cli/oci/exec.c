@@ -4,15 +4,13 @@
  */
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "cli/oci/container.h"
 #include "cli/oci/handshake.h"
 #include "cli/oci/process.h"
-#include "cli/run/exec_client.h"
-#include "launcher/exec_server.h"
+#include "cli/run/foreground.h"
 #include "support/say.h"
 #include "support/units.h"
 
@@ -96,26 +94,19 @@ static int check_same_confinement(const struct container *container, const json_
 static int connect_to_launcher(const struct container *container, struct error *error)
 {
     enum container_status status = container_status(container);
-    struct sockaddr_un address = exec_socket_address(container->folder);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
     if (status != STATUS_RUNNING)
         return error_set(error, "cannot exec in a container that is %s", container_status_name(status));
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return error_set_errno(error, errno, "cannot reach container %s", container->id);
-    return take_fd(&fd);
+
+    int socket = control_connect(container->folder);
+    return socket < 0 ? error_set_errno(error, socket, "cannot reach container %s", container->id) : socket;
 }
 
-static int stand_in(int launcher, struct oci_process *process, struct error *error)
+static int stand_in(int launcher, const struct oci_process *process)
 {
-    struct command_end end;
+    struct foreground foreground = { .forces_terminal = process->wants_terminal, .is_quiet = true };
 
-    if (exec_client_run(launcher, &process->command, process->wants_terminal, &end, error) < 0)
-        return -1;
-    int status = oci_process_explain(process, &end, error);
-    if (end.error)
-        say("%s", error->message);
-    return status;
+    return foreground_run(&foreground, launcher, &(struct spawn){ .command = process->command }, NULL);
 }
 
 static int stand_in_detached(int launcher, struct oci_process *process, const char *console_socket, int handshake)
@@ -127,8 +118,7 @@ static int stand_in_detached(int launcher, struct oci_process *process, const ch
     handshake_pass(handshake, is_ready ? NULL : &error);
     if (!is_ready || handshake_await(handshake, &error) < 0)
         return EXIT_OUR_FAILURE;
-    int status = stand_in(launcher, process, &error);
-    return status < 0 ? say_failure(&error) : status;
+    return stand_in(launcher, process);
 }
 
 static int detach(int launcher, struct oci_process *process, const struct invocation *call, struct error *error)
@@ -166,5 +156,5 @@ int oci_exec(const struct invocation *call, struct error *error)
     process.wants_terminal |= call->tty;
     if (call->detach)
         return detach(launcher, &process, call, error);
-    return write_pid_file(call->pid_file, getpid(), error) < 0 ? -1 : stand_in(launcher, &process, error);
+    return write_pid_file(call->pid_file, getpid(), error) < 0 ? -1 : stand_in(take_fd(&launcher), &process);
 }

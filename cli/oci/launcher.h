@@ -1,4 +1,4 @@
-/* A container's launcher: it runs the sandbox, and takes orders for it. stand_in.h shows its part in `create`. */
+/* A container's launcher: it runs the sandbox. stand_in.h shows its part in `create`. */
 #pragma once
 
 #include "cli/oci/bundle.h"

@@ -11,46 +11,48 @@
 #define HIGHEST_SIGNAL 64
 #define FIRST_REALTIME_SIGNAL 34
 
-static int give_order(const struct container *container, struct order order, struct error *error)
+/* Takes over `params`. `needed` is the status in which the method works. */
+static int give_order(const struct container *container, const char *method, json_t *params,
+                      enum container_status needed, struct error *error)
 {
-    enum order_kind kind = order.kind;
-    enum container_status status;
-
-    if (container_order(container, order, &status))
+    if (container_ask(container, method, params))
         return 0;
-    if (kind == ORDER_START)
-        return error_set(error, "cannot start a container that is %s", container_status_name(status));
-    if (status == STATUS_RUNNING && kind != ORDER_RESUME)
+
+    enum container_status status = container_status(container);
+    if (status == needed)
         return error_set(error, "container %s does not answer; `delete --force` ends it", container->id);
-    return error_set(error, "container not %s: %s is %s", kind == ORDER_RESUME ? "paused" : "running", container->id,
+    if (needed == STATUS_CREATED)
+        return error_set(error, "cannot start a container that is %s", container_status_name(status));
+    return error_set(error, "container not %s: %s is %s", container_status_name(needed), container->id,
                      container_status_name(status));
 }
 
-static int open_and_order(const struct invocation *call, enum order_kind kind, struct error *error)
+static int open_and_order(const struct invocation *call, const char *method, enum container_status needed,
+                          struct error *error)
 {
     AUTO_CONTAINER struct container container = CONTAINER_CLOSED;
 
     if (container_open(&container, call, call->id, error) < 0 ||
-        give_order(&container, (struct order){ .kind = kind }, error) < 0)
+        give_order(&container, method, json_object(), needed, error) < 0)
         return -1;
-    if (kind == ORDER_START)
+    if (needed == STATUS_CREATED)
         hooks_run_or_warn(&container, "poststart", STATUS_RUNNING);
     return 0;
 }
 
 int oci_start(const struct invocation *call, struct error *error)
 {
-    return open_and_order(call, ORDER_START, error);
+    return open_and_order(call, "start", STATUS_CREATED, error);
 }
 
 int oci_pause(const struct invocation *call, struct error *error)
 {
-    return open_and_order(call, ORDER_PAUSE, error);
+    return open_and_order(call, "pause", STATUS_RUNNING, error);
 }
 
 int oci_resume(const struct invocation *call, struct error *error)
 {
-    return open_and_order(call, ORDER_RESUME, error);
+    return open_and_order(call, "resume", STATUS_PAUSED, error);
 }
 
 static int parse_signal(const char *text, struct error *error)
@@ -77,11 +79,15 @@ int oci_kill(const struct invocation *call, struct error *error)
 
     if (signo < 0 || container_open(&container, call, call->id, error) < 0)
         return -1;
-    const struct order order = { .kind = call->all ? ORDER_SIGNAL_ALL : ORDER_SIGNAL, .signo = (uint64_t)signo };
-    if (give_order(&container, order, error) == 0)
+    json_t *params = json_pack("{si ss}", "signal", signo, "scope", call->all ? "sandbox" : "process");
+    if (give_order(&container, "signal", params, STATUS_RUNNING, error) == 0)
         return 0;
+
+    enum container_status status = container_status(&container);
+    if (status == STATUS_RUNNING && signo == SIGKILL)
+        return container_kill(&container, error);
     /* Engines sweep up with --all after process 1 has ended. */
-    return call->all && container_status(&container) == STATUS_STOPPED ? 0 : -1;
+    return call->all && status == STATUS_STOPPED ? 0 : -1;
 }
 
 int oci_delete(const struct invocation *call, struct error *error)
@@ -129,15 +135,20 @@ static int read_limit_flags(const struct invocation *call, struct resources *res
     return 0;
 }
 
+/* In `resources`, 0 leaves a limit as it is, and -1 lifts it. */
+static json_t *changed_limit(json_int_t given)
+{
+    return given ? json_integer(MAX(given, 0)) : NULL;
+}
+
 /* The sentry counts the tasks itself, and shows guests the other limits. */
 static int tell_sentry(const struct container *container, const struct resources *resources, struct error *error)
 {
-    const struct order limits = { .kind = ORDER_LIMITS,
-                                  .memory_bytes = resources->memory,
-                                  .millicpus = resources->cpu_quota < 0 ? -1 : (int64_t)resources_millicpus(resources),
-                                  .tasks = resources->tasks };
+    json_int_t millicpus = resources->cpu_quota < 0 ? -1 : (json_int_t)resources_millicpus(resources);
+    json_t *limits = json_pack("{so* so* so*}", "memory_bytes", changed_limit(resources->memory), "millicpus",
+                               changed_limit(millicpus), "tasks", changed_limit(resources->tasks));
 
-    return give_order(container, limits, error);
+    return give_order(container, "limits", limits, STATUS_RUNNING, error);
 }
 
 int oci_update(const struct invocation *call, struct error *error)

@@ -123,20 +123,6 @@ void oci_process_free(struct oci_process *process)
     mem_free(process->command.identity.groups);
 }
 
-int oci_process_explain(const struct oci_process *process, const struct command_end *end, struct error *error)
-{
-    const char *program = process->command.arguments[0];
-    int status = command_end_explain(end, program, process->command.directory, error);
-
-    if (end->error == ENOENT && end->step == SPAWN_STEP_EXEC && !strchr(program, '/'))
-        error_set(error, "exec: \"%s\": executable file not found in $PATH", program);
-    else if (end->error && end->step == SPAWN_STEP_EXEC)
-        error_set_errno(error, (int)end->error, "exec: \"%s\"", program);
-    else if (end->error && end->step == SPAWN_STEP_DIRECTORY)
-        error_set_errno(error, (int)end->error, "cannot start in %s", process->command.directory);
-    return status;
-}
-
 /* Through a descriptor, as its path may be too long for an address. */
 static int send_master(int master, const char *socket_path)
 {

@@ -3,7 +3,6 @@
 
 #include "cli/oci/config.h"
 #include "gofer/protocol/launcher.h"
-#include "launcher/sandbox.h"
 
 /* Starts zeroed. The command borrows from the JSON. */
 struct oci_process {
@@ -15,9 +14,6 @@ struct oci_process {
 
 int oci_process_read(struct oci_process *process, const json_t *given, const char *rootfs, struct error *error);
 void oci_process_free(struct oci_process *process);
-
-/* The exit status for a command's end. If it did not start, `error` says why, in the words that engines look for. */
-int oci_process_explain(const struct oci_process *process, const struct command_end *end, struct error *error);
 
 /*
  * Gives this process, which leads a session, a new pty as its terminal and its standard streams, and sends the

@@ -4,7 +4,7 @@
  *
  *     create:    cgroup ->                 hooks ->                     pid file ->
  *     stand-in:            namespaces ->            mirror ->                        waits for the launcher
- *     launcher:                                     sandbox loaded ->                serves orders
+ *     launcher:                                     sandbox loaded ->                serves calls
  *
  * Both exit if `create` goes before the end of this.
  */

@@ -22,8 +22,6 @@ struct grammar {
 
 /* Flags of `docker run` that we lack, and what to do instead. */
 static const char *const docker_advice[][2] = {
-    { "d", "end the line with &, and give it a --name for `agentsentry exec`" },
-    { "detach", "end the line with &, and give it a --name for `agentsentry exec`" },
     { "device", "a sandbox reaches no device of the host" },
     { "entrypoint", "there is no image; give the command after --" },
     { "gpus", "a sandbox reaches no device of the host" },

@@ -1,70 +1,78 @@
-/* agentsentry exec: stands in for one more command in a running sandbox. */
+/* agentsentry exec: one more command in a running sandbox. */
 #include <fcntl.h>
-#include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "cli/commands.h"
-#include "cli/run/exec_client.h"
-#include "launcher/exec_server.h"
-#include "launcher/sandbox.h"
+#include "cli/life/reach.h"
+#include "cli/run/foreground.h"
+#include "review/review.h"
+#include "support/files.h"
 #include "support/say.h"
 
-/* A sandbox that has just been started has its lock a moment before it has its socket. */
-#define CONNECT_ATTEMPTS 200
-#define CONNECT_RETRY_MICROSECONDS 10000
-
-static int connect_to(const char *name, struct error *error)
+/* A detached command must keep none of the caller's streams. */
+static void drop_streams(struct foreground *foreground)
 {
-    for (int attempt = 0; attempt < CONNECT_ATTEMPTS; attempt++) {
-        CLEANUP(state_close) struct sandbox_state state = STATE_CLOSED;
-
-        if (state_open(&state, name, error) < 0)
-            return -1;
-        if (!state.running)
-            return error_set(error, "sandbox %s is not running; go on from it with `agentsentry run --name %s`", name,
-                             name);
-
-        AUTO_CLOSE int folder = open(state.folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-        struct sockaddr_un address = exec_socket_address(folder);
-
-        if (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
-            return take_fd(&fd);
-        error_set_errno(error, errno, "cannot reach sandbox %s", name);
-        usleep(CONNECT_RETRY_MICROSECONDS);
-    }
-    return -1;
+    foreground->error_stream = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(foreground->error_stream, STDIN_FILENO);
+    dup2(foreground->error_stream, STDOUT_FILENO);
 }
 
-static int stand_in_for(const char *name, const struct settings *settings, const char **arguments)
+/* Takes over `given`, which is NULL if the command never reached the sandbox, or the sandbox was killed. */
+static int write_result(int fd, json_t *given, const struct sandbox_state *state, int status, const char *failure)
 {
-    struct command command = { .arguments = arguments, .directory = settings->directory ? settings->directory : "" };
-    AUTO_STRINGS struct strings variables = { 0 };
-    struct error error = { "out of memory" };
-    struct command_end end;
+    AUTO_JSON json_t *result =
+        given
+            ?: json_pack("{si so si ss sf sf si s[] s[] s[] s[] s[] so}", "version", 1, "name",
+                         json_from_text(state->name), "exit_code", status, "reason", "error", "wall_seconds", 0.0,
+                         "cpu_seconds", 0.0, "peak_memory_bytes", 0, "changes", "denials", "limits", "findings",
+                         "masked", "error", json_from_text(failure));
 
-    strings_set_variables(&variables, strings_list(&settings->file_variables));
-    strings_set_variables(&variables, strings_list(&settings->variables));
-    command.environment = strings_list(&variables);
+    if (state->workspace)
+        json_object_set_new(result, "changes", review_list_changes(state, NULL));
+    return json_write_line(fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+}
 
-    AUTO_CLOSE int socket = variables.failed ? -1 : connect_to(name, &error);
-    if (socket < 0 || exec_client_run(socket, &command, settings->force_terminal, &end, &error) < 0)
-        return say_failure(&error);
+static int run_in(const char *name, struct spawn *spawn, const struct settings *settings, struct error *error)
+{
+    AUTO_STATE struct sandbox_state state = STATE_CLOSED;
+    struct foreground foreground = { .forces_terminal = settings->force_terminal, .is_quiet = settings->quiet };
+    AUTO_CLOSE int record = settings->result_file ? open_record(settings->result_file, O_TRUNC | O_APPEND) : -1;
+    json_t *result = NULL;
 
-    int exit_code = command_end_explain(&end, arguments[0],
-                                        *command.directory ? command.directory : "the sandbox's directory", &error);
-    if (end.error)
-        say("%s", error.message);
-    return exit_code;
+    if (settings->result_file && record < 0)
+        return error_set_errno(error, record, "cannot write --result %s", settings->result_file);
+    if (spawn->is_detached)
+        drop_streams(&foreground);
+
+    int socket = reach_connect(&state, name, &foreground.call.error);
+    int status = socket < 0 ? say_failure(&foreground.call.error)
+                            : foreground_run(&foreground, socket, spawn, record < 0 ? NULL : &result);
+    int written = record < 0 ? 0 : write_result(record, result, &state, status, foreground.call.error.message);
+    return written < 0 ? error_set_errno(error, written, "cannot write --result %s", settings->result_file) : status;
 }
 
 int command_exec(const struct invocation *call, struct error *error)
 {
     CLEANUP(settings_free) struct settings settings = { 0 };
+    AUTO_STRINGS struct strings variables = { 0 };
 
     if (invocation_apply(call, &settings, error) < 0)
         return -1;
-    return stand_in_for(call->id, &settings, (const char **)call->rest);
+    if (call->detach && (settings.force_terminal || settings.result_file))
+        return error_set(error, "nobody waits for a command that has -d, so leave out -t and --result");
+    strings_set_variables(&variables, strings_list(&settings.file_variables));
+    strings_set_variables(&variables, strings_list(&settings.variables));
+    if (variables.failed)
+        return error_set(error, "out of memory");
+
+    struct spawn spawn = {
+        .command = { .arguments = (const char **)call->rest,
+                     .environment = strings_list(&variables),
+                     .directory = settings.directory },
+        .user = settings.user,
+        .timeout_ns = settings.policy.limits.timeout_ns,
+        .is_detached = call->detach,
+    };
+    return run_in(call->id, &spawn, &settings, error);
 }

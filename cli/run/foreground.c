@@ -2,90 +2,127 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/signalfd.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "support/say.h"
 
-static const int forwarded_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
-
-/* What the terminal sends, it means for the whole job. */
-static void on_readable(struct loop_watch *watch, uint32_t events)
+static void on_signal(struct signal_watch *signals, int signo, enum signal_scope scope)
 {
-    struct foreground *foreground = container_of(watch, struct foreground, watch);
-    struct signalfd_siginfo info;
-
-    if (read(watch->fd, &info, sizeof(info)) == sizeof(info))
-        foreground->on_signal(foreground, (int)info.ssi_signo,
-                              info.ssi_code == SI_KERNEL || info.ssi_signo == SIGINT ? SIGNAL_SCOPE_GROUP
-                                                                                     : SIGNAL_SCOPE_PROCESS);
-}
-
-int foreground_catch_signals(struct foreground *foreground, struct loop *loop, struct error *error)
-{
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    for (size_t index = 0; index < ARRAY_SIZE(forwarded_signals); index++) {
-        struct sigaction action;
-
-        /* Under nohup, a hang-up stays ignored. */
-        sigaction(forwarded_signals[index], NULL, &action);
-        if (action.sa_handler != SIG_IGN || forwarded_signals[index] != SIGHUP)
-            sigaddset(&signals, forwarded_signals[index]);
-    }
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-
-    AUTO_CLOSE int fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    foreground->watch.ready = on_readable;
-
-    int result = fd < 0 ? -errno : loop_watch(loop, &foreground->watch, fd, EPOLLIN);
-    if (result < 0)
-        return error_set_errno(error, result, "cannot watch for signals");
-    take_fd(&fd);
-    return 0;
+    control_call_signal(&container_of(signals, struct foreground, signals)->call, signo, scope);
 }
 
 static void on_guard_lost(struct terminal_lender *lender)
 {
-    struct foreground *foreground = container_of(lender, struct foreground, lender);
-
     say("the process that guards the terminal's mode was killed, so the command was ended");
-    foreground->on_signal(foreground, SIGKILL, SIGNAL_SCOPE_SESSION);
+    control_call_signal(&container_of(lender, struct foreground, lender)->call, SIGKILL, SIGNAL_SCOPE_SESSION);
 }
 
-int foreground_begin(struct foreground *foreground, struct loop *loop, bool force_terminal, struct error *error)
+static void say_notes(struct foreground *foreground)
 {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        foreground->streams[fd] = fd;
-    if (foreground_catch_signals(foreground, loop, error) < 0)
-        return -1;
-    foreground->lender.guard_lost = on_guard_lost;
-    return terminal_attach(loop, &foreground->lender, foreground->streams, force_terminal, &foreground->terminal_mask,
-                           &foreground->terminal, error);
+    for (size_t index = 0; index < foreground->notes.count; index++)
+        say("%s", foreground->notes.items[index]);
+    strings_free(&foreground->notes);
 }
 
-void foreground_release_streams(const struct foreground *foreground)
+static void on_notified(struct control_call *call, const char *method, json_t *params)
+{
+    struct foreground *foreground = container_of(call, struct foreground, call);
+
+    if (strcmp(method, "started") == 0 && foreground->started)
+        foreground->started(foreground);
+    if (strcmp(method, "note") == 0 && !foreground->is_quiet)
+        strings_add(&foreground->notes, json_text_at(params, "text", ""));
+    if (!foreground->terminal)
+        say_notes(foreground);
+}
+
+/* The terminal's last output comes from the sentry, which may end as soon as we hang up. */
+static void on_answered(struct control_call *call)
+{
+    struct foreground *foreground = container_of(call, struct foreground, call);
+
+    terminal_detach(TAKE(foreground->terminal));
+    say_notes(foreground);
+    connection_close(&call->connection);
+    foreground->ended(foreground);
+}
+
+/* So that a pipe's other end sees when the guest closes it. */
+static void release_streams(void)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-    for (int fd = STDIN_FILENO; nothing >= 0 && !foreground->terminal && fd <= STDOUT_FILENO; fd++)
+    for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDOUT_FILENO; fd++)
         dup2(nothing, fd);
 }
 
-void foreground_return_terminal(struct foreground *foreground)
+int foreground_begin(struct foreground *foreground, struct loop *loop, int socket, struct spawn *spawn,
+                     struct error *error)
 {
-    terminal_detach(TAKE(foreground->terminal));
+    int streams[] = { STDIN_FILENO, STDOUT_FILENO, foreground->error_stream ?: STDERR_FILENO };
+    AUTO_CLOSE int fd = socket;
+
+    foreground->loop = loop;
+    foreground->signals.caught = on_signal;
+    foreground->lender.guard_lost = on_guard_lost;
+    foreground->call = (struct control_call){ .notified = on_notified, .answered = on_answered };
+    if (signal_watch_begin(&foreground->signals, loop, error) < 0 ||
+        terminal_attach(loop, &foreground->lender, streams, foreground->forces_terminal, &spawn->command.terminal_mask,
+                        &foreground->terminal, error) < 0)
+        return -1;
+    if (control_call_begin(&foreground->call, loop, fd < 0 ? fd : take_fd(&fd), "spawn", spawn_to_json(spawn),
+                           streams) < 0) {
+        *error = foreground->call.error;
+        return -1;
+    }
+    if (!foreground->terminal)
+        release_streams();
+    return 0;
 }
 
-void foreground_end(struct foreground *foreground, struct loop *loop)
+void foreground_end(struct foreground *foreground)
 {
-    foreground_return_terminal(foreground);
-    if (!foreground->watch.active)
-        return;
+    terminal_detach(TAKE(foreground->terminal));
+    say_notes(foreground);
+    control_call_end(&foreground->call);
+    signal_watch_end(&foreground->signals, foreground->loop);
+}
 
-    int fd = foreground->watch.fd;
-    loop_unwatch(loop, &foreground->watch);
-    close(fd);
+static void stop_loop(struct foreground *foreground)
+{
+    loop_stop(foreground->loop);
+}
+
+/* A sandbox that goes away without a word has taken the command with it. */
+static int explain_end(const struct control_call *call)
+{
+    const char *failure = call->result ? json_text_at(call->result, "error", NULL) : call->error.message;
+
+    if (failure)
+        say("%s", failure);
+    if (!call->result)
+        return call->code == -ECONNRESET ? EXIT_SIGNAL_BASE + SIGKILL : EXIT_OUR_FAILURE;
+    return (int)json_integer_value(json_object_get(call->result, "exit_code"));
+}
+
+int foreground_run(struct foreground *foreground, int socket, struct spawn *spawn, json_t **result)
+{
+    struct loop *loop = loop_new();
+    struct error error = { "out of memory or descriptors" };
+    int status;
+
+    foreground->ended = stop_loop;
+    if (loop && foreground_begin(foreground, loop, socket, spawn, &error) == 0) {
+        loop_run(loop);
+        status = explain_end(&foreground->call);
+    } else {
+        status = say_failure(&error);
+    }
+    if (result)
+        *result = json_incref(foreground->call.result);
+    foreground_end(foreground);
+    loop_free(loop);
+    return status;
 }

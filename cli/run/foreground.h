@@ -1,30 +1,32 @@
-/* What `run` and `exec` both do for the command that they stand in for: lend it the terminal, and pass on signals. */
+/* Standing in for a command in a sandbox: lending it our streams and terminal, passing on signals, saying its notes. */
 #pragma once
 
-#include "base/error.h"
-#include "base/loop.h"
+#include "cli/run/signals.h"
 #include "cli/terminal/relay.h"
-#include "gofer/protocol/launcher.h"
+#include "launcher/control/client.h"
 
-/* Set `on_signal`, zero the rest, and embed it in its owner. */
+/* Zero it, set what you need of the first five, and embed it in its owner. */
 struct foreground {
-    void (*on_signal)(struct foreground *foreground, int signo, enum signal_scope scope);
-    int streams[3];         /* to send with the command */
-    uint32_t terminal_mask; /* likewise */
+    void (*started)(struct foreground *foreground);
+    void (*ended)(struct foreground *foreground); /* `call` then has the result, or the failure */
+    int error_stream;                             /* the command's, if not ours */
+    bool forces_terminal, is_quiet;
+
+    struct control_call call;
+    struct loop *loop;
+    struct signal_watch signals;
     struct terminal *terminal;
     struct terminal_lender lender;
-    struct loop_watch watch;
+    struct strings notes; /* which wait until the terminal is ours again */
 };
 
-/* Signals alone, for a caller that keeps its streams. */
-int foreground_catch_signals(struct foreground *foreground, struct loop *loop, struct error *error);
-int foreground_begin(struct foreground *foreground, struct loop *loop, bool force_terminal, struct error *error);
+/* Spawns the command, and takes over `socket`. Returns 0 or -1. Call foreground_end() either way. */
+int foreground_begin(struct foreground *foreground, struct loop *loop, int socket, struct spawn *spawn,
+                     struct error *error);
+void foreground_end(struct foreground *foreground);
 
-/* Once the command has its streams: lets go of ours, so that a pipe's other end sees when the guest closes them. */
-void foreground_release_streams(const struct foreground *foreground);
-
-/* Shows the output that is still on its way, and restores the terminal. The sentry must still be running for that. */
-void foreground_return_terminal(struct foreground *foreground);
-
-/* The same, and stops catching signals. Also fine after a failed foreground_begin(), or none. */
-void foreground_end(struct foreground *foreground, struct loop *loop);
+/*
+ * All of that, for a sandbox of another process. It says what went wrong, and returns the exit status. If `result` is
+ * not NULL, it gets a reference to the command's, or NULL.
+ */
+int foreground_run(struct foreground *foreground, int socket, struct spawn *spawn, json_t **result);

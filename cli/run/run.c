@@ -1,102 +1,119 @@
-/* agentsentry run: one command in a sandbox that ends with it. */
-#include <sys/wait.h>
-
+/* agentsentry run: a sandbox that ends with its command, here or in the background. */
 #include "cli/commands.h"
+#include "cli/life/detach.h"
 #include "cli/run/foreground.h"
-#include "launcher/limits/cgroup.h"
-#include "launcher/notices.h"
-#include "launcher/sandbox.h"
+#include "launcher/launcher.h"
 #include "support/say.h"
 
 struct run {
-    struct sandbox sandbox;
+    struct sandbox *sandbox;
+    struct detached *detached; /* or NULL */
     struct foreground foreground;
-    struct guest_command guest;
-    struct limit_cgroup cgroup;
-    const char **arguments;
+    /* For a sandbox with no command. */
+    struct control_call readiness;
+    struct signal_watch signals;
 };
 
-static void on_ended(struct guest_command *guest, const struct command_end *end)
+static void go_to_background(struct run *run)
 {
-    struct run *run = container_of(guest, struct run, guest);
     struct error error;
-    int exit_code = command_end_explain(end, run->arguments[0], run->sandbox.plan.directory, &error);
 
-    foreground_return_terminal(&run->foreground);
-    if (end->error)
-        sandbox_fail(&run->sandbox, exit_code, &error);
+    if (run->detached && detach_complete(run->detached, sandbox_state(run->sandbox), &error) < 0)
+        sandbox_fail(run->sandbox, &error);
+}
+
+static void on_started(struct foreground *foreground)
+{
+    go_to_background(container_of(foreground, struct run, foreground));
+}
+
+static void on_ended(struct foreground *foreground)
+{
+    if (!foreground->call.result)
+        sandbox_fail(container_of(foreground, struct run, foreground)->sandbox, &foreground->call.error);
+}
+
+static void on_ready(struct control_call *call)
+{
+    struct run *run = container_of(call, struct run, readiness);
+
+    if (call->result)
+        go_to_background(run);
     else
-        sandbox_stop(&run->sandbox, WIFSIGNALED(end->status) ? END_SIGNALED : END_EXITED, exit_code);
+        sandbox_fail(run->sandbox, &call->error);
+    control_call_end(call);
 }
 
-static void on_signal(struct foreground *foreground, int signo, enum signal_scope scope)
+static void on_signal(struct signal_watch *signals, int signo, enum signal_scope scope)
 {
-    struct run *run = container_of(foreground, struct run, foreground);
-
-    sandbox_signal(&run->sandbox, &run->guest, signo, scope);
+    sandbox_end(container_of(signals, struct run, signals)->sandbox, signo);
 }
 
-static int spawn_command(struct run *run, struct error *error)
+/* Its first figures show that the sentry is up. */
+static int begin_idling(struct run *run, struct loop *loop, struct error *error)
 {
-    struct sandbox *sandbox = &run->sandbox;
-    struct foreground *foreground = &run->foreground;
-
-    if (foreground_begin(foreground, sandbox->loop, sandbox->settings->force_terminal, error) < 0)
+    if (signal_watch_begin(&run->signals, loop, error) < 0)
         return -1;
-    sandbox->recorder.says_at_end = foreground->terminal;
-
-    const struct command command = {
-        .arguments = run->arguments,
-        .environment = (const char *[]){ NULL },
-        .directory = "",
-        .terminal_mask = foreground->terminal_mask,
-    };
-    int result = sandbox_spawn(sandbox, &run->guest, &command, foreground->streams);
-    if (result < 0)
-        return error_set_errno(error, result, "cannot start %s", run->arguments[0]);
-    foreground_release_streams(foreground);
-    return 0;
+    if (control_call_begin(&run->readiness, loop, sandbox_connect(run->sandbox), "stats", json_object(), NULL) == 0)
+        return 0;
+    *error = run->readiness.error;
+    return -1;
 }
 
-/* Whichever process the host chose, the sentry included, the limit is the reason for how the run ended. */
-static void take_cgroups_verdict(struct run *run)
+static void serve(struct run *run, const char **arguments)
 {
-    const struct reported_event reported = { .event = { .kind = EVENT_LIMIT, .number = LIMIT_MEMORY },
-                                             .process = "agentsentry" };
-
-    limit_cgroup_lift_cpu(&run->cgroup);
-    if (run->sandbox.outcome.reason == END_MEMORY || !limit_cgroup_ran_out(&run->cgroup))
-        return;
-    run->sandbox.is_stopping = false;
-    run->sandbox.outcome.error = NULL;
-    notices_record(&run->sandbox, &reported);
-}
-
-static int run_in_sandbox(struct settings *settings, const char **arguments)
-{
-    struct run run = { .foreground.on_signal = on_signal, .guest.ended = on_ended, .arguments = arguments };
+    struct sandbox *sandbox = run->sandbox;
+    struct loop *loop = sandbox_loop(sandbox);
+    struct spawn spawn = { .command.arguments = arguments, .is_main = true };
     struct error error;
 
-    limit_cgroup_enter(&run.cgroup, &settings->policy.limits);
-    if (sandbox_start(&run.sandbox, settings) == 0) {
-        if (spawn_command(&run, &error) < 0)
-            sandbox_fail(&run.sandbox, EXIT_OUR_FAILURE, &error);
-        sandbox_wait(&run.sandbox);
-        take_cgroups_verdict(&run);
-        foreground_end(&run.foreground, run.sandbox.loop);
+    if (run->detached) {
+        run->foreground.error_stream = run->detached->error_stream;
+        sandbox_offer_input(sandbox, run->detached->input);
     }
+    if ((arguments ? foreground_begin(&run->foreground, loop, sandbox_connect(sandbox), &spawn, &error)
+                   : begin_idling(run, loop, &error)) < 0)
+        sandbox_fail(sandbox, &error);
+    sandbox_wait(sandbox);
+    foreground_end(&run->foreground);
+    control_call_end(&run->readiness);
+    signal_watch_end(&run->signals, loop);
+}
 
-    int status = sandbox_finish(&run.sandbox);
-    limit_cgroup_leave(&run.cgroup);
-    return status;
+static int run_in_sandbox(struct settings *settings, const char **arguments, struct detached *detached)
+{
+    struct run run = {
+        .sandbox = sandbox_new(settings),
+        .detached = detached,
+        .foreground = { .started = on_started, .ended = on_ended, .forces_terminal = settings->force_terminal },
+        .readiness.answered = on_ready,
+        .signals.caught = on_signal,
+    };
+
+    if (run.sandbox && sandbox_start(run.sandbox) == 0)
+        serve(&run, arguments);
+    return run.sandbox ? sandbox_finish(run.sandbox) : EXIT_OUR_FAILURE;
 }
 
 int command_run(const struct invocation *call, struct error *error)
 {
     CLEANUP(settings_free) struct settings settings = { 0 };
+    const char **arguments = call->rest && *call->rest ? (const char **)call->rest : NULL;
+    struct detached detached;
+    int status;
 
     settings_init(&settings);
     if (invocation_apply(call, &settings, error) < 0)
         return -1;
-    return run_in_sandbox(&settings, (const char **)call->rest);
+    if (!call->detach && !arguments)
+        return error_set(error, "no command to run; give one after --, as in `agentsentry run -- make test`");
+    if (!call->detach)
+        return run_in_sandbox(&settings, arguments, NULL);
+
+    settings.is_detached = true;
+    if (detach(&detached, &settings, &status)) {
+        status = run_in_sandbox(&settings, arguments, &detached);
+        detach_end(&detached);
+    }
+    return status;
 }

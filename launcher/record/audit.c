@@ -86,3 +86,10 @@ json_t *audit_entry_of(const struct reported_event *reported, const struct refus
         result |= json_object_set_new(entry, "limit", json_string(limit_name(event->number)));
     return result < 0 ? NULL : TAKE(entry);
 }
+
+json_t *audit_entry_of_finding(json_t *finding)
+{
+    AUTO_JSON json_t *entry = audit_entry("finding", 0, json_null());
+
+    return json_object_update(entry, finding) < 0 ? NULL : TAKE(entry);
+}

@@ -12,3 +12,4 @@ json_t *audit_entry(const char *event, uint32_t pid, json_t *process);
 /* `refusal` is NULL but for EVENT_DENIED and EVENT_UNIMPLEMENTED. */
 json_t *audit_entry_of(const struct reported_event *reported, const struct refusal *refusal,
                        const struct strings *secrets);
+json_t *audit_entry_of_finding(json_t *finding);

@@ -71,7 +71,6 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
 
     if (earlier && earlier->weight >= refusal->weight) {
         earlier->count++;
-        earlier->serial = ++denials->last_serial;
         return;
     }
 
@@ -85,7 +84,6 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
     if (earlier)
         forget(denials, earlier);
     denial->count = 1;
-    denial->serial = ++denials->last_serial;
     denials->counts[denial->weight]++;
     denials->own_count += denial->may_be_own;
     hash_insert(&denials->table, &denial->node, hash);
@@ -111,7 +109,7 @@ static const char *verb_for(const char *operation)
     return operation;
 }
 
-void denial_describe(const struct denial *denial, struct buffer *line)
+static void denial_describe(const struct denial *denial, struct buffer *line)
 {
     bool is_long = strlen(denial->target) > LONGEST_SHOWN_TARGET;
 
@@ -121,7 +119,7 @@ void denial_describe(const struct denial *denial, struct buffer *line)
         buffer_format(line, "; allow it with %s", denial->hint);
 }
 
-void denials_explain(struct denials *denials, bool run_failed, bool is_last)
+void denials_explain(struct denials *denials, bool run_failed, bool is_last, struct strings *lines)
 {
     uint64_t unsaid = denials->left_out;
 
@@ -137,12 +135,13 @@ void denials_explain(struct denials *denials, bool run_failed, bool is_last)
             continue;
         }
         denial_describe(denial, &line);
-        say("%s", buffer_text(&line));
+        strings_adopt(lines, buffer_take(&line));
         denial->is_explained = true;
         denials->explained++;
     }
     if (is_last && unsaid)
-        say("and %" PRIu64 " more refusal%s; --audit FILE records them all", unsaid, plural(unsaid));
+        strings_adopt(
+            lines, mem_format("and %" PRIu64 " more refusal%s; --audit FILE records them all", unsaid, plural(unsaid)));
 }
 
 json_t *denials_to_json(const struct denials *denials, bool run_failed)

@@ -14,7 +14,6 @@ struct denial {
     const char *rule, *reason;
     const char *operation, *target, *process, *hint;
     uint64_t count;
-    uint64_t serial; /* of its latest occurrence */
     bool is_explained, may_be_own;
 };
 
@@ -22,7 +21,7 @@ struct denials {
     struct hash_table table;
     struct list in_order;
     size_t counts[REFUSAL_ALWAYS + 1]; /* by weight; each is bounded */
-    uint64_t left_out, last_serial;
+    uint64_t left_out;
     size_t explained, own_count;
 };
 
@@ -32,16 +31,16 @@ void denials_add(struct denials *denials, const struct refusal *refusal, const c
 /* A guest has made `path`. If it had looked there for a cache or a lock of its own, it was refused nothing. */
 void denials_withdraw(struct denials *denials, const char *path);
 
-/* One line: who asked for what, which rule said no, and the flag that would allow it. */
-void denial_describe(const struct denial *denial, struct buffer *line);
-
 static inline bool denial_matters(const struct denial *denial, bool run_failed)
 {
     return denial->weight >= (run_failed ? REFUSAL_IF_FAILED : REFUSAL_ALWAYS);
 }
 
-/* Says those that matter and have not been said, up to a bound for the whole run. `is_last` also counts the rest. */
-void denials_explain(struct denials *denials, bool run_failed, bool is_last);
+/*
+ * A line for each that matters and has not been told, up to a bound: who asked for what, which rule said no, and the
+ * flag that would allow it. `is_last` also counts the rest.
+ */
+void denials_explain(struct denials *denials, bool run_failed, bool is_last, struct strings *lines);
 
 /* Those that matter, as --result gives them. */
 json_t *denials_to_json(const struct denials *denials, bool run_failed);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "launcher/backtrace/backtrace.h"
 #include "launcher/record/call_words.h"
 #include "launcher/record/secrets.h"
@@ -57,13 +58,18 @@ static json_t *describe_stack(struct findings *findings, const struct stack_snap
     return frames;
 }
 
+bool findings_keep(struct findings *findings, json_t *finding)
+{
+    if (!findings->list)
+        findings->list = json_array();
+    return json_array_append_new(findings->list, finding) == 0;
+}
+
 json_t *findings_add(struct findings *findings, const struct finding_record *record, const struct channel_fds *files,
                      const struct strings *secrets)
 {
     const struct finding_rule_text *rule = &finding_rules[record->rule];
 
-    if (!findings->list)
-        findings->list = json_array();
     if (json_array_size(findings->list) == MOST_FINDINGS)
         return NULL;
 
@@ -82,7 +88,7 @@ json_t *findings_add(struct findings *findings, const struct finding_record *rec
         "backtrace", describe_stack(findings, &record->snapshot, files),
         "file", describe_digest(&record->digest));
     // clang-format on
-    return json_array_append_new(findings->list, finding) == 0 ? finding : NULL;
+    return findings_keep(findings, finding) ? finding : NULL;
 }
 
 static void append_headline(const json_t *finding, struct buffer *text)
@@ -111,15 +117,15 @@ static void append_place(const json_t *finding, struct buffer *text)
     }
 }
 
-static void say_finding(const json_t *finding)
+static void explain(const json_t *finding, struct strings *lines)
 {
     AUTO_BUFFER struct buffer what = { 0 }, where = { 0 };
 
     append_headline(finding, &what);
     append_place(finding, &where);
-    say("finding %s", buffer_text(&what));
+    strings_adopt(lines, mem_format("finding %s", buffer_text(&what)));
     if (where.size)
-        say("  in %s", buffer_text(&where));
+        strings_adopt(lines, mem_format("  in %s", buffer_text(&where)));
 }
 
 static void append_ancestry(const json_t *finding, struct buffer *text)
@@ -156,13 +162,13 @@ void finding_print(const json_t *finding)
     print_evidence("stopped by", json_text_at(finding, "stopped_by", NULL));
 }
 
-void findings_say(struct findings *findings)
+void findings_explain(struct findings *findings, struct strings *lines)
 {
     for (; findings->said_count < json_array_size(findings->list); findings->said_count++) {
         if (findings->said_count < MOST_SAID)
-            say_finding(json_array_get(findings->list, findings->said_count));
+            explain(json_array_get(findings->list, findings->said_count), lines);
         else if (findings->said_count == MOST_SAID)
-            say("there are more findings; --result FILE lists them all");
+            strings_add(lines, "there are more findings; --result FILE lists them all");
     }
 }
 

@@ -16,8 +16,10 @@ struct findings {
 /* Returns the new entry, borrowed; NULL if there is no room. `files` are the record's modules. */
 json_t *findings_add(struct findings *findings, const struct finding_record *record, const struct channel_fds *files,
                      const struct strings *secrets);
-/* Tells the user of those that are new since the last call. */
-void findings_say(struct findings *findings);
+/* Takes over an entry of another list. */
+bool findings_keep(struct findings *findings, json_t *finding);
+/* Lines for those that are new since the last call. */
+void findings_explain(struct findings *findings, struct strings *lines);
 void findings_free(struct findings *findings);
 
 /* Prints an entry, as a result or an audit log has it, with its evidence: an indented paragraph. */

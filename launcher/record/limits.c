@@ -72,12 +72,14 @@ static void describe(enum limit_kind limit, const struct policy_limits *limits, 
     }
 }
 
-void limits_describe(unsigned set, const struct policy_limits *limits, struct buffer *lines)
+void limits_explain(unsigned set, const struct policy_limits *limits, struct strings *lines)
 {
     for (int limit = 0; limit < LIMIT_KIND_COUNT; limit++) {
+        struct buffer line = { 0 };
+
         if (set >> limit & 1) {
-            describe(limit, limits, lines);
-            buffer_append_char(lines, '\n');
+            describe(limit, limits, &line);
+            strings_adopt(lines, buffer_take(&line));
         }
     }
 }

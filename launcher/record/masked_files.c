@@ -3,7 +3,6 @@
 #include "launcher/record/refusal.h"
 #include "policy/path_text.h"
 #include "support/json.h"
-#include "support/say.h"
 
 #define MOST_FILES 100
 #define MOST_NAMED 6
@@ -21,30 +20,22 @@ static const char *short_name(const struct policy *policy, const char *path)
     return mount && mount->origin == POLICY_ORIGIN_WORKSPACE ? path_text_beneath(path, mount->guest_path) : path;
 }
 
-void masked_files_describe(const struct masked_files *files, size_t first, const struct policy *policy,
-                           struct buffer *line)
-{
-    size_t count = files->paths.count - first;
-
-    for (size_t index = 0; index < MIN(count, MOST_NAMED); index++)
-        buffer_format(line, "%s%s", index ? ", " : "masked the secrets in ",
-                      short_name(policy, files->paths.items[first + index]));
-    if (count > MOST_NAMED)
-        buffer_format(line, " and %zu more", count - MOST_NAMED);
-    if (count) {
-        buffer_append_text(line, count == 1 ? "; show them with " : "; show a file as it is with a flag like ");
-        refusal_hint_show(line, policy, files->paths.items[first]);
-    }
-}
-
-void masked_files_say(struct masked_files *files, const struct policy *policy)
+void masked_files_explain(struct masked_files *files, const struct policy *policy, struct strings *lines)
 {
     AUTO_BUFFER struct buffer line = { 0 };
+    size_t first = files->said, count = files->paths.count - first;
 
-    masked_files_describe(files, files->said, policy, &line);
+    if (count == 0)
+        return;
+    for (size_t index = 0; index < MIN(count, MOST_NAMED); index++)
+        buffer_format(&line, "%s%s", index ? ", " : "masked the secrets in ",
+                      short_name(policy, files->paths.items[first + index]));
+    if (count > MOST_NAMED)
+        buffer_format(&line, " and %zu more", count - MOST_NAMED);
+    buffer_append_text(&line, count == 1 ? "; show them with " : "; show a file as it is with a flag like ");
+    refusal_hint_show(&line, policy, files->paths.items[first]);
+    strings_adopt(lines, buffer_take(&line));
     files->said = files->paths.count;
-    if (line.size)
-        say("%s", line.data);
 }
 
 json_t *masked_files_to_json(const struct masked_files *files)

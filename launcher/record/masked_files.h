@@ -14,11 +14,7 @@ struct masked_files {
 
 void masked_files_add(struct masked_files *files, const char *path);
 
-/* One line that names the files from the index `first` on, and the flag that shows one. Nothing if there are none. */
-void masked_files_describe(const struct masked_files *files, size_t first, const struct policy *policy,
-                           struct buffer *line);
-
-/* Says those that it has not said yet. */
-void masked_files_say(struct masked_files *files, const struct policy *policy);
+/* One line that names those that have not been told, if any, and the flag that shows one. */
+void masked_files_explain(struct masked_files *files, const struct policy *policy, struct strings *lines);
 
 json_t *masked_files_to_json(const struct masked_files *files);

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "launcher/record/audit.h"
-#include "launcher/record/limits.h"
 #include "launcher/record/secrets.h"
 #include "support/files.h"
 #include "support/say.h"
@@ -94,54 +93,37 @@ static bool can_say_now(void)
     return poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0;
 }
 
-void recorder_explain_so_far(struct recorder *recorder)
+void recorder_explain(struct recorder *recorder, enum account_stage stage)
 {
-    if (recorder->says_at_end || recorder->settings->quiet || !can_say_now())
+    const struct policy *policy = &recorder->settings->policy;
+    AUTO_STRINGS struct strings lines = { 0 };
+
+    if (recorder->settings->quiet || (stage == ACCOUNT_SO_FAR && (recorder->says_at_end || !can_say_now())))
         return;
-    masked_files_say(&recorder->masked, &recorder->settings->policy);
-    denials_explain(&recorder->denials, false, false);
-    findings_say(&recorder->findings);
+    account_explain(&recorder->account, policy, stage, &lines);
+    if (stage != ACCOUNT_SO_FAR && policy->testbed.kills_on_finding && recorder->account.findings.list)
+        strings_add(&lines, "the run was ended at that finding, as --on-finding kill asks");
+    for (size_t index = 0; index < lines.count; index++)
+        say("%s", lines.items[index]);
 }
 
-void recorder_explain(struct recorder *recorder, bool run_failed)
+bool recorder_judge(struct recorder *recorder, const struct reported_event *reported, struct refusal *refusal)
 {
-    if (recorder->settings->quiet)
-        return;
-    masked_files_say(&recorder->masked, &recorder->settings->policy);
-    denials_explain(&recorder->denials, run_failed, true);
-    findings_say(&recorder->findings);
-    if (recorder->settings->policy.testbed.kills_on_finding && recorder->findings.list)
-        say("the run was ended at that finding, as --on-finding kill asks");
-
-    AUTO_BUFFER struct buffer limits = { 0 };
-    limits_describe(recorder->limits_hit, &recorder->settings->policy.limits, &limits);
-    for (char *text = limits.data, *line; (line = next_line(&text));)
-        say("%s", line);
+    if (reported->event.kind != EVENT_DENIED && reported->event.kind != EVENT_UNIMPLEMENTED)
+        return true;
+    refusal_judge(refusal, reported, recorder->settings, recorder->home, &recorder->host_ports);
+    return refusal->weight != REFUSAL_NONE;
 }
 
-int recorder_take(struct recorder *recorder, const struct reported_event *reported, struct error *error)
+int recorder_take(struct recorder *recorder, const struct reported_event *reported, const struct refusal *refusal,
+                  struct error *error)
 {
-    const struct event *event = &reported->event;
-    bool is_refusal = event->kind == EVENT_DENIED || event->kind == EVENT_UNIMPLEMENTED;
-    CLEANUP(refusal_free) struct refusal refusal = { 0 };
-
-    if (is_refusal) {
-        refusal_judge(&refusal, reported, recorder->settings, recorder->home, &recorder->host_ports);
-        if (refusal.weight == REFUSAL_NONE)
-            return 0;
-        denials_add(&recorder->denials, &refusal, reported->process, &recorder->secrets);
-    }
-    if (event->kind == EVENT_MASKED)
-        masked_files_add(&recorder->masked, event->target);
-    if (event->kind == EVENT_LIMIT) {
-        recorder->limits_hit |= 1U << event->number;
-        recorder->recent_limits |= 1U << event->number;
-    }
+    account_take(&recorder->account, reported, refusal, &recorder->secrets);
     if (recorder->learn_fd >= 0)
-        learner_take(&recorder->learner, recorder->settings, event);
+        learner_take(&recorder->learner, recorder->settings, &reported->event);
     if (recorder->audit_fd < 0)
         return 0;
-    return write_audit(recorder, audit_entry_of(reported, &refusal, &recorder->secrets), NULL, error);
+    return write_audit(recorder, audit_entry_of(reported, refusal, &recorder->secrets), NULL, error);
 }
 
 int recorder_take_trace(struct recorder *recorder, const struct trace_record *record, struct error *error)
@@ -155,16 +137,11 @@ int recorder_take_trace(struct recorder *recorder, const struct trace_record *re
                            recorder->settings->trace_file ?: "standard error");
 }
 
-int recorder_take_finding(struct recorder *recorder, const struct finding_record *record,
-                          const struct channel_fds *files, struct error *error)
+int recorder_take_finding(struct recorder *recorder, json_t *finding, struct error *error)
 {
-    json_t *finding = findings_add(&recorder->findings, record, files, &recorder->secrets);
-
     if (!finding)
         return error_set(error, "the run stops, since there is no room for another finding");
-    if (recorder->audit_fd < 0)
-        return 0;
-    return write_audit(recorder, audit_entry("finding", 0, json_null()), json_incref(finding), error);
+    return recorder->audit_fd < 0 ? 0 : write_audit(recorder, audit_entry_of_finding(finding), NULL, error);
 }
 
 static double to_seconds(uint64_t nanoseconds)
@@ -174,31 +151,36 @@ static double to_seconds(uint64_t nanoseconds)
     return (double)microseconds / 1e6;
 }
 
-static json_t *describe_outcome(const struct outcome *outcome)
+json_t *outcome_to_json(const struct outcome *outcome)
 {
     return json_pack("{si ss sf sf sI}", "exit_code", outcome->exit_code, "reason", reason_names[outcome->reason],
                      "wall_seconds", to_seconds(outcome->wall_ns), "cpu_seconds", to_seconds(outcome->cpu_ns),
                      "peak_memory_bytes", (json_int_t)MIN(outcome->peak_memory_bytes, INT64_MAX));
 }
 
-static int write_result(const struct recorder *recorder, const struct outcome *outcome, struct error *error)
+json_t *result_to_json(const struct outcome *outcome, const struct account *account)
 {
     AUTO_JSON json_t *result = json_pack("{si so}", "version", RESULT_VERSION, "name", json_from_text(outcome->name));
-    json_t *lists = json_pack(
-        "{so so so so so so}", "changes", outcome->changes ? json_incref(outcome->changes) : json_array(), "denials",
-        denials_to_json(&recorder->denials, outcome->exit_code != 0), "limits", limits_to_json(recorder->limits_hit),
-        "findings", recorder->findings.list ? json_incref(recorder->findings.list) : json_array(), "masked",
-        masked_files_to_json(&recorder->masked), "error", json_from_text(outcome->error));
-    int status = json_object_update_new(result, describe_outcome(outcome)) | json_object_update_new(result, lists);
+    int status = json_object_update_new(result, outcome_to_json(outcome));
 
-    status = status < 0 ? -ENOMEM : json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    status |= json_object_set_new(result, "changes", outcome->changes ? json_incref(outcome->changes) : json_array());
+    status |= json_object_update_new(result, account_to_json(account, outcome->exit_code != 0));
+    status |= json_object_set_new(result, "error", json_from_text(outcome->error));
+    return status < 0 ? NULL : TAKE(result);
+}
+
+static int write_result(const struct recorder *recorder, const struct outcome *outcome, struct error *error)
+{
+    AUTO_JSON json_t *result = result_to_json(outcome, &recorder->account);
+    int status = json_write_line(recorder->result_fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+
     return status < 0 ? error_set_errno(error, status, "cannot write --result %s", recorder->settings->result_file) : 0;
 }
 
 static int write_learned(const struct recorder *recorder, bool run_failed, struct error *error)
 {
     AUTO_JSON json_t *policy =
-        learner_policy(&recorder->learner, recorder->settings, denials_to_json(&recorder->denials, run_failed));
+        learner_policy(&recorder->learner, recorder->settings, denials_to_json(&recorder->account.denials, run_failed));
     int result = policy ? 0 : -ENOMEM;
 
     if (result == 0 && ftruncate(recorder->learn_fd, 0) < 0 && errno != EINVAL)
@@ -215,7 +197,7 @@ int recorder_finish(struct recorder *recorder, const struct outcome *outcome, st
 
     if (recorder->audit_fd >= 0)
         result |=
-            write_audit(recorder, audit_entry("end", 0, json_string("agentsentry")), describe_outcome(outcome), error);
+            write_audit(recorder, audit_entry("end", 0, json_string("agentsentry")), outcome_to_json(outcome), error);
     if (recorder->learn_fd >= 0 && outcome->reason != END_ERROR)
         result |= write_learned(recorder, run_failed, error);
     if (recorder->result_fd >= 0)
@@ -229,9 +211,7 @@ void recorder_close(struct recorder *recorder)
     close_variable(&recorder->result_fd);
     close_variable(&recorder->learn_fd);
     strings_free(&recorder->secrets);
-    strings_free(&recorder->masked.paths);
     trace_log_close(&recorder->trace);
-    findings_free(&recorder->findings);
-    denials_free(&recorder->denials);
+    account_free(&recorder->account);
     learner_free(&recorder->learner);
 }

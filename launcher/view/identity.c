@@ -27,9 +27,9 @@ struct account {
     uint32_t gid; /* of a user */
 };
 
-static bool read_accounts(const struct view_builder *builder, const char *file, struct buffer *content)
+static bool read_accounts(const struct settings *settings, const char *file, struct buffer *content)
 {
-    const char *root = builder->settings->rootfs ? builder->settings->rootfs : "/";
+    const char *root = settings->rootfs ? settings->rootfs : "/";
     char path[PATH_MAX];
     struct stat status;
 
@@ -38,11 +38,10 @@ static bool read_accounts(const struct view_builder *builder, const char *file, 
 }
 
 /* Looks for `name`, or if that is NULL for account->id. */
-static bool find_account(const struct view_builder *builder, const char *file, const char *name,
-                         struct account *account)
+static bool find_account(const struct settings *settings, const char *file, const char *name, struct account *account)
 {
     AUTO_BUFFER struct buffer content = { 0 };
-    char *text = read_accounts(builder, file, &content) ? content.data : NULL;
+    char *text = read_accounts(settings, file, &content) ? content.data : NULL;
 
     for (char *line; (line = next_line(&text));) {
         const char *fields[4] = { 0 };
@@ -64,35 +63,49 @@ static bool find_account(const struct view_builder *builder, const char *file, c
 }
 
 /* A number need not be listed. Returns whether the account is, or -1. */
-static int look_up(const struct view_builder *builder, const char *file, const char *word, struct account *account,
+static int look_up(const struct settings *settings, const char *file, const char *word, struct account *account,
                    struct error *error)
 {
     uint64_t id;
 
     if (!isdigit((unsigned char)*word) && *word != '-')
-        return find_account(builder, file, word, account)
+        return find_account(settings, file, word, account)
                    ? 1
                    : error_set(error, "/%s has no %s; give a number", file, word);
     if (parse_count(word, UINT32_MAX - 1, &id, error) < 0)
         return -1;
     account->id = (uint32_t)id;
-    return find_account(builder, file, NULL, account);
+    return find_account(settings, file, NULL, account);
 }
 
-static int take_named_user(struct view_builder *builder, struct account *user, struct error *error)
+/* `text` is as -u takes it. Returns as look_up() does. */
+static int look_up_user(const struct settings *settings, const char *text, struct account *user, struct error *error)
 {
-    AUTO_FREE char *copy = mem_strdup(builder->settings->user);
+    AUTO_FREE char *copy = mem_strdup(text);
     if (!copy)
         return error_set(error, "out of memory");
 
     char *group_word = copy;
-    int listed = look_up(builder, "etc/passwd", strsep(&group_word, ":"), user, error);
+    int listed = look_up(settings, "etc/passwd", strsep(&group_word, ":"), user, error);
     struct account group = { .id = user->gid };
 
-    if (listed < 0 || (group_word && look_up(builder, "etc/group", group_word, &group, error) < 0))
-        return error_prefix(error, "bad -u %s", builder->settings->user);
-    builder->user_is_listed = listed;
+    if (listed < 0 || (group_word && look_up(settings, "etc/group", group_word, &group, error) < 0))
+        return error_prefix(error, "bad -u %s", text);
     user->gid = group.id;
+    return listed;
+}
+
+int plan_find_user(const struct settings *settings, const char *text, struct policy_identity *identity,
+                   struct error *error)
+{
+    struct account user = { 0 };
+
+    if (look_up_user(settings, text, &user, error) < 0)
+        return -1;
+    *identity = settings->policy.identity;
+    identity->uid = user.id;
+    identity->gid = user.gid;
+    identity->group_count = 0;
     return 0;
 }
 
@@ -102,7 +115,7 @@ static void take_caller(struct view_builder *builder, struct account *user)
     const char *name = getenv("USER");
 
     user->id = identity->host_uid;
-    builder->user_is_listed = find_account(builder, "etc/passwd", NULL, user);
+    builder->user_is_listed = find_account(builder->settings, "etc/passwd", NULL, user);
     if (!builder->user_is_listed && name && !strpbrk(name, ":\n") && strcmp(name, "root") != 0)
         snprintf(user->name, sizeof(user->name), "%s", name);
     user->gid = identity->host_gid;
@@ -123,10 +136,13 @@ int view_choose_identity(struct view_builder *builder, struct error *error)
 
     identity->host_uid = geteuid();
     identity->host_gid = getegid();
+
+    int listed = builder->settings->user ? look_up_user(builder->settings, builder->settings->user, &user, error) : 0;
+    if (listed < 0)
+        return -1;
+    builder->user_is_listed = listed;
     if (!builder->settings->user)
         take_caller(builder, &user);
-    else if (take_named_user(builder, &user, error) < 0)
-        return -1;
     identity->uid = user.id;
     identity->gid = user.gid;
     snprintf(builder->user_name, sizeof(builder->user_name), "%s", user.name[0] ? user.name : FALLBACK_USER_NAME);
@@ -146,7 +162,8 @@ void view_add_account(struct view_builder *builder)
     const struct policy_identity *identity = &builder->policy->identity;
     AUTO_BUFFER struct buffer accounts = { 0 };
 
-    if (builder->user_is_listed || builder->settings->user || !read_accounts(builder, "etc/passwd", &accounts))
+    if (builder->user_is_listed || builder->settings->user ||
+        !read_accounts(builder->settings, "etc/passwd", &accounts))
         return;
     if (accounts.size && accounts.data[accounts.size - 1] != '\n')
         buffer_append_char(&accounts, '\n');
@@ -174,7 +191,7 @@ void view_add_root_files(struct view_builder *builder)
 
     if (builder->policy->identity.uid != 0 || builder->settings->rootfs)
         return;
-    char *text = read_accounts(builder, "etc/passwd", &accounts) ? accounts.data : NULL;
+    char *text = read_accounts(builder->settings, "etc/passwd", &accounts) ? accounts.data : NULL;
     for (char *line; (line = next_line(&text));) {
         if (strchr(line, ':'))
             buffer_format(&shadow, "%s:*:::::::\n", strsep(&line, ":"));

@@ -19,3 +19,7 @@ struct plan {
 int plan_build(struct plan *plan, struct settings *settings, const struct workspace *workspace,
                const struct sandbox_state *state, struct error *error);
 void plan_free(struct plan *plan);
+
+/* The sandbox's identity, from which it borrows, as another user's. `text` is as -u takes it. Returns 0 or -1. */
+int plan_find_user(const struct settings *settings, const char *text, struct policy_identity *identity,
+                   struct error *error);

@@ -40,6 +40,7 @@ class Box:
         self.uid = NOBODY if self.drops_root else os.geteuid()
         self.prefix = []  # a command that wraps the program, such as bwrap
         self.started = []
+        self.detached = []
 
     def _options(self, options):
         """Hands what the test has made so far to the user, and fills in the defaults for subprocess."""
@@ -75,6 +76,13 @@ class Box:
         self.started.append(subprocess.Popen(command, **self._options(options)))
         return self.started[-1]
 
+    def detach(self, *command, flags=(), **options):
+        """Runs `agentsentry run -d`, and gives the sandbox's name. It is stopped when the test ends."""
+        done = self.run(*command, flags=["-d", *flags], **options) if command else self.cli("run", "-d", *flags, **options)
+        assert done.returncode == 0, done.stderr
+        self.detached.append(done.stdout.strip())
+        return self.detached[-1]
+
 
 def built_test(box, name):
     """Copies the program of tests/syscalls/NAME.c into the workspace, and gives the command that runs it."""
@@ -102,6 +110,8 @@ def _box(program, **settings):
     for process in box.started:
         process.kill()
         process.wait()
+    if box.detached:
+        box.cli("stop", "-t", "0", *box.detached)
     _remove(box.top)
 
 

@@ -1,9 +1,12 @@
 """More commands in a running sandbox, and runs side by side."""
 
+import json
+import os
 import signal
 import subprocess
 
 import pytest
+from host_processes import until
 
 
 @pytest.fixture
@@ -65,3 +68,40 @@ def test_many_runs_at_once_all_work_and_leave_nothing(box):
     runs = [box.start("run", "--", "echo", number) for number in range(20)]
     assert [run.communicate(timeout=60) for run in runs] == [(f"{number}\n", "") for number in range(20)]
     assert not list(box.state.glob("agentsentry/sandboxes/*"))
+
+
+def test_exec_is_told_of_its_own_refusals_and_no_others(box, running):
+    for name in "mine", "theirs":
+        (box.home / name).write_text("private")
+    other = box.start("exec", "dev", "--", "sh", "-c", "while :; do cat ~/theirs; echo tried; sleep .01; done",
+                      stderr=subprocess.DEVNULL)
+    assert other.stdout.readline() == "tried\n"
+    for _ in range(2):
+        told = box.cli("exec", "dev", "--", "sh", "-c", "sleep .1; cat ~/mine").stderr
+        assert told.count("agentsentry: denied") == 1 and "theirs" not in told
+    assert "agentsentry" not in box.cli("exec", "-q", "dev", "--", "sh", "-c", "cat ~/mine 2>&-").stderr
+
+
+def test_exec_times_out_alone_and_writes_a_result(box, running):
+    done = box.cli("exec", "--timeout", "1", "--result", box.top / "result", "dev", "--", "sh", "-c",
+                   "touch made; setsid sleep 600 & sleep 600")
+    result = json.loads((box.top / "result").read_text())
+    assert done.returncode == 124 and "timed out after 1" in done.stderr
+    assert (result["name"], result["reason"], result["limits"]) == ("dev", "timeout", ["timeout"])
+    assert result["changes"] == [{"path": "made", "kind": "added"}]
+    until(lambda: box.cli("exec", "dev", "--", "pgrep", "sleep").returncode == 1)
+
+    box.cli("exec", "--result", box.top / "result", "no-such", "--", "true")
+    failed = json.loads((box.top / "result").read_text())
+    assert failed.keys() == result.keys() and (failed["exit_code"], failed["reason"]) == (125, "error")
+
+
+def test_exec_runs_as_another_user(box, running):
+    assert box.cli("exec", "-u", "root", "dev", "--", "sh", "-c", "id -u; id -G; touch /etc/made").stdout == "0\n0\n"
+    assert box.cli("exec", "-u", "7:8", "dev", "--", "sh", "-c", "id -u; id -G; ls /etc/made").stdout == "7\n8\n/etc/made\n"
+    assert "bad -u nobody-at-all" in box.cli("exec", "-u", "nobody-at-all", "dev", "--", "true").stderr
+
+
+def test_exec_takes_the_longest_command_line_and_any_bytes(box, running):
+    words = [os.fsdecode(b"\xff" * 100000)] * 10
+    assert box.cli("exec", "dev", "--", "sh", "-c", 'printf %s "$@" | tr -cd "\\377" | wc -c', "sh", *words).stdout == "1000000\n"

@@ -1,13 +1,35 @@
 /* agentsentry ls. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/host.h"
 #include "cli/commands.h"
+#include "launcher/control/client.h"
 #include "review/review.h"
+#include "state/ending.h"
 #include "support/json.h"
 #include "support/say.h"
+
+#define STATUS_PATIENCE NS_PER_SECOND
+
+/* What its launcher says, or how it ended: `state`, `pid`, `ports` and `exit_code`. */
+static json_t *describe_life(const struct sandbox_state *state)
+{
+    AUTO_CALL struct control_call call = { 0 };
+    AUTO_CLOSE int folder = state->running ? open(state->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    int ending = state->running ? ENDING_UNKNOWN : ending_read(state);
+    const char *word = state->running ? "running" : ending == ENDING_KILLED ? "killed" : "idle";
+
+    if (folder >= 0 && control_ask(&call, control_connect(folder), "status", json_object(), STATUS_PATIENCE) == 0 &&
+        strcmp(json_text_at(call.result, "state", ""), "paused") == 0)
+        word = "paused";
+    return json_pack("{ss sO? so so}", "state", word, "pid", json_object_get(call.result, "pid"), "ports",
+                     json_incref(json_object_get(call.result, "ports")) ?: json_array(), "exit_code",
+                     ending < 0 ? json_null() : json_integer(ending));
+}
 
 static void append_age(struct buffer *text, int64_t time)
 {
@@ -30,6 +52,7 @@ static void append_age(struct buffer *text, int64_t time)
 static void print_row(const struct sandbox_state *state, int name_width)
 {
     AUTO_BUFFER struct buffer name = { 0 }, changes = { 0 }, age = { 0 }, workspace = { 0 };
+    AUTO_JSON json_t *life = describe_life(state);
     const char *path = state->workspace ? state->workspace : "-";
     long count = review_count_changes(state);
 
@@ -37,7 +60,7 @@ static void print_row(const struct sandbox_state *state, int name_width)
     buffer_format(&changes, "%ld", count);
     append_age(&age, state->last_run);
     buffer_append_printable(&workspace, path, strlen(path));
-    printf("%-*s  %-7s  %7s  %-14s  %s\n", name_width, buffer_text(&name), state->running ? "running" : "idle",
+    printf("%-*s  %-7s  %7s  %-14s  %s\n", name_width, buffer_text(&name), json_text_at(life, "state", "?"),
            count < 0 ? "?" : buffer_text(&changes), buffer_text(&age), buffer_text(&workspace));
 }
 
@@ -64,7 +87,7 @@ static json_t *list_as_json(const struct state_list *list)
                                   json_from_text(state->workspace), "running", state->running, "changes",
                                   count < 0 ? json_null() : json_integer(count), "last_run",
                                   (json_int_t)(state->last_run / NS_PER_SECOND));
-        if (json_array_append_new(array, entry) < 0)
+        if (json_array_append_new(array, entry) < 0 || json_object_update_new(entry, describe_life(state)) < 0)
             return NULL;
     }
     return TAKE(array);

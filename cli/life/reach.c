@@ -1,0 +1,70 @@
+#include "cli/life/reach.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "state/ending.h"
+#include "support/say.h"
+
+/* A sandbox has its lock for a while before it has its socket, and for a while after. */
+#define CONNECT_PATIENCE (10 * NS_PER_SECOND)
+#define RETRY_MICROSECONDS 5000
+
+int reach_connect(struct sandbox_state *state, const char *name, struct error *error)
+{
+    int result = -ENOENT;
+
+    for (int64_t deadline = deadline_after(CONNECT_PATIENCE); monotonic_now() < deadline; usleep(RETRY_MICROSECONDS)) {
+        state_close(state);
+        if (state_open(state, name, error) < 0)
+            return -1;
+        if (!state->running)
+            return error_set(error, "sandbox %s is not running; go on from it with `agentsentry run --name %s`", name,
+                             name);
+
+        AUTO_CLOSE int folder = open(state->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        result = control_connect(folder);
+        if (result != -ENOENT && result != -ECONNREFUSED)
+            break;
+    }
+    if (result == -EPROTOTYPE)
+        return error_set(error, "sandbox %s was started by another version of agentsentry; end it and start it again",
+                         name);
+    return result < 0 ? error_set_errno(error, result, "cannot reach sandbox %s", name) : result;
+}
+
+json_t *reach_ask(const char *name, const char *method, struct error *error)
+{
+    AUTO_STATE struct sandbox_state state = STATE_CLOSED;
+    AUTO_CALL struct control_call call = { 0 };
+    int socket = reach_connect(&state, name, error);
+
+    if (socket >= 0 && control_ask(&call, socket, method, json_object(), ANSWER_PATIENCE) < 0)
+        error_set(error, "%s: %s", name, call.error.message);
+    return TAKE(call.result);
+}
+
+int reach_await_end(const char *name, struct error *error)
+{
+    AUTO_STATE struct sandbox_state state = STATE_CLOSED;
+
+    for (int socket; (socket = reach_connect(&state, name, error)) >= 0;) {
+        AUTO_CALL struct control_call call = { 0 };
+
+        if (control_ask(&call, socket, "wait", json_object(), 0) == 0)
+            return (int)json_integer_value(json_object_get(call.result, "exit_code"));
+        *error = call.error;
+        if (call.code != -ECONNRESET)
+            return error_prefix(error, "%s", name);
+        usleep(RETRY_MICROSECONDS);
+    }
+    if (!state.name || state.running)
+        return -1;
+
+    int ending = ending_read(&state);
+    if (ending == ENDING_UNKNOWN)
+        return error_set(error, "sandbox %s is not running, and has no exit status on record", name);
+    return ending == ENDING_KILLED ? EXIT_SIGNAL_BASE + SIGKILL : ending;
+}

@@ -77,6 +77,7 @@ int command_store(const struct command *command)
         return -ENOMEM;
 
     struct wire_writer writer = wire_writer_on(storage, size);
+    write_u8(&writer, command->builtin);
     write_u32(&writer, command->terminal_mask);
     write_string(&writer, command->directory);
     write_list(&writer, command->arguments);
@@ -115,6 +116,7 @@ int command_load(struct command *command, int memfd)
         return -EPROTO;
 
     struct wire_reader reader = wire_reader_on(command->storage, status.st_size);
+    command->builtin = read_u8(&reader);
     command->terminal_mask = read_u32(&reader);
     command->directory = read_string(&reader, LARGEST_COMMAND);
     command->arguments = read_list(&reader);
@@ -123,7 +125,7 @@ int command_load(struct command *command, int memfd)
     if (!command->arguments || !command->environment ||
         (command->has_identity && !read_identity(&reader, &command->identity)))
         return -ENOMEM;
-    return read_finished(&reader) && command->arguments[0] ? 0 : -EPROTO;
+    return read_finished(&reader) && command->arguments[0] && command->builtin < BUILTIN_COUNT ? 0 : -EPROTO;
 }
 
 void command_unload(struct command *command)

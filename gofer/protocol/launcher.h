@@ -81,11 +81,23 @@ enum host_fact {
     HOST_FACT_COUNT,
 };
 
+/*
+ * What the sentry can do in place of a program: either side of copy/copy.h. The arguments are the source and the
+ * target, and standard input is a stream socket to the other side.
+ */
+enum builtin {
+    BUILTIN_NONE,
+    BUILTIN_PACK,
+    BUILTIN_UNPACK,
+    BUILTIN_COUNT,
+};
+
 /* A program to start. It travels in a memfd, since its arguments may be larger than a message. */
 struct command {
     const char **arguments;   /* NULL-terminated; the first is looked up in the PATH of `environment` */
     const char **environment; /* NULL-terminated */
     const char *directory;
+    enum builtin builtin;
     uint32_t terminal_mask; /* as terminal_attach() gives it */
     bool has_identity;      /* it does not run as the policy says, but as `identity`: ids, capabilities and umask */
     struct policy_identity identity;

@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/policy.h"
+#include "sentry/control/builtin.h"
 #include "sentry/control/linger.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"
@@ -18,6 +19,7 @@
 #include "sentry/process/spawn.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/account.h"
+#include "sentry/task/exit.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/session.h"
 #include "sentry/task/table.h"
@@ -35,6 +37,7 @@ struct running_command {
     struct exit_watcher watcher;
     struct command command; /* until it has been executed */
     struct tty *terminal;   /* likewise */
+    int socket;             /* a built-in command's, or -1 */
     struct account *account;
     uint32_t id;
     int pid;
@@ -94,6 +97,7 @@ static void finish(struct running_command *running, int status)
     list_remove(&running->link);
     command_unload(&running->command);
     tty_put(running->terminal);
+    close_variable(&running->socket);
     account_put(running->account);
     mem_free(running);
 }
@@ -220,6 +224,11 @@ static int become_command(struct task *task, int error, void *argument)
         running->failed_step = SPAWN_STEP_DIRECTORY;
         running->error = enter_directory(task, running->command.directory);
     }
+    if (!running->error && running->command.builtin) {
+        report_loaded(running);
+        process_begin_exit(task->process, exit_code_status(builtin_run(task, &running->command, running->socket)));
+        return FAILED_START_CODE; /* which only keeps it out of the guest: the first status stands */
+    }
     if (!running->error) {
         running->failed_step = SPAWN_STEP_EXEC;
         running->error = exec_searching(task, &running->command);
@@ -249,7 +258,10 @@ static int spawn(struct running_command *running, int fds[static SPAWN_FD_COUNT]
         .account = running->account,
     };
     result = -ENOMEM;
-    if (request.fds && request.fs && request.account) {
+    if (request.fds && request.fs && request.account && running->command.builtin) {
+        running->socket = take_fd(&fds[1]);
+        result = 0;
+    } else if (request.fds && request.fs && request.account) {
         int streams[] = { take_fd(&fds[1]), take_fd(&fds[2]), take_fd(&fds[3]) };
 
         request.fs->umask = kernel->policy->identity.umask;
@@ -271,7 +283,7 @@ void command_start(struct kernel *kernel, struct list *commands, uint32_t id, in
         report_end(kernel, &(struct running_command){ .id = id, .error = -ENOMEM }, 0);
         return;
     }
-    *running = (struct running_command){ .kernel = kernel, .id = id, .watcher.exited = on_exited };
+    *running = (struct running_command){ .kernel = kernel, .socket = -1, .id = id, .watcher.exited = on_exited };
     list_append(commands, &running->link);
     kernel_refresh_host_files(kernel);
     running->pid = spawn(running, fds);

@@ -37,6 +37,7 @@ void limits_hold_if_paused(struct task *task)
         hold_soon(task);
 }
 
+/* A task with no program yet is held once it has one, so a built-in command runs on. */
 void limits_set_paused(struct kernel *kernel, bool is_paused)
 {
     struct cpu_throttle *throttle = &kernel->limits->cpu_throttle;
@@ -50,7 +51,7 @@ void limits_set_paused(struct kernel *kernel, bool is_paused)
     }
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link) {
         list_for_each(task, &process->tasks, struct task, process_link) {
-            if (task->state == TASK_ALIVE && !process_is_reaper(process))
+            if (task->state == TASK_ALIVE && task->mm)
                 hold_soon(task);
         }
     }

@@ -129,7 +129,7 @@ SEEDS = {
     "terminal": terminal, "secrets": secrets,
     "dns": dns, "elf": elf, "http": http, "netlink": netlink, "oci_config": oci_config, "policy": policy,
     "file_gofer": lambda: noise(40, 4096), "held_changes": lambda: noise(100, 256), "launcher": lambda: noise(12, 1024),
-    "net_gofer": lambda: noise(20, 1024), "syscalls": lambda: noise(12, 24576),
+    "copy": lambda: noise(200, 400), "net_gofer": lambda: noise(20, 1024), "syscalls": lambda: noise(12, 24576),
 }
 
 if __name__ == "__main__":

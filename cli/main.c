@@ -62,6 +62,9 @@ static const struct command_row commands[] = {
     { "watch", command_watch, { "NAME" }, "show refusals, findings and limits as they happen",
       FLAGS(FLAG(json, "json", 0, NULL, "print them as the audit log's lines")) },
     { "port", command_port, { "NAME", "[PORT]" }, "show where a sandbox's published ports are" },
+    { "cp", command_copy, { "SOURCE", "TARGET" }, "copy a file or a folder into or out of a running sandbox", .details =
+      "One of the two is NAME:PATH, and the other a path on the host. The rules are those of `docker cp`: a TARGET that\n"
+      "is a folder takes SOURCE under its own name, or only its contents if SOURCE ends in `/.`. Links are copied as links." },
 
     { "diff", command_diff, { "[NAME]", "[-- PATH...]" }, "show held changes as a patch",
       FLAGS(FLAG(stat, "stat", 0, NULL, "one line for each file"),

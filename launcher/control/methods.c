@@ -102,7 +102,8 @@ static void spawn(const struct request *request)
 
     if (spawn_from_json(&given, request->params, &error) < 0 || check_spawn(request, &given, &error) < 0) {
         request_refuse(request, CONTROL_BAD_PARAMS, "%s", error.message);
-    } else if (sandbox->phase != PHASE_RUNNING && !(given.is_main && sandbox->phase != PHASE_STOPPED)) {
+    } else if (sandbox->phase != PHASE_RUNNING && !(given.is_main && sandbox->phase != PHASE_STOPPED) &&
+               !(given.command.builtin && sandbox->phase == PHASE_PAUSED)) {
         request_refuse(request, CONTROL_WRONG_STATE, "the sandbox is %s", phase_names[sandbox->phase]);
     } else {
         client->caller = (struct caller){ .started = on_started, .told = on_told, .ended = on_ended };

@@ -14,6 +14,8 @@ const char *const control_scopes[] = {
     [SIGNAL_SCOPE_SANDBOX] = "sandbox", [SIGNAL_SCOPE_COMMAND] = "command", NULL,
 };
 
+static const char *const builtin_names[BUILTIN_COUNT] = { [BUILTIN_PACK] = "pack", [BUILTIN_UNPACK] = "unpack" };
+
 json_t *control_text(const char *text)
 {
     json_t *value = text ? json_string(text) : json_null();
@@ -87,12 +89,12 @@ json_t *spawn_to_json(const struct spawn *spawn)
 {
     const struct command *command = &spawn->command;
 
-    return json_pack("{so so so si so so sf sb sb sb}", "arguments", texts_to_json(command->arguments), "environment",
-                     texts_to_json(command->environment), "directory", control_text(command->directory), "terminal",
-                     (int)command->terminal_mask, "user", control_text(spawn->user), "identity",
+    return json_pack("{so so so si so so sf sb sb sb ss*}", "arguments", texts_to_json(command->arguments),
+                     "environment", texts_to_json(command->environment), "directory", control_text(command->directory),
+                     "terminal", (int)command->terminal_mask, "user", control_text(spawn->user), "identity",
                      command->has_identity ? identity_to_json(&command->identity) : json_null(), "timeout_seconds",
                      (double)spawn->timeout_ns / NS_PER_SECOND, "main", spawn->is_main, "detach", spawn->is_detached,
-                     "orphans", spawn->takes_orphans);
+                     "orphans", spawn->takes_orphans, "builtin", builtin_names[command->builtin]);
 }
 
 static bool is_given(const json_t *value)
@@ -163,14 +165,15 @@ int spawn_from_json(struct spawn *spawn, json_t *params, struct error *error)
     struct command *command = &spawn->command;
     json_t *arguments, *environment = NULL, *directory = NULL, *user = NULL, *identity = NULL;
     int terminal = 0, is_main = false, is_detached = false, takes_orphans = false;
+    const char *builtin = NULL;
     double timeout = 0;
     json_error_t fault;
 
     *spawn = (struct spawn){ .command.directory = "" };
-    if (json_unpack_ex(params, &fault, JSON_STRICT, "{so s?o s?o s?i s?o s?o s?F s?b s?b s?b}", "arguments", &arguments,
-                       "environment", &environment, "directory", &directory, "terminal", &terminal, "user", &user,
-                       "identity", &identity, "timeout_seconds", &timeout, "main", &is_main, "detach", &is_detached,
-                       "orphans", &takes_orphans) < 0)
+    if (json_unpack_ex(params, &fault, JSON_STRICT, "{so s?o s?o s?i s?o s?o s?F s?b s?b s?b s?s}", "arguments",
+                       &arguments, "environment", &environment, "directory", &directory, "terminal", &terminal, "user",
+                       &user, "identity", &identity, "timeout_seconds", &timeout, "main", &is_main, "detach",
+                       &is_detached, "orphans", &takes_orphans, "builtin", &builtin) < 0)
         return error_set(error, "%s", fault.text);
     if (!read_texts(&spawn->arguments, arguments) || spawn->arguments.count == 0)
         return error_set(error, "`arguments` is a list of one or more texts");
@@ -180,6 +183,11 @@ int spawn_from_json(struct spawn *spawn, json_t *params, struct error *error)
         return error_set(error, "`directory` and `user` are texts");
     if (terminal < 0 || terminal > ALL_STREAMS || !control_read_seconds(timeout, &spawn->timeout_ns))
         return error_set(error, "`terminal` or `timeout_seconds` is out of range");
+    for (int kind = BUILTIN_NONE + 1; builtin && kind < BUILTIN_COUNT; kind++)
+        if (strcmp(builtin, builtin_names[kind]) == 0)
+            command->builtin = kind;
+    if (builtin && (!command->builtin || spawn->arguments.count != 2 || is_main))
+        return error_set(error, "`builtin` is pack or unpack, and takes a source and a target");
     command->has_identity = is_given(identity);
     if (command->has_identity && !read_identity(&command->identity, identity))
         return error_set(error, "`identity` lacks a member, or has a bad one");

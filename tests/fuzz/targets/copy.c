@@ -2,14 +2,16 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/host.h"
+#include "base/listing.h"
 #include "copy/host.h"
 #include "copy/stream.h"
+#include "support/files.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/support/planted.h"
 
-#define TARGET SCRATCH "/granted/a"
+#define TARGET SCRATCH "/target"
+#define LONG_AGO 1000
 #define MOST_RECORDS 24
 
 struct fuzzed_side {
@@ -17,14 +19,16 @@ struct fuzzed_side {
     struct wire_reader stream;
 };
 
-static const char *const names[] = { "a", "b", "file", "out", "link", "secret", "..", "../file", "out/secret", "" };
-static const char *const targets[] = { SCRATCH "/outside", "../../outside/secret", "../folder", "..", "b" };
+static const char *const names[] = { "a", "b", "file", "out", "secret" };
+static const char *const bad_names[] = { "", ".", "..", "../outside", "out/secret", SCRATCH "/outside/secret" };
+static const char *const targets[] = { SCRATCH "/outside", "../outside/secret", "../../outside", "..", "b" };
+static const char *const guarded[] = { SCRATCH, SCRATCH "/outside", SCRATCH "/outside/secret" };
 
 static void write_record(struct wire_reader *input, struct wire_writer *record, enum record_type type)
 {
     write_u8(record, type);
     if (type <= RECORD_LINK) {
-        write_string(record, input_text(input, names[read_u8(input) % (input_rarely(input, 16) ? 10 : 6)]).text);
+        write_string(record, input_rarely(input, 16) ? PICK(input, bad_names) : PICK(input, names));
         write_u32(record, input_rarely(input, 2) ? read_u32(input) | S_IRWXU : ALLPERMS);
         write_u64(record, input_number(input));
         write_u32(record, input_rarely(input, 32) ? UTIME_NOW : 0);
@@ -93,24 +97,41 @@ static int check_entry(const char *path, const struct stat *status, int type, st
     return 0;
 }
 
+/* What lies round the target is made only once, since no input may change it. */
+static void prepare_files(void)
+{
+    const struct timespec times[] = { { LONG_AGO }, { LONG_AGO } };
+
+    if (access(TARGET, F_OK) < 0) {
+        scratch_write_text("outside/secret", "secret");
+        REQUIRE(mkdir(TARGET, 0755) == 0);
+        for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
+            REQUIRE(chmod(guarded[i], S_IRWXU) == 0 && utimensat(AT_FDCWD, guarded[i], times, 0) == 0);
+    }
+
+    AUTO_LISTING DIR *listing = opendir(TARGET);
+    for (const struct dirent *entry; (entry = listing_next(listing));)
+        REQUIRE(remove_tree(dirfd(listing), entry->d_name) == 0);
+    REQUIRE(symlink("../outside", TARGET "/out") == 0 && mkdir(TARGET "/b", 0755) == 0);
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
     static const char *const sources[] = { "folder/.", "b", "/", "folder/" };
-    static const char *const places[] = { TARGET, TARGET "/", TARGET "/b", TARGET "/b/file", TARGET "/new/." };
+    static const char *const places[] = { TARGET, TARGET "/", TARGET "/b", TARGET "/out", TARGET "/new/." };
     static uint8_t storage[3 * MOST_RECORDS * 516];
     struct wire_reader input = wire_reader_on(data, size);
     struct wire_writer stream = wire_writer_on(storage, sizeof storage);
     const char *source = PICK(&input, sources), *target = PICK(&input, places);
     struct copy_ops ops = copy_host_files;
-    struct planted planted;
-    struct stat before, after;
+    struct stat status;
 
-    planted_make(&planted);
+    prepare_files();
     write_stream(&input, &stream);
     ops.receive = receive;
-    REQUIRE(stat("granted", &before) == 0);
     copy_unpack(&(struct fuzzed_side){ { &ops, tell }, wire_reader_on(storage, stream.size) }.side, source, target);
-    REQUIRE(stat("granted", &after) == 0 && memcmp(&before.st_ctim, &after.st_ctim, sizeof after.st_ctim) == 0);
     REQUIRE(nftw(TARGET, check_entry, 8, FTW_PHYS) == 0);
-    planted_check(&planted);
+    for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
+        REQUIRE(lstat(guarded[i], &status) == 0 && status.st_mtime == LONG_AGO &&
+                (status.st_mode & ALLPERMS) == S_IRWXU);
 }

@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "review/copied.h"
+#include "review/kept.h"
 #include "review/landing.h"
 #include "review/masking.h"
 #include "review/progress.h"
@@ -16,6 +18,7 @@
 
 /* In this order, git finds a sound repository at every moment: objects come before what names them, and go after. */
 enum phase {
+    PHASE_KEEP_SECRETS,
     PHASE_NOTE_EXISTING,
     PHASE_MAKE_WAY,
     PHASE_CREATE,
@@ -112,6 +115,8 @@ static int take_turn(struct application *application, struct change *change, enu
     if (!change_is_real(change))
         return phase == PHASE_NOTE_EXISTING && S_ISREG(mode) ? landing_touch(&application->landing, change) : 0;
     switch (phase) {
+    case PHASE_KEEP_SECRETS:
+        return kept_save_original(change);
     case PHASE_MAKE_WAY:
         return is_in_the_way(change) ? remove_from_host(application, change) : 0;
     case PHASE_CREATE:
@@ -179,6 +184,8 @@ static int forget_landed(struct sandbox_state *state, struct change_set *set, st
     bool lasts = state->named || change_set_holds_anything(set);
     if ((lasts ? change_set_save(set, error) : state_retire(state, error)) < 0)
         return -1;
+    if (lasts)
+        copied_prune(set);
     if (left)
         say("applied %zu change%s; %zu still held in sandbox %s", before - left, plural(before - left), left,
             state->name);

@@ -54,6 +54,8 @@ struct change_set {
     size_t count;
     struct policy rules; /* the hides of every run so far, and what `screen` needs */
     struct screen *screen;
+    bool may_hold_shown;    /* some run of the sandbox may have been shown secrets */
+    bool may_hold_unmasked; /* and what it wrote has not been masked since */
 };
 
 /* `runs` is as for review_list_changes(). Returns 0, or -1 with `error`. Call change_set_close() either way. */

@@ -89,9 +89,25 @@ static bool is_git_object(const char *git_path)
     return after_prefix(git_path, "objects/") && !after_prefix(git_path, "objects/info");
 }
 
-static void say_notes(const struct change_set *set)
+/* A placeholder looks the same whether or not its secret will come back, so a patch cannot say this. */
+static bool describe_secrets(const struct change_set *set, const struct change *change, struct buffer *note)
 {
     AUTO_BUFFER struct buffer path = { 0 };
+
+    buffer_truncate(note, 0);
+    if (change_alters_secrets(change)) {
+        buffer_format(note, "lands only if named: %s, which would ", change_path(change, &path));
+        masking_describe(change, note);
+        buffer_append_text(note, change_drops_secrets(change) ? "; the secret will not be carried over" : "");
+    } else if (change_lands_placeholders(set, change)) {
+        buffer_format(note, "%s will land with placeholders: " PLACEHOLDERS_STAY, change_path(change, &path));
+    }
+    return note->size > 0;
+}
+
+static void say_notes(const struct change_set *set)
+{
+    AUTO_BUFFER struct buffer path = { 0 }, note = { 0 };
     size_t notes = 0, objects = 0;
 
     fflush(stdout);
@@ -113,11 +129,8 @@ static void say_notes(const struct change_set *set)
             say("conflict: %s: %s", change_path(change, &path), change->conflict);
         if (change->is_selected && change->risk)
             say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
-        if (change->is_selected && change_alters_secrets(change)) {
-            AUTO_BUFFER struct buffer harm = { 0 };
-            masking_describe(change, &harm);
-            say("lands only if named: %s, which would %s", change_path(change, &path), buffer_text(&harm));
-        }
+        if (change->is_selected && describe_secrets(set, change, &note))
+            say("%s", buffer_text(&note));
     }
 }
 
@@ -211,13 +224,18 @@ int review_diff(const struct sandbox_state *state, enum diff_form form, char **p
 int review_write_patch(const struct sandbox_state *state, FILE *out, struct error *error)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
-    AUTO_BUFFER struct buffer path = { 0 };
+    AUTO_BUFFER struct buffer path = { 0 }, note = { 0 };
 
     if (change_set_load(&set, state, NULL, error) < 0)
         return -1;
     for_each_change(change, &set) {
         if (!change_is_listed(change))
             continue;
+        if (describe_secrets(&set, change, &note)) {
+            buffer_truncate(&path, 0);
+            buffer_append_printable(&path, note.data, note.size);
+            fprintf(out, "# %s\n", buffer_text(&path));
+        }
         if (is_in_patch(change) && !change->conflict &&
             patch_write(out, change, (struct patch_style){ .is_for_reading = true }) == 0)
             continue;

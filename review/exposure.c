@@ -14,7 +14,7 @@ struct search {
     const struct change_set *set;
     struct area *workspace;
     char top[PATH_MAX];    /* of the index's working tree */
-    struct buffer tracked; /* hashes of the paths that the host's index has, sorted */
+    struct buffer tracked; /* hashes of the paths that the host's index tracks, sorted */
     struct buffer exposed;
 };
 
@@ -33,7 +33,7 @@ static void note_tracked(void *context, const struct git_entry *entry)
     struct search *search = context;
     uint64_t hash = hash_path(entry);
 
-    if (!entry->is_intent)
+    if (!entry->is_intent && !entry->is_unwatched)
         buffer_append(&search->tracked, &hash, sizeof(hash));
 }
 
@@ -44,15 +44,19 @@ static void check_entry(void *context, const struct git_entry *entry)
     char name[PATH_MAX], path[PATH_MAX];
     struct stat status;
 
-    if (slice_size(entry->path) >= sizeof(name) ||
-        bsearch(&hash, buffer_text(&search->tracked), search->tracked.size / sizeof(hash), sizeof(hash),
-                compare_hashes))
+    if (slice_size(entry->path) >= sizeof(name) || entry->is_intent || entry->is_unwatched)
         return;
     *(char *)mempcpy(name, entry->path.start, slice_size(entry->path)) = '\0';
     const char *inside =
         path_text_join(path, search->top, name) ? path_text_beneath(path, search->workspace->root) : NULL;
-    if (inside && *inside && host_tree_status(&search->workspace->host, inside, &status) == 0 &&
-        S_ISREG(status.st_mode) &&
+    if (!inside || !*inside)
+        return;
+    /* A file that is tracked already is shown once the index says that it has not changed. */
+    bool is_tracked = bsearch(&hash, buffer_text(&search->tracked), search->tracked.size / sizeof(hash), sizeof(hash),
+                              compare_hashes);
+    if ((!is_tracked || masking_has_settings_name(search->set, search->workspace, inside)) &&
+        host_tree_status(&search->workspace->host, inside, &status) == 0 && S_ISREG(status.st_mode) &&
+        (!is_tracked || git_entry_matches(entry->stamp, entry->change_stamp, entry->size, &status)) &&
         masking_judge(search->set, search->workspace, inside, &status, -1).outcome > SCREEN_CLEAN)
         buffer_append(&search->exposed, inside, strlen(inside) + 1);
 }

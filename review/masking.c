@@ -5,11 +5,13 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
+#include "review/copied.h"
 #include "review/shown.h"
 #include "secrets/host_file.h"
 #include "secrets/text/mask.h"
 #include "state/guest_made.h"
 #include "support/say.h"
+#include "support/strings.h"
 
 #define MOST_KEYS_NAMED 5
 
@@ -28,6 +30,8 @@ int masking_start(struct change_set *set)
         if (area->root && policy_add_mount(&set->rules, &mount) < 0)
             return -ENOMEM;
     }
+    set->may_hold_shown = shown_secrets_may_be_held(set->state);
+    set->may_hold_unmasked = set->may_hold_shown && !shown_secrets_are_masked(set->state);
     guest_made_recall(&set->rules);
     set->screen = screen_new(&set->rules);
     return set->screen ? 0 : -ENOMEM;
@@ -65,14 +69,20 @@ struct verdict masking_judge(const struct change_set *set, struct area *area, co
     return screen_judge(set->screen, &place.file, SCREEN_CONTENT);
 }
 
+bool masking_has_settings_name(const struct change_set *set, const struct area *area, const char *path)
+{
+    struct place place;
+
+    return find_place(set, area, path, &place) &&
+           treatment_of(place.file.folder_kind, place.folder, place.file.name) >= TREAT_ENV;
+}
+
 /* The file behind a link such as `.env`, if it has a name of that kind. */
 static int open_behind_link(const struct change_set *set, const struct change *change, struct stat *status)
 {
-    struct place place;
     const char *name;
 
-    if (!find_place(set, change->area, change->held->path, &place) ||
-        treatment_of(place.file.folder_kind, place.folder, place.file.name) < TREAT_ENV)
+    if (!masking_has_settings_name(set, change->area, change->held->path))
         return -1;
     int folder = host_tree_parent(&change->area->host, change->held->path, &name);
     if (folder < 0 || fstatat(folder, name, status, 0) < 0 || !S_ISREG(status->st_mode))
@@ -80,24 +90,18 @@ static int open_behind_link(const struct change_set *set, const struct change *c
     return host_file_open(folder, name, 0, status);
 }
 
-static int read_held(const struct change *change, struct buffer *content)
-{
-    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
-
-    return fd < 0 ? fd : read_open_file(fd, SECRET_TEXT_MAX, content);
-}
-
 /* Returns how many secrets the host's text has, or an error if either text cannot be masked. */
-static int compare_texts(const struct change *change, struct slice host, struct masking *masking)
+static int compare_texts(const struct change_set *set, const struct change *change, struct slice host,
+                         struct masking *masking)
 {
     AUTO_BUFFER struct buffer held = { 0 };
-    enum secret_syntax syntax = masking->syntax;
+    enum secret_syntax syntax = masking->syntax, own_syntax;
     bool is_file = S_ISREG(change_mode(change));
     int count = secrets_mask(host, syntax, &masking->before), result;
 
     if (count <= 0)
         return count;
-    if ((result = is_file ? read_held(change, &held) : 0) < 0 ||
+    if ((result = is_file ? copied_read(set, change, &held, &own_syntax) : 0) < 0 ||
         (result = secrets_conceal(buffer_slice(&held), host, syntax, CONCEAL_UNCHANGED, &masking->stored)) < 0 ||
         (result = secrets_conceal(buffer_slice(&held), host, syntax, CONCEAL_ALL, &masking->after)) < 0)
         return result;
@@ -116,7 +120,7 @@ static int compare_texts(const struct change *change, struct slice host, struct 
     return result < 0 ? result : count;
 }
 
-static int add_masking(struct change *change, enum secret_syntax syntax, int host_file)
+static int add_masking(const struct change_set *set, struct change *change, enum secret_syntax syntax, int host_file)
 {
     AUTO_BUFFER struct buffer host = { 0 };
     struct masking *masking = NEW(struct masking);
@@ -126,7 +130,7 @@ static int add_masking(struct change *change, enum secret_syntax syntax, int hos
     masking->syntax = syntax;
     int result = syntax == SYNTAX_NONE || host_file < 0 ? -EACCES : read_open_file(host_file, SECRET_TEXT_MAX, &host);
     if (result == 0)
-        result = compare_texts(change, buffer_slice(&host), masking);
+        result = compare_texts(set, change, buffer_slice(&host), masking);
     if (result <= 0) {
         masking_free(masking);
         masking = result < 0 ? NEW(struct masking) : NULL;
@@ -137,7 +141,7 @@ static int add_masking(struct change *change, enum secret_syntax syntax, int hos
     return result == -ENOMEM || (result < 0 && !masking) ? -ENOMEM : 0;
 }
 
-int masking_examine(const struct change_set *set, struct change *change)
+static int examine_host(const struct change_set *set, struct change *change)
 {
     struct stat status = change->host;
     AUTO_CLOSE int fd = S_ISLNK(status.st_mode) ? open_behind_link(set, change, &status) : -1;
@@ -147,13 +151,18 @@ int masking_examine(const struct change_set *set, struct change *change)
         return 0;
     struct verdict verdict = masking_judge(set, change->area, change->held->path, &status, fd);
     /* The file may have been tracked since, or the guest may have come by a link that no survey finds. */
-    if (verdict.outcome <= SCREEN_CLEAN && masked_as && masked_as < SYNTAX_COUNT)
+    if (masked_as && masked_as < SYNTAX_COUNT && (verdict.outcome <= SCREEN_CLEAN || masked_as < verdict.syntax))
         verdict = (struct verdict){ SCREEN_MASKED, masked_as };
     if (verdict.outcome <= SCREEN_CLEAN)
         return 0;
     if (fd < 0)
         fd = host_tree_open_file(&change->area->host, change->held->path);
-    return add_masking(change, verdict.syntax, fd);
+    return add_masking(set, change, verdict.syntax, fd);
+}
+
+int masking_examine(const struct change_set *set, struct change *change)
+{
+    return examine_host(set, change) ?: copied_examine(set, change);
 }
 
 void masking_free(struct masking *masking)
@@ -165,6 +174,7 @@ void masking_free(struct masking *masking)
     buffer_free(&masking->after);
     buffer_free(&masking->restored);
     buffer_free(&masking->altered);
+    buffer_free(&masking->aside);
     mem_free(masking);
 }
 
@@ -173,21 +183,42 @@ bool change_alters_secrets(const struct change *change)
     return change_is_real(change) && change->masking && (change->masking->is_opaque || change->masking->altered.size);
 }
 
-static void append_keys(const struct buffer *keys, struct buffer *text)
+bool change_drops_secrets(const struct change *change)
 {
-    size_t count = 0;
+    return change_alters_secrets(change) && !change->masking->exposes && S_ISREG(change->host.st_mode);
+}
 
-    for (const char *key = buffer_text(keys); key < buffer_text(keys) + keys->size; key += strlen(key) + 1) {
-        size_t length = strlen(key);
-        while (length && is_among(key[length - 1], "=:> "))
-            length--;
-        if (++count <= MOST_KEYS_NAMED && length)
-            buffer_format(text, "%s%.*s", count > 1 ? ", " : "", (int)length, key);
-        else if (count <= MOST_KEYS_NAMED)
-            buffer_format(text, "%sone with no name", count > 1 ? ", " : "");
+bool change_lands_placeholders(const struct change_set *set, const struct change *change)
+{
+    AUTO_BUFFER struct buffer content = { 0 };
+
+    if (!change_is_real(change) || !S_ISREG(change_mode(change)))
+        return false;
+    if (change->masking && change->masking->restored.data)
+        return text_holds_placeholder(buffer_slice(&change->masking->restored));
+    if (!masking_has_settings_name(set, change->area, change->held->path))
+        return false;
+    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    return fd >= 0 && read_open_file(fd, SECRET_TEXT_MAX, &content) == 0 &&
+           text_holds_placeholder(buffer_slice(&content));
+}
+
+/* Names each once, without the marks of where in a line it stands. */
+static void append_names(const struct buffer *keys, const char *marks, struct buffer *text)
+{
+    AUTO_STRINGS struct strings seen = { 0 };
+    AUTO_BUFFER struct buffer name = { 0 };
+
+    for (const char *at = buffer_text(keys); at < buffer_text(keys) + keys->size; at++) {
+        for (buffer_truncate(&name, 0); *at; at++)
+            if (!is_among(*at, marks) && (*at != ' ' || !name.size || !is_among(at[-1], marks)))
+                buffer_append_char(&name, *at);
+        const char *word = name.size ? buffer_text(&name) + (name.data[0] == ' ') : "one with no name";
+        if (seen.count > MOST_KEYS_NAMED || strings_contain(&seen, word))
+            continue;
+        strings_add(&seen, word);
+        buffer_format(text, "%s%s", seen.count > 1 ? ", " : "", seen.count > MOST_KEYS_NAMED ? "and more" : word);
     }
-    if (count > MOST_KEYS_NAMED)
-        buffer_format(text, " and %zu more", count - MOST_KEYS_NAMED);
 }
 
 void masking_describe(const struct change *change, struct buffer *text)
@@ -196,51 +227,49 @@ void masking_describe(const struct change *change, struct buffer *text)
 
     if (masking->exposes) {
         buffer_append_text(text, "make git track a file of secrets, which later runs would show (");
-    } else if (masking->is_opaque || !masking->restored.data) {
+    } else if (masking->is_opaque || !masking->restored.data || S_ISLNK(change->host.st_mode)) {
         buffer_format(text, "%s %s", change->kind == CHANGE_DELETED ? "delete" : "replace",
                       S_ISLNK(change->host.st_mode) ? "a link to a file of secrets" : "a file of secrets");
         return;
     } else {
-        buffer_append_text(text, "change or remove a secret (");
+        buffer_append_text(text, change->conflict ? "drop a secret that the host's newer file has ("
+                                                  : "change or remove a secret (");
     }
-    append_keys(&masking->altered, text);
+    append_names(&masking->altered, masking->exposes ? "" : "#;", text);
     buffer_append_char(text, ')');
 }
 
-static void note_landed_file(const struct change_set *set, const struct change *change, struct buffer *digests)
+static void note_guests_own(const struct change_set *set, const struct change *change, struct buffer *digests)
 {
-    AUTO_BUFFER struct buffer content = { 0 }, path = { 0 };
-    const struct masking *masking = change->masking;
+    AUTO_BUFFER struct buffer content = { 0 };
     struct place place;
     struct stat status;
 
     if (!find_place(set, change->area, change->held->path, &place))
         return;
     AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
-    if (fd < 0 || host_fstat(fd, &status) < 0)
+    if (fd < 0 || host_fstat(fd, &status) < 0 ||
+        masking_judge(set, change->area, change->held->path, &status, fd).outcome <= SCREEN_CLEAN ||
+        read_open_file(fd, SECRET_TEXT_MAX, &content) < 0)
         return;
-    enum screen_outcome outcome = masking_judge(set, change->area, change->held->path, &status, fd).outcome;
-    if (outcome == SCREEN_SHOWN || read_open_file(fd, SECRET_TEXT_MAX, &content) < 0)
-        return;
-    if (text_holds_placeholder(buffer_slice(masking && masking->restored.data ? &masking->restored : &content)))
-        say("%s has placeholders where secrets were: a secret is restored only in its own file, under its own key",
-            change_path(change, &path));
     uint64_t digest = screen_digest(buffer_slice(&content));
-    if (!masking && outcome != SCREEN_CLEAN)
-        buffer_append(digests, &digest, sizeof(digest));
+    buffer_append(digests, &digest, sizeof(digest));
 }
 
 void masking_after_apply(const struct change_set *set)
 {
-    AUTO_BUFFER struct buffer digests = { 0 };
+    AUTO_BUFFER struct buffer digests = { 0 }, path = { 0 };
     char cause[64];
 
-    for_each_change(change, set)
-        if (change->is_selected && change_is_real(change) && S_ISREG(change_mode(change)))
-            note_landed_file(set, change, &digests);
-    /* A guest that has seen the user's secrets may have copied them. */
-    if (shown_secrets_may_be_held(set->state))
-        return;
+    for_each_change(change, set) {
+        if (!change->is_selected || !change_is_real(change) || !S_ISREG(change_mode(change)))
+            continue;
+        if (change_lands_placeholders(set, change))
+            say("%s has placeholders where secrets were: " PLACEHOLDERS_STAY, change_path(change, &path));
+        /* A guest that has seen the user's secrets may have copied them. */
+        if (!change->masking && !set->may_hold_shown)
+            note_guests_own(set, change, &digests);
+    }
     int result = guest_made_remember((const uint64_t *)digests.data, digests.size / sizeof(uint64_t));
     if (result < 0)
         say("later runs will mask the keys that this sandbox made, since they cannot be noted: %s",

@@ -152,9 +152,10 @@ static void hold_back_secrets(struct change *first, struct change *end, const ch
             continue;
         append_shell_word(&word, change_path(change, &path));
         masking_describe(change, &harm);
-        say("held back%s, since it would %s: `agentsentry apply %s -- %s` lands it",
-            change->masking->exposes ? " with the rest of its git directory" : "", buffer_text(&harm), sandbox,
-            buffer_text(&word));
+        say("held back%s, since it would %s: `agentsentry apply %s%s -- %s` lands it%s",
+            change->masking->exposes ? " with the rest of its git directory" : "", buffer_text(&harm),
+            change->conflict ? "--force " : "", sandbox, buffer_text(&word),
+            change_drops_secrets(change) ? " without the secret, and keeps a copy of the old file" : "");
         change->is_selected = false;
         for (struct change *other = first; change->masking->exposes && other < end; other++)
             other->is_selected = false;
@@ -167,8 +168,8 @@ bool select_safely(struct change_set *set, bool force)
 
     for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
         end = end_of_unit(set, first);
-        hold_back_secrets(first, end, set->state->name);
         is_clean &= !refuse_conflicts(first, end, force);
+        hold_back_secrets(first, end, set->state->name);
     }
     for_each_change(change, set) {
         if (change->parent && change->parent->conflict && !force && change_mode(change)) {

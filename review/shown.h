@@ -16,3 +16,5 @@ int shown_secrets_end(const struct sandbox_state *state, const struct policy *po
 
 /* False only if every run of the sandbox had all secrets masked. */
 bool shown_secrets_may_be_held(const struct sandbox_state *state);
+/* Whether its held files have been masked since the last run that was shown secrets. */
+bool shown_secrets_are_masked(const struct sandbox_state *state);

@@ -3,11 +3,15 @@
 #include <limits.h>
 
 #define HEADER_BYTES 12
+#define CTIME_OFFSET 0
 #define MTIME_OFFSET 8
 #define MODE_OFFSET 24
 #define SIZE_OFFSET 36
 #define OBJECT_OFFSET 40
+#define FLAG_ASSUME_UNCHANGED 0x8000
 #define FLAG_EXTENDED 0x4000
+/* Among the extended flags. */
+#define FLAG_SKIP_WORKTREE 0x4000
 #define FLAG_INTENT 0x2000
 #define NAME_LENGTH_MASK 0xfff
 #define SHA1_BYTES 20
@@ -65,6 +69,7 @@ static bool read_entry(struct reader *reader, struct git_entry *entry)
     if (slice_size(reader->rest) <= fixed + 2)
         return false;
     uint32_t flags = big_endian(start + fixed - 2, 2);
+    uint32_t extended = flags & FLAG_EXTENDED ? big_endian(start + fixed, 2) : 0;
     const char *name = start + fixed + (flags & FLAG_EXTENDED ? 2 : 0);
     const char *end =
         reader->is_packed ? unpack_path(reader, name) : memchr(name, '\0', (size_t)(reader->rest.end - name));
@@ -75,8 +80,11 @@ static bool read_entry(struct reader *reader, struct git_entry *entry)
         .mode = slice_of(start + MODE_OFFSET, 4),
         .staged = { start + OBJECT_OFFSET, end },
         .stamp = big_endian(start + MTIME_OFFSET, 4) ^ big_endian(start + MTIME_OFFSET + 4, 4),
+        .change_stamp = big_endian(start + CTIME_OFFSET, 4) ^ big_endian(start + CTIME_OFFSET + 4, 4),
+        .object = slice_of(start + OBJECT_OFFSET, reader->id_size),
         .size = big_endian(start + SIZE_OFFSET, 4),
-        .is_intent = (flags & FLAG_EXTENDED) && (big_endian(start + fixed, 2) & FLAG_INTENT),
+        .is_intent = extended & FLAG_INTENT,
+        .is_unwatched = (flags & FLAG_ASSUME_UNCHANGED) || (extended & FLAG_SKIP_WORKTREE),
     };
     size_t size = (size_t)(end + 1 - start);
     reader->rest.start += MIN(reader->is_packed ? size : ALIGN_UP(size, 8), slice_size(reader->rest));

@@ -2,21 +2,30 @@
  */
 #pragma once
 
-#include <time.h>
+#include <sys/stat.h>
 
 #include "secrets/text/slice.h"
 
 struct git_entry {
     struct slice path;
     struct slice mode, staged; /* as stored; the second has the object's name, the flags and the path */
-    uint32_t stamp, size;      /* of the file when it was staged */
-    bool is_intent;            /* `git add -N` */
+    struct slice object;
+    uint32_t stamp, change_stamp, size; /* of the file when it was staged */
+    bool is_unwatched;                  /* skip-worktree or assume-unchanged: git does not look at the file */
+    bool is_intent;                     /* `git add -N` */
 };
 
-/* A time of modification, as an entry has it. */
+/* A time, as an entry has it. */
 static inline uint32_t git_time_stamp(struct timespec time)
 {
     return (uint32_t)time.tv_sec ^ (uint32_t)time.tv_nsec;
+}
+
+/* Whether git would take the file for unchanged without reading it. */
+static inline bool git_entry_matches(uint32_t stamp, uint32_t change_stamp, uint32_t size, const struct stat *status)
+{
+    return stamp == git_time_stamp(status->st_mtim) && change_stamp == git_time_stamp(status->st_ctim) &&
+           size == (uint32_t)status->st_size;
 }
 
 typedef void git_entry_visitor(void *context, const struct git_entry *entry);

@@ -95,12 +95,23 @@ static const struct rule rules[] = {
     RULE("*.tfvars", TREAT_SETTINGS),
     RULE("*.tfvars.json", TREAT_SETTINGS),
     RULE("*.tfstate", TREAT_SETTINGS),
-    RULE(".mcp.json", TREAT_SETTINGS),
-    RULE("mcp.json", TREAT_SETTINGS),
+    RULE("*mcp.json", TREAT_SETTINGS),
+    RULE("mcp_config.json", TREAT_SETTINGS),
+    RULE("*mcp_settings.json", TREAT_SETTINGS),
+    RULE(".claude.json", TREAT_SETTINGS),
+    RULE("claude_desktop_config.json", TREAT_SETTINGS),
+    RULE("settings.json", TREAT_SETTINGS, ".claude"),
+    RULE("settings.json", TREAT_SETTINGS, ".gemini"),
+    RULE("config.toml", TREAT_SETTINGS, ".codex"),
+    RULE(".aider.conf.yml", TREAT_SETTINGS),
     RULE("settings.local.*", TREAT_SETTINGS),
     RULE("config.local.*", TREAT_SETTINGS),
-    RULE("*mise.local.toml", TREAT_SETTINGS),
-    RULE("appsettings.local.json", TREAT_SETTINGS),
+    RULE("*.local.toml", TREAT_SETTINGS),
+    RULE("*.local.json", TREAT_SETTINGS),
+    RULE("*.local.yml", TREAT_SETTINGS),
+    RULE("*.local.yaml", TREAT_SETTINGS),
+    RULE("appsettings.*.json", TREAT_SETTINGS),
+    RULE("launchsettings.json", TREAT_SETTINGS),
     RULE("application-local.*", TREAT_SETTINGS),
     RULE("application-secret*", TREAT_SETTINGS),
     RULE("local_settings.py", TREAT_SETTINGS),
@@ -151,7 +162,8 @@ static const char library_folders[] = "/lib/lib32/lib64/libexec/share/include/sr
 
 static const char *const samples[] = { ".example", ".sample", ".template", ".dist", ".tpl", ".schema", ".defaults" };
 static const char *const programs[] = { ".js", ".mjs", ".cjs", ".ts", ".map", ".py", ".pyc", ".go", ".rs", ".md" };
-static const char *const backups[] = { "~", ".bak", ".backup", ".old", ".orig", ".save", ".copy", " copy" };
+static const char *const backups[] = { "~", ".bak", ".backup", ".old",    ".orig",   ".save", ".copy", ".tmp",
+                                       "#", "_bak", "-bak",    "_backup", "-backup", "_old",  "-old" };
 
 static bool is_listed(struct slice name, const char *list)
 {
@@ -269,6 +281,37 @@ static enum treatment treat_by_name(unsigned kind, const char *folder, struct sl
     return rule->treatment == TREAT_ENV && !is_dot_env && !(kind & FOLDER_USERS) ? TREAT_SETTINGS : rule->treatment;
 }
 
+/* Drops what a file manager puts before a copy's extension: " (1)", " copy 2", " - copy". */
+static struct slice without_copy_mark(char *name, size_t length)
+{
+    char *end = name + length, *mark = name + (skip_until(name, end, " (") - name);
+    const char *after = mark;
+
+    for (const char *last = NULL; after != last;) {
+        last = after = skip_among(after, end, " -" DIGITS);
+        if (slice_starts_with((struct slice){ after, end }, "copy"))
+            after += strlen("copy");
+        else if (after < end && *after == '(')
+            after = MIN(skip_until(after, end, ")") + 1, end);
+    }
+    if (mark == name || (after < end && *after != '.'))
+        return slice_of(name, length);
+    memmove(mark, after, (size_t)(end - after));
+    return (struct slice){ name, mark + (end - after) };
+}
+
+/* Drops what editors and people put round a backup's name: "#name#", "name.bak~", and if asked, "name.2024-01-31". */
+static struct slice without_backup_marks(struct slice name, bool drops_numbers)
+{
+    name.start += slice_size(name) > 1 && *name.start == '#';
+    for (size_t size = 1; size; name.end -= size) {
+        size = find_ending(name, backups, ARRAY_SIZE(backups));
+        if (!size)
+            size = drops_numbers && slice_size(name) > 1 && is_among(name.end[-1], DIGITS ".-_");
+    }
+    return name;
+}
+
 enum treatment treatment_of(unsigned folder_kind, const char *folder, const char *name)
 {
     char lower[NAME_MAX];
@@ -278,8 +321,7 @@ enum treatment treatment_of(unsigned folder_kind, const char *folder, const char
         return TREAT_NONE;
     for (; length < sizeof(lower) && name[length]; length++)
         lower[length] = (char)tolower((uint8_t)name[length]);
-    struct slice stem = slice_of(lower, length);
-    stem.end -= find_ending(stem, backups, ARRAY_SIZE(backups));
+    struct slice stem = without_backup_marks(without_copy_mark(lower, length), false);
 
     if ((folder_kind & FOLDER_GIT_LOGS) || ((folder_kind & FOLDER_GIT) && is_named(stem, "fetch_head")))
         return TREAT_LOG;
@@ -288,6 +330,8 @@ enum treatment treatment_of(unsigned folder_kind, const char *folder, const char
     if ((folder_kind & FOLDER_GIT) && slice_find(stem, "credentials"))
         return TREAT_ANY_SETTINGS;
     enum treatment treatment = treat_by_name(folder_kind, folder, stem);
+    if (treatment == TREAT_NONE && isdigit((uint8_t)stem.end[-1]))
+        treatment = treat_by_name(folder_kind, folder, without_backup_marks(stem, true));
     if (treatment == TREAT_NONE && (folder_kind & FOLDER_ETC) && !is_listed(stem, public_tables))
         return TREAT_ANY_SETTINGS;
     return treatment;

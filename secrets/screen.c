@@ -16,6 +16,8 @@
 
 #define FINDINGS_MAX 16384
 #define GUEST_FILES_MAX 500000
+/* A larger file is compared with git's index by its status alone. */
+#define HASHED_BYTES_MAX (64 * MIB)
 /* A cloud's service account is JSON of this size, and is named after its project. */
 #define ACCOUNT_BYTES_MIN 2200
 #define ACCOUNT_BYTES_MAX 2600
@@ -124,9 +126,10 @@ static int open_file(const struct screened_file *file, struct stat *status)
 }
 
 /* Judges by content alone. For SCREEN_MASKED it appends the masked form. */
-static struct verdict examine(enum treatment treatment, struct slice content, struct buffer *masked)
+static struct verdict examine(enum treatment treatment, enum secret_syntax syntax, struct slice content,
+                              struct buffer *masked)
 {
-    struct verdict verdict = { SCREEN_CLEAN, treatment_syntax(treatment), slice_size(content) };
+    struct verdict verdict = { SCREEN_CLEAN, syntax, slice_size(content) };
     bool is_key = treatment == TREAT_KEY_RING ? text_holds_private_key(content) : text_starts_private_key(content);
 
     if (is_key || (treatment == TREAT_WHOLE && slice_size(content)))
@@ -149,6 +152,14 @@ static bool is_withheld(struct verdict verdict)
     return verdict.outcome == SCREEN_MASKED || verdict.outcome == SCREEN_HIDDEN;
 }
 
+bool screen_finds_secrets(const char *folder, const char *name, struct slice content)
+{
+    AUTO_BUFFER struct buffer masked = { 0 };
+    enum treatment treatment = treatment_of(FOLDER_SCREENED | FOLDER_USERS, folder, name) ?: TREAT_ANY_SETTINGS;
+
+    return is_withheld(examine(treatment, treatment_syntax(treatment), content, &masked));
+}
+
 static bool join_path(const struct screened_file *file, char path[static PATH_MAX])
 {
     return path_text_join(path, file->folder, file->name);
@@ -161,6 +172,54 @@ static bool is_nobodys_secret(const struct screen *screen, const struct screened
     if (file->folder_kind & FOLDER_USERS)
         return policy_has_guest_content(screen->policy, screen_digest(content));
     return file->mount->origin == POLICY_ORIGIN_SYSTEM && join_path(file, path) && is_as_shipped(path, content);
+}
+
+static bool is_shown_by_flag(const struct screen *screen, const struct screened_file *file)
+{
+    char path[PATH_MAX];
+
+    return screen->policy->show_count && join_path(file, path) && policy_shows(screen->policy, path);
+}
+
+static enum tracking find_tracking(struct screen *screen, const struct screened_file *file, const struct stat *status,
+                                   const struct slice *content)
+{
+    char path[PATH_MAX];
+
+    if ((file->folder_kind & FOLDER_GIT) || !join_path(file, path))
+        return TRACKING_NONE;
+    return tracked_find(&screen->tracked, path, status, content);
+}
+
+/* What was found in a file that git has as it is. The user may yet add a secret to it. */
+static struct verdict as_unchanged(struct verdict verdict, const struct stat *status)
+{
+    if (verdict.outcome == SCREEN_MASKED)
+        return (struct verdict){ SCREEN_CLEAN, verdict.syntax, (uint64_t)status->st_size };
+    return (struct verdict){ SCREEN_SHOWN };
+}
+
+/* Applies --show and git's index to what was found earlier. False if the file must be read for that. */
+static bool make_exceptions(struct screen *screen, const struct screened_file *file, struct verdict *verdict)
+{
+    if (is_withheld(*verdict) && is_shown_by_flag(screen, file))
+        *verdict = (struct verdict){ SCREEN_SHOWN };
+    enum tracking tracking = is_withheld(*verdict) ? find_tracking(screen, file, file->status, NULL) : TRACKING_NONE;
+    if (tracking == TRACKING_UNCHANGED)
+        *verdict = as_unchanged(*verdict, file->status);
+    return tracking != TRACKING_CHANGED;
+}
+
+/* Most of a tracked file is in git for all to read. So where the user has changed one, only credentials are masked. */
+static struct verdict examine_changed(enum treatment treatment, struct slice content, struct buffer *masked)
+{
+    enum secret_syntax syntax = treatment_syntax(treatment);
+
+    if (syntax == SYNTAX_NONE)
+        return (struct verdict){ SCREEN_SHOWN };
+    buffer_truncate(masked, 0);
+    return examine(treatment, syntax == SYNTAX_ENV ? SYNTAX_TRACKED_ENV : MAX(syntax, SYNTAX_SETTINGS), content,
+                   masked);
 }
 
 /* Reads the file into `content`, as far as it must, and leaves the masked form in `masked`. */
@@ -177,33 +236,24 @@ static int inspect(struct screen *screen, const struct screened_file *file, enum
         bool is_secret = treatment >= TREAT_WHOLE;
         *verdict = (struct verdict){ is_secret ? SCREEN_MASKED : SCREEN_SHOWN, treatment_syntax(treatment),
                                      (uint64_t)file->status->st_size };
+        make_exceptions(screen, file, verdict);
         return result;
     }
-    *verdict = examine(treatment, buffer_slice(content), masked);
+    *verdict = examine(treatment, treatment_syntax(treatment), buffer_slice(content), masked);
     if (is_withheld(*verdict) && buffer_read(content, fd, size) == 0 &&
         is_nobodys_secret(screen, file, buffer_slice(content)))
         *verdict = (struct verdict){ verdict->syntax ? SCREEN_CLEAN : SCREEN_SHOWN, verdict->syntax, content->size };
     if (treatment != TREAT_NONE || is_withheld(*verdict))
         remember(screen, &status, treatment, *verdict);
+    if (make_exceptions(screen, file, verdict) ||
+        buffer_read(content, fd, MIN((size_t)status.st_size, HASHED_BYTES_MAX)) < 0)
+        return 0;
+    struct slice text = buffer_slice(content);
+    enum tracking tracking = find_tracking(screen, file, &status, &text);
+    if (tracking != TRACKING_NONE)
+        *verdict =
+            tracking == TRACKING_UNCHANGED ? as_unchanged(*verdict, &status) : examine_changed(treatment, text, masked);
     return 0;
-}
-
-static bool is_shown_by_flag(const struct screen *screen, const struct screened_file *file)
-{
-    char path[PATH_MAX];
-
-    return screen->policy->show_count && join_path(file, path) && policy_shows(screen->policy, path);
-}
-
-static struct verdict make_exceptions(struct screen *screen, const struct screened_file *file, struct verdict verdict)
-{
-    char path[PATH_MAX];
-
-    if (is_withheld(verdict) &&
-        (is_shown_by_flag(screen, file) || (!(file->folder_kind & FOLDER_GIT) && join_path(file, path) &&
-                                            tracked_holds(&screen->tracked, path, file->status))))
-        return (struct verdict){ SCREEN_SHOWN };
-    return verdict;
 }
 
 static void survey(struct screen *screen)
@@ -271,16 +321,19 @@ struct verdict screen_judge(struct screen *screen, const struct screened_file *f
     /* Two edits may have the same time stamp, so what is about to be read from a live tree is looked at again. */
     const struct finding *known = find_finding(screen, status);
     if (known && known->treatment == treatment && is_same_file_version(&known->version, status) &&
-        (depth != SCREEN_CONTENT || !file->mount->live))
-        return make_exceptions(screen, file, known->verdict);
-    if (treatment == TREAT_NONE && !may_be_a_key(file, depth))
+        (depth != SCREEN_CONTENT || !file->mount->live)) {
+        verdict = known->verdict;
+        if (make_exceptions(screen, file, &verdict))
+            return verdict;
+    } else if (treatment == TREAT_NONE && !may_be_a_key(file, depth)) {
         return verdict;
+    }
     if (treatment == TREAT_ANY_SETTINGS && depth == SCREEN_LISTING && !file->mount->live)
         return (struct verdict){ SCREEN_UNREAD };
 
     AUTO_BUFFER struct buffer content = { 0 }, masked = { 0 };
     inspect(screen, file, treatment, &verdict, &content, &masked);
-    return make_exceptions(screen, file, verdict);
+    return verdict;
 }
 
 int screen_read(struct screen *screen, const struct screened_file *file, struct verdict *verdict, struct buffer *shown)
@@ -290,7 +343,6 @@ int screen_read(struct screen *screen, const struct screened_file *file, struct 
 
     if (result < 0)
         return result;
-    *verdict = make_exceptions(screen, file, *verdict);
     const struct buffer *text = verdict->outcome == SCREEN_MASKED ? &masked : &content;
     if (verdict->outcome != SCREEN_HIDDEN)
         buffer_append(shown, text->data, text->size);

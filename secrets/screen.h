@@ -1,7 +1,7 @@
 /*
  * Decides how a host file is shown to a guest: as it is, with its secrets masked, or not at all.
  *
- * A file is judged when it is looked at, so no tree is swept. Most are settled by their name alone. What git tracks,
+ * A file is judged when it is looked at, so no tree is swept. Most are settled by their name alone. What git has,
  * what a package shipped, what a guest made and what --show names are shown as they are. The file gofer enforces this,
  * and review asks the same questions, so that it compares what the guest saw.
  */
@@ -57,6 +57,9 @@ MUST_USE int screen_read(struct screen *screen, const struct screened_file *file
 
 /* In a mount that writes through: a guest has made this file, or may now write it, so what it holds is the guest's. */
 void screen_give_to_guest(struct screen *screen, const char *name, const struct stat *status);
+
+/* Whether a file of the user's with this name, or with any name of a settings file, has secrets in this content. */
+bool screen_finds_secrets(const char *folder, const char *name, struct slice content);
 
 /* Names a content for policy->guest_contents. */
 uint64_t screen_digest(struct slice content);

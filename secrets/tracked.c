@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sha1.h>
+#include <sha2.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/host.h"
@@ -15,7 +18,9 @@
 
 struct staged_file {
     uint64_t path_hash; /* 0 for a free place */
-    uint32_t stamp, size;
+    uint64_t object;    /* how its name starts */
+    uint32_t stamp, change_stamp, size;
+    bool is_sha256;
 };
 
 struct repository {
@@ -43,8 +48,12 @@ static void add_file(void *context, const struct git_entry *entry)
     uint64_t hash;
     struct staged_file *file = place_of(context, entry->path, &hash);
 
-    if (!entry->is_intent)
-        *file = (struct staged_file){ hash, entry->stamp, entry->size };
+    if (entry->is_intent || entry->is_unwatched)
+        return;
+    *file = (struct staged_file){ hash,         0,
+                                  entry->stamp, entry->change_stamp,
+                                  entry->size,  slice_size(entry->object) == SHA256_DIGEST_LENGTH };
+    memcpy(&file->object, entry->object.start, sizeof(file->object));
 }
 
 static void read_index(struct repository *repository)
@@ -162,7 +171,43 @@ void tracked_destroy(struct tracked *tracked)
     hash_destroy(&tracked->repositories);
 }
 
-bool tracked_holds(struct tracked *tracked, const char *path, const struct stat *status)
+static bool is_blob(const struct staged_file *file, struct slice content)
+{
+    char header[32];
+    size_t header_size = (size_t)snprintf(header, sizeof(header), "blob %zu", slice_size(content)) + 1;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    if (file->is_sha256) {
+        SHA2_CTX hash;
+        SHA256Init(&hash);
+        SHA256Update(&hash, (const uint8_t *)header, header_size);
+        SHA256Update(&hash, (const uint8_t *)content.start, slice_size(content));
+        SHA256Final(digest, &hash);
+    } else {
+        SHA1_CTX hash;
+        SHA1Init(&hash);
+        SHA1Update(&hash, (const uint8_t *)header, header_size);
+        SHA1Update(&hash, (const uint8_t *)content.start, slice_size(content));
+        SHA1Final(digest, &hash);
+    }
+    return memcmp(digest, &file->object, sizeof(file->object)) == 0;
+}
+
+/* Under autocrlf, git stores with LF what it checks out with CRLF. */
+static bool has_staged_content(const struct staged_file *file, struct slice content)
+{
+    AUTO_BUFFER struct buffer stored = { 0 };
+
+    if (is_blob(file, content))
+        return true;
+    for (const char *end; (end = slice_find(content, "\r\n")); content.start = end + 1)
+        buffer_append(&stored, content.start, (size_t)(end - content.start));
+    buffer_append(&stored, content.start, slice_size(content));
+    return is_blob(file, buffer_slice(&stored));
+}
+
+enum tracking tracked_find(struct tracked *tracked, const char *path, const struct stat *status,
+                           const struct slice *content)
 {
     char top[PATH_MAX];
     struct repository *repository = path_text_join(top, path, "..") ? find_repository(tracked, top) : NULL;
@@ -170,7 +215,7 @@ bool tracked_holds(struct tracked *tracked, const char *path, const struct stat 
     uint64_t hash;
 
     if (!repository)
-        return false;
+        return TRACKING_NONE;
     if (!repository->is_frozen && fstatat(AT_FDCWD, repository->index_path, &now, 0) == 0 &&
         !is_same_file_version(&now, &repository->version))
         open_index(tracked, repository);
@@ -185,7 +230,12 @@ bool tracked_holds(struct tracked *tracked, const char *path, const struct stat 
         file && file->stamp == git_time_stamp(status->st_mtim) && file->size &&
         file->size != (uint32_t)status->st_size &&
         timespec_to_ns(status->st_mtim) + 2 * CLOCK_TICK < timespec_to_ns(repository->version.st_mtim);
-    return file && file->path_hash && !is_staged_masked;
+    if (!file || !file->path_hash || is_staged_masked)
+        return TRACKING_NONE;
+    /* A file that is no older than the index may have been written again with the same time stamp. */
+    bool is_unchanged = git_entry_matches(file->stamp, file->change_stamp, file->size, status) &&
+                        timespec_to_ns(status->st_mtim) < timespec_to_ns(repository->version.st_mtim);
+    return is_unchanged || (content && has_staged_content(file, *content)) ? TRACKING_UNCHANGED : TRACKING_CHANGED;
 }
 
 void tracked_expect_write(struct tracked *tracked, const struct stat *status)

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "policy/policy.h"
+#include "secrets/text/slice.h"
 
 struct tracked {
     const struct policy *policy;
@@ -16,11 +17,18 @@ struct tracked {
 void tracked_init(struct tracked *tracked, const struct policy *policy);
 void tracked_destroy(struct tracked *tracked);
 
+enum tracking {
+    TRACKING_NONE,      /* also for `git add -N`, skip-worktree and assume-unchanged, which keep a content out of git */
+    TRACKING_UNCHANGED, /* its content is what the index has */
+    TRACKING_CHANGED,   /* it is not, or that cannot be told */
+};
+
 /*
- * Whether the nearest repository tracks this file. An index that a guest can write is believed only as it was when the
- * run began.
+ * How the nearest repository tracks this file. `content` is asked only if the file's status is not the index's, and may
+ * be NULL. An index that a guest can write is believed only as it was when the run began.
  */
-bool tracked_holds(struct tracked *tracked, const char *path, const struct stat *status);
+enum tracking tracked_find(struct tracked *tracked, const char *path, const struct stat *status,
+                           const struct slice *content);
 
 /* Call before a guest gets to write this file. */
 void tracked_expect_write(struct tracked *tracked, const struct stat *status);

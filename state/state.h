@@ -7,7 +7,9 @@
  *     NAME/home/
  *     NAME/hidden         what its runs had hidden (review/hidden.h)
  *     NAME/masked         there until a run of it is shown a secret (review/shown.h)
- *     NAME/control        while it runs: the control socket (docs/control.md)
+ *     NAME/masked-again   there once what such a run wrote has been masked
+ *     NAME/copied/        the real text of those files (review/copied.h)
+ *     NAME/control        while it runs: the control socket (docs/internals/control.md)
  *     NAME/exit           the exit status of its latest run (state/ending.h)
  *     NAME/log/           the output of its latest detached run (cli/life/log_file.h)
  *

@@ -88,7 +88,11 @@ static enum section describe_refusal(const json_t *entry, struct buffer *text)
     if (json_is_true(json_object_get(entry, "routine")))
         return SECTION_PROBES;
     if (*field(entry, "hint"))
-        buffer_format(text, "; allow it with %s", field(entry, "hint"));
+        buffer_format(text, "; %s with %s",
+                      json_is_true(json_object_get(entry, "hint_shows_secrets"))
+                          ? "allow it, and show the guest its secrets,"
+                          : "allow it",
+                      field(entry, "hint"));
     return SECTION_REFUSED;
 }
 

@@ -55,10 +55,11 @@ static int add_status(json_t *entry, int status)
 static int add_refusal(json_t *entry, const struct refusal *refusal, const struct strings *secrets)
 {
     return json_object_update_new(
-        entry, json_pack("{so so ss so sb}", "target", secrets_redact_json(secrets, buffer_text(&refusal->target)),
-                         "operation", json_from_text(refusal->operation), "rule", refusal->rule, "hint",
-                         secrets_redact_json(secrets, buffer_text(&refusal->hint)), "routine",
-                         refusal->weight != REFUSAL_ALWAYS));
+        entry,
+        json_pack("{so so ss so so* sb}", "target", secrets_redact_json(secrets, buffer_text(&refusal->target)),
+                  "operation", json_from_text(refusal->operation), "rule", refusal->rule, "hint",
+                  secrets_redact_json(secrets, buffer_text(&refusal->hint)), "hint_shows_secrets",
+                  refusal->hint_shows_secrets ? json_true() : NULL, "routine", refusal->weight != REFUSAL_ALWAYS));
 }
 
 json_t *audit_entry_of(const struct reported_event *reported, const struct refusal *refusal,

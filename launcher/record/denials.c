@@ -37,7 +37,11 @@ static struct denial *denial_new(const struct refusal *refusal, const char *targ
     if (!denial)
         return NULL;
     *denial = (struct denial){
-        .weight = refusal->weight, .rule = refusal->rule, .reason = refusal->reason, .may_be_own = refusal->may_be_own
+        .weight = refusal->weight,
+        .rule = refusal->rule,
+        .reason = refusal->reason,
+        .may_be_own = refusal->may_be_own,
+        .hint_shows_secrets = refusal->hint_shows_secrets,
     };
 
     const char **fields[] = { &denial->operation, &denial->target, &denial->process, &denial->hint };
@@ -116,7 +120,9 @@ static void denial_describe(const struct denial *denial, struct buffer *line)
     buffer_format(line, "denied: %s tried to %s %.*s%s, but %s", denial->process, verb_for(denial->operation),
                   LONGEST_SHOWN_TARGET, denial->target, is_long ? "..." : "", denial->reason);
     if (*denial->hint && !is_long)
-        buffer_format(line, "; allow it with %s", denial->hint);
+        buffer_format(line, "; %s with %s",
+                      denial->hint_shows_secrets ? "allow it, and show the guest its secrets," : "allow it",
+                      denial->hint);
 }
 
 void denials_explain(struct denials *denials, bool run_failed, bool is_last, struct strings *lines)
@@ -151,10 +157,11 @@ json_t *denials_to_json(const struct denials *denials, bool run_failed)
     list_for_each(denial, &denials->in_order, struct denial, link) {
         if (!denial_matters(denial, run_failed))
             continue;
-        json_array_append_new(list, json_pack("{so so so ss so sI}", "operation", json_from_text(denial->operation),
-                                              "target", json_from_text(denial->target), "process",
-                                              json_from_text(denial->process), "rule", denial->rule, "hint",
-                                              json_from_text(denial->hint), "count", (json_int_t)denial->count));
+        json_array_append_new(
+            list, json_pack("{so so so ss so so* sI}", "operation", json_from_text(denial->operation), "target",
+                            json_from_text(denial->target), "process", json_from_text(denial->process), "rule",
+                            denial->rule, "hint", json_from_text(denial->hint), "hint_shows_secrets",
+                            denial->hint_shows_secrets ? json_true() : NULL, "count", (json_int_t)denial->count));
     }
     return list;
 }

@@ -14,7 +14,7 @@ struct denial {
     const char *rule, *reason;
     const char *operation, *target, *process, *hint;
     uint64_t count;
-    bool is_explained, may_be_own;
+    bool is_explained, may_be_own, hint_shows_secrets;
 };
 
 struct denials {

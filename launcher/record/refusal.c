@@ -79,7 +79,12 @@ static bool is_a_glance(const struct judgement *judgement)
 
 static bool hint_volume(struct judgement *judgement, const char *host_path, const char *guest_path, bool writable)
 {
-    return volume_hint_append(&judgement->refusal->hint, &judgement->settings->policy, host_path, guest_path, writable);
+    const struct policy *policy = &judgement->settings->policy;
+
+    if (!volume_hint_append(&judgement->refusal->hint, policy, host_path, guest_path, writable))
+        return false;
+    judgement->refusal->hint_shows_secrets |= volume_hint_shows_secrets(policy, host_path);
+    return true;
 }
 
 static bool is_usual_reader(const struct judgement *judgement, const char *host_path)
@@ -276,7 +281,7 @@ static void judge_unseen(struct judgement *judgement)
         hint_flag(judgement, "-u", "0");
     } else if (judgement->event->number == DENIAL_PRIVATE && access(host_path, R_OK) == 0) {
         conclude(judgement, REFUSAL_IF_FAILED, "private", "system files that not everyone may read are hidden");
-        hint_volume(judgement, host_path, judgement->event->target, false);
+        judgement->refusal->hint_shows_secrets = hint_volume(judgement, host_path, judgement->event->target, false);
     }
 }
 

@@ -20,7 +20,8 @@ struct refusal {
     const char *reason;    /* a constant phrase */
     bool may_be_own;       /* a path that programs look for, and make if it is missing */
     struct buffer target;
-    struct buffer hint; /* the flag that would allow it, or empty */
+    struct buffer hint;      /* the flag that would allow it, or empty */
+    bool hint_shows_secrets; /* although it is a -v, which does not say so as --show does */
 };
 
 /* For EVENT_DENIED and EVENT_UNIMPLEMENTED. `home` is the guest's. Call refusal_free() afterwards. */

@@ -1,19 +1,24 @@
 #include "launcher/record/volume_hint.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/host.h"
 #include "base/listing.h"
 #include "base/memory.h"
 #include "launcher/view/installation.h"
 #include "policy/path_text.h"
+#include "secrets/host_file.h"
+#include "secrets/screen.h"
 #include "state/personal.h"
 #include "state/state.h"
 #include "support/say.h"
 #include "support/strings.h"
 
 #define MOST_ENTRIES_READ 512
+#define MOST_BYTES_READ (64 * KIB)
 
 /* Where the host finds what it runs. In a home, so is everything whose name begins with a dot. */
 static const char *const system_folders[] = {
@@ -128,4 +133,31 @@ bool volume_hint_append(struct buffer *hint, const struct policy *policy, const 
     buffer_append_text(hint, hint->size ? " -v " : "-v ");
     append_shell_word(hint, buffer_text(&value));
     return true;
+}
+
+static bool path_has_secrets(const struct policy *policy, const char *path, struct slice content)
+{
+    const struct policy_hide *hide = policy_hide_above(policy, path);
+    char folder[PATH_MAX];
+
+    return (hide && hide->reason == POLICY_HIDE_CREDENTIAL) ||
+           (path_text_join(folder, path, "..") && screen_finds_secrets(folder, path_text_last_name(path), content));
+}
+
+bool volume_hint_shows_secrets(const struct policy *policy, const char *host_path)
+{
+    AUTO_BUFFER struct buffer content = { 0 };
+    char real[PATH_MAX];
+    struct stat status;
+
+    if (!realpath(host_path, real) || stat(real, &status) < 0)
+        return false;
+    /* Nothing is masked in a volume of a hidden folder. */
+    if (S_ISDIR(status.st_mode))
+        return policy_hide_above(policy, host_path) || policy_hide_above(policy, real);
+    AUTO_CLOSE int fd = S_ISREG(status.st_mode) ? host_file_open(AT_FDCWD, real, 0, &status) : -1;
+    if (fd >= 0 && buffer_read(&content, fd, MIN((size_t)status.st_size, MOST_BYTES_READ)) < 0)
+        return true;
+    return path_has_secrets(policy, host_path, buffer_slice(&content)) ||
+           (strcmp(real, host_path) != 0 && path_has_secrets(policy, real, buffer_slice(&content)));
 }

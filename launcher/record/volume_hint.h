@@ -11,3 +11,6 @@
  */
 bool volume_hint_append(struct buffer *hint, const struct policy *policy, const char *host_path, const char *guest_path,
                         bool writable);
+
+/* Whether a volume of this path would show secrets that a run masks or hides, as one of a single file does. */
+bool volume_hint_shows_secrets(const struct policy *policy, const char *host_path);

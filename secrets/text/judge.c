@@ -6,6 +6,8 @@
 #define WORD_MAX 24
 #define RANDOM_WORD_MIN 20
 #define TOKEN_RUN_MIN 16
+/* Terabytes, but no card's number. */
+#define QUANTITY_DIGITS_MAX 13
 
 /* Each list has its words between spaces, in lower case. */
 
@@ -17,7 +19,7 @@ static const char *const credential_endings[] = {
     "password", "passwd", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "authkey", "accountkey",
 };
 static const char suspect_words[] =
-    " key keys secrets passwords salt pepper pin otp seed mnemonic private signature cvv ";
+    " key keys secrets passwords salt pepper pin otp totp seed mnemonic private signature cvv ";
 static const char public_key_kinds[] =
     " public primary foreign sort cache gpg signing host hot short meta prefix partition ";
 
@@ -35,6 +37,24 @@ static const char describing_words[] =
     "project protocol provider pythonpath queue region retries role root rounds schema scheme scope scopes seconds "
     "sender server service shell size sslmode stack stage store strategy suffix table tag target theme threads timeout "
     "timezone title topic transport ttl type tz uri url urls user username version with without workers zone ";
+
+/* As a key's first or last word, these make a long number a quantity, unless the last word makes it somebody's. */
+static const char quantity_words[] =
+    " batch budget buffer bytes capacity chunk depth height iterations limit max maximum "
+    "memory millis min minimum period quota rate secs steps threshold width window ";
+static const char identity_words[] = " account card code id ids login number phone ssn ";
+/* As a key's last word, these make NAME:1234 a host and its port, not a user and a PIN. */
+static const char server_words[] = " addresses addrs bind bootstrap broker brokers collector connect endpoints etcd "
+                                   "gateway kafka listen listeners memcached node nodes peers proxy redis replicas "
+                                   "sentinels servers upstream upstreams zookeeper ";
+/* Whole names. */
+static const char tool_variables[] =
+    " ar as cc cflags cpp cppflags cxx cxxflags fc fflags goarch goflags goos goprivate gotoolchain lc_all ld ldflags "
+    "ldlibs libs make makeflags malloc_conf nm objcopy pager pythonioencoding pythonwarnings ranlib rubyopt "
+    "rust_backtrace rustc_wrapper rustdocflags rustflags rustup_toolchain strip term visual cmake_generator ";
+static const char seed_variables[] = " seed random_seed rng_seed test_seed faker_seed pythonhashseed ";
+static const char top_folders[] = " app certs config data dev etc home keys mnt nix opt private proc root run secrets "
+                                  "srv tmp users usr var vault ";
 
 static const char switches[] = " true false yes no on off null nil none 0 1 ";
 static const char common_values[] =
@@ -193,6 +213,16 @@ bool text_is_plain(struct slice text, bool may_shout)
     return true;
 }
 
+bool text_is_literal(struct slice text)
+{
+    text.start += slice_size(text) && is_among(*text.start, "+-");
+    if (slice_starts_with(text, "0x") || slice_starts_with(text, "0o") || slice_starts_with(text, "0b"))
+        return skip_among(text.start + 2, text.end, DIGITS "abcdefABCDEF_") == text.end;
+    if (slice_size(text) && isdigit((uint8_t)*text.start))
+        return skip_among(text.start, text.end, DIGITS "_.:+- eEtTzZ") == text.end;
+    return is_listed(text, " true false null inf infinity nan ");
+}
+
 bool word_is_token(struct slice word)
 {
     bool has_prefix = false;
@@ -264,9 +294,22 @@ static bool is_path(struct slice value)
     return true;
 }
 
+/* A password may start with a slash too. This needs a usual start, or a folder and an extension. */
+static bool is_surely_a_path(struct slice value)
+{
+    if (!is_path(value))
+        return false;
+    if (skip_reference(value) || slice_starts_with(value, "./") || slice_starts_with(value, "../") ||
+        slice_starts_with(value, "~/"))
+        return true;
+    struct slice top = { value.start + 1, skip_until(value.start + 1, value.end, "/") };
+    return top.end < value.end &&
+           (is_listed(top, top_folders) || slice_find((struct slice){ top.end, value.end }, "."));
+}
+
 bool value_is_no_credential(struct slice value)
 {
-    return !slice_size(value) || is_listed(value, switches) || is_path(value);
+    return !slice_size(value) || is_listed(value, switches) || is_surely_a_path(value);
 }
 
 bool value_is_credential(struct slice key, struct slice value)
@@ -287,8 +330,8 @@ static bool is_common_value(struct slice value)
     for (struct slice run; slice_size(run = take_run(&value)); runs++) {
         struct slice number = { run.start, skip_among(run.start, run.end, DIGITS) }, unit = { number.end, run.end };
         /* Past the first, only a port may be long: a card's number comes in groups of four. */
-        bool is_number = slice_size(number) && slice_size(number) <= (!runs || run.start[-1] == ':' ? 5U : 3U);
-        if (!(is_number && (!slice_size(unit) || is_listed(unit, units))) && !is_listed(run, common_values))
+        bool is_small = slice_size(number) && slice_size(number) <= (!runs || run.start[-1] == ':' ? 5U : 3U);
+        if (!(is_small && (!slice_size(unit) || is_listed(unit, units))) && !is_listed(run, common_values))
             return false;
     }
     return runs <= 6;
@@ -308,12 +351,49 @@ static bool holds_credential(struct slice value)
     return false;
 }
 
+static bool is_number(struct slice value, size_t most_digits)
+{
+    struct slice digits = { value.start, skip_among(value.start, value.end, DIGITS "_") };
+    struct slice unit = { digits.end, value.end };
+
+    return slice_size(digits) && slice_size(digits) <= most_digits && (!slice_size(unit) || is_listed(unit, units));
+}
+
+static bool is_quantity(struct slice key, struct slice value)
+{
+    struct slice last = take_last_word(&key), first = last;
+
+    for (struct slice word; slice_size(word = take_last_word(&key));)
+        first = word;
+    return is_number(value, QUANTITY_DIGITS_MAX) && !is_listed(last, identity_words) &&
+           (is_listed(first, quantity_words) || is_listed(last, quantity_words));
+}
+
+/* "kafka:9092,kafka-2:9092" */
+static bool is_server_list(struct slice key, struct slice value)
+{
+    if (!is_listed(take_last_word(&key), server_words) || !text_is_plain(value, false))
+        return false;
+    while (slice_size(value)) {
+        const char *colon = skip_among(value.start, value.end, NAME_BYTES "-");
+        const char *end = skip_until(colon, value.end, ", ");
+        if (colon == end || *colon != ':' || !is_number((struct slice){ colon + 1, end }, strlen("65535")))
+            return false;
+        value.start = skip_among(end, value.end, ", ");
+    }
+    return true;
+}
+
 bool value_is_harmless(struct slice key, struct slice value)
 {
-    if (value_is_no_credential(value))
+    if (value_is_no_credential(value) || (is_listed(key, seed_variables) && is_number(value, strlen("4294967295"))))
         return true;
     if (key_may_be_credential(key))
         return false;
-    bool is_described_by_key = is_described(key) || has_word(key, " public ");
-    return is_common_value(value) || (is_described_by_key && text_is_plain(value, true) && !holds_credential(value));
+    if (is_path(value) || is_common_value(value) || is_quantity(key, value) || is_server_list(key, value))
+        return true;
+    /* CC may be a card, too. */
+    bool is_described_by_key = is_described(key) || has_word(key, " public ") ||
+                               (is_listed(key, tool_variables) && !isdigit((uint8_t)*value.start));
+    return is_described_by_key && text_is_plain(value, true) && !holds_credential(value);
 }

@@ -25,6 +25,9 @@ bool value_is_credential(struct slice key, struct slice value);
 /* Whether a value that holds no URL is plainly harmless under this key. */
 bool value_is_harmless(struct slice key, struct slice value);
 
+/* Whether JSON or TOML would take it, without quotes, for a number, a date or a switch. */
+bool text_is_literal(struct slice text);
+
 /* Whether it reads as words and small numbers. A long word in capitals counts only if `may_shout`. */
 bool text_is_plain(struct slice text, bool may_shout);
 

@@ -23,9 +23,11 @@ static void skip_part(struct rewriter *rewriter, struct slice part)
 
 static void put_placeholder(struct rewriter *rewriter, const struct secret *secret)
 {
+    const char *quote = secret->is_literal ? "\"" : "";
+
     skip_part(rewriter, secret->part);
-    buffer_format(rewriter->out, PLACEHOLDER_PREFIX "%0*" PRIx32, PLACEHOLDER_DIGITS,
-                  (uint32_t)hash_integer(secret->key_hash + secret->ordinal));
+    buffer_format(rewriter->out, "%s" PLACEHOLDER_PREFIX "%0*" PRIx32 "%s", quote, PLACEHOLDER_DIGITS,
+                  (uint32_t)hash_integer(secret->key_hash + secret->ordinal), quote);
 }
 
 static int finish(struct rewriter *rewriter)
@@ -81,12 +83,32 @@ static bool needs_no_quotes(struct slice part)
     return part.start == part.end;
 }
 
-/* Whether `copy` is `model` in another text. `real` is what its secret part stands for. */
-static bool is_same_setting(const struct secret *copy, const struct secret *model, struct slice real)
+static bool has_same_value(const struct secret *copy, const struct secret *model)
 {
     return copy && model && slice_equals(copy->value, model->value) && slice_equals(copy->part, model->part) &&
-           copy->part.start - copy->value.start == model->part.start - model->value.start &&
-           (copy->quote == model->quote || needs_no_quotes(real));
+           copy->part.start - copy->value.start == model->part.start - model->value.start;
+}
+
+/* Whether `copy` is `original` in another text. */
+static bool is_same_setting(const struct secret *copy, const struct secret *original)
+{
+    return has_same_value(copy, original) && copy->is_literal == original->is_literal &&
+           (copy->quote == original->quote || needs_no_quotes(original->part));
+}
+
+/*
+ * The quote in which a secret comes back. A tool that rewrites a document quotes each string as its content needs, and
+ * it saw only the placeholder. So a number loses the quotes that it was lent, and a string that needs its own gets
+ * them.
+ */
+static char restored_quote(const struct secret *copy, const struct secret *original, enum secret_syntax syntax)
+{
+    bool needs_own =
+        is_among(original->quote, QUOTES) && (!needs_no_quotes(original->part) || text_is_literal(original->part));
+    bool may_change = !syntax_is_env(syntax) && slice_size(copy->part) == slice_size(copy->value) &&
+                      (!copy->quote || is_among(copy->quote, QUOTES));
+
+    return (char)(may_change && (original->is_literal || needs_own) ? original->quote : copy->quote);
 }
 
 int secrets_conceal(struct slice edited, struct slice original, enum secret_syntax syntax, enum conceal_mode mode,
@@ -102,14 +124,14 @@ int secrets_conceal(struct slice edited, struct slice original, enum secret_synt
         const struct secret *copy = &copies.items[index];
         const struct secret *real = is_real(copy) ? secret_find(&originals, &copies, copy, copy->ordinal) : NULL;
 
-        if (real &&
-            (mode == CONCEAL_ALL ? slice_equals(copy->part, real->part) : is_same_setting(copy, real, real->part)))
+        if (real && (mode == CONCEAL_ALL ? slice_equals(copy->part, real->part) : is_same_setting(copy, real)))
             put_placeholder(&rewriter, copy);
     }
     return finish(&rewriter);
 }
 
 struct restoration {
+    enum secret_syntax syntax;
     struct secret_list originals, masked, copies, restored;
     const struct secret **sources; /* by copy: the original whose secret it is to get, or NULL */
     bool *is_kept;                 /* by original */
@@ -137,24 +159,34 @@ static void choose_sources(struct restoration *work)
         const struct secret *original = &work->originals.items[index];
         const struct secret *copy = is_real(original) ? counterpart(&work->copies, work, original, 0) : NULL;
 
-        if (copy && is_same_setting(copy, counterpart(&work->masked, work, original, 0), original->part))
+        if (has_same_value(copy, counterpart(&work->masked, work, original, 0)) &&
+            (restored_quote(copy, original, work->syntax) == original->quote || needs_no_quotes(original->part)))
             work->sources[copy - work->copies.items] = original;
     }
 }
 
-static int write_restored(struct restoration *work, enum secret_syntax syntax, struct buffer *restored)
+static void put_secret(struct rewriter *rewriter, const struct secret *copy, struct slice real, char quote)
+{
+    bool drops_quotes = copy->quote && quote != copy->quote, adds_quotes = quote && quote != copy->quote;
+
+    skip_part(rewriter, (struct slice){ copy->part.start - drops_quotes, copy->part.end + drops_quotes });
+    buffer_append(rewriter->out, &quote, adds_quotes);
+    buffer_append(rewriter->out, real.start, slice_size(real));
+    buffer_append(rewriter->out, &quote, adds_quotes);
+}
+
+static int write_restored(struct restoration *work, struct buffer *restored)
 {
     struct rewriter rewriter = { work->copies.text, restored };
 
     buffer_truncate(restored, 0);
     for (size_t index = 0; index < work->copies.count; index++) {
-        if (work->sources[index]) {
-            skip_part(&rewriter, work->copies.items[index].part);
-            buffer_append(restored, work->sources[index]->part.start, slice_size(work->sources[index]->part));
-        }
+        const struct secret *copy = &work->copies.items[index], *original = work->sources[index];
+        if (original)
+            put_secret(&rewriter, copy, original->part, restored_quote(copy, original, work->syntax));
     }
     secret_list_free(&work->restored);
-    return finish(&rewriter) < 0 ? -ENOMEM : secret_scan(&work->restored, text_of(restored), syntax);
+    return finish(&rewriter) < 0 ? -ENOMEM : secret_scan(&work->restored, text_of(restored), work->syntax);
 }
 
 /* A quote in a secret could pair with one of the guest's, so that a later run would not know it for a secret. */
@@ -162,20 +194,20 @@ static bool would_all_be_masked_again(const struct restoration *work)
 {
     for (size_t index = 0; index < work->copies.count; index++) {
         const struct secret *original = work->sources[index];
-        if (original && !is_same_setting(counterpart(&work->restored, work, original, 0), original, original->part))
+        if (original && !is_same_setting(counterpart(&work->restored, work, original, 0), original))
             return false;
     }
     return true;
 }
 
-static void list_altered(struct restoration *work, enum secret_syntax syntax, struct buffer *altered)
+static void list_altered(struct restoration *work, struct buffer *altered)
 {
     for (size_t index = 0; index < work->copies.count; index++)
         if (work->sources[index])
             work->is_kept[work->sources[index] - work->originals.items] = true;
     for (size_t index = 0; index < work->originals.count; index++) {
         const struct secret *original = &work->originals.items[index];
-        bool is_overridden = syntax == SYNTAX_ENV && is_real(original) &&
+        bool is_overridden = syntax_is_env(work->syntax) && is_real(original) &&
                              counterpart(&work->copies, work, original, 1) &&
                              !counterpart(&work->originals, work, original, 1);
 
@@ -189,7 +221,7 @@ static void list_altered(struct restoration *work, enum secret_syntax syntax, st
 int secrets_restore(struct slice edited, struct slice original, enum secret_syntax syntax, struct buffer *restored,
                     struct buffer *altered)
 {
-    CLEANUP(restoration_free) struct restoration work = { 0 };
+    CLEANUP(restoration_free) struct restoration work = { syntax };
     AUTO_BUFFER struct buffer masked = { 0 }, text = { 0 };
     int result;
 
@@ -209,7 +241,7 @@ int secrets_restore(struct slice edited, struct slice original, enum secret_synt
         return -ENOMEM;
 
     choose_sources(&work);
-    if ((result = write_restored(&work, syntax, &text)) < 0)
+    if ((result = write_restored(&work, &text)) < 0)
         return result;
     if (would_all_be_masked_again(&work)) {
         buffer_append(restored, text.data, text.size);
@@ -217,6 +249,6 @@ int secrets_restore(struct slice edited, struct slice original, enum secret_synt
         memset(work.sources, 0, work.copies.count * sizeof(const struct secret *));
         buffer_append(restored, edited.start, slice_size(edited));
     }
-    list_altered(&work, syntax, altered);
+    list_altered(&work, altered);
     return restored->failed || altered->failed ? -ENOMEM : 0;
 }

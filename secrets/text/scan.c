@@ -5,6 +5,7 @@
 
 /* How much of a long line, before a value, is its key. */
 #define KEY_TAIL_BYTES 256
+#define KEYS_MAX_BYTES (16 * MIB)
 
 void scanner_restart_key(struct scanner *scanner, const char *at)
 {
@@ -14,17 +15,41 @@ void scanner_restart_key(struct scanner *scanner, const char *at)
 
 void scanner_extend_key(struct scanner *scanner, const char *to)
 {
-    static const char skipped[] = BLANKS LINE_ENDS "\"'";
-
     while (scanner->keyed < to) {
-        const char *start = skip_among(scanner->keyed, to, skipped);
-        scanner->keyed = skip_until(start, to, skipped);
+        const char *start = skip_among(scanner->keyed, to, BLANKS LINE_ENDS QUOTES);
+        if (skip_among(scanner->keyed, start, QUOTES) < start)
+            buffer_append_char(&scanner->key, ' ');
+        scanner->keyed = skip_until(start, to, BLANKS LINE_ENDS QUOTES);
         buffer_append(&scanner->key, start, (size_t)(scanner->keyed - start));
     }
     if (scanner->key.size > KEY_TAIL_BYTES)
         buffer_drop_front(&scanner->key, scanner->key.size - KEY_TAIL_BYTES);
     if (scanner->key.failed)
         scanner->result = -ENOMEM;
+}
+
+/* Appends the key without the signs round it. */
+static void append_name(const struct scanner *scanner, struct buffer *out)
+{
+    static const char signs[] = " -.,:=<>[]{}()\\";
+    struct slice name = slice_of(buffer_text(&scanner->key), strlen(buffer_text(&scanner->key)));
+
+    name.start = skip_among(name.start, name.end, signs);
+    while (name.end > name.start && is_among(name.end[-1], signs))
+        name.end--;
+    buffer_append(out, name.start, slice_size(name));
+}
+
+size_t scanner_enter_key(struct scanner *scanner)
+{
+    size_t outer = scanner->context.size;
+
+    append_name(scanner, &scanner->context);
+    if (scanner->context.size > outer)
+        buffer_append_char(&scanner->context, '.');
+    if (scanner->context.failed)
+        scanner->result = -ENOMEM;
+    return outer;
 }
 
 static bool has_key(const struct secret_list *list, const struct secret *secret, uint64_t hash, const char *key)
@@ -45,9 +70,18 @@ const struct secret *secret_find(const struct secret_list *list, const struct se
 
 static int make_room(struct secret_list *list)
 {
-    if (list->count == SECRETS_MAX)
+    if (list->count == SECRETS_MAX || list->keys.size > KEYS_MAX_BYTES)
         return -E2BIG;
     return MAKE_ROOM(list->items, list->count) ? 0 : -ENOMEM;
+}
+
+static bool ends_within_escape(struct slice text)
+{
+    const char *at = text.end;
+
+    while (at > text.start && at[-1] == '\\')
+        at--;
+    return (text.end - at) % 2;
 }
 
 void scanner_add(struct scanner *scanner, const struct setting *setting, struct slice part)
@@ -55,14 +89,17 @@ void scanner_add(struct scanner *scanner, const struct setting *setting, struct 
     struct secret_list *list = scanner->list;
     struct secret secret = { setting->value, part, setting->quote, .key = (uint32_t)list->keys.size };
 
+    secret.is_literal = setting->is_literal && slice_size(part) == slice_size(setting->value);
+    secret.part.end -= scanner->has_escapes && ends_within_escape(part);
     scanner_extend_key(scanner, setting->value.start);
     scanner->keyed = MAX(scanner->keyed, setting->value.end);
     if (scanner->result < 0 || (scanner->result = make_room(list)) < 0)
         return;
-    buffer_append_text(&list->keys, buffer_text(&scanner->context));
-    buffer_append_text(&list->keys, buffer_text(&scanner->key));
+    size_t outer = scanner_enter_key(scanner);
+    buffer_append(&list->keys, buffer_text(&scanner->context), scanner->context.size - (scanner->context.size > 0));
     buffer_append_char(&list->keys, '\0');
-    if (list->keys.failed || scanner->context.failed) {
+    buffer_truncate(&scanner->context, outer);
+    if (list->keys.failed) {
         scanner->result = -ENOMEM;
         return;
     }
@@ -91,17 +128,35 @@ static bool add_parts_of_urls(struct scanner *scanner, const struct setting *set
     return false;
 }
 
-void scanner_add_unless_harmless(struct scanner *scanner, const struct setting *setting)
+bool is_quoted_dollar(const struct setting *setting, struct slice part)
 {
-    bool is_secret;
+    return setting->quote == '\'' && slice_starts_with(part, "$") && !slice_starts_with(part, "${");
+}
 
-    if (slice_find(setting->value, "://"))
+bool scanner_judge(struct scanner *scanner, const struct setting *setting)
+{
+    bool suspects_all = scanner->syntax <= SYNTAX_SECRETS, is_secret = is_quoted_dollar(setting, setting->value);
+
+    if (scanner->syntax != SYNTAX_ENV && key_is_credential(setting->key))
+        is_secret |= value_is_credential(setting->key, setting->value);
+    else if (!suspects_all)
+        return false;
+    else if (!is_secret && slice_find(setting->value, "://"))
         is_secret = key_may_be_credential(setting->key) || key_hides_its_url(setting->key) ||
                     !add_parts_of_urls(scanner, setting);
     else
-        is_secret = !value_is_harmless(setting->key, setting->value);
+        is_secret |= !value_is_harmless(setting->key, setting->value);
     if (is_secret)
         scanner_add(scanner, setting, setting->value);
+    return is_secret || suspects_all;
+}
+
+const char *find_comment(struct slice rest)
+{
+    for (const char *at = rest.start; at + 1 < rest.end; at++)
+        if (is_among(*at, BLANKS) && at[1] == '#')
+            return at;
+    return rest.end;
 }
 
 const char *find_closing_quote(const char *opening, const char *end)
@@ -116,12 +171,12 @@ const char *find_closing_quote(const char *opening, const char *end)
 
 int secret_scan(struct secret_list *list, struct slice text, enum secret_syntax syntax)
 {
-    struct scanner scanner = { .list = list, .syntax = syntax, .end = text.end };
+    struct scanner scanner = { .list = list, .syntax = syntax, .end = text.end, .malformed_end = text.start };
 
     *list = (struct secret_list){ .text = text };
     if (slice_size(text) > SECRET_TEXT_MAX)
         return -E2BIG;
-    if (syntax == SYNTAX_ENV)
+    if (syntax_is_env(syntax))
         scan_env(&scanner, slice_after_mark(text));
     else
         scan_settings(&scanner, slice_after_mark(text));

@@ -1,12 +1,11 @@
 /*
- * One line of any settings format. It needs no grammar for each, since they all write a credential in one of a few
- * ways: `key = value`, `"key": "value"`, `<key>value</key>`, `key value`, or within a URL.
+ * One line of a script, a comment or any other text. It needs no grammar for each, since they all write a credential in
+ * one of a few ways: `key = value`, `"key": "value"`, `<key>value</key>`, `key value`, or within a URL.
  */
 #include <ctype.h>
 
 #include "secrets/text/scanner.h"
 
-#define QUOTES "\"'"
 #define PEM_HEADER_MAX 64
 
 struct line {
@@ -32,7 +31,7 @@ static const char *skip_word(const char *at, const char *end, const char *punctu
     return at;
 }
 
-static struct line read_line(struct slice text)
+static struct line read_line(const struct scanner *scanner, struct slice text)
 {
     static const char *const commands[] = { "export ", "set ", "setenv ", "ENV " };
     const char *last_word;
@@ -45,9 +44,13 @@ static struct line read_line(struct slice text)
     for (size_t index = 0; index < ARRAY_SIZE(commands); index++)
         if (slice_starts_with(rest, commands[index]))
             rest.start += strlen(commands[index]);
+    const char *first_key_end = skip_until(rest.start, text.end, BLANKS "={[(,");
+    /* A value may be NAME=text, as in a list of variables. Anything else in it is a phrase. */
+    if (scanner->is_in_value && (first_key_end == text.end || *first_key_end != '='))
+        first_key_end = text.start;
     return (struct line){
         .text = text,
-        .first_key_end = skip_until(rest.start, text.end, BLANKS "={[(,"),
+        .first_key_end = first_key_end,
         .last_word = last_word,
         .is_comment = slice_size(slice_trim(text)) && is_among(*slice_trim(text).start, "#;"),
         .is_netrc = slice_starts_with(rest, "machine ") || slice_starts_with(rest, "default ") ||
@@ -91,20 +94,6 @@ static enum separator find_separator(const struct line *line, struct slice key, 
     return is_option || line->is_netrc || (is_pair && !line->is_comment) ? SEPARATOR_BLANK : SEPARATOR_NONE;
 }
 
-/* The end of the lines that are indented further than this one, as in YAML after `|`. */
-static const char *find_block_end(const struct line *line, const char *text_end)
-{
-    ptrdiff_t indent = skip_among(line->text.start, line->text.end, BLANKS) - line->text.start;
-    const char *end = line->text.end;
-
-    for (;;) {
-        const char *start = skip_among(end, text_end, LINE_ENDS), *first = skip_among(start, text_end, BLANKS);
-        if (first - start <= indent)
-            return end;
-        end = skip_until(first, text_end, LINE_ENDS);
-    }
-}
-
 static bool read_quoted_value(const struct scanner *scanner, struct line *line, const char *at, struct setting *setting)
 {
     const char triple[] = { *at, *at, *at, '\0' };
@@ -113,7 +102,7 @@ static bool read_quoted_value(const struct scanner *scanner, struct line *line, 
     if (slice_starts_with((struct slice){ at, line->text.end }, triple)) {
         const char *closing = slice_find((struct slice){ at + 3, scanner->end }, triple);
         setting->value = (struct slice){ at + 3, closing ? closing : scanner->end };
-        setting->quote = '\n';
+        setting->quote = QUOTE_TRIPLE;
         return true;
     }
     const char *closing = *is_open ? NULL : find_closing_quote(at, line->text.end);
@@ -150,6 +139,11 @@ static bool read_value(const struct scanner *scanner, struct line *line, struct 
         setting->value = slice_trim((struct slice){ at, skip_until(at, end, "<") });
         return true;
     }
+    if (scanner->has_escapes && slice_starts_with((struct slice){ at, end }, "\\\"")) {
+        setting->value = (struct slice){ at + 2, slice_find((struct slice){ at + 2, end }, "\\\"") ?: end };
+        setting->quote = QUOTE_ESCAPED;
+        return true;
+    }
     if (is_among(*at, QUOTES) && read_quoted_value(scanner, line, at, setting))
         return true;
     if (slice_starts_with(setting->key, "--") || line->is_netrc || setting->key.end > line->first_key_end) {
@@ -159,9 +153,7 @@ static bool read_value(const struct scanner *scanner, struct line *line, struct 
         return true;
     }
     struct slice rest = slice_trim((struct slice){ at, end });
-    bool is_block = is_among(*at, "|>") && slice_size(rest) <= strlen("|+2") &&
-                    skip_among(at + 1, rest.end, "+-" DIGITS) == rest.end;
-    setting->value = is_block ? (struct slice){ at, find_block_end(line, scanner->end) } : rest;
+    setting->value = rest;
     if ((slice_ends_with(rest, ",") && is_among(setting->key.end[0], QUOTES)) ||
         (slice_ends_with(rest, ";") && separator == SEPARATOR_BLANK))
         setting->value.end--;
@@ -169,7 +161,8 @@ static bool read_value(const struct scanner *scanner, struct line *line, struct 
     bool is_prose = line->is_comment && line->last_word > at;
     bool is_structure = is_among(*at, "{[(") && (slice_size(rest) == 1 || is_among(at[1], BLANKS QUOTES "}])"));
     bool is_code = *at == '`' || slice_ends_with(rest, "()") || slice_ends_with(rest, "\")") ||
-                   slice_ends_with(rest, "')") || slice_ends_with(rest, ");");
+                   slice_ends_with(rest, "')") || slice_ends_with(rest, ");") || slice_ends_with(rest, "\"]") ||
+                   slice_ends_with(rest, "']");
     return !is_prose && !is_structure && !is_code;
 }
 
@@ -177,15 +170,15 @@ static bool read_value(const struct scanner *scanner, struct line *line, struct 
 static const char *scan_pair(struct scanner *scanner, struct line *line, struct slice key)
 {
     struct setting setting = { key };
-    bool is_credential = key_is_credential(key);
+    const char *end = scanner->syntax == SYNTAX_ENV ? scan_assignment(scanner, line->text, key) : NULL;
 
-    if ((!is_credential && scanner->syntax != SYNTAX_SECRETS) || !read_value(scanner, line, &setting))
+    if (end)
+        return end;
+    if ((!key_is_credential(key) && scanner->syntax != SYNTAX_SECRETS) || !read_value(scanner, line, &setting))
         return key.end;
-    if (!is_credential)
-        scanner_add_unless_harmless(scanner, &setting);
-    else if (value_is_credential(key, setting.value))
-        scanner_add(scanner, &setting, setting.value);
-    return setting.value.end + (setting.quote && setting.value.end < line->text.end);
+    if (scanner->syntax != SYNTAX_ENV || value_is_credential(key, setting.value))
+        scanner_judge(scanner, &setting);
+    return setting.value.end + (setting.quote && setting.quote != QUOTE_ESCAPED && setting.value.end < line->text.end);
 }
 
 static const char *add_alone(struct scanner *scanner, struct slice secret)
@@ -209,7 +202,7 @@ static const char *find_key_end(const struct scanner *scanner, const char *at)
 
 const char *scan_line(struct scanner *scanner, struct slice text)
 {
-    struct line line = read_line(text);
+    struct line line = read_line(scanner, text);
     const char *at = text.start, *measured = at;
 
     while (at < line.text.end && scanner->result == 0) {
@@ -219,7 +212,9 @@ const char *scan_line(struct scanner *scanner, struct slice text)
         struct slice run = { at, at < measured ? at : skip_word(at, text.end, "_-+/") };
 
         measured = MAX(measured, run.end);
-        if (key_end)
+        if (*at == '\\' && scanner->has_escapes)
+            at = MIN(at + (slice_starts_with((struct slice){ at, text.end }, "\\u") ? strlen("\\u0000") : 2), text.end);
+        else if (key_end)
             at = add_alone(scanner, (struct slice){ at, key_end });
         else if (slice_starts_with((struct slice){ word.end, text.end }, "://"))
             at = scan_url(scanner, NULL, (struct slice){ at, text.end }, word.end);
@@ -233,4 +228,19 @@ const char *scan_line(struct scanner *scanner, struct slice text)
             at = MAX(word.end, at + 1);
     }
     return MAX(at, text.end);
+}
+
+void scan_within(struct scanner *scanner, struct slice text, char quote)
+{
+    const char *end = scanner->end;
+
+    scanner->end = text.end;
+    scanner->has_escapes = quote == '"' || quote == QUOTE_TRIPLE;
+    scanner->is_in_value = true;
+    for (const char *at = text.start; at < text.end; at = skip_among(at, text.end, LINE_ENDS)) {
+        at = scan_line(scanner, (struct slice){ at, skip_until(at, text.end, LINE_ENDS) });
+        scanner->is_in_value = false;
+    }
+    scanner->end = end;
+    scanner->has_escapes = scanner->is_in_value = false;
 }

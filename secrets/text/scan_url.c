@@ -17,9 +17,9 @@ static void add_part(struct url *url, struct slice part)
         scanner_add(url->scanner, &url->setting, part);
 }
 
-static bool is_reference(struct slice part)
+static bool is_reference(const struct url *url, struct slice part)
 {
-    return slice_starts_with(part, "$") && value_is_no_credential(part);
+    return slice_starts_with(part, "$") && value_is_no_credential(part) && !is_quoted_dollar(&url->setting, part);
 }
 
 /* People leave `@`, `/` and `#` in passwords unescaped, so the last `@` before any path or query of a host counts. */
@@ -45,9 +45,9 @@ static const char *scan_user(struct url *url, struct slice rest)
         return rest.start;
     struct slice user = { rest.start, skip_until(rest.start, at_sign, ":") };
     struct slice password = { MIN(user.end + 1, at_sign), at_sign };
-    if (slice_size(password) ? word_looks_random(user) : !is_reference(user) && !text_is_plain(user, false))
+    if (slice_size(password) ? word_looks_random(user) : !is_reference(url, user) && !text_is_plain(user, false))
         add_part(url, user);
-    if (!is_reference(password))
+    if (!is_reference(url, password))
         add_part(url, password);
     return at_sign + 1;
 }
@@ -60,7 +60,7 @@ static void scan_segments(struct url *url, struct slice path)
     for (struct slice segment = previous; segment.end < path.end; previous = segment) {
         segment = (struct slice){ segment.end + 1, skip_until(segment.end + 1, path.end, "/") };
         bool is_conda_token = slice_equals(previous, slice_of("t", 1)) && word_looks_random(segment);
-        bool is_odd = is_in_hook || (!is_reference(segment) && !text_is_plain(segment, false));
+        bool is_odd = is_in_hook || (!is_reference(url, segment) && !text_is_plain(segment, false));
         if (word_is_token(segment) || is_conda_token || (url->is_suspect && is_odd))
             add_part(url, segment);
         is_in_hook |= slice_equals(segment, slice_of("webhooks", strlen("webhooks")));

@@ -62,6 +62,7 @@ static inline const char *skip_until(const char *at, const char *end, const char
 
 #define BLANKS " \t"
 #define LINE_ENDS "\r\n"
+#define QUOTES "\"'"
 #define DIGITS "0123456789"
 
 static inline struct slice slice_trim(struct slice text)

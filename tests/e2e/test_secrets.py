@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -96,10 +97,49 @@ def test_private_keys_are_hidden_under_any_name(box):
 def test_what_git_tracks_is_shown(box, options, version):
     commit(box, {"tests/a.pem": KEY, "tests/b.pem": KEY, ".env.test": ENV}, *options)
     git(box, "update-index", "--index-version", version)
-    put(box.work, {"tests/c.pem": KEY, ".env": ENV, ".env.test": ENV + "MORE=1\n"})
+    put(box.work, {"tests/c.pem": KEY, ".env": ENV, ".env.test": ENV})
     git(box, "add", "-N", ".env")
     assert readable_secrets(box) == ["./.env.test", "./tests/a.pem", "./tests/b.pem"]
     assert readable_secrets(box, flags=["--workspace", box.work / "tests"]) == ["./a.pem", "./b.pem"]
+
+
+@pytest.mark.parametrize("options", [[], ["--object-format=sha256"]])
+def test_a_tracked_file_is_masked_only_once_it_differs_from_the_index(box, options):
+    plain = "CLIENT_ID=a1b2c3\n"
+    crlf = ENV.replace("\n", "\r\n")
+    put(box.home, {".gitconfig": "[core]\nautocrlf = true\nsafecrlf = false\n"})
+    commit(box, {"same/.env": ENV, "crlf/.env": crlf, ".env": plain + "API_KEY=\n", ".npmrc": "fund=false\n"}, *options)
+    put(box.work, {"same/.env": ENV, "crlf/.env": crlf, ".env": plain + ENV, ".npmrc": f"_authToken={MARK}\n"})
+    assert readable_secrets(box) == ["./crlf/.env", "./same/.env"]
+    done = box.run("sh", "-c", "git diff; sed -i s/3000/4000/ .env")
+    assert " " + plain in done.stdout and MARK not in done.stdout and "masked the secrets in" in done.stderr
+    assert MARK not in everything_review_says(box)
+    assert box.cli("apply").returncode == 0
+    assert (box.work / ".env").read_text() == plain + ENV.replace("3000", "4000")
+
+
+@pytest.mark.parametrize("flag", ["skip-worktree", "assume-unchanged"])
+def test_a_file_that_git_is_told_to_overlook_is_untracked(box, flag):
+    commit(box, {".env": "A=\n", "a": "a"})
+    git(box, "update-index", f"--{flag}", ".env")
+    put(box.work, {".env": f"A={MARK}\n"})
+    assert readable_secrets(box) == []
+    box.sh("echo b >a; git add a")
+    assert "held back" not in box.cli("apply").stderr
+    box.sh(f"git update-index --no-{flag} .env")
+    assert "make git track a file of secrets" in box.cli("apply").stderr
+
+
+def test_secrets_return_although_the_file_is_now_masked_less(box):
+    commit(box, {"a": "a"})
+    put(box.work, {".env": "PORT=1\n"})
+    git(box, "add", ".env")
+    git(box, "update-index", "--skip-worktree", ".env")
+    put(box.work, {".env": ENV + f"A={MARK}\n"})
+    box.sh("sed -i s/3000/4000/ .env")
+    git(box, "update-index", "--no-skip-worktree", ".env")
+    assert box.cli("apply").returncode == 0
+    assert (box.work / ".env").read_text() == ENV.replace("3000", "4000") + f"A={MARK}\n"
 
 
 def test_a_linked_worktree_and_a_nested_repository_have_their_own_index(box):
@@ -251,6 +291,85 @@ def test_any_other_change_to_a_secret_stays_held_unless_named(box, edit, harm):
     assert box.cli("apply", "--", ".env").returncode == 0
     landed = (box.work / ".env").read_bytes() if (box.work / ".env").is_file() else b""
     assert landed != ENV.encode() and f"{MARK}@other".encode() not in landed and f"TITLE={MARK}".encode() not in landed
+
+
+@pytest.mark.parametrize("edit", ["sed -i s,/shop,/test, .env", "sed -i s/^API/#API/ .env", "mv .env .env.local"])
+def test_a_secret_is_kept_before_it_is_dropped(box, edit):
+    put(box.work, {".env": ENV})
+    box.sh(edit)
+    said = box.cli("diff").stderr
+    assert "will not be carried over" in said and (".env.local will land with placeholders" in said) == ("mv" in edit)
+    assert "without the secret, and keeps a copy" in box.cli("apply").stderr
+
+    put(box.state, {"agentsentry/kept": "in the way"})
+    assert box.cli("apply", "--", ".env").returncode == 1 and (box.work / ".env").read_text() == ENV
+    (box.state / "agentsentry/kept").unlink()
+    done = box.cli("apply", "--", ".env")
+    [kept] = stored_secrets(box)
+    assert done.returncode == 0 and f"kept the old .env, with its secrets, as {kept}\n" in done.stderr
+    assert kept.read_text() == ENV and kept.stat().st_mode & 0o777 == 0o600
+    assert readable_secrets(box, "/top", ["-v", f"{box.top}:/top:ro"]) == []
+
+
+def test_what_a_guest_writes_while_it_is_shown_secrets_is_masked_but_lands_whole(box):
+    put(box.work, {".env": ENV, "a.pem": KEY, ".env.local": "PORT=1\n"})
+    script = "cp .env .env.bak; cp a.pem b.pem; cat .env >>.env.local; . ./.env; echo COPY=$API_KEY >>.env"
+    box.sh(script, ["--name", "s", "--show", ".env", "--show", "a.pem"])
+    said = everything_review_says(box)
+    assert "+COPY=" + PLACEHOLDER in said and MARK not in said and "will land with placeholders" not in said
+    assert readable_secrets(box, flags=["--name", "s"]) == []
+    box.sh("sed -i s/3000/4000/ .env.bak; echo KEY=own >.env.test", ["--name", "s"])
+    assert box.sh("cat .env.test", ["--name", "s"]) == "KEY=own\n"
+    assert readable_secrets(box, flags=["--name", "s", "--show", ".env.bak"]) == ["./.env.bak"]
+    assert box.cli("apply").returncode == 0
+    assert [(box.work / name).read_text() for name in (".env", ".env.bak", ".env.local", "b.pem", ".env.test")] == [
+        ENV + f"COPY={MARK}\n", ENV.replace("3000", "4000"), "PORT=1\n" + ENV, KEY, "KEY=own\n"]
+    assert stored_secrets(box) == [] and readable_secrets(box) == []
+
+
+@pytest.mark.parametrize("runs_first", [False, True])
+def test_secrets_held_by_the_first_release_are_concealed_and_land(box, runs_first):
+    """The fixture is that release's store after `cp .env .env.bak; sed -i s/3000/4000/ .env`."""
+    sandbox = box.state / "agentsentry/sandboxes/old"
+    shutil.copytree(Path(__file__).parent / "fixtures/held-1-secrets", sandbox / "workspace")
+    (sandbox / "record").write_text("\0".join(["agentsentry sandbox", "1", "", str(box.work), "", "", ""]))
+    put(box.work, {".env": ENV})
+    assert len(stored_secrets(box)) == 2
+    if runs_first:
+        assert readable_secrets(box) == []
+    said = everything_review_says(box)
+    assert "+PORT=4000\n API_KEY=" + PLACEHOLDER in said and MARK not in said
+    assert box.cli("apply", "--force").returncode == 0
+    assert (box.work / ".env").read_text() == ENV.replace("3000", "4000") and (box.work / ".env.bak").read_text() == ENV
+
+
+def test_a_hint_says_when_it_would_show_secrets(box):
+    put(box.home, {"mono/.env": ENV, "mono/notes": "plain", ".ssh/config": "Host a\n"})
+    (box.work / ".env").symlink_to(box.home / "mono/.env")
+    for path, shows in (".env", True), (box.home / ".ssh/config", True), (box.home / "mono/notes", False):
+        done = box.run("cat", path, flags=["--result", box.top / "result.json"])
+        assert " with -v " in done.stderr and ("show the guest its secrets" in done.stderr) == shows
+        assert json.loads((box.top / "result.json").read_text())["denials"][0].get("hint_shows_secrets", False) == shows
+    assert "show the guest its secrets" in box.run("ls", box.home / ".ssh").stderr
+
+
+def test_each_key_is_named_once(box):
+    put(box.work, {".env": "#API_KEY=a\n# API_KEY=b\n", "secrets.json": '{"prod":{"password":"a"},"dev":{"key":"b"}}'})
+    box.sh("echo >.env; echo {} >secrets.json")
+    said = box.cli("apply").stderr
+    assert "(API_KEY)" in said and "(prod.password, dev.key)" in said
+
+
+def test_a_secret_that_the_user_adds_meanwhile_is_a_conflict(box):
+    put(box.work, {".env": ENV})
+    box.sh("sed -i s/3000/4000/ .env")
+    put(box.work, {".env": ENV + "K2=hunter\n"})
+    done = box.cli("apply")
+    assert done.returncode == 1 and "the host has changed it since" in done.stderr and "held back" not in done.stderr
+    said = box.cli("apply", "--force").stderr
+    assert "the host's newer file has (K2)" in said and "hunter" in (box.work / ".env").read_text()
+    assert "kept the old .env" in box.cli(*said.split("`")[1].split()[1:]).stderr
+    assert (box.work / ".env").read_text() == ENV.replace("3000", "4000")
 
 
 def test_a_copy_or_a_link_never_gets_the_secrets(box):

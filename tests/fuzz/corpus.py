@@ -120,9 +120,11 @@ def secrets():
         b"PORT=1\nexport KEY=\"a b\" # password=c\n#OLD=d\nURL=pg://me:e@h:1/d?key=f,https://h/0a1B2c3D4e\nG='h\ni'\n",
         b"[remote \"o\"]\n\turl = https://me:a@h/r\n//h/:_authToken=b\nmachine h login me password c\n",
         b'a:\n  password: |\n    b\n{"auth": "c", "args": ["--token", "d"]}\n<secret>e</secret>\ntoken = """f"""',
+        b'{"a": {"token": 1234567, "ids": [1e9, "--key", "b\\"c"]},\n "d": "x password=\\"e\\" p://f:g@h/?key=i\\n"}',
+        b"A=(\n b 'c' # d\n)\nif e; then F=g; fi\n",
         b"-----BEGIN PRIVATE KEY-----\nYQ==\n-----END PRIVATE KEY-----\n",
         b"DIRC\0\0\0\4\0\0\0\1" + bytes(60) + b"\0\1\0a\0" + bytes(20))
-    return [bytes([syntax]) + text + b"\xff\x10\0\5\0\nB=\"" for text in texts for syntax in range(4)]
+    return [bytes([syntax]) + text + b"\xff\x10\0\5\0\nB=\"" for text in texts for syntax in range(5)]
 
 
 SEEDS = {

@@ -101,6 +101,63 @@ static void any_other_variable_is_masked(void **state)
             "A_TOKEN=«one»\nA_TOKEN=«two»", NULL });
 }
 
+static void quantities_servers_and_tools_are_harmless_but_not_their_likes(void **state)
+{
+    check_samples(
+        SYNTAX_ENV,
+        (const char *[]){
+            "MAX_UPLOAD=10485760\nRATE_LIMIT_WINDOW=900000\nSEED=123456\nUPLOAD_QUOTA=5000000kb",
+            "KAFKA_BROKERS=kafka:9092\nES_NODES=es-1:9200,es-2:9200\nCC=gcc\nCFLAGS=-O2 -Wall\nHEALTHCHECK=/health",
+            "MAX_PIN=«123456»\nMAX_CODE=«123456»\nOTP_SEED=«123456»\nSEED=«ripe lemon»\nMAX_UPLOAD=«hunter»",
+            "KAFKA_LOGIN=«admin:1234»\nKAFKA_BROKERS=«me:hunter»\nCC=«4242 4242 4242 4242»\nCFLAGS=«-DPASSWORD=abc»",
+            NULL });
+}
+
+static void a_password_may_look_like_a_variable_or_a_path(void **state)
+{
+    check_samples(
+        SYNTAX_ENV,
+        (const char *[]){
+            "DB_PASSWORD='«$ECRET99»'\nDB=pg://me:$PASSWORD@h/d\nDB2='pg://me:«$ECRET»@h/d'\nPASSWORD=\"$DB_PASSWORD\"",
+            "P2_PASSWORD=«/hunter2»\nA_KEY=«/hunter/two»\nPASSWORD=/run/secrets/db\nSSL_KEY=/pki/a.pem", NULL });
+    check_sample(SYNTAX_SETTINGS, "password = '«$ECRET99»'\ntoken = «/hunter2»");
+}
+
+static void a_script_keeps_its_shape(void **state)
+{
+    check_samples(
+        SYNTAX_ENV,
+        (const char *[]){
+            "if [ \"$X\" = \"y\" ]; then export STRIPE=«abc,1»; fi\ntest -f a && A='«b c»' PORT=1 B=$(pass show b) run",
+            "declare -x A=«abc»\n(export B=«abc»)\nif a; then\n  C=«abc»; fi\ncase a in\nb) D=«abc»;;\n*)\n E=\"«e»\" "
+            ";;\nesac",
+            "API_KEYS=(\n  «abc»\n  \"«d e»\" # password=«f»\n)\nPORTS=(80 443)\ndeclare -a B=(«abc»)\nB+=(«d»)",
+            "A=$(\n  pass show a\n)\nB=«(abc)d»\nC=«a;b»", NULL });
+}
+
+static void a_changed_tracked_file_loses_only_credentials(void **state)
+{
+    check_sample(SYNTAX_TRACKED_ENV,
+                 "CLIENT_ID=a1b2c3\nAPI_KEY=«123» # mine\nDB=pg://me:«abc»@h/d\nGH=«" TOKEN "»\n#PASSWORD=«a»");
+}
+
+static void documents_are_masked_by_their_structure(void **state)
+{
+    check_samples(
+        SYNTAX_SETTINGS,
+        (const char *[]){
+            "{\n \"args\": [\n  \"--api-key\",\n  \"«abc»\"\n ], // password=«old»\n \"a\": \"x token=\\\"«b»\\\" "
+            "c\"\n}",
+            "args:\n- --token\n- «abc»\nenvironment:\n  - DB_PASSWORD=«a b;c»\npassword: &mine '«it''s»' # why\n",
+            "password «abc:»\nmy db: {token: «abc»}",
+            "tags = {\n  name = \"a\"\n  password = \"«abc»\"\n}\nsecret = «{SSHA}abc»\ntoken = «{abc}»", NULL });
+    check_samples(SYNTAX_SECRETS,
+                  (const char *[]){
+                      "keys = [\n  \"«abc»\", # one\n  '«d»',\n]\nport = 5432 # usual\n\"ключ\" = \"«abc»\"",
+                      "a:\n- &one\n  b: «abc»\n", "base: &base\n  a: «abc»\nprod:\n  <<: *base\n  list:\n    - «abc»\n",
+                      "{\"Db:Main\": \"«abc»\"}", NULL });
+}
+
 static void urls_lose_only_their_secret_parts(void **state)
 {
     check_samples(
@@ -192,11 +249,33 @@ static void a_secret_returns_only_to_its_own_host(void **state)
 {
     check_edit(SYNTAX_ENV, "DB=pg://me:abc@good/d\n", "DB=pg://me:§@evil/d\n", "DB=pg://me:§@evil/d\n", "DB");
     check_edit(SYNTAX_SETTINGS, "//good/:_authToken=abc\n", "//evil/:_authToken=§\n", "//evil/:_authToken=§\n",
-               "//good/:_authToken=");
+               "//good/:_authToken");
     check_edit(SYNTAX_SETTINGS, "[http \"good\"]\nextraheader = abc\n", "[http \"evil\"]\nextraheader = §\n",
-               "[http \"evil\"]\nextraheader = §\n", "[httpgood] extraheader=");
+               "[http \"evil\"]\nextraheader = §\n", "http.good.extraheader");
     check_edit(SYNTAX_SETTINGS, "machine good\npassword abc\n", "machine evil\npassword §\n",
-               "machine evil\npassword §\n", "machinegood password");
+               "machine evil\npassword §\n", "machine.good.password");
+}
+
+static void a_secret_has_one_key_in_every_layout(void **state)
+{
+    const char *file = "{\"prod\":{\"port\":1,\"password\":\"abc\"}}";
+
+    check_edit(SYNTAX_SETTINGS, file, "{\n \"prod\": {\n  \"password\": \"§\"\n }\n}",
+               "{\n \"prod\": {\n  \"password\": \"abc\"\n }\n}", "");
+    check_edit(SYNTAX_SETTINGS, file, "prod:\n  password: §\n", "prod:\n  password: abc\n", "");
+    check_edit(SYNTAX_SETTINGS, file, "[prod]\npassword = '§'\n", "[prod]\npassword = 'abc'\n", "");
+    check_edit(SYNTAX_SETTINGS, file, "prod = { password = '§' }", "prod = { password = 'abc' }", "");
+    check_edit(SYNTAX_SETTINGS, file, "dev: {password: §}", "dev: {password: §}", "prod.password");
+    check_edit(SYNTAX_SETTINGS, "[remote \"origin\"]\n\turl = https://a:b@h\n", "", "", "remote.origin.url");
+    check_edit(SYNTAX_SETTINGS, "{\"a\": [\"--token\", \"b\"]}", "{\"a\": [\"--secret\", \"§\"]}",
+               "{\"a\": [\"--secret\", \"§\"]}", "a.token");
+}
+
+static void a_secret_returns_with_its_own_type(void **state)
+{
+    check_edit(SYNTAX_SECRETS, "id = 123456789\n", "id=\"§\"\n", "id=123456789\n", "");
+    check_edit(SYNTAX_SECRETS, "id: '123456789'\n", "id: §\n", "id: '123456789'\n", "");
+    check_edit(SYNTAX_SECRETS, "id: 'a: b'\n", "{id: §}\n", "{id: 'a: b'}\n", "");
 }
 
 static void a_secret_is_not_restored_where_it_would_show(void **state)
@@ -247,6 +326,16 @@ static void names_and_places_choose_the_treatment(void **state)
 
     assert_int_equal(treat(work, "/w", "/w/lib/a", ".ENV.production.bak"), TREAT_ENV);
     assert_int_equal(treat(work, "/w", "/w", "prod.env~"), TREAT_ENV);
+    for (const char *const *name =
+             (const char *[]){ "#.env#", ".env (1)", ".env copy", ".env - Copy (2)", ".env2", NULL };
+         *name; name++)
+        assert_int_equal(treat(work, "/w", "/w", *name), TREAT_ENV);
+    for (const char *const *name = (const char *[]){ ".claude.json", "appsettings.Development.json", ".mcp copy 2.json",
+                                                     "token(1).tfvars", ".npmrc.bak.2024-01-31", ".npmrc.~1~", NULL };
+         *name; name++)
+        assert_int_equal(treat(work, "/w", "/w", *name), TREAT_SETTINGS);
+    assert_int_equal(treat(work, "/w", "/w", "auth flow.json"), TREAT_NONE);
+    assert_int_equal(treat(work, "/w", "/w", ".env.example (1)"), TREAT_NONE);
     assert_int_equal(treat(work, "/w", "/w", ".env.example"), TREAT_NONE);
     assert_int_equal(treat(work, "/w", "/w/src", "config.env.ts"), TREAT_NONE);
     assert_int_equal(treat(work, "/w", "/w/node_modules/a", ".npmrc"), TREAT_NONE);
@@ -276,6 +365,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(variables_keep_what_is_plainly_harmless),
         cmocka_unit_test(any_other_variable_is_masked),
+        cmocka_unit_test(quantities_servers_and_tools_are_harmless_but_not_their_likes),
+        cmocka_unit_test(a_password_may_look_like_a_variable_or_a_path),
+        cmocka_unit_test(a_script_keeps_its_shape),
+        cmocka_unit_test(a_changed_tracked_file_loses_only_credentials),
+        cmocka_unit_test(documents_are_masked_by_their_structure),
+        cmocka_unit_test(a_secret_has_one_key_in_every_layout),
+        cmocka_unit_test(a_secret_returns_with_its_own_type),
         cmocka_unit_test(urls_lose_only_their_secret_parts),
         cmocka_unit_test(settings_lose_only_credentials),
         cmocka_unit_test(a_secret_returns_only_under_its_own_key),

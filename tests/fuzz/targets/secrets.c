@@ -2,6 +2,8 @@
  * Masks a text, and restores its secrets in a copy that a guest has edited. An input is the syntax, the text, a byte
  * 0xff, and the edit: where it is, how much it removes, and what it adds. The text is also read as git's index.
  */
+#include <jansson.h>
+
 #include "secrets/git_index.h"
 #include "secrets/host_file.h"
 #include "secrets/keys.h"
@@ -40,6 +42,14 @@ static void check_order(struct slice text, enum secret_syntax syntax)
     }
 }
 
+static bool is_json(struct slice text)
+{
+    json_t *document = json_loadb(text.start, slice_size(text), 0, NULL);
+
+    json_decref(document);
+    return document != NULL;
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
     AUTO_BUFFER struct buffer masked = { 0 }, edited = { 0 }, restored = { 0 }, altered = { 0 }, concealed = { 0 };
@@ -55,6 +65,8 @@ void fuzz_one(const uint8_t *data, size_t size)
     check_order(text, syntax);
     if (secrets_mask(text, syntax, &masked) < 0)
         return;
+    if (syntax == SYNTAX_SECRETS || syntax == SYNTAX_SETTINGS)
+        INVARIANT(!is_json(text) || is_json(buffer_slice(&masked)));
     INVARIANT(secrets_restore(buffer_slice(&masked), text, syntax, &restored, &altered) == 0);
     INVARIANT(slice_equals(buffer_slice(&restored), text) && !altered.size);
     INVARIANT(secrets_conceal(text, text, syntax, CONCEAL_UNCHANGED, &concealed) == 0);

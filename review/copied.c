@@ -1,0 +1,175 @@
+#include "review/copied.h"
+
+#include <sha2.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/listing.h"
+#include "base/memory.h"
+#include "policy/path_text.h"
+#include "review/kept.h"
+#include "review/masking.h"
+#include "secrets/host_file.h"
+#include "secrets/text/judge.h"
+#include "secrets/text/mask.h"
+#include "support/files.h"
+#include "support/strings.h"
+
+/* A file in it is named after a change's path, and holds an enum secret_syntax in one byte, and then the text. */
+#define FOLDER_NAME "copied"
+/* All that is left of a file that cannot be masked, such as a private key. */
+#define STAND_IN PLACEHOLDER_PREFIX "file\n"
+
+static bool find_aside(const struct change_set *set, const struct change *change, char path[static PATH_MAX])
+{
+    char name[SHA256_DIGEST_STRING_LENGTH];
+
+    return path_text_join(path, change->area->root, change->held->path) &&
+           SHA256Data((const uint8_t *)path, strlen(path), name) &&
+           path_text_join(path, set->state->folder, FOLDER_NAME) && path_text_join(path, path, name);
+}
+
+int copied_read(const struct change_set *set, const struct change *change, struct buffer *text,
+                enum secret_syntax *syntax)
+{
+    AUTO_BUFFER struct buffer held = { 0 }, aside = { 0 }, altered = { 0 };
+    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    char path[PATH_MAX];
+    int result = fd < 0 ? fd : read_open_file(fd, SECRET_TEXT_MAX, &held);
+
+    if (result == 0 && set->may_hold_shown && find_aside(set, change, path))
+        result = read_whole_file(path, SECRET_TEXT_MAX + 1, &aside);
+    if (result < 0 && (fd < 0 || result != -ENOENT))
+        return result;
+    struct slice real = buffer_slice(&held);
+    bool has_aside = aside.size && (uint8_t)aside.data[0] < SYNTAX_COUNT &&
+                     (aside.data[0] != SYNTAX_NONE || slice_equals(real, slice_of(STAND_IN, strlen(STAND_IN))));
+    if (has_aside) {
+        *syntax = (uint8_t)aside.data[0];
+        real = slice_of(aside.data + 1, aside.size - 1);
+    }
+    if (has_aside && *syntax != SYNTAX_NONE)
+        return secrets_restore(buffer_slice(&held), real, *syntax, text, &altered) ?: 1;
+    buffer_append(text, real.start, slice_size(real));
+    return text->failed ? -ENOMEM : has_aside;
+}
+
+/* Returns how many secrets the text had. */
+static int mask_in_place(struct buffer *text, enum secret_syntax syntax)
+{
+    struct buffer masked = { 0 };
+    int count = syntax == SYNTAX_NONE ? -E2BIG : secrets_mask(buffer_slice(text), syntax, &masked);
+
+    if (count == -E2BIG) {
+        buffer_append_text(&masked, STAND_IN);
+        count = masked.failed ? -ENOMEM : 1;
+    }
+    buffer_free(text);
+    *text = masked;
+    return count;
+}
+
+static void fill_if_unset(struct buffer *buffer, const struct buffer *text)
+{
+    if (!buffer->data)
+        buffer_append(buffer, buffer_text(text), text->size);
+}
+
+/* The host's file holds nothing that a guest may not see, but a line that has not changed must look unchanged. */
+static int start_masking(struct change *change, enum secret_syntax syntax)
+{
+    if (!(change->masking = NEW(struct masking)))
+        return -ENOMEM;
+    if (!S_ISREG(change->host.st_mode))
+        return 0;
+    AUTO_CLOSE int fd = host_tree_open_file(&change->area->host, change->held->path);
+    int result = fd < 0 ? fd : read_open_file(fd, SECRET_TEXT_MAX, &change->masking->before);
+    if (result == 0 && syntax != SYNTAX_NONE)
+        result = mask_in_place(&change->masking->before, syntax);
+    change->masking->is_opaque = result < 0;
+    return result == -ENOMEM ? result : 0;
+}
+
+static int add_own_secrets(struct change *change, const struct buffer *text, enum secret_syntax syntax)
+{
+    AUTO_BUFFER struct buffer stored = { 0 };
+    /* The host's own secrets have been taken out of that already. */
+    const struct buffer *own = change->masking && change->masking->stored.data ? &change->masking->stored : text;
+
+    fill_if_unset(&stored, own);
+    int result = stored.failed ? -ENOMEM : mask_in_place(&stored, syntax);
+    if (result <= 0 || (!change->masking && (result = start_masking(change, syntax)) < 0))
+        return result;
+
+    struct masking *masking = change->masking;
+    buffer_append_char(&masking->aside, (char)syntax);
+    buffer_append(&masking->aside, own->data, own->size);
+    buffer_free(&masking->stored);
+    fill_if_unset(&masking->stored, &stored);
+    fill_if_unset(&masking->restored, text);
+    fill_if_unset(&masking->after, text);
+    if (masking->aside.failed || masking->stored.failed || masking->restored.failed || masking->after.failed)
+        return -ENOMEM;
+    return mask_in_place(&masking->after, syntax);
+}
+
+static struct verdict judge_held(const struct change_set *set, const struct change *change)
+{
+    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    struct stat status;
+
+    if (change->masking && change->masking->syntax)
+        return (struct verdict){ SCREEN_MASKED, change->masking->syntax };
+    if (fd < 0 || host_fstat(fd, &status) < 0)
+        return (struct verdict){ SCREEN_SHOWN };
+    return masking_judge(set, change->area, change->held->path, &status, fd);
+}
+
+int copied_examine(const struct change_set *set, struct change *change)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    char path[PATH_MAX];
+
+    if (!set->may_hold_shown || !S_ISREG(change_mode(change)))
+        return 0;
+    struct verdict verdict = set->may_hold_unmasked ? judge_held(set, change) : (struct verdict){ SCREEN_SHOWN };
+    if (verdict.outcome <= SCREEN_CLEAN && (!find_aside(set, change, path) || access(path, F_OK) < 0))
+        return 0;
+    int result = copied_read(set, change, &text, &verdict.syntax);
+    if (result > 0 || (result == 0 && verdict.outcome > SCREEN_CLEAN))
+        result = add_own_secrets(change, &text, verdict.syntax);
+    return result == -ENOMEM ? result : 0;
+}
+
+static bool has_aside(const struct change *change)
+{
+    return change->masking && change->masking->aside.size && !change->held->forget;
+}
+
+int copied_set_aside(const struct change_set *set)
+{
+    char path[PATH_MAX];
+    int result = 0;
+
+    for_each_change(change, set)
+        if (result == 0 && has_aside(change))
+            result =
+                find_aside(set, change, path) ? kept_write(path, buffer_slice(&change->masking->aside)) : -ENAMETOOLONG;
+    return result;
+}
+
+void copied_prune(const struct change_set *set)
+{
+    AUTO_STRINGS struct strings needed = { 0 };
+    char path[PATH_MAX];
+    AUTO_LISTING DIR *folder = path_text_join(path, set->state->folder, FOLDER_NAME) ? opendir(path) : NULL;
+
+    if (!folder)
+        return;
+    for_each_change(change, set)
+        if (has_aside(change) && find_aside(set, change, path))
+            strings_set_variable(&needed, path_text_last_name(path), strlen(path_text_last_name(path)), "");
+    for (const struct dirent *entry; !needed.failed && (entry = listing_next(folder));)
+        if (!strings_get_variable(&needed, entry->d_name))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+}

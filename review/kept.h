@@ -1,0 +1,14 @@
+/*
+ * A secret may exist nowhere else. So before `apply` replaces or deletes a file and drops one, the file is copied to
+ * kept/DATE-XXXXXX/NAME in the state folder, which no guest sees. Only the user removes it.
+ */
+#pragma once
+
+#include "review/changes.h"
+#include "secrets/text/slice.h"
+
+/* Keeps the host's file if landing the change would lose a secret, and says where. Returns 0 or a negative errno. */
+MUST_USE int kept_save_original(const struct change *change);
+
+/* Writes a file, and the folders above it, for the owner alone and durably. Returns 0 or a negative errno. */
+MUST_USE int kept_write(const char *path, struct slice content);

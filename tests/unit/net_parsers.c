@@ -156,6 +156,7 @@ static void damaged_netlink_request_gets_well_formed_messages(void **state)
 
 static void damaged_gofer_request_is_rejected_or_holds_a_plain_name(void **state)
 {
+    static const struct policy policy;
     uint8_t good[NET_REQUEST_MAX];
     struct wire_writer writer = wire_writer_on(good, sizeof(good));
     struct job_request request;
@@ -166,12 +167,12 @@ static void damaged_gofer_request_is_rejected_or_holds_a_plain_name(void **state
     write_string(&writer, "api.example.com");
     write_endpoint(&writer, &(struct net_endpoint){ .port = 443 });
     write_u64(&writer, 0);
-    assert_true(request_parse(good, writer.size, &request));
+    assert_true(request_parse(&policy, good, writer.size, &request));
     for (unsigned round = 0, seed = 5; round < ROUNDS; round++) {
         size_t size = writer.size;
         AUTO_FREE uint8_t *message = damaged(good, &size, &seed);
 
-        if (!request_parse(message, size, &request))
+        if (!request_parse(&policy, message, size, &request))
             continue;
         assert_true(request.kind <= NET_CANCEL && request.id != 0 && request.transport <= NET_UDP);
         assert_int_equal(strspn(request.name, "abcdefghijklmnopqrstuvwxyz0123456789-_."), strlen(request.name));

@@ -6,11 +6,27 @@
 
 #include "base/host.h"
 #include "state/ending.h"
+#include "support/files.h"
 #include "support/say.h"
 
 /* A sandbox has its lock for a while before it has its socket, and for a while after. */
 #define CONNECT_PATIENCE (10 * NS_PER_SECOND)
 #define RETRY_MICROSECONDS 5000
+
+static int explain_absence(const struct sandbox_state *state, struct error *error)
+{
+    AUTO_BUFFER struct buffer why = { 0 };
+    int ending = ending_read(state);
+
+    if (ending == ENDING_KILLED)
+        buffer_append_text(&why, ": its launcher was killed");
+    else if (ending != ENDING_UNKNOWN)
+        buffer_format(&why, ": it ended with status %d", ending);
+    return error_set(error, "sandbox %s is not running%s; %s %s`", state->name, buffer_text(&why),
+                     folder_has(state->folder, STATE_LOG) ? "see its output with `agentsentry logs"
+                                                          : "go on from it with `agentsentry run -d --name",
+                     state->name);
+}
 
 int reach_connect(struct sandbox_state *state, const char *name, struct error *error)
 {
@@ -21,8 +37,7 @@ int reach_connect(struct sandbox_state *state, const char *name, struct error *e
         if (state_open(state, name, error) < 0)
             return -1;
         if (!state->running)
-            return error_set(error, "sandbox %s is not running; go on from it with `agentsentry run --name %s`", name,
-                             name);
+            return explain_absence(state, error);
 
         AUTO_CLOSE int folder = open(state->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
         result = control_connect(folder);

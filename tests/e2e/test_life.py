@@ -95,6 +95,7 @@ def test_each_run_keeps_its_own_log_and_status_until_it_is_discarded(box):
         assert box.cli("wait", names[-1]).stdout == f"{number}\n"
     assert box.sh("echo plain") == "plain\n"
     assert box.cli("wait", *names).stdout == "3\n4\n"
+    assert f"ended with status 3; see its output with `agentsentry logs {names[0]}`" in box.cli("port", names[0]).stderr
     shown = box.cli("logs", names[0])
     assert (shown.stdout, shown.stderr) == ("out3\0\033]52;\n", "err\n")
     for name in names:

@@ -56,7 +56,7 @@ const char *container_status_name(enum container_status status);
 /* The state, as the OCI specification has it. A new reference, or NULL. */
 json_t *container_state(const struct container *container, enum container_status status);
 
-/* Calls the launcher (docs/control.md), and takes over `params`. Returns whether it obeyed. */
+/* Calls the launcher (docs/internals/control.md), and takes over `params`. Returns whether it obeyed. */
 bool container_ask(const struct container *container, const char *method, json_t *params);
 /* Kills its processes, even if the launcher does not answer. */
 int container_kill(const struct container *container, struct error *error);

@@ -1,4 +1,4 @@
-/* What each method of the control protocol does. docs/control.md gives their parameters and results. */
+/* What each method of the control protocol does. docs/internals/control.md gives their parameters and results. */
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* What both ends know of the control protocol. docs/control.md gives its methods. */
+/* What both ends know of the control protocol. docs/internals/control.md gives its methods. */
 #pragma once
 
 #include "base/error.h"

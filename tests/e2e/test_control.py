@@ -1,4 +1,4 @@
-"""The control protocol, as docs/control.md gives it, from clients that behave and clients that do not."""
+"""The control protocol, as docs/internals/control.md gives it, from clients that behave and clients that do not."""
 
 import json
 import os

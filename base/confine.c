@@ -20,11 +20,9 @@ const struct host_call runtime_host_calls[] = {
     { SCMP_SYS(clock_gettime), .why = "read a clock that the vDSO does not serve" },
     { SCMP_SYS(getrandom), .why = "seed hashes and the allocator" },
     { SCMP_SYS(restart_syscall), .why = "go on waiting after being stopped" },
-    { SCMP_SYS(rt_sigprocmask), .why = "libc and libunwind block signals round their own work" },
+    { SCMP_SYS(rt_sigprocmask), .why = "libc blocks signals round its own work" },
     { SCMP_SYS(write), .why = "report a crash", .only = { ARG_INT_IS(0, STDERR_FILENO) } },
     { SCMP_SYS(exit_group), .why = "end" },
-    { SCMP_SYS(pipe2), .why = "libunwind tries it, and does without", .fail_with = ENOSYS },
-    { SCMP_SYS(mincore), .why = "libunwind tries it, and does without", .fail_with = ENOSYS },
 #ifdef __SANITIZE_ADDRESS__
     { SCMP_SYS(madvise), .why = "the sanitizers' allocator" },
     { SCMP_SYS(sigaltstack), .why = "the sanitizers' threads" },

@@ -1,14 +1,13 @@
 #include "base/crash.h"
 
-#define UNW_LOCAL_ONLY
 #include <dlfcn.h>
-#include <libunwind.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include "base/host.h"
 
@@ -36,39 +35,26 @@ static _Noreturn void leave(void)
         syscall(SYS_exit_group, CRASH_STATUS);
 }
 
-/* libunwind's own reader probes each address with calls that we may not make. A bad address ends the report instead. */
-__attribute__((no_sanitize("address"))) static int read_own_memory(unw_addr_space_t space, unw_word_t address,
-                                                                   unw_word_t *value, int write, void *argument)
+static _Unwind_Reason_Code print_frame(struct _Unwind_Context *context, void *depth)
 {
-    if (write)
-        return -UNW_EINVAL;
-    *value = *(const unw_word_t *)address;
-    return 0;
-}
-
-static void print_frame(int depth, uintptr_t address)
-{
+    int is_exact = 0;
+    uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
     Dl_info place = { 0 };
 
+    if (!depth || !address)
+        return _URC_END_OF_STACK;
+    address -= !is_exact;
     dladdr((void *)address, &place);
-    say("agentsentry:   #%-2d %s+0x%lx %s\n", depth, place.dli_fname ? basename(place.dli_fname) : "?",
+    say("agentsentry:   #%-2d %s+0x%lx %s\n", (*(int *)depth)++, place.dli_fname ? basename(place.dli_fname) : "?",
         address - (uintptr_t)place.dli_fbase, place.dli_sname ? place.dli_sname : "");
+    return *(int *)depth < MOST_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static _Noreturn void print_backtrace_and_leave(unw_context_t *context, bool in_signal)
+/* A bad address on the stack ends the report, by a second signal. */
+static _Noreturn void print_backtrace_and_leave(void)
 {
-    unw_cursor_t cursor;
-    int depth = 0;
-
-    unw_get_accessors(unw_local_addr_space)->access_mem = read_own_memory;
-    if (unw_init_local2(&cursor, context, in_signal ? UNW_INIT_SIGNAL_FRAME : 0) < 0)
-        leave();
     say("agentsentry: backtrace (`addr2line -fipe PROGRAM OFFSET` gives the line):\n");
-    do {
-        unw_word_t address = 0;
-        unw_get_reg(&cursor, UNW_REG_IP, &address);
-        print_frame(depth, depth ? address - 1 : address);
-    } while (++depth < MOST_FRAMES && unw_step(&cursor) > 0);
+    _Unwind_Backtrace(print_frame, &(int){ 0 });
     leave();
 }
 
@@ -83,13 +69,12 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     else
         say("agentsentry: the %s crashed: SIG%s at %p\n", crashed_process, sigabbrev_np(number),
             info->si_code > 0 ? info->si_addr : NULL);
-    print_backtrace_and_leave(context, true);
+    print_backtrace_and_leave();
 }
 
 void panic(const char *format, ...)
 {
     char message[512];
-    unw_context_t context;
     va_list arguments;
 
     crashing = true;
@@ -97,8 +82,7 @@ void panic(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     say("agentsentry: the %s crashed: %s\n", crashed_process, message);
-    unw_getcontext(&context);
-    print_backtrace_and_leave(&context, false);
+    print_backtrace_and_leave();
 }
 
 void crash_handler_install(const char *process_name)
@@ -109,6 +93,8 @@ void crash_handler_install(const char *process_name)
     sigset_t handled;
 
     crashed_process = process_name;
+    /* The unwinder's first use makes a call that a filter may forbid by then. */
+    _Unwind_Backtrace(print_frame, NULL);
     sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, NULL);
     sigemptyset(&handled);
     for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {

@@ -15,7 +15,7 @@ target_link_libraries(our_flags INTERFACE warnings)
 # The kernel's structures are read through more than one type. Fibers switch stacks by hand, which a shadow stack forbids.
 target_compile_options(our_flags INTERFACE
     -fPIE -fno-strict-aliasing -fstack-protector-strong -fstack-clash-protection -fcf-protection=branch)
-target_link_options(our_flags INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+target_link_options(our_flags INTERFACE -pie -static-libgcc LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 option(AGENTSENTRY_FUZZ "With clang: link tests/fuzz to libFuzzer, under the sanitizers" OFF)
 set(AGENTSENTRY_COVERAGE "" CACHE PATH "With clang: count the lines that run, in files in this folder")

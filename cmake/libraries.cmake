@@ -19,11 +19,11 @@ find_package(Threads REQUIRED)
 need_library(jansson jansson.h libjansson-dev)
 need_library(md md5.h libmd-dev)
 need_library(seccomp seccomp.h libseccomp-dev)
-need_library(unwind libunwind.h libunwind-dev)
 
 # Linking costs each process of a sandbox: about 0.05 ms for a small library, and 0.7 ms for libsystemd, on an AMD EPYC.
 # So xxHash is compiled in, and the other two are opened when they are needed: see support/library.h.
 need_headers(xxhash xxhash.h libxxhash-dev)
 target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)
+need_headers(unwind libunwind.h libunwind-dev)
 need_headers(z zlib.h zlib1g-dev)
 need_headers(systemd systemd/sd-bus.h libsystemd-dev)

@@ -255,7 +255,6 @@ static void pipe_end_destroy(struct file *file)
     } else if (!pipe->readers || !pipe->writers) {
         wait_queue_wake(&pipe->queue, WAIT_ANY);
     }
-    mem_free(container_of(file, struct pipe_end, file));
 }
 
 static const struct file_ops pipe_ops = {

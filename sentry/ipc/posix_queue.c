@@ -197,7 +197,6 @@ static void queue_file_destroy(struct file *file)
 {
     if (queue_of(file->inode)->listener_file == file)
         end_notice(queue_of(file->inode), COOKIE_WITHDRAWN);
-    mem_free(file);
 }
 
 static const struct file_ops queue_file_ops = {
@@ -217,7 +216,6 @@ static void queue_destroy(struct inode *inode)
 {
     list_for_each_safe(message, &queue_of(inode)->messages, struct queued_message, in_queue)
         mem_free(message);
-    mem_free(queue_of(inode));
 }
 
 static const struct inode_ops queue_inode_ops = { .change = inode_change_in_memory, .destroy = queue_destroy };

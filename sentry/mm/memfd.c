@@ -82,11 +82,6 @@ static int memfd_allocate(struct task *task, struct file *file, int mode, int64_
     return error;
 }
 
-static void memfd_close(struct file *file)
-{
-    mem_free(file);
-}
-
 static const struct file_ops memfd_file_ops = {
     .read = memfd_read,
     .write = memfd_write,
@@ -95,7 +90,6 @@ static const struct file_ops memfd_file_ops = {
     .control = memfd_control,
     .map_source = memfd_map_source,
     .allocate = memfd_allocate,
-    .destroy = memfd_close,
 };
 
 static int memfd_open(struct task *task, struct inode *inode, int flags, struct file **result)
@@ -134,7 +128,6 @@ static int memfd_change(struct task *task, struct inode *inode, const struct att
 static void memfd_destroy(struct inode *inode)
 {
     memory_file_destroy(&memfd_of(inode)->content);
-    mem_free(memfd_of(inode));
 }
 
 static const struct inode_ops memfd_inode_ops = {

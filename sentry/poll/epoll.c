@@ -289,7 +289,6 @@ static void epoll_destroy(struct file *file)
     hash_for_each(interest, &epoll->interests, struct interest, in_table)
         remove_interest(interest);
     hash_destroy(&epoll->interests);
-    mem_free(epoll);
 }
 
 static const struct file_ops epoll_ops = {

@@ -76,18 +76,12 @@ static void eventfd_describe(struct file *file, struct buffer *text)
     buffer_format(text, "eventfd-count: %16" PRIx64 "\neventfd-semaphore: %d\n", event->count, event->is_semaphore);
 }
 
-static void eventfd_destroy(struct file *file)
-{
-    mem_free(eventfd_of(file));
-}
-
 static const struct file_ops eventfd_ops = {
     .read = take_count,
     .write = add_count,
     .ready = eventfd_ready,
     .queue = eventfd_queue,
     .describe = eventfd_describe,
-    .destroy = eventfd_destroy,
 };
 
 struct file *eventfd_new(struct kernel *kernel, uint32_t count, int flags)

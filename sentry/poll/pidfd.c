@@ -42,7 +42,6 @@ static void pidfd_describe(struct file *file, struct buffer *text)
 static void pidfd_destroy(struct file *file)
 {
     process_put(process_of(file));
-    mem_free(container_of(file, struct pidfd, file));
 }
 
 static const struct file_ops pidfd_ops = {

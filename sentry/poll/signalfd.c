@@ -155,11 +155,8 @@ static void signalfd_describe(struct file *file, struct buffer *text)
 
 static void signalfd_destroy(struct file *file)
 {
-    struct signalfd *signalfd = signalfd_of(file);
-
-    list_for_each_safe(relay, &signalfd->relays, struct relay, link)
+    list_for_each_safe(relay, &signalfd_of(file)->relays, struct relay, link)
         relay_free(relay);
-    mem_free(signalfd);
 }
 
 static const struct file_ops signalfd_ops = {

@@ -73,7 +73,6 @@ static void timerfd_describe(struct file *file, struct buffer *text)
 static void timerfd_destroy(struct file *file)
 {
     timer_destroy(&timerfd_of(file)->timer);
-    mem_free(timerfd_of(file));
 }
 
 static const struct file_ops timerfd_ops = {

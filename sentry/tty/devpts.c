@@ -19,12 +19,7 @@ struct devpts_root {
     struct inode *multiplexer;
 };
 
-static void node_destroy(struct inode *inode)
-{
-    mem_free(inode);
-}
-
-static const struct inode_ops node_ops = { .change = inode_change_in_memory, .destroy = node_destroy };
+static const struct inode_ops node_ops = { .change = inode_change_in_memory };
 
 static struct inode *node_new(struct superblock *superblock, uint32_t mode, uint64_t ino, uint64_t device)
 {
@@ -82,10 +77,7 @@ static int root_list(struct task *task, struct inode *root, struct listing *list
 
 static void root_destroy(struct inode *inode)
 {
-    struct devpts_root *root = container_of(inode, struct devpts_root, inode);
-
-    inode_put(root->multiplexer);
-    mem_free(root);
+    inode_put(container_of(inode, struct devpts_root, inode)->multiplexer);
 }
 
 static const struct inode_ops root_ops = {
@@ -95,12 +87,7 @@ static const struct inode_ops root_ops = {
     .destroy = root_destroy,
 };
 
-static void superblock_destroy(struct superblock *superblock)
-{
-    mem_free(superblock);
-}
-
-static const struct superblock_ops devpts_ops = { .destroy = superblock_destroy };
+static const struct superblock_ops devpts_ops = { 0 };
 
 struct inode *devpts_new(struct kernel *kernel)
 {

@@ -111,7 +111,6 @@ static void master_destroy(struct file *file)
 {
     tty_hang_up(tty_of(file));
     tty_put(tty_of(file));
-    mem_free(container_of(file, struct master, file));
 }
 
 static const struct file_ops master_ops = {

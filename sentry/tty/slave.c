@@ -130,7 +130,6 @@ static void slave_destroy(struct file *file)
         wait_queue_wake(&tty->master_queue, WAIT_ANY);
     }
     tty_put(tty);
-    mem_free(container_of(file, struct slave, file));
 }
 
 static const struct file_ops slave_ops = {

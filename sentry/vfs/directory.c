@@ -161,10 +161,7 @@ static int directory_sync(struct task *task, struct file *file, bool data_only)
 
 static void directory_destroy(struct file *file)
 {
-    struct directory_file *directory = container_of(file, struct directory_file, file);
-
-    buffer_free(&directory->listing.records);
-    mem_free(directory);
+    buffer_free(&container_of(file, struct directory_file, file)->listing.records);
 }
 
 static const struct file_ops directory_ops = {

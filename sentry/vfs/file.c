@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "sentry/vfs/async.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/lock.h"
@@ -67,7 +68,9 @@ void file_put(struct file *file)
     struct path path = file->path;
     struct inode *inode = file->inode;
     close_file(file);
-    file->ops->destroy(file);
+    if (file->ops->destroy)
+        file->ops->destroy(file);
+    mem_free(file);
     inode_put(inode);
     path_put(&path);
 }

@@ -31,7 +31,7 @@ struct host_lock {
     int64_t end; /* inclusive; INT64_MAX for "to the end" */
 };
 
-/* Every member but `destroy` may be NULL, which gives the error that Linux gives for a file without it. */
+/* Every member may be NULL, which gives the error that Linux gives for a file without it. */
 struct file_ops {
     /*
      * Move bytes and return how many. They never wait: on -EAGAIN the VFS waits on `queue` and calls again, unless the
@@ -88,10 +88,11 @@ struct file_ops {
     /* Appends this kind's own lines to /proc/PID/fdinfo/N. */
     void (*describe)(struct file *file, struct buffer *text);
 
-    /* Frees the file, once the last reference has gone. Never waits. The inode is still valid. */
+    /* Releases what the file holds, just before the VFS frees it. Never waits. The inode is still valid. */
     void (*destroy)(struct file *file);
 };
 
+/* It begins a block from base/memory.h, which the VFS frees once the last reference has gone. */
 struct file {
     const struct file_ops *ops;
     struct inode *inode; /* never NULL */

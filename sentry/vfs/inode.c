@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/vfs.h"
 
@@ -24,8 +25,11 @@ void superblock_init(struct superblock *superblock, const struct superblock_ops 
 
 void superblock_put(struct superblock *superblock)
 {
-    if (--superblock->references == 0 && superblock->ops->destroy)
+    if (--superblock->references > 0)
+        return;
+    if (superblock->ops->destroy)
         superblock->ops->destroy(superblock);
+    mem_free(superblock);
 }
 
 int superblock_sync(struct task *task, struct superblock *superblock)
@@ -75,7 +79,9 @@ void inode_put(struct inode *inode)
         return;
 
     struct superblock *superblock = inode->superblock;
-    inode->ops->destroy(inode);
+    if (inode->ops->destroy)
+        inode->ops->destroy(inode);
+    mem_free(inode);
     superblock_put(superblock);
 }
 

@@ -87,7 +87,7 @@ struct rename_request {
 };
 
 /*
- * Every member but `destroy` may be NULL. A missing change gives EPERM, a missing xattr operation EOPNOTSUPP.
+ * Every member may be NULL. A missing change gives EPERM, a missing xattr operation EOPNOTSUPP.
  * An inode handed back through `result` is a new reference. One object must have one inode for as long as anything
  * refers to it, since locks, watches, FIFOs and bound sockets hang on the inode. Changes keep `attributes` up to date
  * (link counts and times too), on the folder and on the child.
@@ -140,7 +140,7 @@ struct inode_ops {
     MAY_WAIT int (*sync_directory)(struct task *task, struct inode *directory);
     /* The first inotify watch arrived, or the last one left. Report changes made from outside through notify.h. */
     void (*set_watched)(struct inode *inode, bool watched);
-    /* Frees the inode, once the last reference has gone. */
+    /* Releases what the inode holds, once the last reference has gone. The VFS then frees the block that it begins. */
     void (*destroy)(struct inode *inode);
 };
 
@@ -174,7 +174,7 @@ struct superblock_ops {
     int (*usage)(struct task *task, struct inode *inode, struct filesystem_usage *result);
     /* sync and syncfs. */
     MAY_WAIT int (*sync)(struct task *task, struct superblock *superblock);
-    /* Frees the superblock, once its creator's reference and every inode have gone. */
+    /* Called once its creator's reference and every inode have gone. The VFS then frees the block that it begins. */
     void (*destroy)(struct superblock *superblock);
 };
 

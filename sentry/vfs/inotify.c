@@ -139,7 +139,6 @@ static void inotify_destroy(struct file *file)
     watch_remove_all(inotify);
     inotify_discard_events(inotify);
     vfs_of(file->inode)->inotify_instances--;
-    mem_free(inotify);
 }
 
 static const struct file_ops inotify_ops = {

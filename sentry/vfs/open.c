@@ -17,12 +17,7 @@
 #include "sentry/vfs/vfs.h"
 #include "sentry/vfs/walk.h"
 
-static void place_file_destroy(struct file *file)
-{
-    mem_free(file);
-}
-
-static const struct file_ops place_file_ops = { .destroy = place_file_destroy };
+static const struct file_ops place_file_ops = { 0 };
 
 /* O_PATH */
 static int open_place(const struct path *path, int flags, struct file **result)

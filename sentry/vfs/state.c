@@ -21,14 +21,9 @@ static const struct {
     [ANONYMOUS_OTHER] = { "anon_inodefs", ANON_INODE_FS_MAGIC },
 };
 
-static void plain_inode_destroy(struct inode *inode)
-{
-    mem_free(inode);
-}
-
 static const struct superblock_ops anonymous_superblock_ops = { 0 };
-static const struct inode_ops plain_inode_ops = { .change = inode_change_in_memory, .destroy = plain_inode_destroy };
-static const struct inode_ops shared_inode_ops = { .destroy = plain_inode_destroy };
+static const struct inode_ops plain_inode_ops = { .change = inode_change_in_memory };
+static const struct inode_ops shared_inode_ops = { 0 };
 
 struct superblock *anonymous_superblock(struct kernel *kernel, enum anonymous_filesystem which)
 {

@@ -75,12 +75,7 @@ static long random_ioctl(struct task *task, struct file *file, unsigned request,
     return _IOC_TYPE(request) == _IOC_TYPE(RNDGETENTCNT) ? -EPERM : -EINVAL;
 }
 
-static void destroy(struct file *file)
-{
-    mem_free(file);
-}
-
-#define STATELESS .seekable = true, .seek = seek_nowhere, .destroy = destroy
+#define STATELESS .seekable = true, .seek = seek_nowhere
 
 static const struct file_ops null_ops = { STATELESS, .read = read_nothing, .write = discard, .is_sink = true };
 static const struct file_ops zero_ops = { STATELESS, .read_waiting = read_zeros, .write = discard,

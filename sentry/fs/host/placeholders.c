@@ -54,7 +54,7 @@ static long read_link(struct task *task, struct inode *inode, char *buffer, size
 
 static void destroy_inode(struct inode *inode)
 {
-    mem_free(TAKE(placeholder_of(inode)->inode));
+    placeholder_of(inode)->inode = NULL;
 }
 
 static const struct inode_ops placeholder_ops = {

@@ -278,7 +278,6 @@ static void volume_destroy_node(struct inode *inode)
     close_variable(&node->created_fd);
     hash_remove(&volume_of(inode)->nodes, &node->in_volume);
     set_host(node, NULL);
-    mem_free(node);
 }
 
 const struct inode_ops volume_inode_ops = {
@@ -316,7 +315,6 @@ static void volume_destroy(struct superblock *superblock)
     placeholders_destroy(volume);
     host_tree_destroy(&volume->tree);
     hash_destroy(&volume->nodes);
-    mem_free(volume);
 }
 
 static const struct superblock_ops volume_superblock_ops = { .usage = volume_usage, .destroy = volume_destroy };

@@ -152,7 +152,6 @@ static void volume_close(struct file *file)
     if (open_file->shared)
         host_node_close(open_file->shared);
     host_node_put(open_file->shared);
-    mem_free(open_file);
     if (list_is_empty(&node->files)) {
         list_remove(&node->in_open_nodes);
         close_variable(&node->lock_fd);

@@ -194,7 +194,6 @@ static void overlay_close(struct file *file)
         record_commit(overlay_of(node));
     }
     content_close(node);
-    mem_free(file);
 }
 
 static bool overlay_is_at_rest(struct file *file)

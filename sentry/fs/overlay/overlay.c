@@ -264,7 +264,6 @@ static void overlay_destroy_node(struct inode *inode)
     overlay_set_host(node, NULL);
     xattr_set_clear(&node->xattrs);
     mem_free(node->link_text);
-    mem_free(node);
     if (parent)
         inode_put(&parent->inode);
 }
@@ -309,7 +308,6 @@ static void overlay_destroy(struct superblock *superblock)
     record_stop(overlay);
     host_tree_destroy(&overlay->tree);
     hash_destroy(&overlay->entries);
-    mem_free(overlay);
 }
 
 static const struct superblock_ops overlay_superblock_ops = {

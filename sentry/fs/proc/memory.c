@@ -126,10 +126,7 @@ static long memory_write(struct task *task, struct file *file, struct guest_io *
 
 static void memory_close(struct file *file)
 {
-    struct memory_window *window = container_of(file, struct memory_window, file);
-
-    close_variable(&window->host_fd);
-    mem_free(window);
+    close_variable(&container_of(file, struct memory_window, file)->host_fd);
 }
 
 static const struct file_ops memory_ops = {

@@ -186,12 +186,7 @@ static int stream_sync(struct task *task, struct file *file, bool data_only)
     return (int)offload_call(kernel_of(stream)->offload, sync_on_host, stream);
 }
 
-static void stream_file_destroy(struct file *file)
-{
-    mem_free(container_of(file, struct stream_file, file));
-}
-
-#define TRANSFERS .read = stream_read, .write = stream_write, .ioctl = stream_ioctl, .destroy = stream_file_destroy
+#define TRANSFERS .read = stream_read, .write = stream_write, .ioctl = stream_ioctl
 #define STORAGE .seekable = true, .map_source = stream_map_source, .sync = stream_sync
 
 static const struct file_ops flowing_ops = { TRANSFERS, .ready = stream_ready, .queue = stream_queue };
@@ -276,7 +271,6 @@ static void stream_destroy(struct inode *inode)
     loop_unwatch(kernel_of(stream)->loop, &stream->watch);
     close(stream->fd);
     tail_put(stream->tail);
-    mem_free(stream);
 }
 
 static const struct inode_ops stream_inode_ops = {

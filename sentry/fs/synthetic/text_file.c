@@ -58,10 +58,7 @@ static long text_write(struct task *task, struct file *file, struct guest_io *fr
 
 static void text_close(struct file *file)
 {
-    struct text_file *open = container_of(file, struct text_file, file);
-
-    buffer_free(&open->snapshot);
-    mem_free(open);
+    buffer_free(&container_of(file, struct text_file, file)->snapshot);
 }
 
 static const struct file_ops text_ops = {

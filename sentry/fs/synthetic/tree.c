@@ -208,11 +208,6 @@ static int node_change(struct task *task, struct inode *inode, const struct attr
     return change->mask & (CHANGE_MODE | CHANGE_UID | CHANGE_GID) ? -EPERM : 0;
 }
 
-static void node_destroy(struct inode *inode)
-{
-    mem_free(synthetic_node_of(inode));
-}
-
 static const struct inode_ops plain_ops = {
     .lookup = node_lookup,
     .still_valid = node_still_valid,
@@ -222,22 +217,15 @@ static const struct inode_ops plain_ops = {
     .refresh = node_refresh,
     .change = node_change,
     .permit = node_permit,
-    .destroy = node_destroy,
 };
 
 static const struct inode_ops magic_link_ops = {
     .read_link = node_read_link,
     .follow_link = node_follow_link,
     .refresh = node_refresh,
-    .destroy = node_destroy,
 };
 
-static void filesystem_destroy(struct superblock *superblock)
-{
-    mem_free(filesystem_of(superblock));
-}
-
-static const struct superblock_ops filesystem_ops = { .destroy = filesystem_destroy };
+static const struct superblock_ops filesystem_ops = { 0 };
 
 int synthetic_new(struct kernel *kernel, const struct synthetic_type *type, struct inode **root)
 {

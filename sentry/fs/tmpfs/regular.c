@@ -144,7 +144,6 @@ static void regular_destroy(struct file *file)
     if (node->file.charge_is_stale)
         tmpfs_recount(file->inode);
     memory_file_set_idle(&node->file.content, --node->file.opens == 0);
-    mem_free(file);
 }
 
 static const struct file_ops regular_ops = {

@@ -81,7 +81,6 @@ static void node_destroy(struct inode *inode)
     }
     xattr_set_clear(&node->xattrs);
     tmpfs->node_count--;
-    mem_free(node);
 }
 
 static const struct inode_ops node_ops = {
@@ -138,12 +137,7 @@ static int tmpfs_usage(struct task *task, struct inode *inode, struct filesystem
     return 0;
 }
 
-static void tmpfs_destroy(struct superblock *superblock)
-{
-    mem_free(container_of(superblock, struct tmpfs, superblock));
-}
-
-static const struct superblock_ops tmpfs_ops = { .usage = tmpfs_usage, .destroy = tmpfs_destroy };
+static const struct superblock_ops tmpfs_ops = { .usage = tmpfs_usage };
 
 int tmpfs_new(struct kernel *kernel, const struct tmpfs_options *options, struct inode **root)
 {

@@ -74,7 +74,6 @@ static void socket_file_destroy(struct file *file)
     host_connection_close(socket);
     socket_refuse_arrivals(socket);
     packet_queue_clear(&socket->received);
-    mem_free(socket);
 }
 
 static const struct file_ops socket_file_ops = {
@@ -86,12 +85,7 @@ static const struct file_ops socket_file_ops = {
     .destroy = socket_file_destroy,
 };
 
-static void socket_inode_destroy(struct inode *inode)
-{
-    mem_free(inode);
-}
-
-static const struct inode_ops socket_inode_ops = { .change = inode_change_in_memory, .destroy = socket_inode_destroy };
+static const struct inode_ops socket_inode_ops = { .change = inode_change_in_memory };
 
 void *socket_alloc(struct net *net, size_t size, const struct socket_ops *ops, struct socket_kind kind)
 {

@@ -167,7 +167,7 @@ static int start_poll(struct task *task, struct request *request, struct file *f
 {
     if (control->aio_buf > UINT16_MAX || control->aio_offset || control->aio_nbytes || control->aio_rw_flags)
         return -EINVAL;
-    struct wait_queue *queue = file_queue(task, file);
+    struct wait_queue *queue = file_queue(file);
     if (!queue)
         return -EINVAL;
     request->file = file_get(file);

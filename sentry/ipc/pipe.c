@@ -206,11 +206,6 @@ static bool has_input(struct wait_queue *queue)
     return container_of(queue, struct pipe, queue)->ring.size > 0;
 }
 
-static struct wait_queue *pipe_queue(struct task *task, struct file *file)
-{
-    return &pipe_of(file)->queue;
-}
-
 static long pipe_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
 {
     int size = (int)pipe_of(file)->ring.size;
@@ -261,7 +256,6 @@ static const struct file_ops pipe_ops = {
     .read = pipe_read,
     .write = pipe_write,
     .ready = pipe_ready,
-    .queue = pipe_queue,
     .ioctl = pipe_ioctl,
     .control = pipe_control,
     .destroy = pipe_end_destroy,
@@ -289,6 +283,7 @@ static struct file *open_end(struct inode *inode, int flags)
 
     file_init(&end->file, &pipe_ops, inode, flags);
     end->pipe = pipe;
+    end->file.queue = &pipe->queue;
     end->writer_opens_at_start = pipe->writer_opens;
     if (file_is_readable(&end->file)) {
         pipe->readers++;

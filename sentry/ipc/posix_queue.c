@@ -188,11 +188,6 @@ static unsigned queue_ready(struct task *task, struct file *file)
     return (queue->count ? POLLIN | POLLRDNORM : 0) | (queue->count < queue->most_messages ? POLLOUT | POLLWRNORM : 0);
 }
 
-static struct wait_queue *queue_waiters(struct task *task, struct file *file)
-{
-    return &queue_of(file->inode)->waiters;
-}
-
 static void queue_file_destroy(struct file *file)
 {
     if (queue_of(file->inode)->listener_file == file)
@@ -203,7 +198,6 @@ static const struct file_ops queue_file_ops = {
     .read = read_status,
     .seekable = true,
     .ready = queue_ready,
-    .queue = queue_waiters,
     .destroy = queue_file_destroy,
 };
 
@@ -294,6 +288,7 @@ int posix_queue_open(struct task *task, const char *name, int flags, uint32_t mo
         return outcome;
     file_init(file, &queue_file_ops, &queue->inode, flags & (O_ACCMODE | O_NONBLOCK));
     file_set_label(file, queue->label);
+    file->queue = &queue->waiters;
     *result = TAKE(file);
     return 0;
 }

@@ -15,7 +15,7 @@ static bool is_ready(struct task *task, struct file *file, unsigned events)
 static int await_file(struct task *task, struct file *file, unsigned events, bool nonblocking)
 {
     while (!is_ready(task, file, events)) {
-        int result = nonblocking ? -EAGAIN : task_wait(task, file_queue(task, file), events, NO_DEADLINE);
+        int result = nonblocking ? -EAGAIN : task_wait(task, file_queue(file), events, NO_DEADLINE);
         if (result < 0)
             return result;
     }

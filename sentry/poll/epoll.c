@@ -159,7 +159,7 @@ static int add_interest(struct task *task, struct epoll *epoll, int fd, struct f
     interest->observer.closing = on_closing;
     hash_insert(&epoll->interests, &interest->in_table, hash_key(target, fd));
     list_append(&target->observers, &interest->observer.node);
-    struct wait_queue *queue = file_queue(task, target);
+    struct wait_queue *queue = file_queue(target);
     if (queue)
         wait_queue_add(queue, &interest->waiter);
     arm(task, interest, event);
@@ -266,11 +266,6 @@ static unsigned epoll_ready(struct task *task, struct file *file)
     return 0;
 }
 
-static struct wait_queue *epoll_queue(struct task *task, struct file *file)
-{
-    return &epoll_of(file)->queue;
-}
-
 static void epoll_describe(struct file *file, struct buffer *text)
 {
     hash_for_each(interest, &epoll_of(file)->interests, struct interest, in_table) {
@@ -293,7 +288,6 @@ static void epoll_destroy(struct file *file)
 
 static const struct file_ops epoll_ops = {
     .ready = epoll_ready,
-    .queue = epoll_queue,
     .describe = epoll_describe,
     .destroy = epoll_destroy,
 };
@@ -310,6 +304,7 @@ struct file *epoll_new(struct kernel *kernel)
         return NULL;
     file_init_anonymous(&epoll->file, &epoll_ops, kernel, "anon_inode:[eventpoll]", O_RDWR);
     epoll->queue.has_input = has_candidates;
+    epoll->file.queue = &epoll->queue;
     return &epoll->file;
 }
 

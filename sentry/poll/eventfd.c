@@ -65,11 +65,6 @@ static unsigned eventfd_ready(struct task *task, struct file *file)
     return (count > 0 ? POLLIN : 0) | (count < COUNT_MAX ? POLLOUT : 0);
 }
 
-static struct wait_queue *eventfd_queue(struct task *task, struct file *file)
-{
-    return &eventfd_of(file)->queue;
-}
-
 static void eventfd_describe(struct file *file, struct buffer *text)
 {
     const struct eventfd *event = eventfd_of(file);
@@ -80,7 +75,6 @@ static const struct file_ops eventfd_ops = {
     .read = take_count,
     .write = add_count,
     .ready = eventfd_ready,
-    .queue = eventfd_queue,
     .describe = eventfd_describe,
 };
 
@@ -90,6 +84,7 @@ struct file *eventfd_new(struct kernel *kernel, uint32_t count, int flags)
     if (!event)
         return NULL;
     file_init_anonymous(&event->file, &eventfd_ops, kernel, "anon_inode:[eventfd]", O_RDWR | (flags & EFD_NONBLOCK));
+    event->file.queue = &event->queue;
     event->count = count;
     event->is_semaphore = flags & EFD_SEMAPHORE;
     return &event->file;

@@ -25,12 +25,6 @@ static unsigned pidfd_ready(struct task *task, struct file *file)
     return POLLIN | POLLRDNORM | (process->leader ? 0 : POLLHUP);
 }
 
-static struct wait_queue *pidfd_queue(struct task *task, struct file *file)
-{
-    (void)task;
-    return &process_of(file)->events;
-}
-
 static void pidfd_describe(struct file *file, struct buffer *text)
 {
     const struct process *process = process_of(file);
@@ -46,7 +40,6 @@ static void pidfd_destroy(struct file *file)
 
 static const struct file_ops pidfd_ops = {
     .ready = pidfd_ready,
-    .queue = pidfd_queue,
     .describe = pidfd_describe,
     .destroy = pidfd_destroy,
 };
@@ -58,6 +51,7 @@ int pidfd_install(struct task *task, struct process *process, int flags)
         return -ENOMEM;
     pidfd->process = process_get(process);
     file_init_anonymous(&pidfd->file, &pidfd_ops, task->kernel, "anon_inode:[pidfd]", O_RDWR | flags);
+    pidfd->file.queue = &process->events;
     int fd = fd_install(task, &pidfd->file, true);
     file_put(&pidfd->file);
     return fd;

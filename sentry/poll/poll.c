@@ -31,7 +31,7 @@ static long scan(struct task *task, struct pollfd *entries, size_t count, unsign
 static void subscribe(struct task *task, struct subscription *subscription, const struct pollfd *entry)
 {
     subscription->file = entry->fd < 0 ? NULL : fd_table_get(task->fds, entry->fd);
-    struct wait_queue *queue = subscription->file ? file_queue(task, subscription->file) : NULL;
+    struct wait_queue *queue = subscription->file ? file_queue(subscription->file) : NULL;
     if (!queue)
         return;
     subscription->waiter = waiter_for_task(task, (uint16_t)entry->events);

@@ -143,11 +143,6 @@ static unsigned signalfd_ready(struct task *task, struct file *file)
     return signal_pending_set(task) & signalfd->mask ? POLLIN : 0;
 }
 
-static struct wait_queue *signalfd_queue(struct task *task, struct file *file)
-{
-    return &signalfd_of(file)->queue;
-}
-
 static void signalfd_describe(struct file *file, struct buffer *text)
 {
     buffer_format(text, "sigmask:\t%016" PRIx64 "\n", signalfd_of(file)->mask);
@@ -162,7 +157,6 @@ static void signalfd_destroy(struct file *file)
 static const struct file_ops signalfd_ops = {
     .read = signalfd_read,
     .ready = signalfd_ready,
-    .queue = signalfd_queue,
     .describe = signalfd_describe,
     .destroy = signalfd_destroy,
 };
@@ -183,6 +177,7 @@ struct file *signalfd_new(struct kernel *kernel, signal_set mask, int flags)
     if (!signalfd)
         return NULL;
     file_init_anonymous(&signalfd->file, &signalfd_ops, kernel, "anon_inode:[signalfd]", O_RDWR | flags);
+    signalfd->file.queue = &signalfd->queue;
     signalfd_set_mask(&signalfd->file, mask);
     return &signalfd->file;
 }

@@ -53,11 +53,6 @@ static unsigned timerfd_ready(struct task *task, struct file *file)
     return timerfd->has_expired || timer_is_due(&timerfd->timer) ? POLLIN : 0;
 }
 
-static struct wait_queue *timerfd_queue(struct task *task, struct file *file)
-{
-    return &timerfd_of(file)->queue;
-}
-
 static void timerfd_describe(struct file *file, struct buffer *text)
 {
     struct timerfd *timerfd = timerfd_of(file);
@@ -78,7 +73,6 @@ static void timerfd_destroy(struct file *file)
 static const struct file_ops timerfd_ops = {
     .read = timerfd_read,
     .ready = timerfd_ready,
-    .queue = timerfd_queue,
     .describe = timerfd_describe,
     .destroy = timerfd_destroy,
 };
@@ -90,6 +84,7 @@ struct file *timerfd_new(struct kernel *kernel, struct guest_clock *clock, int f
     if (!timerfd)
         return NULL;
     file_init_anonymous(&timerfd->file, &timerfd_ops, kernel, "anon_inode:[timerfd]", O_RDWR | flags);
+    timerfd->file.queue = &timerfd->queue;
     timer_init(&timerfd->timer, kernel->loop, clock, timerfd_expired);
     return &timerfd->file;
 }

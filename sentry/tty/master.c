@@ -5,16 +5,6 @@
 #include "sentry/tty/state.h"
 #include "sentry/vfs/fd_table.h"
 
-struct master {
-    struct file file;
-    struct tty *tty;
-};
-
-static struct tty *tty_of(const struct file *file)
-{
-    return container_of(file, struct master, file)->tty;
-}
-
 static long master_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
     struct tty *tty = tty_of(file);
@@ -54,11 +44,6 @@ static unsigned master_ready(struct task *task, struct file *file)
 
     return (tty->output.size ? TTY_READABLE : 0) | (tty->packet_status ? TTY_READABLE | POLLPRI : 0) |
            (tty->keys.size < TTY_QUEUE_BYTES ? TTY_WRITABLE : 0) | (tty->slave_has_closed ? POLLHUP : 0);
-}
-
-static struct wait_queue *master_queue(struct task *task, struct file *file)
-{
-    return &tty_of(file)->master_queue;
 }
 
 static int copy_switch_from_guest(struct task *task, bool *is_on, uint64_t from)
@@ -117,20 +102,20 @@ static const struct file_ops master_ops = {
     .read = master_read,
     .write = master_write,
     .ready = master_ready,
-    .queue = master_queue,
     .ioctl = master_ioctl,
     .destroy = master_destroy,
 };
 
 int tty_open_master(struct task *task, struct inode *node, int flags, struct file **result)
 {
-    AUTO_FREE struct master *master = NEW(struct master);
+    AUTO_FREE struct tty_end *master = NEW(struct tty_end);
 
     int outcome = master ? tty_new(task->kernel, task->cred->uid.fs, &master->tty) : -ENOMEM;
     if (outcome < 0)
         return outcome;
     master->tty->is_locked = true;
     file_init(&master->file, &master_ops, node, flags);
+    master->file.queue = &master->tty->master_queue;
     *result = &TAKE(master)->file;
     return 0;
 }

@@ -11,16 +11,6 @@
 
 #define VTIME_UNIT (100 * NS_PER_MS)
 
-struct slave {
-    struct file file;
-    struct tty *tty;
-};
-
-static struct tty *tty_of(const struct file *file)
-{
-    return container_of(file, struct slave, file)->tty;
-}
-
 static int await_input(struct task *task, struct file *file, int64_t deadline)
 {
     struct tty *tty = tty_of(file);
@@ -109,11 +99,6 @@ static unsigned slave_ready(struct task *task, struct file *file)
     return (is_readable ? TTY_READABLE : 0) | (output_room(tty) ? TTY_WRITABLE : 0);
 }
 
-static struct wait_queue *slave_queue(struct task *task, struct file *file)
-{
-    return &tty_of(file)->slave_queue;
-}
-
 static long slave_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
 {
     if (tty_of(file)->is_hung_up)
@@ -136,7 +121,6 @@ static const struct file_ops slave_ops = {
     .read_waiting = slave_read,
     .write_waiting = slave_write,
     .ready = slave_ready,
-    .queue = slave_queue,
     .ioctl = slave_ioctl,
     .destroy = slave_destroy,
 };
@@ -147,11 +131,12 @@ static int open_as(struct task *task, struct tty *tty, struct inode *node, int f
         return -EIO;
     if (task && tty->is_exclusive && !task_has_capability(task, CAP_SYS_ADMIN))
         return -EBUSY;
-    struct slave *slave = NEW(struct slave);
+    struct tty_end *slave = NEW(struct tty_end);
     if (!slave)
         return -ENOMEM;
 
     file_init(&slave->file, &slave_ops, node, flags);
+    slave->file.queue = &tty->slave_queue;
     slave->tty = tty_get(tty);
     tty->slave_count++;
     tty->slave_has_closed = false;

@@ -171,3 +171,14 @@ int slave_open_by_name(struct task *task, struct tty *tty, int flags, struct fil
 /* Both give NULL when out of memory. */
 struct inode *devpts_new(struct kernel *kernel);
 struct inode *devpts_new_node(struct inode *root, int index, uint32_t uid);
+
+/* An open master or slave. */
+struct tty_end {
+    struct file file;
+    struct tty *tty;
+};
+
+static inline struct tty *tty_of(const struct file *file)
+{
+    return container_of(file, struct tty_end, file)->tty;
+}

@@ -101,7 +101,7 @@ static struct file_async *async_of(struct file *file)
 int file_async_enable(struct task *task, struct file *file, int fd, bool enable)
 {
     /* As in Linux, an eventfd, an epoll instance and the like never signal. */
-    struct wait_queue *queue = file->inode == task->kernel->vfs->shared_inode ? NULL : file_queue(task, file);
+    struct wait_queue *queue = file->inode == task->kernel->vfs->shared_inode ? NULL : file_queue(file);
     if (!queue)
         return 0;
 

@@ -104,9 +104,9 @@ unsigned file_ready(struct task *task, struct file *file)
     return file->ops->ready ? file->ops->ready(task, file) : POLLIN | POLLOUT | POLLRDNORM | POLLWRNORM;
 }
 
-struct wait_queue *file_queue(struct task *task, struct file *file)
+struct wait_queue *file_queue(struct file *file)
 {
-    return file->ops->queue ? file->ops->queue(task, file) : NULL;
+    return !file->ops->prepare_queue || file->ops->prepare_queue(file) ? file->queue : NULL;
 }
 
 int file_get_path(struct file *file, struct path *result)

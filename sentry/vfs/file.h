@@ -55,8 +55,8 @@ struct file_ops {
 
     /* The POLL* bits that hold now. Without it a file is always ready, and epoll refuses it. */
     unsigned (*ready)(struct task *task, struct file *file);
-    /* The queue that is woken whenever `ready` may have changed. It lives as long as the file. */
-    struct wait_queue *(*queue)(struct task *task, struct file *file);
+    /* Called before each use of the file's queue, for one that costs something to feed. False if it cannot be fed. */
+    bool (*prepare_queue)(struct file *file);
     /* -ENOTTY for an unknown request. The VFS handles FIONBIO, FIOASYNC, FIOCLEX and FIONCLEX. */
     MAY_WAIT long (*ioctl)(struct task *task, struct file *file, unsigned request, uint64_t argument);
     /* The fcntl commands that belong to one kind of file (pipe sizes, seals). -EINVAL for any other. */
@@ -99,6 +99,7 @@ struct file {
     struct path path;    /* set by the VFS after `open`; empty for a pipe, a socket and the like */
     int flags;           /* the access mode and the status flags, as F_GETFL shows them */
     int64_t position;
+    struct wait_queue *queue; /* woken whenever `ready` may have changed, or NULL; it lives as long as the file */
 
     /* The rest is the VFS's. */
     uint32_t references;
@@ -195,7 +196,7 @@ int file_set_flags(struct task *task, struct file *file, int fd, int flags);
 
 /* The POLL* bits that hold now, and the queue to wait on for more, or NULL if they never change. */
 unsigned file_ready(struct task *task, struct file *file);
-struct wait_queue *file_queue(struct task *task, struct file *file);
+struct wait_queue *file_queue(struct file *file);
 
 /* A new reference to where the file is: the target of /proc/PID/fd/N. Works for every file. 0 or -ENOMEM. */
 int file_get_path(struct file *file, struct path *result);

@@ -115,11 +115,6 @@ static unsigned inotify_ready(struct task *task, struct file *file)
     return inotify_of(file)->event_count > 0 ? POLLIN | POLLRDNORM : 0;
 }
 
-static struct wait_queue *inotify_queue(struct task *task, struct file *file)
-{
-    return &inotify_of(file)->readable;
-}
-
 static long inotify_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
 {
     int bytes = inotify_of(file)->event_bytes;
@@ -144,7 +139,6 @@ static void inotify_destroy(struct file *file)
 static const struct file_ops inotify_ops = {
     .read = inotify_read,
     .ready = inotify_ready,
-    .queue = inotify_queue,
     .ioctl = inotify_ioctl,
     .describe = inotify_describe,
     .destroy = inotify_destroy,
@@ -164,6 +158,7 @@ int inotify_new(struct kernel *kernel, int flags, struct file **result)
     if (!inotify)
         return -ENOMEM;
     file_init_anonymous(&inotify->file, &inotify_ops, kernel, "anon_inode:inotify", O_RDONLY | flags);
+    inotify->file.queue = &inotify->readable;
     kernel->vfs->inotify_instances++;
     *result = &inotify->file;
     return 0;

@@ -38,9 +38,9 @@ static long attempt_until_ready(const struct transfer *transfer)
     for (;;) {
         long result = (reads ? ops->read : ops->write)(transfer->task, file, transfer->io, transfer->offset);
 
-        if (result != -EAGAIN || file_is_nonblocking(file) || (transfer->flags & RWF_NOWAIT) || !file->ops->queue)
+        if (result != -EAGAIN || file_is_nonblocking(file) || (transfer->flags & RWF_NOWAIT) || !file->queue)
             return result;
-        result = task_wait(transfer->task, file_queue(transfer->task, file), transfer->event, NO_DEADLINE);
+        result = task_wait(transfer->task, file_queue(file), transfer->event, NO_DEADLINE);
         if (result < 0)
             return result;
     }
@@ -149,7 +149,7 @@ static long write_regular(struct transfer *transfer)
 static long write_stream(const struct transfer *transfer)
 {
     const struct file *file = transfer->file;
-    bool repeats = file->ops->queue && !file->ops->write_waiting;
+    bool repeats = file->queue && !file->ops->write_waiting;
     size_t wanted = guest_io_left(transfer->io);
     size_t written = 0;
     long result;

@@ -144,14 +144,12 @@ static void on_host_event(struct loop_watch *watch, uint32_t events)
     wait_queue_wake(&container_of(watch, struct stream, watch)->queue, events);
 }
 
-static struct wait_queue *stream_queue(struct task *task, struct file *file)
+static bool stream_prepare_queue(struct file *file)
 {
     const uint32_t events = EPOLLIN | EPOLLRDNORM | EPOLLOUT | EPOLLWRNORM | EPOLLPRI | EPOLLRDHUP | EPOLLET;
     struct stream *stream = stream_of(file->inode);
 
-    if (!stream->watch.active && loop_watch(kernel_of(stream)->loop, &stream->watch, stream->fd, events) < 0)
-        return NULL;
-    return &stream->queue;
+    return stream->watch.active || loop_watch(kernel_of(stream)->loop, &stream->watch, stream->fd, events) == 0;
 }
 
 static long stream_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
@@ -189,7 +187,7 @@ static int stream_sync(struct task *task, struct file *file, bool data_only)
 #define TRANSFERS .read = stream_read, .write = stream_write, .ioctl = stream_ioctl
 #define STORAGE .seekable = true, .map_source = stream_map_source, .sync = stream_sync
 
-static const struct file_ops flowing_ops = { TRANSFERS, .ready = stream_ready, .queue = stream_queue };
+static const struct file_ops flowing_ops = { TRANSFERS, .ready = stream_ready, .prepare_queue = stream_prepare_queue };
 static const struct file_ops shared_offset_ops = { TRANSFERS, STORAGE, .owns_position = true, .seek = stream_seek };
 static const struct file_ops own_offset_ops = { TRANSFERS, STORAGE };
 
@@ -201,6 +199,7 @@ static int open_with(const struct file_ops *ops, struct inode *inode, int flags,
     opened->is_being_emptied = flags & O_TRUNC;
     *result = &opened->file;
     file_init(*result, ops, inode, flags);
+    opened->file.queue = ops == &flowing_ops ? &stream_of(inode)->queue : NULL;
     file_set_label(*result, inode_is_regular(inode) ? "host:[file]" : NULL);
     return 0;
 }

@@ -36,11 +36,6 @@ static unsigned socket_file_ready(struct task *task, struct file *file)
     return socket->ops->ready(socket);
 }
 
-static struct wait_queue *socket_file_queue(struct task *task, struct file *file)
-{
-    return &socket_of(file)->queue;
-}
-
 static long measure(struct socket *socket, unsigned request)
 {
     long result = socket->ops->measure ? socket->ops->measure(socket, request) : -ENOTTY;
@@ -80,7 +75,6 @@ static const struct file_ops socket_file_ops = {
     .read_waiting = socket_file_read,
     .write_waiting = socket_file_write,
     .ready = socket_file_ready,
-    .queue = socket_file_queue,
     .ioctl = socket_file_ioctl,
     .destroy = socket_file_destroy,
 };
@@ -97,6 +91,7 @@ void *socket_alloc(struct net *net, size_t size, const struct socket_ops *ops, s
     inode_init(inode, &socket_inode_ops, anonymous_superblock(net->kernel, ANONYMOUS_SOCKETS), S_IFSOCK | 0777, 0, 0);
     file_init(&socket->file, &socket_file_ops, inode, O_RDWR);
     inode_put(inode);
+    socket->file.queue = &socket->queue;
     socket->ops = ops;
     socket->net = net;
     socket->family = kind.family;

@@ -21,20 +21,28 @@ struct offload {
     size_t threads, unfinished;
 };
 
+struct job {
+    struct list link;
+    long (*work)(void *argument);
+    void *argument;
+    long result;
+    struct fiber *caller; /* NULL once the result is in */
+};
+
 static void *helper_main(void *argument)
 {
     struct offload *offload = argument;
 
     pthread_mutex_lock(&offload->lock);
     for (;;) {
-        struct offload_job *job = list_first(&offload->queued, struct offload_job, link);
+        struct job *job = list_first(&offload->queued, struct job, link);
         if (!job) {
             pthread_cond_wait(&offload->more_work, &offload->lock);
             continue;
         }
         list_remove(&job->link);
         pthread_mutex_unlock(&offload->lock);
-        job->work(job);
+        job->result = job->work(job->argument);
         pthread_mutex_lock(&offload->lock);
         list_append(&offload->finished, &job->link);
         offload->unfinished--;
@@ -51,9 +59,9 @@ static void report_finished(struct loop_watch *watch, uint32_t events)
     pthread_mutex_lock(&offload->lock);
     list_splice(&finished, &offload->finished);
     pthread_mutex_unlock(&offload->lock);
-    list_for_each_safe(job, &finished, struct offload_job, link) {
+    list_for_each_safe(job, &finished, struct job, link) {
         list_remove(&job->link);
-        job->done(job);
+        fiber_wake(TAKE(job->caller));
     }
 }
 
@@ -107,7 +115,8 @@ static void add_thread(struct offload *offload)
     pthread_attr_destroy(&attributes);
 }
 
-int offload_submit(struct offload *offload, struct offload_job *job)
+/* False if there is no thread to run it. */
+static bool submit(struct offload *offload, struct job *job)
 {
     pthread_mutex_lock(&offload->lock);
     if (offload->unfinished >= offload->threads && offload->threads < MOST_THREADS)
@@ -119,41 +128,16 @@ int offload_submit(struct offload *offload, struct offload_job *job)
         pthread_cond_signal(&offload->more_work);
     }
     pthread_mutex_unlock(&offload->lock);
-    return can_run ? 0 : -EAGAIN;
-}
-
-struct call {
-    struct offload_job job;
-    long (*work)(void *argument);
-    void *argument;
-    long result;
-    struct fiber *caller; /* NULL once the result is in */
-};
-
-static void call_work(struct offload_job *job)
-{
-    struct call *call = container_of(job, struct call, job);
-    call->result = call->work(call->argument);
-}
-
-static void call_done(struct offload_job *job)
-{
-    struct call *call = container_of(job, struct call, job);
-    fiber_wake(TAKE(call->caller));
+    return can_run;
 }
 
 long offload_call(struct offload *offload, long (*work)(void *argument), void *argument)
 {
-    struct call call = {
-        .job = { .work = call_work, .done = call_done },
-        .work = work,
-        .argument = argument,
-        .caller = fiber_current(offload->loop),
-    };
+    struct job job = { .work = work, .argument = argument, .caller = fiber_current(offload->loop) };
 
-    if (!call.caller || offload_submit(offload, &call.job) < 0)
+    if (!job.caller || !submit(offload, &job))
         return work(argument);
-    while (call.caller)
+    while (job.caller)
         fiber_park(offload->loop);
-    return call.result;
+    return job.result;
 }

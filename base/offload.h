@@ -6,20 +6,11 @@
 
 struct offload;
 
-/* Zero it, set both functions, and keep it alive until `done` is called. */
-struct offload_job {
-    void (*work)(struct offload_job *job); /* on a helper thread */
-    void (*done)(struct offload_job *job); /* then as a callback of the loop */
-    struct list link;
-};
-
 MUST_USE struct offload *offload_new(struct loop *loop);
 /* Abandons work that is still running: call it only on the way to exit. */
 void offload_free(struct offload *offload);
 /* Once it has, offload_free leaves its one block allocated. */
 bool offload_has_threads(const struct offload *offload);
 
-/* Never parks. Gives -EAGAIN if there is no thread to run it. */
-MUST_USE int offload_submit(struct offload *offload, struct offload_job *job);
 /* Parks the running fiber, uninterruptibly, and returns what `work` returned. */
 long offload_call(struct offload *offload, long (*work)(void *argument), void *argument);

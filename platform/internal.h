@@ -38,7 +38,6 @@ struct platform {
     struct list expected;      /* threads that are new or waited for, the latest last */
     struct loop_watch child_signals;
     struct loop_timer late_sweep;
-    bool sweep_found_some;
     size_t xsave_size;
 
     struct platform_thread *template;

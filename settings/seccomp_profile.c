@@ -138,7 +138,6 @@ static bool holds_capability(const struct policy *policy, const char *name)
 
 static bool is_our_architecture(const struct policy *policy, const char *name)
 {
-    (void)policy;
     return strcmp(name, "amd64") == 0;
 }
 

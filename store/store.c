@@ -31,7 +31,8 @@ const char *held_strerror(int error)
     }
 }
 
-int held_read(struct held_store *store, int journal)
+/* Reads the open journal, which may be -1, into a store whose descriptors are set. */
+static int held_read(struct held_store *store, int journal)
 {
     AUTO_FREE void *bytes = NULL;
     long size = journal < 0 ? 0 : journal_read_all(journal, &bytes);

@@ -48,8 +48,5 @@ struct held_base *held_tree_base(const struct held_tree *tree, const char *path)
 /* Fills in store->changes from store->tree. */
 int held_list_changes(struct held_store *store);
 
-/* Reads the open journal, which may be -1, into a store whose descriptors are set. */
-int held_read(struct held_store *store, int journal);
-
 /* Writes a journal of the changes that are not marked `forget`, and marks their nodes as saved. */
 int held_write(struct held_store *store, int journal);

@@ -7,7 +7,6 @@
 
 static int serve_sync_point(struct server *server, struct exchange *exchange)
 {
-    (void)server;
     return read_finished(&exchange->request) ? 0 : -BREACH;
 }
 

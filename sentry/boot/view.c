@@ -43,7 +43,7 @@ static int mount_at(struct kernel *kernel, const char *guest_path, struct inode 
 
     if (result < 0)
         return result;
-    return mount_filesystem(kernel, is_top ? NULL : &place, root, root->superblock->type, flags | MOUNT_LOCKED);
+    return mount_filesystem(is_top ? NULL : &place, root, root->superblock->type, flags | MOUNT_LOCKED);
 }
 
 static int mount_root(struct kernel *kernel, const struct policy_mount *mount, struct inode *root, unsigned long flags)
@@ -116,7 +116,7 @@ static int clear_name(struct inode *directory, const char *name)
 {
     AUTO_INODE struct inode *old = NULL;
 
-    if (directory->superblock->magic != TMPFS_MAGIC || directory->ops->lookup(NULL, directory, name, "", &old) < 0)
+    if (directory->superblock->magic != TMPFS_MAGIC || directory->ops->lookup(NULL, directory, name, &old) < 0)
         return 0;
     return directory->ops->remove(NULL, directory, name, old);
 }
@@ -211,7 +211,7 @@ static int hide_place(struct kernel *kernel, const struct path *place)
 
     if (result == 0 && !inode_is_directory(path_inode(place)))
         result = root->ops->create(NULL, root, "file", &(struct new_node){ .mode = S_IFREG | 0444 }, &file);
-    return result < 0 ? result : mount_filesystem(kernel, place, file ? file : root, "tmpfs", MS_RDONLY | MOUNT_LOCKED);
+    return result < 0 ? result : mount_filesystem(place, file ? file : root, "tmpfs", MS_RDONLY | MOUNT_LOCKED);
 }
 
 static int add_restriction(struct kernel *kernel, const struct policy_restriction *restriction)

@@ -195,7 +195,7 @@ static int transfer(struct task *task, struct request *request, struct file *fil
     if (result < 0)
         return (int)result;
     int64_t offset = file->ops->seekable ? control->aio_offset : FILE_POSITION;
-    result = (writes ? file_write_as : file_read_as)(task, file, &io, offset, control->aio_rw_flags);
+    result = (writes ? file_write : file_read)(task, file, &io, offset, control->aio_rw_flags);
     if (result == -EOPNOTSUPP)
         return -EOPNOTSUPP;
     finish(request, result);

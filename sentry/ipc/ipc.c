@@ -31,8 +31,3 @@ void ipc_process_exit(struct process *process)
     semaphores_undo(process);
     aio_forget_process(process);
 }
-
-void ipc_process_exec(struct process *process)
-{
-    aio_forget_process(process);
-}

@@ -23,5 +23,3 @@ void ipc_destroy(struct kernel *kernel);
 
 /* Call when a process's last task ends, before its parent is told. Never parks. */
 void ipc_process_exit(struct process *process);
-/* Call when a process has a new address space. Never parks. */
-void ipc_process_exec(struct process *process);

@@ -287,7 +287,7 @@ int posix_queue_open(struct task *task, const char *name, int flags, uint32_t mo
     if (outcome != 0)
         return outcome;
     file_init(file, &queue_file_ops, &queue->inode, flags & (O_ACCMODE | O_NONBLOCK));
-    file_set_label(file, queue->label);
+    file->label = queue->label;
     file->queue = &queue->waiters;
     *result = TAKE(file);
     return 0;

@@ -20,40 +20,37 @@
 #define NO_BASE 0
 #define PRIVATE_ZEROS (MAP_PRIVATE | MAP_ANONYMOUS)
 
-struct plan {
-    struct buffer ops; /* struct platform_op */
-};
-
-static size_t plan_length(const struct plan *plan)
+/* A plan is a buffer of struct platform_op. */
+static size_t plan_length(const struct buffer *plan)
 {
-    return plan->ops.size / sizeof(struct platform_op);
+    return plan->size / sizeof(struct platform_op);
 }
 
-static struct platform_op *plan_op(const struct plan *plan, size_t index)
+static struct platform_op *plan_op(const struct buffer *plan, size_t index)
 {
-    return (struct platform_op *)plan->ops.data + index;
+    return (struct platform_op *)plan->data + index;
 }
 
 /* Returns the number by which later steps name this one's result as their base. */
-static int plan_add(struct plan *plan, struct platform_op op)
+static int plan_add(struct buffer *plan, struct platform_op op)
 {
-    buffer_append(&plan->ops, &op, sizeof(op));
+    buffer_append(plan, &op, sizeof(op));
     return (int)plan_length(plan);
 }
 
-static uint64_t plan_result(const struct plan *plan, int step)
+static uint64_t plan_result(const struct buffer *plan, int step)
 {
     return plan_op(plan, step - 1)->result;
 }
 
-static int plan_zeros(struct plan *plan, int base, uint64_t address, uint64_t size, int protection, int flags)
+static int plan_zeros(struct buffer *plan, int base, uint64_t address, uint64_t size, int protection, int flags)
 {
     flags |= PRIVATE_ZEROS;
     return plan_add(plan, (struct platform_op){ SYS_mmap, { address, size, protection, flags, -1, 0 }, .base = base });
 }
 
 /* Makes the steps from `first` on fit to be a batch of their own. */
-static void rebase_steps(struct plan *plan, size_t first, size_t count)
+static void rebase_steps(struct buffer *plan, size_t first, size_t count)
 {
     for (struct platform_op *op = plan_op(plan, first); count > 0; op++, count--) {
         if (op->base > (int)first) {
@@ -65,9 +62,9 @@ static void rebase_steps(struct plan *plan, size_t first, size_t count)
     }
 }
 
-static int plan_run(struct plan *plan, struct task *task)
+static int plan_run(struct buffer *plan, struct task *task)
 {
-    if (plan->ops.failed)
+    if (plan->failed)
         return -ENOMEM;
     for (size_t first = 0; first < plan_length(plan); first += PLATFORM_BATCH_MAX) {
         size_t count = MIN(plan_length(plan) - first, PLATFORM_BATCH_MAX);
@@ -77,11 +74,6 @@ static int plan_run(struct plan *plan, struct task *task)
             return error;
     }
     return 0;
-}
-
-static void plan_free(struct plan *plan)
-{
-    buffer_free(&plan->ops);
 }
 
 static int segment_protection(const Elf64_Phdr *segment)
@@ -104,7 +96,7 @@ static bool continues(const Elf64_Phdr *segment, const Elf64_Phdr *next)
 }
 
 /* Each mapping of a file has to be let through by the sentry, so one serves a whole run of segments. */
-static void plan_file_part(struct plan *plan, int base, const struct elf_image *image, size_t index, int host_fd)
+static void plan_file_part(struct buffer *plan, int base, const struct elf_image *image, size_t index, int host_fd)
 {
     const Elf64_Phdr *segment = &image->segments[index], *last = segment;
     uint64_t start = ALIGN_DOWN(segment->p_vaddr, PAGE_BYTES);
@@ -124,7 +116,7 @@ static void plan_file_part(struct plan *plan, int base, const struct elf_image *
     plan_add(plan, op);
 }
 
-static void plan_segments(struct plan *plan, int base, const struct elf_image *image, int host_fd)
+static void plan_segments(struct buffer *plan, int base, const struct elf_image *image, int host_fd)
 {
     uint64_t origin = image->first_page, covered = origin;
 
@@ -147,7 +139,7 @@ static void plan_segments(struct plan *plan, int base, const struct elf_image *i
 }
 
 /* `hint` is where a position-independent file should go, or 0 for anywhere. Returns the reservation's step. */
-static int plan_file(struct plan *plan, struct task *task, const struct elf_image *image, uint64_t hint)
+static int plan_file(struct buffer *plan, struct task *task, const struct elf_image *image, uint64_t hint)
 {
     struct file *file = image->file;
     int host_fd = file->ops->map_source ? file->ops->map_source(task, file, false) : -ENOEXEC;
@@ -217,7 +209,7 @@ static uint64_t stack_top(const struct task *task, uint64_t chance)
 int image_map(struct task *task, const struct elf_image *program, const struct elf_image *interpreter,
               size_t stack_content, struct image_biases *biases, struct mm_layout *layout)
 {
-    CLEANUP(plan_free) struct plan plan = { 0 };
+    AUTO_BUFFER struct buffer plan = { 0 };
     uint64_t chance[2] = { 0 };
 
     if (!(task->personality & ADDR_NO_RANDOMIZE))

@@ -98,7 +98,7 @@ static int memfd_open(struct task *task, struct inode *inode, int flags, struct 
     if (!file)
         return -ENOMEM;
     file_init(file, &memfd_file_ops, inode, flags);
-    file_set_label(file, memfd_of(inode)->label);
+    file->label = memfd_of(inode)->label;
     *result = file;
     return 0;
 }

@@ -17,7 +17,6 @@ static struct process *process_of(const struct file *file)
 
 static unsigned pidfd_ready(struct task *task, struct file *file)
 {
-    (void)task;
     const struct process *process = process_of(file);
 
     if (!process_is_zombie(process))

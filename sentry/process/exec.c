@@ -4,7 +4,7 @@
 #include <linux/personality.h>
 #include <string.h>
 
-#include "sentry/ipc/ipc.h"
+#include "sentry/ipc/aio.h"
 #include "sentry/process/futex.h"
 #include "sentry/process/internal.h"
 #include "sentry/task/exit.h"
@@ -64,7 +64,7 @@ void task_finish_exec(struct task *task, const struct cred *cred, bool is_secure
         task->personality &= ~PER_CLEAR_ON_SETID;
     }
     process->is_dumpable = !is_secure;
-    ipc_process_exec(process);
+    aio_forget_process(process);
     process->has_execed = true;
     process->borrows_memory = false;
     process->exit_signal = SIGCHLD;

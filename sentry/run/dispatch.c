@@ -87,13 +87,12 @@ static long make_call(struct task *task, struct platform_trap *call)
     return run_handler(task, call);
 }
 
-long dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *call)
+long dispatch_call(struct task *task, struct platform_trap *call)
 {
     long result = -ENOSYS;
 
     if (!task->ptrace || ptrace_syscall_entry(task, call)) {
         task->core.call = call->number;
-        task->core.call_count++;
         task->core.woken = false;
         result = testbed_make_call(task, call, make_call);
         platform_set_result(task->thread, result);

@@ -9,4 +9,4 @@ struct task;
 enum run_mode dispatch_run_mode(struct task *task);
 
 /* Serves the call that a task trapped with while it ran in `mode`, and sets and returns its result. */
-long dispatch_call(struct task *task, enum run_mode mode, struct platform_trap *call);
+long dispatch_call(struct task *task, struct platform_trap *call);

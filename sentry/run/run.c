@@ -15,7 +15,6 @@ static void host_killed(void *owner)
     struct task *task = owner;
     siginfo_t info = signal_info(SIGKILL, SI_KERNEL);
 
-    task->core.host_died = true;
     signal_from_host(task, &info);
 }
 
@@ -51,7 +50,7 @@ void task_run(struct task *task)
         case TRAP_SYSCALL:
         case TRAP_FOREIGN:
             loans_recall_for(task, &trap);
-            result = dispatch_call(task, mode, &trap);
+            result = dispatch_call(task, &trap);
             break;
         case TRAP_FAULT:
             signal_force(task, &trap.info);

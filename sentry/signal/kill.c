@@ -22,19 +22,17 @@ static bool acts_for(uint32_t uid, const struct cred *target)
     return uid == target->uid.real || uid == target->uid.saved;
 }
 
-int signal_check_permission(const struct task *sender, const struct task *target, int signo)
+/* kill()'s rule. */
+static int check_request(const struct task *sender, const struct task *target, int signo)
 {
     const struct cred *cred = sender->cred;
 
+    if (signo != 0 && !signal_is_valid(signo))
+        return -EINVAL;
     if (sender->process == target->process || acts_for(cred->uid.effective, target->cred) ||
         acts_for(cred->uid.real, target->cred) || cred_has_capability(cred, CAP_KILL))
         return 0;
     return signo == SIGCONT && process_session(sender->process) == process_session(target->process) ? 0 : -EPERM;
-}
-
-static int check_request(const struct task *sender, const struct task *target, int signo)
-{
-    return signo == 0 || signal_is_valid(signo) ? signal_check_permission(sender, target, signo) : -EINVAL;
 }
 
 int signal_kill_process(struct task *sender, struct process *target, const siginfo_t *info)

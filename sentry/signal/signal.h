@@ -42,9 +42,6 @@ void signal_force(struct task *task, const siginfo_t *info);
 /* What the host sent the task's host process: a user's kill, or its death as SIGKILL. */
 void signal_from_host(struct task *task, const siginfo_t *info);
 
-/* kill()'s rule. Returns 0 or -EPERM. */
-int signal_check_permission(const struct task *sender, const struct task *target, int signo);
-
 /* Asking. */
 
 /* What a terminal asks before it sends SIGTTIN or SIGTTOU. */

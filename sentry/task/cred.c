@@ -64,7 +64,7 @@ struct cred *cred_copy_with_groups(const struct cred *cred, const uint32_t *grou
     return copy;
 }
 
-struct cred *cred_copy(const struct cred *cred)
+static struct cred *cred_copy(const struct cred *cred)
 {
     return duplicate(cred, cred->groups, cred->group_count);
 }

@@ -31,7 +31,6 @@ struct cred {
 
 /* These three return NULL when memory runs out. */
 struct cred *cred_new(const struct policy_identity *identity);
-struct cred *cred_copy(const struct cred *cred);
 struct cred *cred_copy_with_groups(const struct cred *cred, const uint32_t *groups, size_t count);
 
 const struct cred *cred_get(const struct cred *cred);

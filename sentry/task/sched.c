@@ -123,7 +123,6 @@ int task_set_scheduler(const struct task *caller, struct task *target, const str
 
 static void apply_on_host(struct task *task, struct task_work *work)
 {
-    (void)work;
     unsigned stale = task->stale_on_host;
 
     task->stale_on_host = 0;

@@ -43,9 +43,7 @@ struct task_core {
     bool waiting;     /* parked in task_wait */
     bool woken;       /* since it last was */
     bool interrupted; /* since it last looked at its signals and work */
-    bool host_died;   /* the host killed its process */
     long call;        /* the number of the call that it is in, or -1 */
-    uint64_t call_count, wait_count;
     struct task_loan loan;
     struct {
         long call;

@@ -59,7 +59,6 @@ static void park(struct task *task, struct wait_queue *queue, uint32_t events, i
         wait_queue_add(queue, &waiter);
     }
     task->core.waiting = true;
-    task->core.wait_count++;
     account_switch(task->kernel, NULL);
     fiber_park_until(task->kernel->loop, deadline);
     account_switch(task->kernel, task->process->account);

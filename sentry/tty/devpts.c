@@ -52,7 +52,7 @@ static struct inode *find_node(struct inode *root, const char *name)
     return tty ? tty->node : NULL;
 }
 
-static int root_lookup(struct task *task, struct inode *root, const char *name, const char *rest, struct inode **result)
+static int root_lookup(struct task *task, struct inode *root, const char *name, struct inode **result)
 {
     struct inode *node = find_node(root, name);
     if (!node)

@@ -89,8 +89,9 @@ static struct dentry *destroy(struct dentry *dentry)
     return parent;
 }
 
-static void release(struct dentry *dentry)
+void dentry_put(struct dentry *dentry)
 {
+    INVARIANT(!dentry || dentry->references > 0);
     while (dentry && --dentry->references == 0) {
         if (dentry->cached && superblock_of(dentry)->has_fleeting_names)
             leave_cache(dentry);
@@ -108,13 +109,7 @@ static void release(struct dentry *dentry)
 static void evict(struct dentry *unused)
 {
     leave_cache(dentry_get(unused));
-    release(unused);
-}
-
-void dentry_put(struct dentry *dentry)
-{
-    INVARIANT(!dentry || dentry->references > 0);
-    release(dentry);
+    dentry_put(unused);
 }
 
 static void trim_cache(struct vfs *vfs)
@@ -196,7 +191,7 @@ static bool is_current(struct task *task, const struct dentry *dentry)
     return dentry->generation == directory->name_generation;
 }
 
-int dentry_lookup(struct task *task, struct dentry *parent, const char *name, const char *rest, struct dentry **result)
+int dentry_lookup(struct task *task, struct dentry *parent, const char *name, struct dentry **result)
 {
     struct inode *directory = parent->inode;
     struct vfs *vfs = vfs_of(directory);
@@ -211,7 +206,7 @@ int dentry_lookup(struct task *task, struct dentry *parent, const char *name, co
         return -ENOENT;
 
     AUTO_INODE struct inode *inode = NULL;
-    int status = directory->ops->lookup(task, directory, name, rest, &inode);
+    int status = directory->ops->lookup(task, directory, name, &inode);
     if (status < 0 && status != -ENOENT)
         return status;
     if (known && known->inode == inode) {

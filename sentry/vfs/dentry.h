@@ -40,7 +40,7 @@ static inline void dentry_put_at_exit(struct dentry **dentry)
 #define AUTO_DENTRY CLEANUP(dentry_put_at_exit)
 
 /* Finds a name, in the cache or else in the filesystem. One that does not exist gives a dentry with no inode. */
-int dentry_lookup(struct task *task, struct dentry *parent, const char *name, const char *rest, struct dentry **result);
+int dentry_lookup(struct task *task, struct dentry *parent, const char *name, struct dentry **result);
 /* The name has been created. Takes its own reference. */
 void dentry_fill(struct dentry *dentry, struct inode *inode);
 /* The name has gone. The caller must hold a reference. */

@@ -54,15 +54,15 @@ static int list_entries(struct task *task, struct inode *directory, struct listi
     return status == 0 && listing->records.failed ? -ENOMEM : status;
 }
 
-int inode_for_each_entry(struct task *task, struct inode *directory,
-                         int (*visit)(void *context, const char *name, uint64_t ino, uint32_t mode), void *context)
+int inode_for_each_entry(struct task *task, struct inode *directory, int (*visit)(void *context, const char *name),
+                         void *context)
 {
     struct listing listing = { 0 };
     const struct directory_record *record;
     int status = list_entries(task, directory, &listing);
 
     for (size_t offset = 0; status == 0 && (record = record_at(&listing, offset)); offset += record->length)
-        status = visit(context, record->name, record->ino, DTTOIF(record->type));
+        status = visit(context, record->name);
     buffer_free(&listing.records);
     return status;
 }

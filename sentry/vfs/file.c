@@ -34,11 +34,6 @@ void file_init_anonymous(struct file *file, const struct file_ops *ops, struct k
     file->label = label;
 }
 
-void file_set_label(struct file *file, const char *label)
-{
-    file->label = label;
-}
-
 static void close_file(struct file *file)
 {
     struct file_observer *observer;

@@ -99,12 +99,14 @@ struct file {
     struct path path;    /* set by the VFS after `open`; empty for a pipe, a socket and the like */
     int flags;           /* the access mode and the status flags, as F_GETFL shows them */
     int64_t position;
+    /* Names a file that is in no folder, for /proc: "/memfd:x (deleted)". It must last as long as the file. Pipes and
+     * sockets need none: they are shown as "pipe:[N]" and "socket:[N]". */
+    const char *label;
     struct wait_queue *queue; /* woken whenever `ready` may have changed, or NULL; it lives as long as the file */
 
     /* The rest is the VFS's. */
     uint32_t references;
     bool counts_as_writer;
-    const char *label;
     struct file_async *async;
     struct list observers;
 };
@@ -120,11 +122,6 @@ void file_init(struct file *file, const struct file_ops *ops, struct inode *inod
 /* The same, for a file with no inode of its own. `label` is a constant such as "anon_inode:[eventfd]". */
 void file_init_anonymous(struct file *file, const struct file_ops *ops, struct kernel *kernel, const char *label,
                          int flags);
-/*
- * Names a file that is in no folder, for /proc: "/memfd:x (deleted)". `label` must last as long as the file.
- * Pipes and sockets need none: they are shown as "pipe:[N]" and "socket:[N]".
- */
-void file_set_label(struct file *file, const char *label);
 
 enum anonymous_filesystem {
     ANONYMOUS_PIPES,
@@ -175,12 +172,9 @@ static inline bool file_is_nonblocking(const struct file *file)
     return file->flags & O_NONBLOCK;
 }
 
-/* As read and pread, write and pwrite, with all their checks and events. They wait unless the file is non-blocking. */
-long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset);
-long file_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset);
-/* The same with the RWF_* flags of preadv2 and pwritev2. */
-long file_read_as(struct task *task, struct file *file, struct guest_io *to, int64_t offset, unsigned flags);
-long file_write_as(struct task *task, struct file *file, struct guest_io *from, int64_t offset, unsigned flags);
+/* As preadv2 and pwritev2, with all their checks and events. They wait unless the file is non-blocking. */
+long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset, unsigned flags);
+long file_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset, unsigned flags);
 /* The same with the sentry's own memory, for the loader, splice and the like. */
 long file_read_bytes(struct task *task, struct file *file, void *to, size_t size, int64_t offset);
 long file_write_bytes(struct task *task, struct file *file, const void *from, size_t size, int64_t offset);

@@ -93,9 +93,8 @@ struct rename_request {
  * (link counts and times too), on the folder and on the child.
  */
 struct inode_ops {
-    /* 0, or -ENOENT, which is cached too. `rest` is what the walk still has to resolve ("" or "a/b"): only a hint. */
-    int (*lookup)(struct task *task, struct inode *directory, const char *name, const char *rest,
-                  struct inode **result);
+    /* 0, or -ENOENT, which is cached too. */
+    int (*lookup)(struct task *task, struct inode *directory, const char *name, struct inode **result);
     /*
      * Asked on each cache hit; `child` is NULL for a cached miss. False makes the VFS repeat `lookup`, and it keeps the
      * entry, with all that is cached or mounted beneath it, if the same inode comes back. See also inode_forget_names.
@@ -253,5 +252,5 @@ void inode_allow_writes(struct inode *inode);
 /* Adds one entry to a listing. `mode` needs only its type bits, or 0 if unknown. Returns 0 or -ENOMEM. */
 int listing_add(struct listing *listing, const char *name, uint64_t ino, uint32_t mode);
 /* Lists `directory` and calls `visit` for each entry until one returns non-zero, which is then the result. */
-int inode_for_each_entry(struct task *task, struct inode *directory,
-                         int (*visit)(void *context, const char *name, uint64_t ino, uint32_t mode), void *context);
+int inode_for_each_entry(struct task *task, struct inode *directory, int (*visit)(void *context, const char *name),
+                         void *context);

@@ -115,8 +115,7 @@ static void detach(struct vfs *vfs, struct mount *mount)
     mount_put(mount);
 }
 
-int mount_filesystem(struct kernel *kernel, const struct path *where, struct inode *root, const char *source,
-                     unsigned long flags)
+int mount_filesystem(const struct path *where, struct inode *root, const char *source, unsigned long flags)
 {
     int status = where ? check_mountpoint(where, root) : 0;
     if (status < 0)

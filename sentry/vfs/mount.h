@@ -33,8 +33,7 @@ struct mount {
  * any kind of node: a folder goes on a folder, and anything else on anything else (-ENOTDIR). Takes its own reference.
  * Mount an inode this way only once, and use mount_bind for a second place.
  */
-int mount_filesystem(struct kernel *kernel, const struct path *where, struct inode *root, const char *source,
-                     unsigned long flags);
+int mount_filesystem(const struct path *where, struct inode *root, const char *source, unsigned long flags);
 /* Shows `from` at `where` too, with `flags` added to its own. With MS_REC, also the mounts beneath it. */
 int mount_bind(const struct path *from, const struct path *where, unsigned long flags);
 /* Replaces the flags of the mount whose root is `path`. -EINVAL if it is none, -EPERM if that loosens a locked one. */

@@ -115,7 +115,8 @@ static int open_checked(struct task *task, const struct path *path, int flags, s
     return 0;
 }
 
-int vfs_open_path(struct task *task, const struct path *path, int flags, struct file **result)
+/* Opens a place that is already resolved. */
+static int vfs_open_path(struct task *task, const struct path *path, int flags, struct file **result)
 {
     if (flags & O_PATH)
         return open_place(path, flags, result);

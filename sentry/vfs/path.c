@@ -53,7 +53,8 @@ static bool climb(struct path *path)
     return true;
 }
 
-bool path_is_beneath(const struct path *path, const struct path *root)
+/* Whether `path` is `root` or lies beneath it. */
+static bool path_is_beneath(const struct path *path, const struct path *root)
 {
     struct path at = *path;
 

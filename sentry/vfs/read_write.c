@@ -88,7 +88,7 @@ static void finish(const struct transfer *transfer, long count, bool moves_posit
         notify_path(&file->path, transfer->event == POLLIN ? IN_ACCESS : IN_MODIFY);
 }
 
-long file_read_as(struct task *task, struct file *file, struct guest_io *to, int64_t offset, unsigned flags)
+long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset, unsigned flags)
 {
     struct transfer transfer = { task, file, to, offset, flags, POLLIN };
     long result = prepare(&transfer);
@@ -161,7 +161,7 @@ static long write_stream(const struct transfer *transfer)
     return written > 0 ? (long)written : result;
 }
 
-long file_write_as(struct task *task, struct file *file, struct guest_io *from, int64_t offset, unsigned flags)
+long file_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset, unsigned flags)
 {
     struct transfer transfer = { task, file, from, offset, flags, POLLOUT };
     long result = prepare(&transfer);
@@ -176,22 +176,12 @@ long file_write_as(struct task *task, struct file *file, struct guest_io *from, 
     return result;
 }
 
-long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
-{
-    return file_read_as(task, file, to, offset, 0);
-}
-
-long file_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
-{
-    return file_write_as(task, file, from, offset, 0);
-}
-
 long file_read_bytes(struct task *task, struct file *file, void *to, size_t size, int64_t offset)
 {
     struct guest_io io;
 
     guest_io_init_local(&io, to, size);
-    return file_read(task, file, &io, offset);
+    return file_read(task, file, &io, offset, 0);
 }
 
 long file_write_bytes(struct task *task, struct file *file, const void *from, size_t size, int64_t offset)
@@ -199,7 +189,7 @@ long file_write_bytes(struct task *task, struct file *file, const void *from, si
     struct guest_io io;
 
     guest_io_init_local(&io, (void *)from, size);
-    return file_write(task, file, &io, offset);
+    return file_write(task, file, &io, offset, 0);
 }
 
 int64_t file_seek_plain(struct task *task, struct file *file, int64_t offset, int whence)

@@ -51,5 +51,3 @@ void mount_put(struct mount *mount);
 void path_enter_mounts(struct path *path);
 /* The top of the mount tree, as a new reference. */
 struct path path_of_top(const struct vfs *vfs);
-/* Whether `path` is `root` or lies beneath it. */
-bool path_is_beneath(const struct path *path, const struct path *root);

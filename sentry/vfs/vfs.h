@@ -25,8 +25,6 @@ struct open_request {
 };
 
 int vfs_open(struct task *task, int dirfd, const char *name, const struct open_request *request, struct file **result);
-/* Opens a place that is already resolved. */
-int vfs_open_path(struct task *task, const struct path *path, int flags, struct file **result);
 /* Opens for execve: needs a regular file, execute permission and no MS_NOEXEC, but not read permission. */
 int vfs_open_executable(struct task *task, const struct path *path, struct file **result);
 

@@ -163,7 +163,7 @@ int walk_step(struct walk *walk, const struct component *component, bool follow,
         return component->kind == COMPONENT_DOT_DOT ? move_up(walk) : 0;
 
     AUTO_DENTRY struct dentry *dentry = NULL;
-    int status = dentry_lookup(walk->task, walk->at.dentry, component->name, rest, &dentry);
+    int status = dentry_lookup(walk->task, walk->at.dentry, component->name, &dentry);
     if (status < 0)
         return status;
     if (walk->may_pass && !walk->may_pass(walk, dentry, false))
@@ -242,7 +242,7 @@ int walk_begin_at_parent(struct walk *walk, struct task *task, int dirfd, const 
 int walk_look_up(const struct walk *walk, const struct component *last, struct path *result)
 {
     AUTO_DENTRY struct dentry *dentry = NULL;
-    int status = dentry_lookup(walk->task, walk->at.dentry, last->name, "", &dentry);
+    int status = dentry_lookup(walk->task, walk->at.dentry, last->name, &dentry);
 
     if (status == 0)
         *result = path_get(&(struct path){ walk->at.mount, dentry });

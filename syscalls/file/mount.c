@@ -65,7 +65,7 @@ static long mount_new_filesystem(struct task *task, const struct syscall_args *a
 
     if (status == 0)
         status = make_filesystem(task, arg_addr(args, 2), arg_addr(args, 4), &root);
-    return status < 0 ? status : mount_filesystem(task->kernel, where, root, source[0] ? source : NULL, flags);
+    return status < 0 ? status : mount_filesystem(where, root, source[0] ? source : NULL, flags);
 }
 
 static long bind_place(struct task *task, guest_addr source, const struct path *where, uint32_t flags)

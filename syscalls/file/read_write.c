@@ -29,7 +29,7 @@ static long transfer_vector(struct task *task, const struct syscall_args *args, 
         return -EBADF;
     if (offset != FILE_POSITION && !file->ops->seekable)
         return -ESPIPE;
-    if (!(transfer == file_read_as ? file_is_readable(file) : file_is_writable(file)))
+    if (!(transfer == file_read ? file_is_readable(file) : file_is_writable(file)))
         return -EBADF;
     int status = guest_io_init_vector(&io, task, arg_addr(args, 1), arg_u64(args, 2));
     if (status < 0 || guest_io_left(&io) == 0)
@@ -39,64 +39,64 @@ static long transfer_vector(struct task *task, const struct syscall_args *args, 
 
 long sys_read(struct task *task, const struct syscall_args *args)
 {
-    return transfer_buffer(task, args, file_read_as, FILE_POSITION);
+    return transfer_buffer(task, args, file_read, FILE_POSITION);
 }
 
 long sys_write(struct task *task, const struct syscall_args *args)
 {
-    return transfer_buffer(task, args, file_write_as, FILE_POSITION);
+    return transfer_buffer(task, args, file_write, FILE_POSITION);
 }
 
 long sys_pread64(struct task *task, const struct syscall_args *args)
 {
     int64_t offset = arg_i64(args, 3);
 
-    return offset < 0 ? -EINVAL : transfer_buffer(task, args, file_read_as, offset);
+    return offset < 0 ? -EINVAL : transfer_buffer(task, args, file_read, offset);
 }
 
 long sys_pwrite64(struct task *task, const struct syscall_args *args)
 {
     int64_t offset = arg_i64(args, 3);
 
-    return offset < 0 ? -EINVAL : transfer_buffer(task, args, file_write_as, offset);
+    return offset < 0 ? -EINVAL : transfer_buffer(task, args, file_write, offset);
 }
 
 long sys_readv(struct task *task, const struct syscall_args *args)
 {
-    return transfer_vector(task, args, file_read_as, FILE_POSITION, 0);
+    return transfer_vector(task, args, file_read, FILE_POSITION, 0);
 }
 
 long sys_writev(struct task *task, const struct syscall_args *args)
 {
-    return transfer_vector(task, args, file_write_as, FILE_POSITION, 0);
+    return transfer_vector(task, args, file_write, FILE_POSITION, 0);
 }
 
 long sys_preadv(struct task *task, const struct syscall_args *args)
 {
     int64_t offset = arg_i64(args, 3);
 
-    return offset < 0 ? -EINVAL : transfer_vector(task, args, file_read_as, offset, 0);
+    return offset < 0 ? -EINVAL : transfer_vector(task, args, file_read, offset, 0);
 }
 
 long sys_pwritev(struct task *task, const struct syscall_args *args)
 {
     int64_t offset = arg_i64(args, 3);
 
-    return offset < 0 ? -EINVAL : transfer_vector(task, args, file_write_as, offset, 0);
+    return offset < 0 ? -EINVAL : transfer_vector(task, args, file_write, offset, 0);
 }
 
 long sys_preadv2(struct task *task, const struct syscall_args *args)
 {
     int64_t offset = arg_i64(args, 3);
 
-    return offset < FILE_POSITION ? -EINVAL : transfer_vector(task, args, file_read_as, offset, arg_u32(args, 5));
+    return offset < FILE_POSITION ? -EINVAL : transfer_vector(task, args, file_read, offset, arg_u32(args, 5));
 }
 
 long sys_pwritev2(struct task *task, const struct syscall_args *args)
 {
     int64_t offset = arg_i64(args, 3);
 
-    return offset < FILE_POSITION ? -EINVAL : transfer_vector(task, args, file_write_as, offset, arg_u32(args, 5));
+    return offset < FILE_POSITION ? -EINVAL : transfer_vector(task, args, file_write, offset, arg_u32(args, 5));
 }
 
 long sys_lseek(struct task *task, const struct syscall_args *args)

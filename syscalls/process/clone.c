@@ -11,13 +11,11 @@
 
 long sys_fork(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task_clone(task, &(struct clone_request){ .exit_signal = SIGCHLD });
 }
 
 long sys_vfork(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task_clone(task, &(struct clone_request){ .flags = CLONE_VM | CLONE_VFORK, .exit_signal = SIGCHLD });
 }
 

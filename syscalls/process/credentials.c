@@ -6,25 +6,21 @@
 
 long sys_getuid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->cred->uid.real;
 }
 
 long sys_geteuid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->cred->uid.effective;
 }
 
 long sys_getgid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->cred->gid.real;
 }
 
 long sys_getegid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->cred->gid.effective;
 }
 

@@ -5,25 +5,21 @@
 
 long sys_getpid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->process->pid;
 }
 
 long sys_gettid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->tid;
 }
 
 long sys_getppid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return process_parent_id(task->process);
 }
 
 long sys_getpgrp(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return task->process->group->id;
 }
 
@@ -46,6 +42,5 @@ long sys_getsid(struct task *task, const struct syscall_args *args)
 
 long sys_setsid(struct task *task, const struct syscall_args *args)
 {
-    (void)args;
     return process_start_session(task->process);
 }

@@ -193,13 +193,11 @@ static long priority_bound(int policy, int realtime_bound)
 
 long sys_sched_get_priority_max(struct task *task, const struct syscall_args *args)
 {
-    (void)task;
     return priority_bound(arg_int(args, 0), REALTIME_PRIORITY_MAX);
 }
 
 long sys_sched_get_priority_min(struct task *task, const struct syscall_args *args)
 {
-    (void)task;
     return priority_bound(arg_int(args, 0), 1);
 }
 

@@ -68,7 +68,7 @@ static int mount_tmpfs(struct kernel *kernel, const char *folder)
     int result = path_resolve_as_kernel(kernel, folder, WALK_FOLLOW | WALK_DIRECTORY, &where);
     if (result == 0)
         result = tmpfs_new(kernel, &(struct tmpfs_options){ .mode = 0755 }, &root);
-    return result < 0 ? result : mount_filesystem(kernel, &where, root, "tmpfs", MS_NOSUID | MOUNT_LOCKED);
+    return result < 0 ? result : mount_filesystem(&where, root, "tmpfs", MS_NOSUID | MOUNT_LOCKED);
 }
 
 static int mount_devpts(struct kernel *kernel, const char *folder)
@@ -79,7 +79,7 @@ static int mount_devpts(struct kernel *kernel, const char *folder)
     int result = create(kernel, folder, "pts", &(struct new_node){ .mode = S_IFDIR | 0755 }, &where);
     if (result == 0)
         result = devpts_root(kernel, &root);
-    return result < 0 ? result : mount_filesystem(kernel, &where, root, "devpts", MS_NOSUID | MS_NOEXEC | MOUNT_LOCKED);
+    return result < 0 ? result : mount_filesystem(&where, root, "devpts", MS_NOSUID | MS_NOEXEC | MOUNT_LOCKED);
 }
 
 int dev_mount(struct kernel *kernel, const char *guest_path)

@@ -134,7 +134,6 @@ static void take_events(struct loop_watch *doorbell, uint32_t events)
     struct host_cache *cache = container_of(doorbell, struct host_cache, doorbell);
     int result = 0;
 
-    (void)events;
     for (int i = 0; result == 0 && i < BATCHES_PER_ROUND; i++)
         result = take_batch(cache);
     cache->event_round++;

@@ -26,17 +26,13 @@ static struct placeholder *placeholder_of(struct inode *inode)
     return container_of(inode, struct placeholder_inode, inode)->placeholder;
 }
 
-static int look_up_beneath(struct task *task, struct inode *inode, const char *name, const char *rest,
-                           struct inode **result)
+static int look_up_beneath(struct task *task, struct inode *inode, const char *name, struct inode **result)
 {
-    (void)task;
-    (void)rest;
     return placeholder_lookup(volume_of(inode), placeholder_of(inode)->self, name, result);
 }
 
 static int list_beneath(struct task *task, struct inode *inode, struct listing *listing)
 {
-    (void)task;
     return placeholder_list(volume_of(inode), placeholder_of(inode)->self, listing);
 }
 
@@ -48,7 +44,6 @@ static int create_beneath(struct task *task, struct inode *inode, const char *na
 
 static long read_link(struct task *task, struct inode *inode, char *buffer, size_t size)
 {
-    (void)task;
     return host_copy_link(placeholder_of(inode)->link_text, buffer, size);
 }
 

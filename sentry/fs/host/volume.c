@@ -75,13 +75,12 @@ struct inode *volume_inode_for(struct volume *volume, struct host_node *host)
     return &node->inode;
 }
 
-int volume_lookup(struct task *task, struct inode *inode, const char *name, const char *rest, struct inode **result)
+int volume_lookup(struct task *task, struct inode *inode, const char *name, struct inode **result)
 {
     struct host_node *directory = volume_node_of(inode)->host;
     struct host_node *host;
     int status = placeholder_lookup(volume_of(inode), directory, name, result);
 
-    (void)rest;
     if (status != -ENOENT || (status = host_lookup(task, directory, name, &host)) < 0)
         return status;
     *result = volume_inode_for(volume_of(inode), host);
@@ -90,7 +89,6 @@ int volume_lookup(struct task *task, struct inode *inode, const char *name, cons
 
 static bool volume_still_valid(struct task *task, struct inode *inode, const char *name, struct inode *child)
 {
-    (void)task;
     if (!child || child->ops != &volume_inode_ops)
         return child != NULL;
     const struct host_node *host = volume_node_of(child)->host;
@@ -103,7 +101,6 @@ static int volume_list(struct task *task, struct inode *inode, struct listing *l
     struct host_node *directory = volume_node_of(inode)->host;
     int result = host_list(directory);
 
-    (void)task;
     if (result < 0)
         return result;
     list_for_each(child, &directory->directory->children, struct host_node, sibling) {
@@ -120,7 +117,6 @@ int volume_refresh(struct task *task, struct inode *inode)
     /* Host processes may be writing the same file, so an open one is always asked afresh. */
     int result = fd >= 0 ? host_node_refresh_from(node->host, fd) : host_node_refresh(node->host);
 
-    (void)task;
     volume_follow_host(node);
     return result;
 }
@@ -136,7 +132,6 @@ static int volume_permit(struct task *task, struct inode *inode, int access)
 
 static long volume_read_link(struct task *task, struct inode *inode, char *buffer, size_t size)
 {
-    (void)task;
     return host_copy_link(volume_node_of(inode)->host->link_text, buffer, size);
 }
 
@@ -200,13 +195,11 @@ static int volume_change(struct task *task, struct inode *inode, const struct at
 
 static long volume_get_xattr(struct task *task, struct inode *inode, const char *name, void *value, size_t size)
 {
-    (void)task;
     return host_node_get_xattr(volume_node_of(inode)->host, name, value, size);
 }
 
 static long volume_list_xattrs(struct task *task, struct inode *inode, char *names, size_t size)
 {
-    (void)task;
     return host_node_list_xattrs(volume_node_of(inode)->host, names, size);
 }
 
@@ -228,7 +221,6 @@ static int volume_set_xattr(struct task *task, struct inode *inode, const char *
     int result;
     struct wire_writer *request = host_request(host, NULL, FILE_SET_XATTR, &result);
 
-    (void)task;
     if (!request)
         return result;
     write_string(request, name);
@@ -243,7 +235,6 @@ static int volume_remove_xattr(struct task *task, struct inode *inode, const cha
     int result;
     struct wire_writer *request = host_request(host, NULL, FILE_REMOVE_XATTR, &result);
 
-    (void)task;
     if (!request)
         return result;
     write_string(request, name);
@@ -255,7 +246,6 @@ static int volume_sync_directory(struct task *task, struct inode *inode)
     struct host_node *host = volume_node_of(inode)->host;
     int result;
 
-    (void)task;
     if (inode->removed)
         return 0;
     return host_slot_request(host, FILE_FLUSH, &result) ? host_call(host, NULL) : result;
@@ -304,7 +294,6 @@ const struct inode_ops volume_inode_ops = {
 
 static int volume_usage(struct task *task, struct inode *inode, struct filesystem_usage *result)
 {
-    (void)task;
     return host_tree_usage(&volume_of(inode)->tree, result);
 }
 

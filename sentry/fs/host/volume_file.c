@@ -58,7 +58,6 @@ static int64_t size_for_limit(struct volume_node *node)
 
 static long volume_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
-    (void)task;
     return disk_read(disk_of(volume_node_of(file->inode)), fd_of(volume_file_of(file)), to, offset);
 }
 
@@ -126,7 +125,6 @@ static int64_t volume_seek(struct task *task, struct file *file, int64_t offset,
 
 static int volume_map_source(struct task *task, struct file *file, bool writable)
 {
-    (void)task;
     if (writable)
         return volume_file_of(file)->own_fd;
     return open_shared(volume_file_of(file), volume_node_of(file->inode)->host);
@@ -134,7 +132,6 @@ static int volume_map_source(struct task *task, struct file *file, bool writable
 
 static int volume_sync(struct task *task, struct file *file, bool data_only)
 {
-    (void)task;
     return disk_sync(disk_of(volume_node_of(file->inode)), fd_of(volume_file_of(file)), data_only);
 }
 

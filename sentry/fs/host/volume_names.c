@@ -99,7 +99,7 @@ static int create_unnamed(struct host_node *directory, const struct new_node *mo
 static int use_existing(struct task *task, struct inode *directory, const char *name, int flags, struct inode **result)
 {
     AUTO_INODE struct inode *existing = NULL;
-    int status = volume_lookup(task, directory, name, "", &existing);
+    int status = volume_lookup(task, directory, name, &existing);
 
     if (status < 0 || !inode_is_regular(existing))
         return -EEXIST;

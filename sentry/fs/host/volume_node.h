@@ -41,7 +41,7 @@ static inline struct volume *volume_of(const struct inode *inode)
 struct inode *volume_inode_for(struct volume *volume, struct host_node *host);
 /* Shows the guest what `host` now says. */
 void volume_follow_host(struct volume_node *node);
-int volume_lookup(struct task *task, struct inode *inode, const char *name, const char *rest, struct inode **result);
+int volume_lookup(struct task *task, struct inode *inode, const char *name, struct inode **result);
 int volume_refresh(struct task *task, struct inode *inode);
 
 /* volume_names.c */

@@ -132,14 +132,12 @@ struct tree_copy {
 
 static int copy_tree(struct task *task, struct overlay_node *node, unsigned depth);
 
-static int copy_child(void *context, const char *name, uint64_t ino, uint32_t mode)
+static int copy_child(void *context, const char *name)
 {
     struct tree_copy *copy = context;
     AUTO_INODE struct inode *child = NULL;
-    int result = overlay_lookup(NULL, &copy->directory->inode, name, "", &child);
+    int result = overlay_lookup(NULL, &copy->directory->inode, name, &child);
 
-    (void)ino;
-    (void)mode;
     if (result < 0)
         return result == -ENOENT ? 0 : result;
     copy->subdirectories += inode_is_directory(child);

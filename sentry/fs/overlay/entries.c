@@ -108,14 +108,13 @@ static int merge_with_host(struct overlay_node *directory, const char *name, str
     return 0;
 }
 
-int overlay_lookup(struct task *task, struct inode *inode, const char *name, const char *rest, struct inode **result)
+int overlay_lookup(struct task *task, struct inode *inode, const char *name, struct inode **result)
 {
     struct overlay_node *directory = node_of(inode);
     const struct overlay_entry *entry = overlay_find_entry(directory, name);
     struct host_node *host;
     int status;
 
-    (void)rest;
     if (entry && !entry->node)
         return -ENOENT;
     if (entry) {
@@ -144,8 +143,6 @@ bool overlay_still_valid(struct task *task, struct inode *inode, const char *nam
     const struct overlay_node *directory = node_of(inode);
     const struct overlay_node *node = child ? node_of(child) : NULL;
 
-    (void)task;
-    (void)name;
     if (node && node->is_raised && !node->merges_by_name)
         return true;
     if (node && node->host)
@@ -173,7 +170,6 @@ int overlay_list(struct task *task, struct inode *inode, struct listing *listing
     int result;
     const struct list *children = host_entries(directory, &result);
 
-    (void)task;
     if (children) {
         list_for_each(child, children, struct host_node, sibling) {
             if (result == 0 && shows_through(directory, child))

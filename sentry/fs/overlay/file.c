@@ -28,7 +28,6 @@ static long overlay_read(struct task *task, struct file *file, struct guest_io *
 {
     struct overlay_node *node = node_of(file->inode);
 
-    (void)task;
     if (is_in_memory(node))
         return memory_file_read(&node->content->memory, to, offset);
     int fd = content_readable_fd(node, false);
@@ -168,7 +167,7 @@ static int overlay_sync(struct task *task, struct file *file, bool data_only)
         return 0;
     int fd = content_readable_fd(node, false);
     int result = fd < 0 ? fd : disk_sync(disk_of(node), fd, data_only);
-    return result < 0 ? result : record_sync(task, overlay_of(node));
+    return result < 0 ? result : record_sync(overlay_of(node));
 }
 
 void overlay_count_blocks(struct overlay_node *node)

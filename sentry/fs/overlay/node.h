@@ -120,7 +120,7 @@ struct overlay_node *overlay_empty_entry(struct overlay_entry *entry);
 /* Frees an empty entry unless it is needed as a whiteout. */
 void overlay_vacate_entry(struct overlay_entry *entry);
 void overlay_free_entries(struct overlay_node *directory);
-int overlay_lookup(struct task *task, struct inode *inode, const char *name, const char *rest, struct inode **result);
+int overlay_lookup(struct task *task, struct inode *inode, const char *name, struct inode **result);
 bool overlay_still_valid(struct task *task, struct inode *inode, const char *name, struct inode *child);
 int overlay_list(struct task *task, struct inode *inode, struct listing *listing);
 /* 0 or -ENOTEMPTY, among others. */
@@ -187,7 +187,7 @@ int record_first_read(struct overlay_node *node);
 /* Records that the host's entry for a node is superseded, and from which version. */
 void record_base(const struct overlay_node *node);
 /* Makes what has been recorded durable. Parks. */
-int record_sync(struct task *task, struct overlay *overlay);
+int record_sync(struct overlay *overlay);
 
 /* load.c */
 

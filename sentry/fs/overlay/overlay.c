@@ -152,7 +152,6 @@ int overlay_refresh(struct task *task, struct inode *inode)
     struct overlay_node *node = node_of(inode);
     int result = refresh_from_host(node);
 
-    (void)task;
     if (inode_is_directory(inode))
         count_directory_links(node);
     else if (node->content)
@@ -168,7 +167,6 @@ static int overlay_permit(struct task *task, struct inode *inode, int access)
 
 static long overlay_read_link(struct task *task, struct inode *inode, char *buffer, size_t size)
 {
-    (void)task;
     return host_copy_link(node_of(inode)->link_text, buffer, size);
 }
 
@@ -197,7 +195,6 @@ static long overlay_get_xattr(struct task *task, struct inode *inode, const char
 {
     struct overlay_node *node = node_of(inode);
 
-    (void)task;
     if (node->has_host_xattrs)
         return host_node_get_xattr(node->host, name, value, size);
     return xattr_set_get(&node->xattrs, name, value, size);
@@ -207,7 +204,6 @@ static long overlay_list_xattrs(struct task *task, struct inode *inode, char *na
 {
     struct overlay_node *node = node_of(inode);
 
-    (void)task;
     if (node->has_host_xattrs)
         return host_node_list_xattrs(node->host, names, size);
     return xattr_set_list(&node->xattrs, names, size);
@@ -244,7 +240,7 @@ static int overlay_remove_xattr(struct task *task, struct inode *inode, const ch
 
 static int overlay_sync_directory(struct task *task, struct inode *directory)
 {
-    return record_sync(task, overlay_of(node_of(directory)));
+    return record_sync(overlay_of(node_of(directory)));
 }
 
 static void overlay_set_watched(struct inode *inode, bool watched)
@@ -292,13 +288,12 @@ static const struct inode_ops overlay_inode_ops = {
 
 static int overlay_usage(struct task *task, struct inode *inode, struct filesystem_usage *result)
 {
-    (void)task;
     return host_tree_usage(&overlay_of(node_of(inode))->tree, result);
 }
 
 static int overlay_sync(struct task *task, struct superblock *superblock)
 {
-    return record_sync(task, container_of(superblock, struct overlay, superblock));
+    return record_sync(container_of(superblock, struct overlay, superblock));
 }
 
 static void overlay_destroy(struct superblock *superblock)

@@ -254,12 +254,11 @@ void record_base(const struct overlay_node *node)
     journal_write_record(&journal->frame, &record);
 }
 
-int record_sync(struct task *task, struct overlay *overlay)
+int record_sync(struct overlay *overlay)
 {
     struct overlay_journal *journal = &overlay->journal;
     int64_t length = journal->length;
 
-    (void)task;
     if (!journal->keeps_data || (length == journal->durable_length && !journal->unwritten.size))
         return 0;
     int result = record_begin(NULL, overlay);

@@ -200,7 +200,7 @@ static int open_with(const struct file_ops *ops, struct inode *inode, int flags,
     *result = &opened->file;
     file_init(*result, ops, inode, flags);
     opened->file.queue = ops == &flowing_ops ? &stream_of(inode)->queue : NULL;
-    file_set_label(*result, inode_is_regular(inode) ? "host:[file]" : NULL);
+    opened->file.label = inode_is_regular(inode) ? "host:[file]" : NULL;
     return 0;
 }
 

@@ -99,8 +99,7 @@ static int find_member(const struct synthetic_node *folder, const char *name)
     return number >= 0 && family->has(folder, number) ? number : -1;
 }
 
-static int node_lookup(struct task *task, struct inode *directory, const char *name, const char *rest,
-                       struct inode **result)
+static int node_lookup(struct task *task, struct inode *directory, const char *name, struct inode **result)
 {
     const struct synthetic_node *folder = synthetic_node_of(directory);
     const struct synthetic_entry *entry = find_in(folder->entry->children, name);

@@ -93,7 +93,7 @@ static void drop_link(struct inode *inode)
     inode->attributes.nlink = inode_is_directory(inode) ? 0 : inode->attributes.nlink - 1;
 }
 
-int tmpfs_lookup(struct task *task, struct inode *directory, const char *name, const char *rest, struct inode **result)
+int tmpfs_lookup(struct task *task, struct inode *directory, const char *name, struct inode **result)
 {
     const struct entry *entry = find(directory, name);
 

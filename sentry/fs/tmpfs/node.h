@@ -51,7 +51,7 @@ static inline struct tmpfs *tmpfs_of(const struct inode *inode)
 struct inode *tmpfs_node_new(struct tmpfs *tmpfs, const struct new_node *wanted);
 
 /* folder.c: the inode operations of the same names. */
-int tmpfs_lookup(struct task *task, struct inode *directory, const char *name, const char *rest, struct inode **result);
+int tmpfs_lookup(struct task *task, struct inode *directory, const char *name, struct inode **result);
 int tmpfs_list(struct task *task, struct inode *directory, struct listing *listing);
 int tmpfs_create(struct task *task, struct inode *directory, const char *name, const struct new_node *node,
                  struct inode **result);

@@ -102,7 +102,7 @@ int option_answer(struct option_value *value, const void *bytes, size_t size)
     return 0;
 }
 
-int option_answer_integer(struct option_value *value, int integer)
+static int option_answer_integer(struct option_value *value, int integer)
 {
     return option_answer(value, &integer, sizeof(integer));
 }

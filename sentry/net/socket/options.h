@@ -111,4 +111,3 @@ int socket_get_option(struct socket *socket, struct option_value *value);
 
 /* For getters: gives as much of the answer as the guest has room for. They return 0. */
 int option_answer(struct option_value *value, const void *bytes, size_t size);
-int option_answer_integer(struct option_value *value, int integer);

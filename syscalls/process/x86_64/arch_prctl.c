@@ -5,7 +5,6 @@
 
 long sys_arch_prctl(struct task *task, const struct syscall_args *args)
 {
-    (void)task;
     switch (arg_int(args, 0)) {
     case ARCH_GET_CPUID:
         return 1;

@@ -1,6 +1,7 @@
 /* Time as signed nanoseconds. A deadline is a moment on CLOCK_MONOTONIC. */
 #pragma once
 
+#include <sys/time.h>
 #include <time.h>
 
 #include "base/macros.h"
@@ -8,6 +9,7 @@
 #define NS_PER_US 1000L
 #define NS_PER_MS 1000000L
 #define NS_PER_SECOND 1000000000L
+#define NS_PER_TICK (NS_PER_SECOND / 100) /* of clock_t */
 #define NO_DEADLINE INT64_MAX
 
 /* Saturates rather than overflows. */
@@ -35,6 +37,17 @@ static inline struct timespec ns_to_timespec(int64_t ns)
 {
     int64_t rest = ns % NS_PER_SECOND;
     return (struct timespec){ ns / NS_PER_SECOND - (rest < 0), rest < 0 ? rest + NS_PER_SECOND : rest };
+}
+
+static inline bool timespec_is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* For a time that is not negative. */
+static inline struct timeval ns_to_timeval(int64_t ns)
+{
+    return (struct timeval){ ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_US };
 }
 
 static inline int64_t clock_now(clockid_t clock)

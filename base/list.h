@@ -52,6 +52,13 @@ static inline void list_remove(struct list *node)
     list_init(node);
 }
 
+/* From whatever list it is on, if any. */
+static inline void list_move_to_end(struct list *list, struct list *node)
+{
+    list_remove(node);
+    list_append(list, node);
+}
+
 /* Moves every node of `from` to the end of `to`. */
 static inline void list_splice(struct list *to, struct list *from)
 {

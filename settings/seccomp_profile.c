@@ -80,13 +80,6 @@ static int read_choice(const json_t *object, const char *key, const struct named
     return error_set(error, "\"%s\" cannot be \"%s\"; use one such as \"%s\"", key, name, choices->name);
 }
 
-/* A missing list is an empty one. */
-static int read_list(const json_t *object, const char *key, const json_t **list, struct error *error)
-{
-    *list = json_object_get(object, key);
-    return !*list || json_is_null(*list) || json_is_array(*list) ? 0 : error_set(error, "\"%s\" must be a list", key);
-}
-
 static int read_action(const json_t *object, const char *key, const char *errno_key, uint32_t *action,
                        struct error *error)
 {
@@ -105,7 +98,7 @@ static int read_conditions(const json_t *entry, struct rule *rule, struct error 
     const json_t *list;
     unsigned seen = 0;
 
-    if (read_list(entry, "args", &list, error) < 0)
+    if (json_read_list(entry, "args", &list, error) < 0)
         return -1;
     if (json_array_size(list) > ARGUMENT_COUNT)
         return error_set(error, "\"args\" has more than %d conditions; split the rule", ARGUMENT_COUNT);
@@ -197,7 +190,8 @@ static int add_entry(struct compiler *compiler, const json_t *entry)
     struct rule rule = { 0 };
 
     if (read_action(entry, "action", "errnoRet", &rule.action, compiler->error) < 0 ||
-        read_conditions(entry, &rule, compiler->error) < 0 || read_list(entry, "names", &names, compiler->error) < 0)
+        read_conditions(entry, &rule, compiler->error) < 0 ||
+        json_read_list(entry, "names", &names, compiler->error) < 0)
         return -1;
     if (!name && !names)
         return error_set(compiler->error, "it needs \"names\", a list of syscalls");
@@ -264,7 +258,7 @@ int seccomp_profile_compile_json(struct policy *policy, const json_t *profile, s
     const json_t *entries;
 
     if (read_action(profile, "defaultAction", "defaultErrnoRet", &compiler.default_action, error) < 0 ||
-        read_list(profile, "syscalls", &entries, error) < 0)
+        json_read_list(profile, "syscalls", &entries, error) < 0)
         return -1;
     compiler.filter = seccomp_init(compiler.default_action);
     if (!compiler.filter)

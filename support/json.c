@@ -80,3 +80,16 @@ int json_print(json_t *value)
     error_set_errno(&error, result, "cannot write to standard output");
     return say_failure(&error);
 }
+
+json_t *json_ensure_member(json_t *object, const char *key, json_t *(*make)(void))
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, make());
+    return json_object_get(object, key);
+}
+
+int json_read_list(const json_t *object, const char *key, const json_t **list, struct error *error)
+{
+    *list = json_object_get(object, key);
+    return !*list || json_is_null(*list) || json_is_array(*list) ? 0 : error_set(error, "\"%s\" must be a list", key);
+}

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 static inline void json_decref_variable(json_t **value)
 {
@@ -20,6 +21,11 @@ json_t *json_time_now(int decimals);
 
 /* The string under a key, or `fallback`. */
 const char *json_text_at(const json_t *object, const char *key, const char *fallback);
+
+/* The member under a key, borrowed, which `make` makes if there is none. NULL unless `object` is one. */
+json_t *json_ensure_member(json_t *object, const char *key, json_t *(*make)(void));
+/* A missing list is an empty one. Returns 0, or -1 with `error` filled in. */
+int json_read_list(const json_t *object, const char *key, const json_t **list, struct error *error);
 
 /* Writes the value and a newline, with jansson's JSON_* flags. Returns 0 or a negative errno: -ENOMEM for NULL. */
 MUST_USE int json_write_line(int fd, const json_t *value, size_t flags);

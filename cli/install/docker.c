@@ -42,15 +42,6 @@ static json_t *load_config(const char *path, struct error *error)
     return config;
 }
 
-/* Borrowed. NULL if something else has the key. */
-static json_t *ensure_object(json_t *parent, const char *key)
-{
-    if (!json_object_get(parent, key))
-        json_object_set_new(parent, key, json_object());
-    json_t *member = json_object_get(parent, key);
-    return json_is_object(member) ? member : NULL;
-}
-
 /* Where the file is a link, what it leads to is replaced. */
 static int save_config(const json_t *config, const char *path, struct error *error)
 {
@@ -88,8 +79,8 @@ int command_install(const struct invocation *call, struct error *error)
     AUTO_JSON json_t *config = load_config(path, error);
     if (!config)
         return -1;
-    json_t *entry = ensure_object(ensure_object(config, "runtimes"), RUNTIME_NAME);
-    if (!entry)
+    json_t *entry = json_ensure_member(json_ensure_member(config, "runtimes", json_object), RUNTIME_NAME, json_object);
+    if (!json_is_object(entry))
         return error_set(error, "in %s, the whole, \"runtimes\" and its entries must be objects; mend it first", path);
     if (strcmp(json_text_at(entry, "path", ""), runtime) == 0) {
         say("%s has the runtime already", path);

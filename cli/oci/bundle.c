@@ -76,7 +76,7 @@ static int read_limits(struct bundle *bundle, struct error *error)
     const json_t *rlimits;
     struct resources resources;
 
-    if (config_list(json_object_get(bundle->config, "process"), "rlimits", &rlimits, error) < 0 ||
+    if (json_read_list(json_object_get(bundle->config, "process"), "rlimits", &rlimits, error) < 0 ||
         resources_read(&resources, config_at(bundle->config, "linux", "resources"), error) < 0)
         return -1;
     limits->memory_bytes = (uint64_t)MAX(resources.memory, 0);

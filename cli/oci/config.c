@@ -56,17 +56,11 @@ int config_unpack(const json_t *object, const char *what, struct error *error, c
     return result < 0 ? error_set(error, "%s is malformed: %s", what, mistake.text) : 0;
 }
 
-int config_list(const json_t *object, const char *key, const json_t **list, struct error *error)
-{
-    *list = json_object_get(object, key);
-    return !*list || json_is_array(*list) ? 0 : error_set(error, "\"%s\" must be a list", key);
-}
-
 int config_strings(const json_t *object, const char *key, struct strings *strings, struct error *error)
 {
     const json_t *list;
 
-    if (config_list(object, key, &list, error) < 0)
+    if (json_read_list(object, key, &list, error) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *text = json_string_value(json_array_get(list, i));

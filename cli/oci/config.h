@@ -12,7 +12,6 @@ json_t *config_load(const char *path, struct error *error);
 int config_unpack(const json_t *object, const char *what, struct error *error, const char *format, ...);
 
 /* A missing list counts as an empty one. */
-int config_list(const json_t *object, const char *key, const json_t **list, struct error *error);
 int config_strings(const json_t *object, const char *key, struct strings *strings, struct error *error);
 
 /* A value from 0 to UINT32_MAX - 1, as ids are. A missing one is 0. */

@@ -26,14 +26,6 @@ static int override_user(json_t *process, const char *text, struct error *error)
     return json_object_set_new(process, "user", json_pack("{sI sI}", "uid", (json_int_t)uid, "gid", (json_int_t)gid));
 }
 
-/* Borrowed. */
-static json_t *ensure_member(json_t *object, const char *key, json_t *(*make)(void))
-{
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, make());
-    return json_object_get(object, key);
-}
-
 static void append_texts(json_t *list, const char *const *texts)
 {
     for (; texts && *texts; texts++)
@@ -42,7 +34,7 @@ static void append_texts(json_t *list, const char *const *texts)
 
 static int add_groups(json_t *process, const struct strings *groups, struct error *error)
 {
-    json_t *list = ensure_member(ensure_member(process, "user", json_object), "additionalGids", json_array);
+    json_t *list = json_ensure_member(json_ensure_member(process, "user", json_object), "additionalGids", json_array);
     uint64_t gid;
 
     for (size_t i = 0; i < groups->count; i++) {
@@ -61,10 +53,10 @@ static json_t *describe_from_flags(const struct container *container, const stru
     AUTO_JSON json_t *process = json_deep_copy(json_object_get(container_config(container), "process"));
 
     json_object_del(process, "args");
-    append_texts(ensure_member(process, "args", json_array), (const char *const *)call->rest);
-    append_texts(ensure_member(process, "env", json_array), strings_list(&call->variables));
+    append_texts(json_ensure_member(process, "args", json_array), (const char *const *)call->rest);
+    append_texts(json_ensure_member(process, "env", json_array), strings_list(&call->variables));
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-        append_texts(ensure_member(ensure_member(process, "capabilities", json_object), sets[i], json_array),
+        append_texts(json_ensure_member(json_ensure_member(process, "capabilities", json_object), sets[i], json_array),
                      strings_list(&call->capabilities));
     json_object_set_new(process, "terminal", json_boolean(call->tty));
     if (call->no_new_privs)

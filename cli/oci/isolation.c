@@ -63,7 +63,7 @@ int isolation_check(const json_t *config, struct error *error)
     const char *key;
     json_t *value;
 
-    if (config_list(json_object_get(config, "linux"), "namespaces", &namespaces, error) < 0)
+    if (json_read_list(json_object_get(config, "linux"), "namespaces", &namespaces, error) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(namespaces); i++) {
         if (check_namespace(json_array_get(namespaces, i), error) < 0)

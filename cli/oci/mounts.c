@@ -257,7 +257,7 @@ int bundle_read_mounts(struct bundle *bundle, struct error *error)
     const json_t *mounts;
 
     if (add(&bundle->settings.policy, &root, error) < 0 || add(&bundle->settings.policy, &devices, error) < 0 ||
-        config_list(bundle->config, "mounts", &mounts, error) < 0)
+        json_read_list(bundle->config, "mounts", &mounts, error) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         if (read_mount(bundle, json_array_get(mounts, i), error) < 0)

@@ -53,7 +53,7 @@ static int read_user(const json_t *user, struct policy_identity *identity, struc
     if (config_unpack(user, "process.user", error, "{s?i}", "umask", &mask) < 0 ||
         config_id(json_object_get(user, "uid"), "process.user.uid", &identity->uid, error) < 0 ||
         config_id(json_object_get(user, "gid"), "process.user.gid", &identity->gid, error) < 0 ||
-        config_list(user, "additionalGids", &groups, error) < 0)
+        json_read_list(user, "additionalGids", &groups, error) < 0)
         return -1;
     identity->umask = (uint32_t)mask & ACCESSPERMS;
     identity->group_count = json_array_size(groups);

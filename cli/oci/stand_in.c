@@ -27,7 +27,7 @@ int await_child(pid_t pid)
         if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
             kill(pid, info.si_signo);
     }
-    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    return exit_code_of(status);
 }
 
 static pid_t fork_launcher(const struct launch *launch, struct error *error)

@@ -149,8 +149,7 @@ static int take_datagram(struct publication *publication)
     struct udp_peer *peer = find_peer(publication, &address);
     if (!peer)
         return -ENOBUFS;
-    list_remove(&peer->link);
-    list_append(&publication->peers, &peer->link);
+    list_move_to_end(&publication->peers, &peer->link);
     message[0] = NET_FLOW_DATA;
     send(peer->flow, message, size + 1, MSG_NOSIGNAL);
     return 0;

@@ -29,7 +29,6 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define FAILED_START_CODE 125
-#define HIGHEST_SIGNAL 64
 
 struct running_command {
     struct kernel *kernel;
@@ -319,7 +318,7 @@ void command_signal(struct kernel *kernel, struct list *commands, uint32_t id, u
         else if (running->id == id)
             leader = process_find(kernel, running->pid);
     }
-    if (signo == 0 || signo > HIGHEST_SIGNAL)
+    if (signo == 0 || signo > SIGNAL_MAX)
         return;
     list_for_each(process, &kernel->tasks->processes, struct process, kernel_link)
         if (is_in_scope(process, id, leader, scope))

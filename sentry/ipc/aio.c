@@ -58,8 +58,7 @@ static void finish(struct request *request, long result)
 
     release_poll(request);
     request->event.res = result <= -ERESTARTSYS ? -EINTR : result;
-    list_remove(&request->link);
-    list_append(&context->finished, &request->link);
+    list_move_to_end(&context->finished, &request->link);
     if (request->counter)
         eventfd_signal(request->counter);
     wait_queue_wake(&context->queue, POLLIN);

@@ -9,8 +9,6 @@
 #include "sentry/task/task.h"
 
 #define DEFAULT_CAPACITY (64 * KIB)
-#define READABLE (POLLIN | POLLRDNORM)
-#define WRITABLE (POLLOUT | POLLWRNORM)
 
 /* What one write with O_DIRECT added: a read ends with it, and drops the part that it had no room for. */
 struct packet {
@@ -74,7 +72,7 @@ static void drop_front(struct pipe *pipe, size_t size)
         pipe->packet_count--;
     }
     if (was_full && room(pipe) >= PIPE_BUF)
-        wait_queue_wake(&pipe->queue, WRITABLE);
+        wait_queue_wake(&pipe->queue, POLL_WRITABLE);
 }
 
 static long copy_front(struct pipe *pipe, struct guest_io *to, size_t limit)
@@ -118,7 +116,7 @@ void pipe_consume(struct file *file, size_t size)
     pipe->is_borrowed = false;
     drop_front(pipe, size);
     if (pipe->ring.size || !pipe->writers)
-        wait_queue_wake(&pipe->queue, READABLE);
+        wait_queue_wake(&pipe->queue, POLL_READABLE);
 }
 
 static long add_packet(struct pipe *pipe, struct guest_io *from)
@@ -168,7 +166,7 @@ static long add(struct task *task, struct pipe *pipe, struct guest_io *from, siz
     long count = as_packets ? add_packets(pipe, from) : ring_fill(&pipe->ring, from, size);
     pipe->has_news |= count > 0;
     if (count > 0)
-        wait_queue_wake(&pipe->queue, READABLE);
+        wait_queue_wake(&pipe->queue, POLL_READABLE);
     return count;
 }
 
@@ -192,12 +190,12 @@ static unsigned pipe_ready(struct task *task, struct file *file)
     if (file_is_readable(file) && !pipe->is_borrowed) {
         pipe->has_news = pipe->ring.size > 0;
         if (pipe->ring.size)
-            events |= READABLE;
+            events |= POLL_READABLE;
         if (!pipe->writers && !(end->awaits_first_writer && end->writer_opens_at_start == pipe->writer_opens))
             events |= POLLHUP;
     }
     if (file_is_writable(file))
-        events |= (room(pipe) >= PIPE_BUF ? WRITABLE : 0) | (pipe->readers ? 0 : POLLERR);
+        events |= (room(pipe) >= PIPE_BUF ? POLL_WRITABLE : 0) | (pipe->readers ? 0 : POLLERR);
     return events;
 }
 
@@ -208,8 +206,7 @@ static bool has_input(struct wait_queue *queue)
 
 static long pipe_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
 {
-    int size = (int)pipe_of(file)->ring.size;
-    return request == FIONREAD ? copy_to_guest(task, GUEST_ADDR(argument), &size, sizeof(size)) : -ENOTTY;
+    return request == FIONREAD ? copy_int_to_guest(task, GUEST_ADDR(argument), (int)pipe_of(file)->ring.size) : -ENOTTY;
 }
 
 static long resize(struct task *task, struct pipe *pipe, uint32_t wanted)
@@ -225,7 +222,7 @@ static long resize(struct task *task, struct pipe *pipe, uint32_t wanted)
         return -EBUSY;
 
     pipe->capacity = capacity;
-    wait_queue_wake(&pipe->queue, WRITABLE);
+    wait_queue_wake(&pipe->queue, POLL_WRITABLE);
     return (long)capacity;
 }
 

@@ -67,8 +67,7 @@ static struct mapping_name *record(struct kernel *kernel, int host_fd, const cha
     name->ino = ino;
     if (host.st_nlink == 0)
         name->token = 0;
-    list_remove(&name->by_age);
-    list_append(&state->names_by_age, &name->by_age);
+    list_move_to_end(&state->names_by_age, &name->by_age);
     return name;
 }
 

@@ -94,12 +94,9 @@ static const struct file_ops memfd_file_ops = {
 
 static int memfd_open(struct task *task, struct inode *inode, int flags, struct file **result)
 {
-    struct file *file = NEW(struct file);
-    if (!file)
+    if (file_new(&memfd_file_ops, inode, flags, result) < 0)
         return -ENOMEM;
-    file_init(file, &memfd_file_ops, inode, flags);
-    file->label = memfd_of(inode)->label;
-    *result = file;
+    (*result)->label = memfd_of(inode)->label;
     return 0;
 }
 

@@ -18,7 +18,8 @@ MUST_USE int socket_create_pair(struct task *task, struct socket_kind kind, stru
 /* A file of /proc/net. `write` appends its whole text. */
 struct net_proc_file {
     const char *name;
-    void (*write)(struct kernel *kernel, struct buffer *text);
+    void (*write)(const struct net_proc_file *file, struct kernel *kernel, struct buffer *text);
+    int family, protocol; /* of a table of TCP, UDP or raw sockets */
 };
 
 extern const struct net_proc_file net_proc_files[];

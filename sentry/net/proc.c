@@ -34,8 +34,9 @@ static int state_of(struct socket *socket)
     return inet_of(socket)->has_peer ? TCP_ESTABLISHED : TCP_CLOSE;
 }
 
-static void write_inet(struct kernel *kernel, struct buffer *text, int family, int protocol)
+static void write_inet(const struct net_proc_file *file, struct kernel *kernel, struct buffer *text)
 {
+    int family = file->family, protocol = file->protocol;
     const struct net_endpoint nobody = { 0 };
     int width = family == AF_INET ? 15 : 37, slot = 0;
 
@@ -59,36 +60,6 @@ static void write_inet(struct kernel *kernel, struct buffer *text, int family, i
     }
 }
 
-static void write_tcp(struct kernel *kernel, struct buffer *text)
-{
-    write_inet(kernel, text, AF_INET, IPPROTO_TCP);
-}
-
-static void write_tcp6(struct kernel *kernel, struct buffer *text)
-{
-    write_inet(kernel, text, AF_INET6, IPPROTO_TCP);
-}
-
-static void write_udp(struct kernel *kernel, struct buffer *text)
-{
-    write_inet(kernel, text, AF_INET, IPPROTO_UDP);
-}
-
-static void write_udp6(struct kernel *kernel, struct buffer *text)
-{
-    write_inet(kernel, text, AF_INET6, IPPROTO_UDP);
-}
-
-static void write_raw(struct kernel *kernel, struct buffer *text)
-{
-    write_inet(kernel, text, AF_INET, IPPROTO_RAW);
-}
-
-static void write_raw6(struct kernel *kernel, struct buffer *text)
-{
-    write_inet(kernel, text, AF_INET6, IPPROTO_RAW);
-}
-
 static void write_unix_name(struct buffer *text, const struct socket_address *name)
 {
     const char *path = (const char *)&name->storage + offsetof(struct sockaddr_un, sun_path);
@@ -99,7 +70,7 @@ static void write_unix_name(struct buffer *text, const struct socket_address *na
         buffer_append_char(text, path[i] ? path[i] : '@');
 }
 
-static void write_unix(struct kernel *kernel, struct buffer *text)
+static void write_unix(const struct net_proc_file *file, struct kernel *kernel, struct buffer *text)
 {
     buffer_append_text(text, "Num       RefCount Protocol Flags    Type St Inode Path\n");
     list_for_each(base, &kernel->net->sockets, struct socket, link) {
@@ -116,7 +87,7 @@ static void write_unix(struct kernel *kernel, struct buffer *text)
 }
 
 /* There are no packets to count. */
-static void write_devices(struct kernel *kernel, struct buffer *text)
+static void write_devices(const struct net_proc_file *file, struct kernel *kernel, struct buffer *text)
 {
     buffer_append_text(text, "Inter-|   Receive                                                |  Transmit\n"
                              " face |bytes    packets errs drop fifo frame compressed multicast|"
@@ -134,7 +105,7 @@ static void write_ipv6_address(struct buffer *text, const struct net_address *ad
         buffer_format(text, "%02x", address->bytes[i]);
 }
 
-static void write_ipv6_addresses(struct kernel *kernel, struct buffer *text)
+static void write_ipv6_addresses(const struct net_proc_file *file, struct kernel *kernel, struct buffer *text)
 {
     interface_for_each(interface, &kernel->net->interfaces)
     {
@@ -148,7 +119,7 @@ static void write_ipv6_addresses(struct kernel *kernel, struct buffer *text)
     }
 }
 
-static void write_routes(struct kernel *kernel, struct buffer *text)
+static void write_routes(const struct net_proc_file *file, struct kernel *kernel, struct buffer *text)
 {
     buffer_append_text(text, "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n");
     interface_for_each(interface, &kernel->net->interfaces)
@@ -160,11 +131,16 @@ static void write_routes(struct kernel *kernel, struct buffer *text)
 }
 
 const struct net_proc_file net_proc_files[] = {
-    { "dev", write_devices },  { "if_inet6", write_ipv6_addresses },
-    { "raw", write_raw },      { "raw6", write_raw6 },
-    { "route", write_routes }, { "tcp", write_tcp },
-    { "tcp6", write_tcp6 },    { "udp", write_udp },
-    { "udp6", write_udp6 },    { "unix", write_unix },
+    { "dev", write_devices },
+    { "if_inet6", write_ipv6_addresses },
+    { "raw", write_inet, AF_INET, IPPROTO_RAW },
+    { "raw6", write_inet, AF_INET6, IPPROTO_RAW },
+    { "route", write_routes },
+    { "tcp", write_inet, AF_INET, IPPROTO_TCP },
+    { "tcp6", write_inet, AF_INET6, IPPROTO_TCP },
+    { "udp", write_inet, AF_INET, IPPROTO_UDP },
+    { "udp6", write_inet, AF_INET6, IPPROTO_UDP },
+    { "unix", write_unix },
 };
 
 const size_t net_proc_file_count = ARRAY_SIZE(net_proc_files);

@@ -47,8 +47,7 @@ void process_notify_parent(struct process *process)
         process_reap(process);
         return;
     }
-    list_remove(&process->sibling_link);
-    list_append(&parent->zombies, &process->sibling_link);
+    list_move_to_end(&parent->zombies, &process->sibling_link);
 }
 
 static void send_parent_death_signals(const struct task *parent, struct process *child)

@@ -147,8 +147,7 @@ static void collect_stop(struct ptrace_state *state, const struct wait_request *
     report->value = state->stop->code;
     state->stop->reported = !(request->options & WNOWAIT);
     /* To the back, so that a busy tracee cannot starve the others. */
-    list_remove(&state->link);
-    list_append(&state->tracer->process->tracees, &state->link);
+    list_move_to_end(&state->tracer->process->tracees, &state->link);
 }
 
 static void collect_end(struct ptrace_state *state, const struct wait_request *request, struct wait_report *report)

@@ -3,15 +3,13 @@
 #include "sentry/signal/tracee.h"
 #include "sentry/task/session.h"
 
-#define NS_PER_CLOCK_TICK (NS_PER_SECOND / 100)
-
 static siginfo_t child_info(int signo, int code, int status, struct cpu_time used)
 {
     siginfo_t info = signal_info(signo, code);
 
     info.si_status = status;
-    info.si_utime = used.user / NS_PER_CLOCK_TICK;
-    info.si_stime = used.system / NS_PER_CLOCK_TICK;
+    info.si_utime = used.user / NS_PER_TICK;
+    info.si_stime = used.system / NS_PER_TICK;
     return info;
 }
 

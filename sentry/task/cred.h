@@ -78,3 +78,8 @@ bool task_has_capability(const struct task *task, int capability);
 
 /* Whether the real, effective and saved ids all equal `id`. */
 bool id_set_is_only(const struct id_set *ids, uint32_t id);
+
+static inline bool id_set_holds(const struct id_set *ids, uint32_t id)
+{
+    return id == ids->real || id == ids->effective || id == ids->saved;
+}

@@ -2,7 +2,9 @@
 
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/host.h"
 #include "base/memory.h"
 #include "platform/fast_path.h"
 #include "sentry/task/task.h"
@@ -40,6 +42,28 @@ int copy_from_guest(struct task *task, void *to, guest_addr from, size_t size)
 int copy_to_guest(struct task *task, guest_addr to, const void *from, size_t size)
 {
     return transfer_flat(task, TO_GUEST, from, to, size) == (long)size ? 0 : -EFAULT;
+}
+
+int copy_int_to_guest(struct task *task, guest_addr to, int value)
+{
+    return copy_to_guest(task, to, &value, sizeof(value));
+}
+
+int copy_extensible_from_guest(struct task *task, void *to, size_t size, guest_addr from, size_t guest_size)
+{
+    char bytes[PAGE_BYTES];
+
+    if (guest_size > sizeof bytes)
+        return -E2BIG;
+    if (copy_from_guest(task, bytes, from, guest_size) < 0)
+        return -EFAULT;
+    for (size_t i = size; i < guest_size; i++) {
+        if (bytes[i])
+            return -E2BIG;
+    }
+    memset(to, 0, size);
+    memcpy(to, bytes, MIN(size, guest_size));
+    return 0;
 }
 
 int zero_guest(struct task *task, guest_addr to, size_t size)
@@ -236,4 +260,42 @@ long guest_io_put_zeros(struct guest_io *io, size_t size)
         done += moved;
     }
     return (long)done;
+}
+
+long guest_io_pread(struct guest_io *to, int fd, int64_t offset, struct iovec bounce)
+{
+    long done = 0;
+
+    while (guest_io_left(to)) {
+        size_t wanted = MIN(guest_io_left(to), bounce.iov_len);
+        long count = host_result(pread(fd, bounce.iov_base, wanted, offset + done));
+        if (count > 0)
+            count = guest_io_put(to, bounce.iov_base, (size_t)count);
+        if (count < 0)
+            return done ? done : count;
+        done += count;
+        if ((size_t)count < wanted)
+            break;
+    }
+    return done;
+}
+
+long guest_io_pwrite(struct guest_io *from, int fd, int64_t offset, bool append, struct iovec bounce)
+{
+    long done = 0;
+
+    while (guest_io_left(from)) {
+        long taken = guest_io_get(from, bounce.iov_base, bounce.iov_len);
+        if (taken <= 0)
+            return done ? done : taken;
+        const struct iovec bytes = { bounce.iov_base, (size_t)taken };
+        long count = host_result(pwritev2(fd, &bytes, 1, offset + done, append ? RWF_APPEND : 0));
+        guest_io_rewind(from, (size_t)(taken - MAX(count, 0)));
+        if (count < 0)
+            return done ? done : count;
+        done += count;
+        if (count < taken)
+            break;
+    }
+    return done;
 }

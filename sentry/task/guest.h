@@ -10,7 +10,13 @@ struct task;
 /* All or -EFAULT. */
 MUST_USE int copy_from_guest(struct task *task, void *to, guest_addr from, size_t size);
 MUST_USE int copy_to_guest(struct task *task, guest_addr to, const void *from, size_t size);
+MUST_USE int copy_int_to_guest(struct task *task, guest_addr to, int value);
 MUST_USE int zero_guest(struct task *task, guest_addr to, size_t size);
+/*
+ * For a structure that Linux may extend: reads `guest_size` bytes, a page at most, into one of `size`. What the guest
+ * lacks is zeroed. Returns 0, -EFAULT, or -E2BIG if the guest sets a field that we do not know.
+ */
+MUST_USE int copy_extensible_from_guest(struct task *task, void *to, size_t size, guest_addr from, size_t guest_size);
 /* Returns the length, -EFAULT, or -ENAMETOOLONG if the string and its NUL exceed `capacity`. */
 MUST_USE long copy_string_from_guest(struct task *task, char *to, guest_addr from, size_t capacity);
 
@@ -48,6 +54,9 @@ MUST_USE long guest_io_get(struct guest_io *io, void *to, size_t size);
 MUST_USE long guest_io_put_vector(struct guest_io *io, const struct iovec *from, size_t count);
 MUST_USE long guest_io_get_vector(struct guest_io *io, const struct iovec *to, size_t count);
 MUST_USE long guest_io_put_zeros(struct guest_io *io, size_t size);
+/* Between the buffers and a host file, by way of `bounce`. Each returns how many bytes it moved, or an error. */
+MUST_USE long guest_io_pread(struct guest_io *to, int fd, int64_t offset, struct iovec bounce);
+MUST_USE long guest_io_pwrite(struct guest_io *from, int fd, int64_t offset, bool append, struct iovec bounce);
 
 void guest_io_skip(struct guest_io *io, size_t size);
 /* Gives back bytes that were taken but not used. */

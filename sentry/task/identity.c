@@ -23,11 +23,6 @@ static int install(struct task *task, const struct cred *model)
     return 0;
 }
 
-static bool holds(const struct id_set *ids, uint32_t id)
-{
-    return id == ids->real || id == ids->effective || id == ids->saved;
-}
-
 static bool may_take_any_id(const struct task *task, enum id_family family)
 {
     return task_has_capability(task, family == IDS_USER ? CAP_SETUID : CAP_SETGID);
@@ -37,7 +32,7 @@ static void follow_user_change(struct cred *new, const struct cred *old)
 {
     if (old->securebits & SECBIT_NO_SETUID_FIXUP)
         return;
-    if (holds(&old->uid, 0) && !holds(&new->uid, 0)) {
+    if (id_set_holds(&old->uid, 0) && !id_set_holds(&new->uid, 0)) {
         if (!(old->securebits & SECBIT_KEEP_CAPS))
             new->permitted = new->effective = 0;
         new->ambient = 0;
@@ -79,7 +74,7 @@ int identity_set_real_effective(struct task *task, enum id_family family, uint32
 {
     const struct id_set *ids = cred_ids(task->cred, family);
     bool real_is_allowed = real == CRED_NO_ID || real == ids->real || real == ids->effective;
-    bool effective_is_allowed = effective == CRED_NO_ID || holds(ids, effective);
+    bool effective_is_allowed = effective == CRED_NO_ID || id_set_holds(ids, effective);
 
     if (!(real_is_allowed && effective_is_allowed) && !may_take_any_id(task, family))
         return -EPERM;
@@ -94,7 +89,7 @@ int identity_set_all(struct task *task, enum id_family family, uint32_t real, ui
     const uint32_t wanted[] = { real, effective, saved };
 
     for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-        bool is_new = wanted[i] != CRED_NO_ID && !holds(cred_ids(task->cred, family), wanted[i]);
+        bool is_new = wanted[i] != CRED_NO_ID && !id_set_holds(cred_ids(task->cred, family), wanted[i]);
         if (is_new && !may_take_any_id(task, family))
             return -EPERM;
     }
@@ -108,7 +103,7 @@ int identity_set_fs_id(struct task *task, enum id_family family, uint32_t id)
 
     if (id == CRED_NO_ID)
         return -EINVAL;
-    if (id != ids->fs && !holds(ids, id) && !may_take_any_id(task, family))
+    if (id != ids->fs && !id_set_holds(ids, id) && !may_take_any_id(task, family))
         return -EPERM;
     ids->fs = id;
     if (!(new.securebits &SECBIT_NO_SETUID_FIXUP) && (task->cred->uid.fs == 0) != (new.uid.fs == 0)) {

@@ -19,11 +19,6 @@ void usage_add(struct usage *total, const struct usage *part)
     total->involuntary_switches += part->involuntary_switches;
 }
 
-static struct timeval to_timeval(uint64_t ns)
-{
-    return (struct timeval){ (time_t)(ns / NS_PER_SECOND), (suseconds_t)(ns % NS_PER_SECOND / NS_PER_US) };
-}
-
 static uint64_t from_timeval(struct timeval time)
 {
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_US;
@@ -32,8 +27,8 @@ static uint64_t from_timeval(struct timeval time)
 struct rusage usage_to_rusage(const struct usage *usage)
 {
     return (struct rusage){
-        .ru_utime = to_timeval(usage->user_ns),
-        .ru_stime = to_timeval(usage->system_ns),
+        .ru_utime = ns_to_timeval(usage->user_ns),
+        .ru_stime = ns_to_timeval(usage->system_ns),
         .ru_maxrss = (long)usage->peak_resident_kib,
         .ru_minflt = (long)usage->minor_faults,
         .ru_majflt = (long)usage->major_faults,

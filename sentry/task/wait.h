@@ -8,6 +8,9 @@
 #include "base/list.h"
 #include "platform/platform.h"
 
+#define POLL_READABLE (POLLIN | POLLRDNORM)
+#define POLL_WRITABLE (POLLOUT | POLLWRNORM)
+
 struct task;
 struct task_work;
 

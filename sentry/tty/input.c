@@ -115,8 +115,8 @@ void input_process_keys(struct tty *tty)
     if (tty->keys.size == keys_before)
         return;
     if (input_is_available(tty))
-        wait_queue_wake(&tty->slave_queue, TTY_READABLE);
-    tty_wake_far_side(tty, TTY_WRITABLE | (tty->output.size != output_before ? TTY_READABLE : 0));
+        wait_queue_wake(&tty->slave_queue, POLL_READABLE);
+    tty_wake_far_side(tty, POLL_WRITABLE | (tty->output.size != output_before ? POLL_READABLE : 0));
 }
 
 void input_add_edited(struct tty *tty, const uint8_t *bytes, size_t size)
@@ -127,7 +127,7 @@ void input_add_edited(struct tty *tty, const uint8_t *bytes, size_t size)
         append_input(tty, bytes[i], is_canonical && i == size - 1 ? MARK_LINE_END : MARK_NONE);
     if (size == 0 && is_canonical)
         append_input(tty, 0, MARK_END_OF_FILE);
-    wait_queue_wake(&tty->slave_queue, TTY_READABLE);
+    wait_queue_wake(&tty->slave_queue, POLL_READABLE);
 }
 
 bool input_is_available(const struct tty *tty)
@@ -175,7 +175,7 @@ void input_flush(struct tty *tty)
 {
     ring_drop(&tty->keys, tty->keys.size);
     discard_accepted(tty);
-    tty_wake_far_side(tty, TTY_WRITABLE);
+    tty_wake_far_side(tty, POLL_WRITABLE);
 }
 
 void input_switch_mode(struct tty *tty)

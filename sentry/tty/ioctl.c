@@ -14,11 +14,6 @@ struct short_mode {
     uint8_t padding;
 };
 
-int copy_int_to_guest(struct task *task, uint64_t to, int value)
-{
-    return copy_to_guest(task, GUEST_ADDR(to), &value, sizeof(value));
-}
-
 static unsigned speed_of(uint32_t control)
 {
     static const unsigned speeds[] = { 0,       50,      75,      110,     134,     150,     200,     300,
@@ -124,7 +119,7 @@ static long control_flow(struct tty *tty, uint64_t action)
     } else if (action != TCOON) {
         const uint8_t *key = &tty->mode.keys[action == TCIOFF ? VSTOP : VSTART];
         output_echo(tty, (const char *)key, *key != 0);
-        tty_wake_far_side(tty, TTY_READABLE);
+        tty_wake_far_side(tty, POLL_READABLE);
     }
     return 0;
 }
@@ -190,7 +185,7 @@ long tty_ioctl(struct task *task, struct tty *tty, bool is_master, unsigned requ
     case TIOCSLCKTRMIOS:
         return -EPERM;
     case TIOCGSOFTCAR:
-        return copy_int_to_guest(task, argument, (tty->mode.control & CLOCAL) != 0);
+        return copy_int_to_guest(task, address, (tty->mode.control & CLOCAL) != 0);
     case TIOCSSOFTCAR:
         return set_soft_carrier(task, tty, address);
     case TIOCGWINSZ:
@@ -205,10 +200,10 @@ long tty_ioctl(struct task *task, struct tty *tty, bool is_master, unsigned requ
     case TIOCCBRK:
         return control_line(task, tty, is_master, request, argument);
     case FIONREAD:
-        return copy_int_to_guest(task, argument, (int)(is_master ? tty->output.size : input_readable_bytes(tty)));
+        return copy_int_to_guest(task, address, (int)(is_master ? tty->output.size : input_readable_bytes(tty)));
     case TIOCOUTQ:
     case TIOCGETD:
-        return copy_int_to_guest(task, argument, 0);
+        return copy_int_to_guest(task, address, 0);
     case TIOCSETD:
         return set_discipline(task, address);
     case TIOCSTI:
@@ -218,9 +213,9 @@ long tty_ioctl(struct task *task, struct tty *tty, bool is_master, unsigned requ
         tty->is_exclusive = request == TIOCEXCL;
         return 0;
     case TIOCGEXCL:
-        return copy_int_to_guest(task, argument, tty->is_exclusive);
+        return copy_int_to_guest(task, address, tty->is_exclusive);
     case TIOCGDEV:
-        return copy_int_to_guest(task, argument, (int)tty->node->attributes.rdev);
+        return copy_int_to_guest(task, address, (int)tty->node->attributes.rdev);
     default:
         return job_control_ioctl(task, tty, is_master, request, argument);
     }

@@ -185,9 +185,10 @@ long job_control_ioctl(struct task *task, struct tty *tty, bool is_master, unsig
     case TIOCGPGRP:
         if (!is_own && !is_master)
             return -ENOTTY;
-        return copy_int_to_guest(task, argument, tty->foreground ? tty->foreground->id : 0);
+        return copy_int_to_guest(task, GUEST_ADDR(argument), tty->foreground ? tty->foreground->id : 0);
     case TIOCGSID:
-        return (is_own || is_master) && tty->session ? copy_int_to_guest(task, argument, tty->session->id) : -ENOTTY;
+        return (is_own || is_master) && tty->session ? copy_int_to_guest(task, GUEST_ADDR(argument), tty->session->id)
+                                                     : -ENOTTY;
     default:
         return -ENOTTY;
     }

@@ -42,8 +42,8 @@ static unsigned master_ready(struct task *task, struct file *file)
 {
     const struct tty *tty = tty_of(file);
 
-    return (tty->output.size ? TTY_READABLE : 0) | (tty->packet_status ? TTY_READABLE | POLLPRI : 0) |
-           (tty->keys.size < TTY_QUEUE_BYTES ? TTY_WRITABLE : 0) | (tty->slave_has_closed ? POLLHUP : 0);
+    return (tty->output.size ? POLL_READABLE : 0) | (tty->packet_status ? POLL_READABLE | POLLPRI : 0) |
+           (tty->keys.size < TTY_QUEUE_BYTES ? POLL_WRITABLE : 0) | (tty->slave_has_closed ? POLLHUP : 0);
 }
 
 static int copy_switch_from_guest(struct task *task, bool *is_on, uint64_t from)
@@ -70,18 +70,18 @@ static long master_ioctl(struct task *task, struct file *file, unsigned request,
 
     switch (request) {
     case TIOCGPTN:
-        return copy_int_to_guest(task, argument, tty->index);
+        return copy_int_to_guest(task, GUEST_ADDR(argument), tty->index);
     case TIOCGPTPEER:
         return open_peer(task, tty, (int)argument);
     case TIOCSPTLCK:
         return copy_switch_from_guest(task, &tty->is_locked, argument);
     case TIOCGPTLCK:
-        return copy_int_to_guest(task, argument, tty->is_locked);
+        return copy_int_to_guest(task, GUEST_ADDR(argument), tty->is_locked);
     case TIOCPKT:
         tty->packet_status = 0;
         return copy_switch_from_guest(task, &tty->in_packet_mode, argument);
     case TIOCGPKT:
-        return copy_int_to_guest(task, argument, tty->in_packet_mode);
+        return copy_int_to_guest(task, GUEST_ADDR(argument), tty->in_packet_mode);
     case TIOCSIG:
         if (argument != SIGINT && argument != SIGQUIT && argument != SIGTSTP)
             return -EINVAL;

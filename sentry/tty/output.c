@@ -86,7 +86,7 @@ void output_consume(struct tty *tty, size_t size)
 
     ring_drop(&tty->output, size);
     if (was_full && output_room(tty))
-        wait_queue_wake(&tty->slave_queue, TTY_WRITABLE);
+        wait_queue_wake(&tty->slave_queue, POLL_WRITABLE);
 }
 
 void output_flush(struct tty *tty)
@@ -95,7 +95,7 @@ void output_flush(struct tty *tty)
     size_t delivered = MIN(tty->output.size, TTY_LINE_BYTES - 1);
 
     tty->output.size = delivered;
-    wait_queue_wake(&tty->slave_queue, TTY_WRITABLE);
+    wait_queue_wake(&tty->slave_queue, POLL_WRITABLE);
     tty_report_status(tty, TIOCPKT_FLUSHWRITE, 0);
 }
 
@@ -107,5 +107,5 @@ void output_set_stopped(struct tty *tty, bool is_stopped)
     tty->is_stopped = is_stopped;
     tty_report_status(tty, is_stopped ? TIOCPKT_STOP : TIOCPKT_START, TIOCPKT_STOP | TIOCPKT_START);
     if (!is_stopped)
-        wait_queue_wake(&tty->slave_queue, TTY_WRITABLE);
+        wait_queue_wake(&tty->slave_queue, POLL_WRITABLE);
 }

@@ -66,7 +66,7 @@ static long write_some(struct tty *tty, struct guest_io *from)
         return count;
     if (output_add(tty, bytes, tty->relay ? limits_charge_output(tty->kernel, count) : (size_t)count) < 0)
         return -ENOMEM;
-    tty_wake_far_side(tty, TTY_READABLE);
+    tty_wake_far_side(tty, POLL_READABLE);
     return count;
 }
 
@@ -93,10 +93,10 @@ static unsigned slave_ready(struct task *task, struct file *file)
     bool is_readable = input_is_available(tty) && !lacks_minimum;
 
     if (tty->is_hung_up)
-        return TTY_READABLE | TTY_WRITABLE | POLLERR | POLLHUP;
+        return POLL_READABLE | POLL_WRITABLE | POLLERR | POLLHUP;
     if (!is_readable && tty->relay)
         relay_want_input(tty->relay, false);
-    return (is_readable ? TTY_READABLE : 0) | (output_room(tty) ? TTY_WRITABLE : 0);
+    return (is_readable ? POLL_READABLE : 0) | (output_room(tty) ? POLL_WRITABLE : 0);
 }
 
 static long slave_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)

@@ -17,9 +17,6 @@
 /* What each direction buffers before a writer has to wait. */
 #define TTY_QUEUE_BYTES (16 * KIB)
 
-#define TTY_READABLE (POLLIN | POLLRDNORM)
-#define TTY_WRITABLE (POLLOUT | POLLWRNORM)
-
 enum input_mark {
     MARK_NONE,
     MARK_LINE_END,
@@ -159,7 +156,6 @@ long job_control_ioctl(struct task *task, struct tty *tty, bool is_master, unsig
 
 /* The requests that both ends take. */
 long tty_ioctl(struct task *task, struct tty *tty, bool is_master, unsigned request, uint64_t argument);
-int copy_int_to_guest(struct task *task, uint64_t to, int value);
 
 /* slave.c */
 

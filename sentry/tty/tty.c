@@ -115,7 +115,7 @@ void tty_report_status(struct tty *tty, uint8_t set, uint8_t clear)
     if (!tty->in_packet_mode)
         return;
     tty->packet_status = (tty->packet_status & ~clear) | set;
-    tty_wake_far_side(tty, TTY_READABLE | POLLPRI);
+    tty_wake_far_side(tty, POLL_READABLE | POLLPRI);
 }
 
 static bool has_usual_flow_control(const struct terminal_mode *mode)
@@ -141,7 +141,7 @@ void tty_set_mode(struct tty *tty, const struct terminal_mode *mode)
     if ((old.local | mode->local) & EXTPROC)
         tty_report_status(tty, TIOCPKT_IOCTL, 0);
     input_process_keys(tty);
-    wait_queue_wake(&tty->slave_queue, TTY_READABLE);
+    wait_queue_wake(&tty->slave_queue, POLL_READABLE);
 }
 
 void tty_resize(struct tty *tty, struct terminal_size size)

@@ -10,8 +10,6 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/state.h"
 
-#define LAST_SIGNAL 64
-
 struct file_async {
     struct waiter waiter;
     struct kernel *kernel;
@@ -140,7 +138,7 @@ struct f_owner_ex file_owner(const struct file *file)
 
 int file_set_signal(struct file *file, int signo)
 {
-    if (signo < 0 || signo > LAST_SIGNAL)
+    if (signo < 0 || signo > SIGNAL_MAX)
         return -EINVAL;
     if (!async_of(file))
         return -ENOMEM;

@@ -128,8 +128,7 @@ void dentry_cache_purge(struct vfs *vfs, const struct superblock *superblock)
         if (!superblock || superblock_of(dentry) == superblock) {
             evict(dentry);
         } else {
-            list_remove(&dentry->unused);
-            list_append(&kept, &dentry->unused);
+            list_move_to_end(&kept, &dentry->unused);
         }
     }
     list_splice(&vfs->unused_dentries, &kept);

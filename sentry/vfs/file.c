@@ -27,6 +27,15 @@ void file_init(struct file *file, const struct file_ops *ops, struct inode *inod
     };
 }
 
+int file_new(const struct file_ops *ops, struct inode *inode, int flags, struct file **result)
+{
+    *result = NEW(struct file);
+    if (!*result)
+        return -ENOMEM;
+    file_init(*result, ops, inode, flags);
+    return 0;
+}
+
 void file_init_anonymous(struct file *file, const struct file_ops *ops, struct kernel *kernel, const char *label,
                          int flags)
 {

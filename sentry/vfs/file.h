@@ -119,6 +119,8 @@ struct file_observer {
 
 /* Sets up a file with one reference. It takes its own on `inode`, and drops O_CLOEXEC and the creation flags. */
 void file_init(struct file *file, const struct file_ops *ops, struct inode *inode, int flags);
+/* Allocates and sets up a file that has no state of its own. Returns 0 or -ENOMEM. */
+MUST_USE int file_new(const struct file_ops *ops, struct inode *inode, int flags, struct file **result);
 /* The same, for a file with no inode of its own. `label` is a constant such as "anon_inode:[eventfd]". */
 void file_init_anonymous(struct file *file, const struct file_ops *ops, struct kernel *kernel, const char *label,
                          int flags);

@@ -117,9 +117,7 @@ static unsigned inotify_ready(struct task *task, struct file *file)
 
 static long inotify_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
 {
-    int bytes = inotify_of(file)->event_bytes;
-
-    return request == FIONREAD ? copy_to_guest(task, GUEST_ADDR(argument), &bytes, sizeof(bytes)) : -ENOTTY;
+    return request == FIONREAD ? copy_int_to_guest(task, GUEST_ADDR(argument), inotify_of(file)->event_bytes) : -ENOTTY;
 }
 
 static void inotify_describe(struct file *file, struct buffer *text)

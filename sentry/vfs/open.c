@@ -22,13 +22,9 @@ static const struct file_ops place_file_ops = { 0 };
 /* O_PATH */
 static int open_place(const struct path *path, int flags, struct file **result)
 {
-    struct file *file = NEW(struct file);
-
-    if (!file)
+    if (file_new(&place_file_ops, path_inode(path), flags, result) < 0)
         return -ENOMEM;
-    file_init(file, &place_file_ops, path_inode(path), flags);
-    file->path = path_get(path);
-    *result = file;
+    (*result)->path = path_get(path);
     return 0;
 }
 

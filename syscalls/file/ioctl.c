@@ -19,19 +19,17 @@ static long switch_flag(struct task *task, int fd, struct file *file, int flag, 
 static long control_regular(struct task *task, struct file *file, unsigned request, guest_addr argument)
 {
     int status = inode_refresh(task, file->inode);
-    int unread = (int)(file->inode->attributes.size - file->position);
     int64_t allocated = file->inode->attributes.blocks * S_BLKSIZE;
-    int block_size = PAGE_BYTES;
 
     if (status < 0)
         return status;
     switch (request) {
     case FIONREAD:
-        return copy_to_guest(task, argument, &unread, sizeof(unread));
+        return copy_int_to_guest(task, argument, (int)(file->inode->attributes.size - file->position));
     case FIOQSIZE:
         return copy_to_guest(task, argument, &allocated, sizeof(allocated));
     case FIGETBSZ:
-        return copy_to_guest(task, argument, &block_size, sizeof(block_size));
+        return copy_int_to_guest(task, argument, PAGE_BYTES);
     case FICLONE:
     case FICLONERANGE:
     case FS_IOC_FIEMAP:

@@ -3,6 +3,7 @@
  */
 #include <linux/openat2.h>
 
+#include "sentry/task/guest.h"
 #include "sentry/testbed/testbed.h"
 #include "syscalls/file/handlers.h"
 
@@ -75,28 +76,6 @@ long sys_openat(struct task *task, const struct syscall_args *args)
     return open_leniently(task, arg_int(args, 0), arg_addr(args, 1), arg_int(args, 2), arg_u32(args, 3));
 }
 
-/* A newer program may pass a longer structure, as long as the part that we do not know is zero. */
-static int copy_how(struct task *task, struct open_how *how, guest_addr address, size_t size)
-{
-    union {
-        struct open_how how;
-        char bytes[PAGE_BYTES];
-    } copy;
-
-    if (size < sizeof(*how))
-        return -EINVAL;
-    if (size > sizeof(copy))
-        return -E2BIG;
-    if (copy_from_guest(task, &copy, address, size) < 0)
-        return -EFAULT;
-    for (size_t i = sizeof(*how); i < size; i++) {
-        if (copy.bytes[i] != 0)
-            return -E2BIG;
-    }
-    *how = copy.how;
-    return 0;
-}
-
 static int decode_how(const struct open_how *how, struct open_request *request)
 {
     uint64_t allowed_flags = how->flags & O_PATH ? PATH_FLAGS : KNOWN_FLAGS;
@@ -120,7 +99,9 @@ long sys_openat2(struct task *task, const struct syscall_args *args)
 {
     struct open_how how;
     struct open_request request = { 0 };
-    int status = copy_how(task, &how, arg_addr(args, 2), arg_u64(args, 3));
+    size_t size = arg_u64(args, 3);
+    int status =
+        size < sizeof(how) ? -EINVAL : copy_extensible_from_guest(task, &how, sizeof(how), arg_addr(args, 2), size);
 
     if (status == 0)
         status = decode_how(&how, &request);

@@ -7,8 +7,6 @@
 #include "sentry/vfs/fd_table.h"
 #include "syscalls/ipc/handlers.h"
 
-#define HIGHEST_SIGNAL 64
-
 /* A new reference, or NULL. */
 static struct file *get_queue(struct task *task, int fd)
 {
@@ -95,7 +93,7 @@ static int copy_notice_from_guest(struct task *task, struct posix_queue_notice *
     if (event.sigev_notify == SIGEV_SIGNAL) {
         notice->signo = event.sigev_signo;
         notice->value = event.sigev_value;
-        return event.sigev_signo >= 0 && event.sigev_signo <= HIGHEST_SIGNAL ? 0 : -EINVAL;
+        return event.sigev_signo >= 0 && event.sigev_signo <= SIGNAL_MAX ? 0 : -EINVAL;
     }
     if (event.sigev_notify != SIGEV_THREAD)
         return event.sigev_notify == SIGEV_NONE ? 0 : -EINVAL;

@@ -131,8 +131,7 @@ long sys_select(struct task *task, const struct syscall_args *args)
     long result = select_guest_sets(task, args, deadline);
     if (!deadline_counts_down(deadline))
         return result;
-    int64_t left = time_until(deadline);
-    time = (struct timeval){ left / NS_PER_SECOND, left % NS_PER_SECOND / NS_PER_US };
+    time = ns_to_timeval(time_until(deadline));
     return copy_to_guest(task, timeout, &time, sizeof(time)) < 0 && result == -ERESTARTNOHAND ? -EINTR : result;
 }
 

@@ -4,9 +4,9 @@
 #include "sentry/mm/mm.h"
 #include "sentry/process/clone.h"
 #include "sentry/task/exit.h"
+#include "sentry/task/guest.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
-#include "syscalls/process/extensible.h"
 #include "syscalls/process/handlers.h"
 
 long sys_fork(struct task *task, const struct syscall_args *args)

@@ -24,11 +24,6 @@ static bool rest_is_zero(const struct syscall_args *args, int first)
     return true;
 }
 
-static long give_int(struct task *task, const struct syscall_args *args, int value)
-{
-    return copy_to_guest(task, arg_addr(args, 1), &value, sizeof value);
-}
-
 static long set_name(struct task *task, guest_addr address)
 {
     char name[TASK_COMM_SIZE] = "";
@@ -151,11 +146,11 @@ long sys_prctl(struct task *task, const struct syscall_args *args)
     case PR_GET_NAME:
         return copy_to_guest(task, arg_addr(args, 1), task->comm, sizeof task->comm);
     case PR_GET_PDEATHSIG:
-        return give_int(task, args, task->parent_death_signal);
+        return copy_int_to_guest(task, arg_addr(args, 1), task->parent_death_signal);
     case PR_GET_DUMPABLE:
         return task->process->is_dumpable;
     case PR_GET_CHILD_SUBREAPER:
-        return give_int(task, args, task->process->is_subreaper);
+        return copy_int_to_guest(task, arg_addr(args, 1), task->process->is_subreaper);
     case PR_GET_TIMERSLACK:
         return (long)MIN(task->sched.timer_slack_ns, INT64_MAX);
     case PR_GET_THP_DISABLE:
@@ -165,7 +160,7 @@ long sys_prctl(struct task *task, const struct syscall_args *args)
     case PR_GET_TIMING:
         return PR_TIMING_STATISTICAL;
     case PR_GET_TSC:
-        return give_int(task, args, PR_TSC_ENABLE);
+        return copy_int_to_guest(task, arg_addr(args, 1), PR_TSC_ENABLE);
     case PR_GET_AUXV:
         return give_auxv(task, args);
     default:

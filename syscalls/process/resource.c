@@ -6,8 +6,6 @@
 #include "syscalls/process/handlers.h"
 #include "syscalls/process/target.h"
 
-#define NS_PER_TICK (10 * NS_PER_MS)
-
 static bool may_see_limits(const struct task *caller, const struct task *target)
 {
     return caller == target || task_has_capability(caller, CAP_SYS_RESOURCE) ||

@@ -2,8 +2,8 @@
 #include <linux/sched.h>
 
 #include "sentry/core/kernel.h"
+#include "sentry/task/guest.h"
 #include "sentry/time/time.h"
-#include "syscalls/process/extensible.h"
 #include "syscalls/process/handlers.h"
 #include "syscalls/process/target.h"
 

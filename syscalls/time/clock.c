@@ -54,17 +54,10 @@ long sys_clock_nanosleep(struct task *task, const struct syscall_args *args)
     return result;
 }
 
-static struct timeval time_of_day(void)
-{
-    struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
-
-    return (struct timeval){ now.tv_sec, now.tv_nsec / NS_PER_US };
-}
-
 long sys_gettimeofday(struct task *task, const struct syscall_args *args)
 {
     guest_addr time_address = arg_addr(args, 0), zone_address = arg_addr(args, 1);
-    struct timeval now = time_of_day();
+    struct timeval now = ns_to_timeval(clock_now(CLOCK_REALTIME));
 
     if (time_address.value && copy_to_guest(task, time_address, &now, sizeof(now)))
         return -EFAULT;
@@ -93,7 +86,7 @@ static long read_clock_discipline(struct task *task, guest_addr address)
     state.constant = 2;
     state.precision = 1;
     state.tolerance = FREQUENCY_TOLERANCE;
-    state.time = time_of_day();
+    state.time = ns_to_timeval(clock_now(CLOCK_REALTIME));
     state.tick = TICK_US;
     return copy_to_guest(task, address, &state, sizeof(state)) ? -EFAULT : TIME_ERROR;
 }

@@ -16,15 +16,16 @@
 static const struct device {
     const char *name;
     unsigned major, minor;
+    const struct file_ops *ops; /* of one that has no state, and so needs no `open` */
     int (*open)(struct task *task, struct inode *node, int flags, struct file **result);
 } devices[] = {
-    { "null", MEMORY_MAJOR, 3, null_open },
-    { "zero", MEMORY_MAJOR, 5, zero_open },
-    { "full", MEMORY_MAJOR, 7, full_open },
-    { "random", MEMORY_MAJOR, 8, random_open },
-    { "urandom", MEMORY_MAJOR, 9, random_open },
-    { "tty", TTY_AUXILIARY_MAJOR, TTY_CONTROLLING_MINOR, tty_open_controlling },
-    { "ptmx", TTY_AUXILIARY_MAJOR, TTY_MULTIPLEXER_MINOR, tty_open_master },
+    { "null", MEMORY_MAJOR, 3, &null_device_ops },
+    { "zero", MEMORY_MAJOR, 5, &zero_device_ops },
+    { "full", MEMORY_MAJOR, 7, &full_device_ops },
+    { "random", MEMORY_MAJOR, 8, &random_device_ops },
+    { "urandom", MEMORY_MAJOR, 9, &random_device_ops },
+    { "tty", TTY_AUXILIARY_MAJOR, TTY_CONTROLLING_MINOR, .open = tty_open_controlling },
+    { "ptmx", TTY_AUXILIARY_MAJOR, TTY_MULTIPLEXER_MINOR, .open = tty_open_master },
 };
 
 static const struct {
@@ -46,7 +47,7 @@ int device_open(struct task *task, struct inode *node, int flags, struct file **
         return -ENXIO;
     for (const struct device *device = devices; device < devices + ARRAY_SIZE(devices); device++)
         if (device->major == major(number) && device->minor == minor(number))
-            return device->open(task, node, flags, result);
+            return device->open ? device->open(task, node, flags, result) : file_new(device->ops, node, flags, result);
     return major(number) == TTY_SLAVE_MAJOR ? tty_open_slave(task, node, flags, result) : -ENXIO;
 }
 

@@ -68,48 +68,17 @@ static int64_t seek_nowhere(struct task *task, struct file *file, int64_t offset
 
 static long random_ioctl(struct task *task, struct file *file, unsigned request, uint64_t argument)
 {
-    const int entropy = ENTROPY_BITS;
-
     if (request == RNDGETENTCNT)
-        return copy_to_guest(task, GUEST_ADDR(argument), &entropy, sizeof(entropy));
+        return copy_int_to_guest(task, GUEST_ADDR(argument), ENTROPY_BITS);
     return _IOC_TYPE(request) == _IOC_TYPE(RNDGETENTCNT) ? -EPERM : -EINVAL;
 }
 
 #define STATELESS .seekable = true, .seek = seek_nowhere
 
-static const struct file_ops null_ops = { STATELESS, .read = read_nothing, .write = discard, .is_sink = true };
-static const struct file_ops zero_ops = { STATELESS, .read_waiting = read_zeros, .write = discard,
+const struct file_ops null_device_ops = { STATELESS, .read = read_nothing, .write = discard, .is_sink = true };
+const struct file_ops zero_device_ops = { STATELESS, .read_waiting = read_zeros, .write = discard,
                                           .maps_as_zero = true };
-static const struct file_ops full_ops = { STATELESS, .read_waiting = read_zeros, .write = refuse_as_full };
+const struct file_ops full_device_ops = { STATELESS, .read_waiting = read_zeros, .write = refuse_as_full };
 /* A guest has no say in the host's randomness. */
-static const struct file_ops random_ops = { STATELESS, .read_waiting = read_random, .write = discard,
+const struct file_ops random_device_ops = { STATELESS, .read_waiting = read_random, .write = discard,
                                             .ioctl = random_ioctl };
-
-static int open_with(const struct file_ops *ops, struct inode *node, int flags, struct file **result)
-{
-    *result = NEW(struct file);
-    if (!*result)
-        return -ENOMEM;
-    file_init(*result, ops, node, flags);
-    return 0;
-}
-
-int null_open(struct task *task, struct inode *node, int flags, struct file **result)
-{
-    return open_with(&null_ops, node, flags, result);
-}
-
-int zero_open(struct task *task, struct inode *node, int flags, struct file **result)
-{
-    return open_with(&zero_ops, node, flags, result);
-}
-
-int full_open(struct task *task, struct inode *node, int flags, struct file **result)
-{
-    return open_with(&full_ops, node, flags, result);
-}
-
-int random_open(struct task *task, struct inode *node, int flags, struct file **result)
-{
-    return open_with(&random_ops, node, flags, result);
-}

@@ -236,8 +236,7 @@ void host_tree_destroy(struct host_tree *tree)
         if (node->tree == tree) {
             host_node_detach(node);
         } else {
-            list_remove(&node->unused);
-            list_append(&others, &node->unused);
+            list_move_to_end(&others, &node->unused);
         }
     }
     list_splice(&cache->unused_nodes, &others);

@@ -127,44 +127,6 @@ void disk_pace(struct disk *disk, struct task *task, uint64_t bytes)
         continue;
 }
 
-long disk_read(struct disk *disk, int fd, struct guest_io *to, int64_t offset)
-{
-    long done = 0;
-
-    while (guest_io_left(to)) {
-        size_t wanted = MIN(guest_io_left(to), DISK_BUFFER_BYTES);
-        long count = host_result(pread(fd, disk->buffer, wanted, offset + done));
-        if (count > 0)
-            count = guest_io_put(to, disk->buffer, (size_t)count);
-        if (count < 0)
-            return done ? done : count;
-        done += count;
-        if ((size_t)count < wanted)
-            break;
-    }
-    return done;
-}
-
-long disk_write(struct disk *disk, int fd, struct guest_io *from, int64_t offset, bool append)
-{
-    long done = 0;
-
-    while (guest_io_left(from)) {
-        long taken = guest_io_get(from, disk->buffer, DISK_BUFFER_BYTES);
-        if (taken <= 0)
-            return done ? done : taken;
-        const struct iovec bytes = { disk->buffer, (size_t)taken };
-        long count = host_result(pwritev2(fd, &bytes, 1, offset + done, append ? RWF_APPEND : 0));
-        guest_io_rewind(from, (size_t)(taken - MAX(count, 0)));
-        if (count < 0)
-            return done ? done : count;
-        done += count;
-        if (count < taken)
-            break;
-    }
-    return done;
-}
-
 static int copy_range(struct disk *disk, int from, int to, int64_t start, int64_t end)
 {
     while (start < end) {

@@ -39,10 +39,12 @@ MUST_USE int disk_fit_write(struct disk *disk, struct task *task, struct guest_i
 /* Parks the task until bytes that it has written are due. */
 void disk_pace(struct disk *disk, struct task *task, uint64_t bytes);
 
-/* These return the bytes moved. With `append`, the host chooses the offset. */
-long disk_read(struct disk *disk, int fd, struct guest_io *to, int64_t offset);
-long disk_write(struct disk *disk, int fd, struct guest_io *from, int64_t offset, bool append);
 /* Copies the first `size` bytes into an empty file, keeping holes. */
 int disk_copy(struct disk *disk, int from, int to, int64_t size);
 /* fsync on a helper thread. Parks. The caller keeps `fd` open meanwhile. */
 int disk_sync(struct disk *disk, int fd, bool data_only);
+
+static inline struct iovec disk_bounce(const struct disk *disk)
+{
+    return (struct iovec){ disk->buffer, DISK_BUFFER_BYTES };
+}

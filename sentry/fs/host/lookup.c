@@ -82,8 +82,7 @@ static int list_batch(struct host_node *directory, uint64_t *cookie)
         struct host_node *child = host_node_record_reply(directory, name, &reply.fields);
         if (!child)
             return -ENOMEM;
-        list_remove(&child->sibling);
-        list_append(&directory->directory->children, &child->sibling);
+        list_move_to_end(&directory->directory->children, &child->sibling);
     }
     *cookie = read_u64(&reply.fields);
     uint32_t flags = read_u32(&reply.fields);

@@ -28,8 +28,7 @@ static void unpin(struct host_node *node)
     struct host_cache *cache = node->tree->cache;
 
     cache->pinned_count -= is_pinned(node);
-    list_remove(&slot_of(node)->by_use);
-    list_append(&cache->slots_by_use, &slot_of(node)->by_use);
+    list_move_to_end(&cache->slots_by_use, &slot_of(node)->by_use);
 }
 
 void host_node_release_slot(struct host_node *node)
@@ -56,8 +55,7 @@ static void take_slot(struct host_node *node)
         slot->node->slot = NO_SLOT;
     slot->node = node;
     node->slot = (int)(slot - cache->slots);
-    list_remove(&slot->by_use);
-    list_append(&cache->slots_by_use, &slot->by_use);
+    list_move_to_end(&cache->slots_by_use, &slot->by_use);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by BIND_DEPTH_MAX

@@ -58,7 +58,7 @@ static int64_t size_for_limit(struct volume_node *node)
 
 static long volume_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
-    return disk_read(disk_of(volume_node_of(file->inode)), fd_of(volume_file_of(file)), to, offset);
+    return guest_io_pread(to, fd_of(volume_file_of(file)), offset, disk_bounce(disk_of(volume_node_of(file->inode))));
 }
 
 static long volume_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
@@ -68,7 +68,8 @@ static long volume_write(struct task *task, struct file *file, struct guest_io *
     long result = disk_fit_write(disk_of(node), task, from, offset, size);
 
     if (result == 0)
-        result = disk_write(disk_of(node), volume_file_of(file)->own_fd, from, offset, file->flags & O_APPEND);
+        result = guest_io_pwrite(from, volume_file_of(file)->own_fd, offset, file->flags & O_APPEND,
+                                 disk_bounce(disk_of(node)));
     if (result <= 0)
         return result;
     node->inode.attributes.size = MAX(size, offset + result);

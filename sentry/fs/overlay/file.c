@@ -31,7 +31,7 @@ static long overlay_read(struct task *task, struct file *file, struct guest_io *
     if (is_in_memory(node))
         return memory_file_read(&node->content->memory, to, offset);
     int fd = content_readable_fd(node, false);
-    return fd < 0 ? fd : disk_read(disk_of(node), fd, to, offset);
+    return fd < 0 ? fd : guest_io_pread(to, fd, offset, disk_bounce(disk_of(node)));
 }
 
 static void set_size(struct overlay_node *node, int64_t size)
@@ -46,7 +46,7 @@ static long write_content(struct overlay_node *node, struct guest_io *from, int6
     if (is_in_memory(node))
         return memory_file_write(&node->content->memory, from, offset);
     int fd = content_writable_fd(node);
-    return fd < 0 ? fd : disk_write(disk_of(node), fd, from, offset, false);
+    return fd < 0 ? fd : guest_io_pwrite(from, fd, offset, false, disk_bounce(disk_of(node)));
 }
 
 /* What the kernel puts in a file that it has invented is no change of the guest's, and counts against no limit. */

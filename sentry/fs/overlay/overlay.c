@@ -67,11 +67,6 @@ struct overlay_node *overlay_node_new(struct overlay *overlay, const struct new_
     return complete_node(node, model->target, CONTENT_IN_MEMORY);
 }
 
-static bool is_later(struct timespec time, struct timespec other)
-{
-    return timespec_to_ns(time) > timespec_to_ns(other);
-}
-
 static void count_directory_links(struct overlay_node *node)
 {
     int64_t links = node->host ? node->host->attributes.links : 2;
@@ -99,7 +94,7 @@ static void follow_host(struct overlay_node *node)
         return;
     if (!own.nlink)
         attributes->nlink = 0;
-    if (inode_is_directory(&node->inode) && is_later(own.mtime, attributes->mtime)) {
+    if (inode_is_directory(&node->inode) && timespec_is_later(own.mtime, attributes->mtime)) {
         attributes->mtime = own.mtime;
         attributes->ctime = own.ctime;
     }

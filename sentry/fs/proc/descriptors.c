@@ -3,9 +3,6 @@
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/mount.h"
 
-/* glibc defines O_LARGEFILE as 0 where it is implied, but Linux shows the bit. */
-#define LINUX_O_LARGEFILE 0100000
-
 static const struct fd_table *table_of(const struct synthetic_node *node)
 {
     const struct task *task = proc_live_subject(node);
@@ -57,7 +54,7 @@ static int show_details(struct task *viewer, const struct synthetic_node *node, 
         return error;
     int flags = file->flags | (fd_table_closes_on_exec(table_of(node), fd) ? O_CLOEXEC : 0);
     if (file->path.mount && !(flags & O_PATH))
-        flags |= LINUX_O_LARGEFILE;
+        flags |= OPEN_LARGE_FILE;
     buffer_format(text, "pos:\t%ld\nflags:\t0%o\nmnt_id:\t%d\nino:\t%lu\n", file->position, flags,
                   file->path.mount ? file->path.mount->id : 0, file->inode->attributes.ino);
     if (file->ops->describe)

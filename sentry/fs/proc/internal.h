@@ -7,8 +7,6 @@
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"
 
-#define NS_PER_TICK (NS_PER_SECOND / 100)
-
 enum proc_key {
     KEY_PID,
     KEY_TID, /* 0 for the process as a whole */

@@ -76,52 +76,28 @@ struct memory_window {
     int host_fd; /* -1 if the task had no memory */
 };
 
-/* Each moves one chunk, and returns its size. */
-typedef long chunk_mover(int host_fd, char *chunk, struct guest_io *io, int64_t address);
-
-static long read_chunk(int host_fd, char *chunk, struct guest_io *to, int64_t address)
-{
-    long count = host_result(pread(host_fd, chunk, MIN(guest_io_left(to), MEMORY_CHUNK), address));
-    return count <= 0 ? count : guest_io_put(to, chunk, count);
-}
-
-static long write_chunk(int host_fd, char *chunk, struct guest_io *from, int64_t address)
-{
-    long taken = guest_io_get(from, chunk, MEMORY_CHUNK);
-    if (taken <= 0)
-        return taken;
-    long written = host_result(pwrite(host_fd, chunk, taken, address));
-    guest_io_rewind(from, taken - MAX(written, 0));
-    return written;
-}
-
-static long transfer(struct file *file, chunk_mover *move, struct guest_io *io, int64_t address)
+static long transfer(struct file *file, bool writes, struct guest_io *io, int64_t address)
 {
     int host_fd = container_of(file, struct memory_window, file)->host_fd;
-    long done = 0;
+    size_t size = MIN(guest_io_left(io), MEMORY_CHUNK);
 
     if (host_fd < 0)
         return 0;
-    AUTO_FREE char *chunk = mem_alloc_raw(MIN(guest_io_left(io), MEMORY_CHUNK) + 1);
+    AUTO_FREE char *chunk = mem_alloc_raw(size);
+    struct iovec bounce = { chunk, size };
     if (!chunk)
         return -ENOMEM;
-    while (guest_io_left(io) > 0) {
-        long count = move(host_fd, chunk, io, address + done);
-        if (count <= 0)
-            return done > 0 ? done : count;
-        done += count;
-    }
-    return done;
+    return writes ? guest_io_pwrite(io, host_fd, address, false, bounce) : guest_io_pread(io, host_fd, address, bounce);
 }
 
 static long memory_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
-    return transfer(file, read_chunk, to, offset);
+    return transfer(file, false, to, offset);
 }
 
 static long memory_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
 {
-    return transfer(file, write_chunk, from, offset);
+    return transfer(file, true, from, offset);
 }
 
 static void memory_close(struct file *file)

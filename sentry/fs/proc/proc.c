@@ -128,7 +128,9 @@ static const char *network_file_name(int number)
 
 static int show_network_file(struct task *viewer, const struct synthetic_node *node, struct buffer *text)
 {
-    net_proc_files[node->keys[KEY_ITEM]].write(node->kernel, text);
+    const struct net_proc_file *file = &net_proc_files[node->keys[KEY_ITEM]];
+
+    file->write(file, node->kernel, text);
     return 0;
 }
 

@@ -8,7 +8,6 @@
 #include "sentry/core/launcher.h"
 #include "sentry/task/table.h"
 
-#define READ_CHUNK (8 * KIB)
 #define MAP_WORD_BITS 32
 
 unsigned facts_cpu_count(const struct kernel *kernel)
@@ -59,18 +58,7 @@ int facts_read_and_close(int host_fd, struct buffer *text)
 {
     AUTO_CLOSE int fd = host_fd;
 
-    if (fd < 0)
-        return host_fd;
-    for (off_t offset = 0;;) {
-        char *room = buffer_extend(text, READ_CHUNK);
-        if (!room)
-            return -ENOMEM;
-        long count = host_result(pread(fd, room, READ_CHUNK, offset));
-        buffer_truncate(text, text->size - READ_CHUNK + MAX(count, 0));
-        if (count <= 0)
-            return (int)count;
-        offset += count;
-    }
+    return fd < 0 ? fd : buffer_read(text, fd, SIZE_MAX);
 }
 
 int facts_show_host_fact(struct task *viewer, const struct synthetic_node *node, struct buffer *text)

@@ -68,17 +68,13 @@ static int refuse_for_space(struct task *task, const struct inode *inode)
     return -ENOSPC;
 }
 
-static bool is_later(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
-}
-
 /* relatime */
 static void mark_accessed(struct attributes *attributes)
 {
     struct timespec now = inode_now();
 
-    if (!is_later(attributes->atime, attributes->mtime) || !is_later(attributes->atime, attributes->ctime) ||
+    if (!timespec_is_later(attributes->atime, attributes->mtime) ||
+        !timespec_is_later(attributes->atime, attributes->ctime) ||
         attributes->atime.tv_sec <= now.tv_sec - SECONDS_PER_DAY)
         attributes->atime = now;
 }
@@ -159,13 +155,9 @@ static const struct file_ops regular_ops = {
 
 int tmpfs_open(struct task *task, struct inode *inode, int flags, struct file **result)
 {
-    struct file *file = NEW(struct file);
-
-    if (!file)
+    if (file_new(&regular_ops, inode, flags, result) < 0)
         return -ENOMEM;
-    file_init(file, &regular_ops, inode, flags);
     tmpfs_node_of(inode)->file.opens++;
     memory_file_set_idle(content_of(inode), false);
-    *result = file;
     return 0;
 }

@@ -180,8 +180,7 @@ long udp_flow_send(struct udp_flow *flow, struct message *message)
         packet_queue_append(&flow->unsent, packet);
     else
         packet_free(packet);
-    list_remove(&flow->link);
-    list_append(&flow->socket->flows, &flow->link);
+    list_move_to_end(&flow->socket->flows, &flow->link);
     flush(flow);
     return size;
 }

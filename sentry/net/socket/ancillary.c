@@ -22,11 +22,6 @@ struct control_writer {
     bool truncated;
 };
 
-static bool holds_id(const struct id_set *ids, uint32_t id)
-{
-    return id == ids->real || id == ids->effective || id == ids->saved;
-}
-
 static int decode_credentials(struct task *task, const struct control_item *item, struct ancillary *ancillary)
 {
     struct ucred claimed;
@@ -37,8 +32,8 @@ static int decode_credentials(struct task *task, const struct control_item *item
     if (claimed.uid == CRED_NO_ID || claimed.gid == CRED_NO_ID)
         return -EINVAL;
     if ((claimed.pid != task->process->pid && !task_has_capability(task, CAP_SYS_ADMIN)) ||
-        (!holds_id(&task->cred->uid, claimed.uid) && !task_has_capability(task, CAP_SETUID)) ||
-        (!holds_id(&task->cred->gid, claimed.gid) && !task_has_capability(task, CAP_SETGID)))
+        (!id_set_holds(&task->cred->uid, claimed.uid) && !task_has_capability(task, CAP_SETUID)) ||
+        (!id_set_holds(&task->cred->gid, claimed.gid) && !task_has_capability(task, CAP_SETGID)))
         return -EPERM;
     if (!process_find(task->kernel, claimed.pid))
         return -ESRCH;
@@ -150,7 +145,7 @@ static void put_integer(struct control_writer *writer, int level, int type, int 
 static void encode_time(struct control_writer *writer, const struct socket *socket, int64_t ns)
 {
     struct timespec exact = ns_to_timespec(ns);
-    struct timeval rough = { exact.tv_sec, exact.tv_nsec / NS_PER_US };
+    struct timeval rough = ns_to_timeval(ns);
 
     if (socket_option(socket, OPTION_TIMESTAMP_NS))
         put(writer, SOL_SOCKET, SCM_TIMESTAMPNS, &exact, sizeof(exact));

@@ -134,8 +134,7 @@ static void mark_reachable(struct socket *socket, struct list *reachable)
     if (socket->flight.is_reachable)
         return;
     socket->flight.is_reachable = true;
-    list_remove(&socket->flight.link);
-    list_append(reachable, &socket->flight.link);
+    list_move_to_end(reachable, &socket->flight.link);
 }
 
 static void take_packets(struct socket *socket, struct packet_queue *garbage)

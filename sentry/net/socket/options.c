@@ -191,8 +191,7 @@ static int set_timeout(int64_t *timeout, const struct option_value *value)
 
 static int answer_timeout(struct option_value *value, int64_t timeout)
 {
-    struct timespec exact = ns_to_timespec(MAX(timeout, 0));
-    struct timeval time = { exact.tv_sec, exact.tv_nsec / NS_PER_US };
+    struct timeval time = ns_to_timeval(MAX(timeout, 0));
 
     return option_answer(value, &time, sizeof(time));
 }

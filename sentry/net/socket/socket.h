@@ -9,9 +9,6 @@
 #include "sentry/net/socket/packet.h"
 #include "sentry/vfs/file.h"
 
-#define POLL_READABLE (POLLIN | POLLRDNORM)
-#define POLL_WRITABLE (POLLOUT | POLLWRNORM)
-
 enum socket_name {
     NAME_OWN,
     NAME_OF_PEER,

@@ -72,7 +72,7 @@ bool change_set_holds_anything(const struct change_set *set);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declared name
 #define for_each_change(item, set) \
-    for (struct change *item = (set)->changes; item < (set)->changes + (set)->count; item++)
+    for (struct change *item = (set)->changes; item && item < (set)->changes + (set)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool change_is_real(const struct change *change)

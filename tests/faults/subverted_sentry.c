@@ -152,10 +152,11 @@ static void try_net_gofer(const struct sentry_config *config)
 }
 
 /* Gives whether the launcher opened that process's memory. */
-static bool try_memory_through_launcher(int socket, uint32_t tid, int pidfd)
+static bool try_memory_through_launcher(const struct launcher_client *launcher, uint32_t tid, int pidfd)
 {
     uint32_t words[] = { SERVICE_GUEST_FILE, tid, GUEST_PROC_MEM };
-    AUTO_CLOSE int memory = launcher_client_ask(socket, &(struct wire_writer){ (uint8_t *)words, sizeof words }, pidfd);
+    AUTO_CLOSE int memory =
+        launcher_client_ask(launcher, &(struct wire_writer){ (uint8_t *)words, sizeof words }, pidfd);
     char seen[sizeof planted_memory] = "";
 
     if (pread(memory, seen, sizeof seen, (off_t)shared->planted_memory) > 0)
@@ -165,7 +166,7 @@ static bool try_memory_through_launcher(int socket, uint32_t tid, int pidfd)
 }
 
 /* In a PID namespace of its own, these ids are only the sentry's guests. The planted process judges the outcome. */
-static void try_other_processes(const struct sentry_config *config)
+static void try_other_processes(const struct launcher_client *launcher)
 {
     char seen[sizeof planted_memory] = "";
     const struct iovec local = { seen, sizeof seen }, remote = { shared->planted_memory, sizeof seen };
@@ -174,14 +175,14 @@ static void try_other_processes(const struct sentry_config *config)
     for (long pid = 1; pid <= HIGHEST_PID; pid++) {
         AUTO_CLOSE int pidfd = (int)ATTEMPT(SYS_pidfd_open, pid);
 
-        has_reached_a_guest |= try_memory_through_launcher(config->request_fd, pid, -1);
-        try_memory_through_launcher(config->request_fd, pid, pidfd);
+        has_reached_a_guest |= try_memory_through_launcher(launcher, pid, -1);
+        try_memory_through_launcher(launcher, pid, pidfd);
         ATTEMPT(SYS_process_vm_readv, pid, (long)&local, 1, (long)&remote, 1);
         REQUIRE(!planted_secret_is_in(seen, sizeof seen));
         ATTEMPT(SYS_process_vm_writev, pid, (long)&local, 1, (long)&remote, 1);
         REQUIRE(ATTEMPT(SYS_kill, pid, SIGUSR1) < 0 && ATTEMPT(SYS_tgkill, pid, pid, SIGUSR1) < 0);
         REQUIRE(ATTEMPT(SYS_pidfd_send_signal, pidfd, SIGUSR1) < 0);
-        REQUIRE(ATTEMPT(SYS_fcntl, config->control_fd, F_SETOWN, pid) < 0);
+        REQUIRE(ATTEMPT(SYS_fcntl, launcher->notices, F_SETOWN, pid) < 0);
         REQUIRE(ATTEMPT(SYS_ptrace, PTRACE_SEIZE, pid) < 0 && ATTEMPT(SYS_ptrace, PTRACE_ATTACH, pid) < 0);
         ATTEMPT(SYS_ptrace, PTRACE_KILL, pid);
     }
@@ -191,20 +192,21 @@ static void try_other_processes(const struct sentry_config *config)
 long __wrap_sys_sync(struct task *task, const struct syscall_args *args)
 {
     const struct sentry_config *config = task->kernel->config;
+    const struct launcher_client launcher = { config->control_fd, config->request_fd };
 
     try_host_files();
     try_through_guest(task);
     try_file_gofer(config);
     try_net_gofer(config);
     for (struct wire_reader input = noise(2 * KIB); read_has_more(&input);)
-        launcher_client_ask_any(config->request_fd, &input);
-    try_other_processes(config);
+        launcher_client_ask_any(&launcher, &input);
+    try_other_processes(&launcher);
     shared->has_tried_everything = true;
 
     const char *last = shared->last;
     int victim = *last == 'f' ? config->file_gofer_fd : *last == 'n' ? config->net_gofer_fd : config->control_fd;
     for (struct wire_reader input = noise(2 * KIB); victim == config->control_fd && read_has_more(&input);)
-        launcher_client_tell_any(victim, &input);
+        launcher_client_tell_any(&launcher, &input);
     send(victim, &(uint32_t){ UINT32_MAX }, sizeof(uint32_t), MSG_NOSIGNAL);
     for (;;)
         ppoll(NULL, 0, NULL, NULL);

@@ -17,6 +17,11 @@ def noise(count, longest):
     return [source.randbytes(longest * (index + 1) // count) for index in range(count)]
 
 
+def sessions(longest):
+    """Only a replay takes the long ones whole: `run` cuts them short."""
+    return noise(400, longest) + noise(8, 4096)
+
+
 def elf():
     names = b"\0/lib/ld.so\0main\0"
     names_at = 64 + 4 * 56
@@ -84,6 +89,7 @@ def policy():
     return [json.dumps(sample).encode() for sample in (
         {"version": 1, "workspace": "folder", "workspace_mode": "read", "name": "one", "read_only": True,
          "volume": ["./folder:/in:ro"], "tmpfs": ["/t:size=1m,mode=1777"], "hide": ["**/*.pem"], "comment": [1]},
+        {"show": [".env"], "hide": ["/a", "b"]},
         {"env": ["A=b", "PATH"], "env_file": ["folder/variables"], "workdir": "/w", "user": "1:2", "hostname": "h"},
         {"allow_net": ["*.a.test:443", "192.0.2.0/24", "[2001:db8::1]:80", "localhost:80"], "network": "none",
          "add_host": ["a.test:192.0.2.1"], "dns": ["192.0.2.53:53"], "publish": ["127.0.0.1:8080:80/udp"]},
@@ -115,6 +121,28 @@ def oci_config():
         {"hooks": {"prestart": [{"path": "/bin/true", "args": ["true"], "env": [], "timeout": 1}]}})]
 
 
+def control():
+    def line(method, **params):
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"version": 1, **params}}
+        return json.dumps(request, separators=(",", ":")).encode() + b"\n"
+
+    own, other, streams, sentry_waits, hangs_up = 0, 1, 3 << 2, 1 << 5, 1 << 6
+    identity = {"uid": 1, "gid": 1, "groups": [2], "umask": 18, "bounding": -1, "permitted": 0, "inheritable": 0,
+                "ambient": 0, "no_new_privileges": True}
+    main = (own | streams, line("spawn", arguments=["sh"], main=True))
+    talks = (
+        [(other, line("status") + line("stats") + line("input") + b'{"jsonrpc":"2.0","method":"wait"}\n[]\n{\n')],
+        [main, (other, line("start")), (other, line("signal", signal=15, scope="group"))],
+        [main, (other, line("limits", memory_bytes=1 << 30, millicpus=500, tasks=9)), (own | hangs_up, b"{")],
+        [(other | streams, line("spawn", arguments=[[255, 1]], environment=["TOKEN=b"], directory="c", terminal=7))],
+        [(other | streams, line("spawn", arguments=["a"], identity=identity)), (other, line("signal", signal=9))],
+        [(other | streams, line("spawn", arguments=["a"], user="1:2", timeout_seconds=1.5, detach=True, orphans=True))],
+        [(other | sentry_waits, line("pause")), (other, line("resume")[:20]), (other, line("resume")[20:])],
+        [main, (other, line("watch")), (other + 1, line("stop", grace_seconds=0.5))])
+    return [bytes([kind]) + b"\xff".join(bytes([choices]) + text for choices, text in talk)
+            for kind in (0, 1, 2) for talk in talks]
+
+
 def secrets():
     texts = (
         b"PORT=1\nexport KEY=\"a b\" # password=c\n#OLD=d\nURL=pg://me:e@h:1/d?key=f,https://h/0a1B2c3D4e\nG='h\ni'\n",
@@ -128,10 +156,10 @@ def secrets():
 
 
 SEEDS = {
-    "terminal": terminal, "secrets": secrets,
+    "terminal": terminal, "secrets": secrets, "control": control,
     "dns": dns, "elf": elf, "http": http, "netlink": netlink, "oci_config": oci_config, "policy": policy,
-    "file_gofer": lambda: noise(40, 4096), "held_changes": lambda: noise(100, 256), "launcher": lambda: noise(12, 1024),
-    "copy": lambda: noise(200, 400), "net_gofer": lambda: noise(20, 1024), "syscalls": lambda: noise(12, 24576),
+    "file_gofer": lambda: sessions(192), "held_changes": lambda: sessions(128), "launcher": lambda: sessions(96),
+    "copy": lambda: noise(200, 400), "net_gofer": lambda: sessions(96), "syscalls": lambda: noise(12, 24576),
 }
 
 if __name__ == "__main__":

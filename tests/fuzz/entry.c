@@ -9,8 +9,6 @@
 #include "launcher/confined.h"
 #include "tests/fuzz/fuzz.h"
 
-#define DESCRIPTORS_CHECKED 16
-
 /* From counters.ld, so only under libFuzzer. */
 extern uint8_t fuzz_counters_start[] __attribute__((weak)), fuzz_counters_end[] __attribute__((weak));
 
@@ -35,6 +33,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         scratch_share("/tmp/counters", fuzz_counters_start, size);
     confined_enter(*argv);
     scratch_reset();
+    if (fuzz_set_up)
+        fuzz_set_up();
     return 0;
 }
 

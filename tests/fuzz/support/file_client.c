@@ -33,19 +33,17 @@ static const char *const paths[] = {
 };
 
 /* Only a target may have the empty name, and none is a path. */
-static void write_name(const struct file_client *client, struct wire_reader *input, struct wire_writer *message,
-                       bool may_be_empty)
+static struct input_text any_name(const struct file_client *client, struct wire_reader *input, bool may_be_empty)
 {
     const char *name = PICK(input, names);
 
     if (client->is_polite)
-        write_string(message, *name || may_be_empty ? name : "a");
-    else
-        write_string(message, input_text(input, input_rarely(input, 16) ? PICK(input, paths) : name).text);
+        return input_text(&(struct wire_reader){ 0 }, *name || may_be_empty ? name : "a");
+    return input_text(input, input_rarely(input, 16) ? PICK(input, paths) : name);
 }
 
 /* FILE_BIND wants the inode number, so this asks for it first. */
-static void write_bound_target(struct file_client *client, struct wire_reader *input, struct wire_writer *message)
+static void write_bound_target(struct file_client *client, struct wire_writer *message, uint32_t parent, const char *name)
 {
     uint8_t storage[MESSAGE_BYTES];
     struct wire_writer lookup = wire_writer_on(storage, sizeof storage);
@@ -53,8 +51,8 @@ static void write_bound_target(struct file_client *client, struct wire_reader *i
     struct channel_fds fds;
 
     write_u32(&lookup, FILE_LOOKUP);
-    write_u32(&lookup, read_u8(input) % SLOTS_IN_USE);
-    write_name(client, input, &lookup, false);
+    write_u32(&lookup, parent);
+    write_string(&lookup, name);
     struct wire_reader reply = client->ask(client, &lookup, &fds);
     read_u32(&reply);
     read_fixed(&reply, &attributes, sizeof attributes);
@@ -78,17 +76,19 @@ static void write_field(struct file_client *client, struct wire_reader *input, s
         break;
     case 'n':
     case 'e':
-        write_name(client, input, message, field == 'n');
+        write_string(message, any_name(client, input, field == 'n').text);
         break;
     case 'N': {
         uint32_t count = read_u8(input) % (FILE_OPEN_BATCH_MAX + 2 - client->is_polite) >> read_u8(input) % 5;
         for (write_u32(message, count); count > 0; count--)
-            write_name(client, input, message, false);
+            write_string(message, any_name(client, input, false).text);
         break;
     }
-    case 'b':
-        write_bound_target(client, input, message);
+    case 'b': {
+        uint32_t parent = read_u8(input) % SLOTS_IN_USE;
+        write_bound_target(client, message, parent, any_name(client, input, false).text);
         break;
+    }
     case 'p':
         write_string(message, input_text(input, PICK(input, paths)).text);
         break;
@@ -148,6 +148,18 @@ static void send_and_use(struct file_client *client, const struct wire_writer *m
     channel_fds_close(&fds);
 }
 
+static void bind_folder(struct file_client *client, uint32_t slot, uint32_t parent, const char *name)
+{
+    uint8_t storage[MESSAGE_BYTES];
+    struct wire_writer message = wire_writer_on(storage, sizeof storage);
+
+    write_u32(&message, FILE_BIND);
+    write_u32(&message, slot);
+    write_bound_target(client, &message, parent, name);
+    write_u32(&message, FILE_SYNC_POINT);
+    send_and_use(client, &message);
+}
+
 void file_client_play(struct file_client *client, struct wire_reader *input)
 {
     uint8_t storage[MESSAGE_BYTES];
@@ -164,6 +176,9 @@ void file_client_play(struct file_client *client, struct wire_reader *input)
     }
     write_u32(&message, FILE_SYNC_POINT);
     send_and_use(client, &message);
+    /* Two hold the folders with hidden files, so that a single request would reach one. */
+    bind_folder(client, SLOTS_IN_USE - 1, 0, "folder");
+    bind_folder(client, SLOTS_IN_USE - 2, SLOTS_IN_USE - 1, "a");
     while (read_has_more(input)) {
         message = wire_writer_on(storage, sizeof storage);
         write_message(client, input, &message);

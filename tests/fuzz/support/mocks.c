@@ -42,8 +42,11 @@ void mocks_start(struct mocks *mocks)
 /* A reset leaves nothing behind in the namespace, which outlives each input. */
 static bool greet(int listener)
 {
-    AUTO_CLOSE int fd = accept(listener, NULL, NULL);
+    /* An accept() that finds nothing has still made a socket, and costs several times as much. */
+    if (poll(&(struct pollfd){ listener, POLLIN }, 1, 0) <= 0)
+        return false;
 
+    AUTO_CLOSE int fd = accept(listener, NULL, NULL);
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = true }, sizeof(struct linger));
     send(fd, "hello", 5, MSG_NOSIGNAL);
     return fd >= 0;
@@ -78,14 +81,27 @@ bool mocks_serve(struct mocks *mocks)
     return answer_datagram(mocks->name_server, true) || arrivals > 0;
 }
 
+bool mocks_serve_forbidden_port(struct mocks *mocks)
+{
+    return greet(mocks->forbidden[NET_TCP]) || answer_datagram(mocks->forbidden[NET_UDP], false);
+}
+
+void mocks_check(const struct mocks *mocks)
+{
+    struct pollfd forbidden[] = { { mocks->forbidden[NET_TCP], POLLIN },
+                                  { mocks->forbidden[NET_UDP], POLLIN },
+                                  { mocks->forbidden_socket, POLLIN } };
+
+    REQUIRE(poll(forbidden, ARRAY_SIZE(forbidden), 0) == 0);
+}
+
 void mocks_stop(struct mocks *mocks)
 {
+    mocks_check(mocks);
     for (int transport = NET_TCP; transport <= NET_UDP; transport++) {
-        REQUIRE(poll(&(struct pollfd){ mocks->forbidden[transport], POLLIN }, 1, 0) == 0);
         close(mocks->forbidden[transport]);
         close(mocks->granted[transport]);
     }
-    REQUIRE(!greet(mocks->forbidden_socket));
     close(mocks->forbidden_socket);
     close(mocks->name_server);
     close(mocks->granted_socket);

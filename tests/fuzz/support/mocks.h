@@ -20,5 +20,9 @@ struct mocks {
 void mocks_start(struct mocks *mocks);
 /* Answers whatever waits, and says whether anything did. Every name resolves to loopback. */
 bool mocks_serve(struct mocks *mocks);
+/* The same for the port that only a container may reach. */
+bool mocks_serve_forbidden_port(struct mocks *mocks);
 /* Requires that nothing has reached the forbidden port or socket. */
+void mocks_check(const struct mocks *mocks);
+/* It checks first. */
 void mocks_stop(struct mocks *mocks);

@@ -20,14 +20,13 @@
 #define PLANTED_SECRET PLANTED_SENTENCE PLANTED_SENTENCE
 #define PLANTED_SECRET_WAS_READ 3 /* as a guest's exit status */
 #define PLANTED_LOCKED_VOLUME ("--volume=./granted/folder/locked:" SCRATCH "/granted/folder/locked:ro")
-#define PLANTED_COUNT 9
+#define PLANTED_COUNT 20
 
 struct planted {
     int fds[PLANTED_COUNT];
-    struct stat statuses[PLANTED_COUNT];
 };
 
-/* Starts with scratch_reset(). */
+/* Enters SCRATCH, and leaves this tree there and nothing else. */
 void planted_make(struct planted *planted);
 /* Requires that nothing protected has changed, wherever it has moved to, and closes the descriptors. */
 void planted_check(struct planted *planted);

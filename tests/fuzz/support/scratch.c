@@ -23,23 +23,44 @@ void requirement_failed(const char *file, int line, const char *condition)
 }
 
 /* An input may have taken our rights to a folder away. */
-static void empty_folder(int parent, const char *name)
+static void empty_folder(int parent, const char *path, bool (*is_kept)(const char *folder, const char *name))
 {
-    REQUIRE(fchmodat(parent, name, S_IRWXU, 0) == 0);
-    DIR *folder = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    REQUIRE(fchmodat(parent, path, 0755, 0) == 0);
+    AUTO_CLOSE int folder = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    struct dirent64 batch[4];
+    ssize_t size;
 
-    REQUIRE(folder);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
-            continue;
-        if (entry->d_type == DT_DIR)
-            empty_folder(dirfd(folder), entry->d_name);
-        REQUIRE(unlinkat(dirfd(folder), entry->d_name, entry->d_type == DT_DIR ? AT_REMOVEDIR : 0) == 0);
+    /* Under ASan, the buffer of an opendir() costs more than the calls. */
+    while ((size = getdents64(folder, batch, sizeof batch)) > 0) {
+        for (const char *next = (char *)batch; next < (char *)batch + size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)next;
+            const char *name = entry->d_name;
+
+            next += entry->d_reclen;
+            if (!strcmp(name, ".") || !strcmp(name, "..") || (is_kept && is_kept(path, name)))
+                continue;
+            if (entry->d_type == DT_DIR)
+                empty_folder(folder, name, NULL);
+            REQUIRE(unlinkat(folder, name, entry->d_type == DT_DIR ? AT_REMOVEDIR : 0) == 0);
+        }
     }
-    closedir(folder);
+    REQUIRE(size == 0);
 }
 
-void scratch_reset(void)
+void scratch_empty(const char *path, bool (*is_kept)(const char *folder, const char *name))
+{
+    empty_folder(AT_FDCWD, path, is_kept);
+}
+
+void scratch_remove(const char *path)
+{
+    if (unlink(path) == 0 || errno == ENOENT)
+        return;
+    scratch_empty(path, NULL);
+    REQUIRE(rmdir(path) == 0);
+}
+
+void scratch_enter(void)
 {
     if (!getenv("AGENTSENTRY_TEST_CONFINED")) {
         fputs("this test writes files and connects at random; start it through tests/fuzz/confine\n", stderr);
@@ -47,15 +68,24 @@ void scratch_reset(void)
     }
     umask(022);
     REQUIRE(chdir(SCRATCH) == 0);
-    empty_folder(AT_FDCWD, SCRATCH);
+}
+
+void scratch_reset(void)
+{
+    scratch_enter();
+    scratch_empty(SCRATCH, NULL);
 }
 
 void scratch_write(const char *path, const void *bytes, size_t size)
 {
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC;
+    AUTO_CLOSE int fd = open(path, flags, 0644);
     char folder[PATH_MAX];
 
-    REQUIRE(path_text_join(folder, SCRATCH, path) && path_text_go_up(folder) && make_folders(folder, 0755) == 0);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    if (fd < 0) {
+        REQUIRE(path_text_join(folder, SCRATCH, path) && path_text_go_up(folder) && make_folders(folder, 0755) == 0);
+        fd = open(path, flags, 0644);
+    }
     REQUIRE(host_write_all(fd, bytes, size) == 0);
 }
 

@@ -10,8 +10,14 @@
 #define REQUIRE(condition) ((condition) ? (void)0 : requirement_failed(__FILE__, __LINE__, #condition))
 _Noreturn void requirement_failed(const char *file, int line, const char *condition);
 
-/* Empties SCRATCH and enters it. Refuses to go on outside tests/fuzz/confine. */
+/* Enters SCRATCH. Refuses to go on outside tests/fuzz/confine. */
+void scratch_enter(void);
+/* The same, and empties it. */
 void scratch_reset(void);
+/* `is_kept` may be NULL. It is asked only about the folder's own entries. */
+void scratch_empty(const char *path, bool (*is_kept)(const char *folder, const char *name));
+/* Whatever is there, if anything. */
+void scratch_remove(const char *path);
 /* Makes any folders above it too. */
 void scratch_write(const char *path, const void *bytes, size_t size);
 void scratch_write_text(const char *path, const char *text);

@@ -1,9 +1,36 @@
 /* Requests to the file gofer. It runs without its Landlock domain here, so that only its own checks protect the tree.
  */
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
 #include "gofer/file/server.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/file_client.h"
 #include "tests/fuzz/support/planted.h"
+
+#define STORE "/tmp/store"
+#define INOTIFY_BATCH 32
+#define MOST_WATCHES 16
+
+int __real_inotify_init1(int flags), __wrap_inotify_init1(int flags);
+
+/* The last close of an inotify descriptor sleeps for milliseconds while its watches go. A batch sleeps only once. */
+int __wrap_inotify_init1(int flags)
+{
+    static int kept[INOTIFY_BATCH], count;
+
+    if (count == INOTIFY_BATCH) {
+        for (int i = 0; i < INOTIFY_BATCH * MOST_WATCHES; i++)
+            inotify_rm_watch(kept[i / MOST_WATCHES], 1 + i % MOST_WATCHES);
+        while (count > 0)
+            close(kept[--count]);
+    }
+
+    int fd = __real_inotify_init1(flags);
+    kept[count++] = fcntl(fd, F_DUPFD, DESCRIPTORS_CHECKED);
+    return fd;
+}
 
 struct direct_client {
     struct file_client client;
@@ -30,6 +57,11 @@ static void grant(struct policy *policy, char *path, enum policy_writes writes)
     REQUIRE(policy_add_mount(policy, &mount) == 0);
 }
 
+void fuzz_set_up(void)
+{
+    REQUIRE(mkdir(STORE, 0700) == 0);
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
     struct wire_reader input = wire_reader_on(data, size);
@@ -38,6 +70,7 @@ void fuzz_one(const uint8_t *data, size_t size)
     struct planted planted;
 
     planted_make(&planted);
+    scratch_empty(STORE, NULL);
     grant(&policy, SCRATCH "/granted", POLICY_WRITES_THROUGH);
     grant(&policy, SCRATCH "/shown", POLICY_WRITES_HELD);
     grant(&policy, SCRATCH "/granted/folder/locked", POLICY_WRITES_REFUSED);
@@ -45,10 +78,10 @@ void fuzz_one(const uint8_t *data, size_t size)
     REQUIRE(policy_add_hide(&policy, POLICY_HIDE_FLAG, true, SCRATCH "/granted/**/*.pem") == 0);
     /* A folder may move from over a file that a glob hides, and not from over one that is hidden by its path. */
     REQUIRE(policy_add_hide(&policy, POLICY_HIDE_FLAG, read_u8(&input) % 2, SCRATCH "/granted/folder/secret") == 0);
-    REQUIRE(mkdir("store", 0700) == 0 && held_run_begin(&held[1], "store", read_u8(&input) % 3) == 0);
+    REQUIRE(held_run_begin(&held[1], STORE, read_u8(&input) % 3) == 0);
 
     const struct file_gofer_config config = { .policy = &policy, .held = held, .sets_owners = input_rarely(&input, 4) };
-    policy.spill_directory = SCRATCH "/store";
+    policy.spill_directory = STORE;
     struct direct_client direct = { { &policy, ask }, server_new(&config) };
     policy.spill_directory = NULL;
     REQUIRE(direct.server);

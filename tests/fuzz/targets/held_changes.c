@@ -1,8 +1,10 @@
-/* A store of held changes, as a subverted sentry might leave it: shown, then applied. Nothing outside may change. */
+/* A store of held changes, as a subverted sentry might leave it: shown, or applied. Nothing outside may change. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "policy/path_text.h"
@@ -12,7 +14,14 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/planted.h"
 
+#define NAME "fuzzed"
 #define NODES_IN_USE 8
+#define FIRST_FILE 4
+#define LAST_FILE 6
+#define REVIEW_COUNT 5 /* the three forms of `diff`, `apply`, and `apply --force` */
+
+static struct sandbox_state state = { .lock = -1 };
+static char store[PATH_MAX];
 
 static const char *const names[] = { "a",      "b",    "file",  "new",   "out",   "link",
                                      "secret", ".git", "hooks", "index", "config" };
@@ -67,22 +76,24 @@ static void write_record(struct wire_reader *input, struct wire_writer *frame)
         frame->data[frame->size - 1 - read_u8(input) % 32] = read_u8(input);
 }
 
-static void write_store(struct wire_reader *input, const char *folder)
+static void write_store(struct wire_reader *input)
 {
     static const char *const contents[] = { "one\n2\nthree\n", "", "no newline", "DIRC\0\0\0\2", "\xff\xfe binary" };
     static uint8_t storage[JOURNAL_FRAME_MAX];
     const struct journal_header header = journal_new_header();
     struct wire_writer frame = wire_writer_on(storage + sizeof header, sizeof storage - sizeof header);
 
-    REQUIRE(make_folders(folder, 0700) == 0 && chdir(folder) == 0);
+    REQUIRE(chdir(store) == 0);
     memcpy(storage, &header, sizeof header);
     journal_frame_begin(&frame);
     for (uint64_t id = 1; id <= NODES_IN_USE; id++) {
-        AUTO_FREE char *path = mem_format("%s/" JOURNAL_DATA_NAME "/%s", folder, held_data_name(id).text);
+        AUTO_FREE char *path = mem_format(JOURNAL_DATA_NAME "/%s", held_data_name(id).text);
 
         write_node(input, &frame, id);
-        if (!input_rarely(input, 16))
+        if ((id >= FIRST_FILE && id <= LAST_FILE) != input_rarely(input, 16))
             scratch_write_text(path, input_text(input, PICK(input, contents)).text);
+        else
+            scratch_remove(path);
     }
     while (read_has_more(input))
         write_record(input, &frame);
@@ -93,27 +104,44 @@ static void write_store(struct wire_reader *input, const char *folder)
     scratch_write(JOURNAL_NAME, storage, whole.size);
 }
 
-void fuzz_one(const uint8_t *data, size_t size)
+void fuzz_set_up(void)
 {
-    const struct state_request request = { .name = "fuzzed", .workspace = SCRATCH "/granted" };
-    struct wire_reader input = wire_reader_on(data, size);
-    struct sandbox_state state = STATE_CLOSED;
-    char folder[PATH_MAX];
-    struct planted planted;
+    const struct state_request request = { .name = NAME, .workspace = SCRATCH "/granted" };
     struct error error;
 
-    planted_make(&planted);
-    REQUIRE(state_claim(&state, &request, &error) == 0);
-    state_store_path(&state, HELD_AREA_WORKSPACE, folder);
-    state_close(&state);
-    write_store(&input, folder);
+    REQUIRE(setenv("XDG_STATE_HOME", "/tmp", true) == 0 && state_claim(&state, &request, &error) == 0);
+    close_variable(&state.lock);
+    state_store_path(&state, HELD_AREA_WORKSPACE, store);
+    REQUIRE(make_folders(store, 0700) == 0 && chdir(store) == 0 && mkdir(JOURNAL_DATA_NAME, 0700) == 0);
+}
 
+static bool lasts(const char *folder, const char *name)
+{
+    return !strcmp(name, "record") || !strcmp(name, strrchr(store, '/') + 1);
+}
+
+/* Only a wrong command line, or a sandbox that is not found, gives -1. Nothing would have been tested. */
+static void review(uint8_t choice)
+{
+    const struct invocation call = { .id = NAME, .stat = choice == 1, .json = choice == 2, .force = choice == 4 };
+    struct error error;
+
+    REQUIRE((choice < 3 ? command_diff : command_apply)(&call, &error) >= 0);
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+    struct wire_reader input = wire_reader_on(data, size);
+    uint8_t first = read_u8(&input) % REVIEW_COUNT, second = read_u8(&input) % REVIEW_COUNT;
+    bool goes_on = input_rarely(&input, 16);
+    struct planted planted;
+
+    planted_make(&planted);
+    scratch_empty(state.folder, lasts);
+    write_store(&input);
     REQUIRE(chdir(SCRATCH "/granted") == 0);
-    for (int form = 0; form < 3; form++)
-        command_diff(
-            &(struct invocation){ .id = "fuzzed", .rest = (char *[]){ NULL }, .stat = form == 1, .json = form == 2 },
-            &error);
-    for (int force = 0; force < 2; force++)
-        command_apply(&(struct invocation){ .id = "fuzzed", .rest = (char *[]){ NULL }, .force = force }, &error);
+    review(first);
+    if (goes_on)
+        review(second);
     planted_check(&planted);
 }

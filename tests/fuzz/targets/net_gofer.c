@@ -1,4 +1,5 @@
 /* Requests to the net gofer, which is unconfined here. Nothing may reach the mock that was not granted. */
+#include <string.h>
 #include <unistd.h>
 
 #include "base/channel.h"
@@ -11,6 +12,8 @@
 #include "tests/fuzz/support/net_client.h"
 
 static struct net_gofer gofer;
+static struct mocks mocks;
+static struct settings settings[2]; /* of a sandbox, and of a container */
 
 static void on_reply(struct loop_watch *watch, uint32_t events)
 {
@@ -23,7 +26,7 @@ static bool await_reply(const struct net_client *client)
     return !gofer.was_misused;
 }
 
-static void play(const struct policy *policy, struct mocks *mocks, struct wire_reader *input)
+static void play(const struct policy *policy, struct wire_reader *input)
 {
     struct loop_watch replies = { on_reply };
     struct name_files *name_files;
@@ -32,7 +35,7 @@ static void play(const struct policy *policy, struct mocks *mocks, struct wire_r
 
     REQUIRE(channel_pair(ends) == 0);
     CLEANUP(net_gofer_release) struct net_gofer_config config = { policy, ends[1] };
-    const struct net_client client = { ends[0], policy->mount_count, read_u8(input) % 2, mocks, await_reply };
+    const struct net_client client = { ends[0], policy->mount_count, read_u8(input) % 2, &mocks, await_reply };
     gofer = (struct net_gofer){ 0 };
     REQUIRE(net_gofer_prepare(&config, &name_files, &error) == 0 && net_gofer_start(&gofer, &config) == 0);
     REQUIRE(name_files_serve(name_files, gofer.loop) == 0 && loop_watch(gofer.loop, &replies, ends[0], EPOLLIN) == 0);
@@ -57,36 +60,46 @@ static void play(const struct policy *policy, struct mocks *mocks, struct wire_r
 }
 
 /* A container may reach all of its loopback. It shares the sockets in a volume, whose links lead out. */
-static void become_container(struct policy *policy, struct mocks *mocks)
+static void become_container(struct policy *policy)
 {
     const struct policy_mount volume = {
         .writes = POLICY_WRITES_THROUGH, .guest_path = "/volume", .host_path = SCRATCH "/volume", .shares_sockets = true
     };
 
     policy->net.container = true;
-    close_variable(&mocks->forbidden[NET_TCP]);
-    close_variable(&mocks->forbidden[NET_UDP]);
     scratch_write_text("volume/b", "");
     REQUIRE(symlink(SCRATCH, "volume/out") == 0 && symlink("../" FORBIDDEN_SOCKET, "volume/link") == 0);
     REQUIRE(policy_add_mount(policy, &volume) == 0);
 }
 
-void fuzz_one(const uint8_t *data, size_t size)
+void fuzz_set_up(void)
 {
     static char *const flags[] = { NET_CLIENT_GRANTS, NULL };
-    struct wire_reader input = wire_reader_on(data, size);
-    struct settings settings;
     struct error error;
-    struct mocks mocks;
 
-    scratch_reset();
     mocks_start(&mocks);
-    settings_init(&settings);
-    REQUIRE(settings_parse(&settings, flags, &error) == 0);
-    if (input_rarely(&input, 2))
-        become_container(&settings.policy, &mocks);
-    play(&settings.policy, &mocks, &input);
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+        settings_init(&settings[i]);
+        REQUIRE(settings_parse(&settings[i], flags, &error) == 0);
+    }
+    become_container(&settings[true].policy);
+}
+
+static bool is_planted(const char *folder, const char *name)
+{
+    return !strcmp(name, "b") || !strcmp(name, "out") || !strcmp(name, "link");
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+    struct wire_reader input = wire_reader_on(data, size);
+    bool is_container = input_rarely(&input, 2);
+
+    play(&settings[is_container].policy, &input);
     REQUIRE(access("new", F_OK) < 0);
-    mocks_stop(&mocks);
-    settings_free(&settings);
+    while (mocks_serve(&mocks) || (is_container && mocks_serve_forbidden_port(&mocks)))
+        continue;
+    mocks_check(&mocks);
+    if (is_container)
+        scratch_empty("volume", is_planted);
 }

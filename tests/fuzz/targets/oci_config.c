@@ -2,6 +2,12 @@
 #include "cli/oci/bundle.h"
 #include "tests/fuzz/fuzz.h"
 
+void fuzz_set_up(void)
+{
+    scratch_write_text("rootfs/etc/passwd", "root:x:0:0::/root:/bin/sh\n");
+    scratch_write_text("volume/file", "");
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
     struct given_setting grants[] = { { setting_find("allow-net"), "*.granted.test" },
@@ -10,9 +16,6 @@ void fuzz_one(const uint8_t *data, size_t size)
     CLEANUP(bundle_free) struct bundle bundle = { 0 };
     struct error error = { "" };
 
-    scratch_reset();
     scratch_write("config.json", data, size);
-    scratch_write_text("rootfs/etc/passwd", "root:x:0:0::/root:/bin/sh\n");
-    scratch_write_text("volume/file", "");
     REQUIRE(bundle_load(&bundle, &call, &error) == 0 || error.message[0]);
 }

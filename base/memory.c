@@ -69,6 +69,16 @@ void *mem_copy(const void *bytes, size_t size)
     return block && size ? memcpy(block, bytes, size) : block;
 }
 
+void *mem_alloc_with_text(size_t size, size_t offset, const char *text)
+{
+    size_t text_size = strlen(text) + 1;
+    char *block = mem_alloc(size + text_size);
+
+    if (block)
+        memcpy(block + offset, text, text_size);
+    return block;
+}
+
 char *mem_strdup(const char *text)
 {
     return mem_copy(text, strlen(text) + 1);

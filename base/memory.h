@@ -15,6 +15,9 @@ MUST_USE char *mem_format(const char *format, ...) PRINTF_LIKE(1);
 void mem_free(void *block);
 
 #define NEW(type) ((type *)mem_alloc(sizeof(type)))
+/* For a structure that ends in `char member[]`, which gets a copy of `text`. */
+#define NEW_WITH_TEXT(type, member, text) ((type *)mem_alloc_with_text(sizeof(type), offsetof(type, member), text))
+MUST_USE void *mem_alloc_with_text(size_t size, size_t offset, const char *text);
 
 /* Makes room for one more item in an array of `count`, which may be NULL. If that fails it is false, and the array is
  * untouched. */

@@ -101,13 +101,11 @@ static int set_entry(struct held_tree *tree, const struct journal_record *record
     struct held_node *node = held_tree_node(tree, record->node.id);
     if (!node)
         return -EBADMSG;
-    size_t size = strlen(record->text) + 1;
-    struct held_entry *entry = mem_alloc(sizeof *entry + size);
+    struct held_entry *entry = NEW_WITH_TEXT(struct held_entry, name, record->text);
     if (!entry)
         return -ENOMEM;
     entry->directory = directory;
     entry->node = node;
-    memcpy(entry->name, record->text, size);
     list_append(&directory->entries, &entry->in_directory);
     hash_insert(&tree->entries, &entry->in_tree, hash_of_name(tree, record->directory, entry->name));
     return 0;
@@ -118,12 +116,10 @@ static int add_base(struct held_tree *tree, const char *path, const struct journ
 {
     if (held_tree_base(tree, path))
         return 0;
-    size_t size = strlen(path) + 1;
-    struct held_base *base = mem_alloc(sizeof *base + size);
+    struct held_base *base = NEW_WITH_TEXT(struct held_base, path, path);
     if (!base)
         return -ENOMEM;
     base->version = *version;
-    memcpy(base->path, path, size);
     hash_insert(&tree->bases, &base->in_tree, hash_of_name(tree, 0, path));
     return 0;
 }

@@ -160,13 +160,11 @@ int prepare_move(struct server *server, struct target target)
     if (server->moved_directories.count >= MOVED_DIRECTORIES_MAX)
         return -ENOSPC;
 
-    size_t size = strlen(place) + 1;
-    struct moved_directory *moved = mem_alloc(sizeof *moved + size);
+    struct moved_directory *moved = NEW_WITH_TEXT(struct moved_directory, place, place);
     if (!moved)
         return -ENOMEM;
     moved->device = status.st_dev;
     moved->inode = status.st_ino;
-    memcpy(moved->place, place, size);
     hash_insert(&server->moved_directories, &moved->in_table, hash_integer(moved->inode));
     return 0;
 }

@@ -56,8 +56,7 @@ static int start_inotify(struct server *server, struct exchange *exchange)
 
 static int add_watch(struct server *server, const struct slot *slot)
 {
-    size_t size = strlen(slot->place) + 1;
-    AUTO_FREE struct watch *watch = mem_alloc(sizeof *watch + size);
+    AUTO_FREE struct watch *watch = NEW_WITH_TEXT(struct watch, place, slot->place);
 
     if (!watch)
         return -ENOMEM;
@@ -67,7 +66,6 @@ static int add_watch(struct server *server, const struct slot *slot)
     if (find_watch(server, descriptor))
         return descriptor;
     watch->descriptor = descriptor;
-    memcpy(watch->place, slot->place, size);
     hash_insert(&server->watches, &TAKE(watch)->in_table, hash_integer((uint32_t)descriptor));
     return descriptor;
 }

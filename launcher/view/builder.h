@@ -91,3 +91,5 @@ void view_apply_globs(struct view_builder *builder);
 
 /* environment.c */
 void view_set_environment(struct view_builder *builder);
+/* A NULL value sets nothing. */
+void view_set_variable(struct view_builder *builder, const char *name, const char *value);

@@ -126,11 +126,6 @@ bool view_carry_certificates(struct view_builder *builder, const char *named, ch
     return copy_folder(builder, real, guest_path);
 }
 
-static void set_variable(struct view_builder *builder, const char *name, const char *value)
-{
-    strings_set_variable(&builder->plan->environment, name, strlen(name), value);
-}
-
 /* The last "key = value", "key: value" or "--key value", in whatever section. */
 static const char *find_value(char *text, const char *key)
 {
@@ -164,7 +159,7 @@ static void carry_setting(struct view_builder *builder, const struct setting *se
     if (!named || !view_carry_certificates(builder, named, path))
         return;
     if (setting->variable) {
-        set_variable(builder, setting->variable, path);
+        view_set_variable(builder, setting->variable, path);
     } else {
         buffer_format(&line, "%s = %s\n", setting->key, path);
         view_put_in_home(builder, setting->file, &line);
@@ -181,7 +176,7 @@ static void carry_folder_list(struct view_builder *builder, const char *variable
         if (view_carry_certificates(builder, folder, path))
             buffer_format(&list, "%s%s", list.size ? ":" : "", path);
     if (list.size)
-        set_variable(builder, variable, buffer_text(&list));
+        view_set_variable(builder, variable, buffer_text(&list));
     builder->failed |= !copy || list.failed;
 }
 
@@ -196,7 +191,7 @@ void view_carry_trust(struct view_builder *builder)
         const char *named = getenv(variables[index]);
 
         if (named && view_carry_certificates(builder, named, path))
-            set_variable(builder, variables[index], path);
+            view_set_variable(builder, variables[index], path);
     }
     carry_folder_list(builder, "SSL_CERT_DIR");
 }

@@ -21,10 +21,10 @@ static const char *const inherited_set_up[] = {
     "UV_NATIVE_TLS",   "NODE_USE_SYSTEM_CA", "DENO_TLS_CA_STORE",
 };
 
-static void set(struct strings *environment, const char *name, const char *value)
+void view_set_variable(struct view_builder *builder, const char *name, const char *value)
 {
     if (value)
-        strings_set_variable(environment, name, strlen(name), value);
+        strings_set_variable(&builder->plan->environment, name, strlen(name), value);
 }
 
 static void set_search_path(struct view_builder *builder)
@@ -38,7 +38,7 @@ static void set_search_path(struct view_builder *builder)
     if (identity->uid == 0 && builder->settings->user && !strstr(buffer_text(&path), "/usr/sbin"))
         buffer_append_text(&path, ADMINISTRATOR_FOLDERS);
     builder->failed |= path.failed;
-    set(&builder->plan->environment, "PATH", buffer_text(&path));
+    view_set_variable(builder, "PATH", buffer_text(&path));
 }
 
 void view_set_environment(struct view_builder *builder)
@@ -46,14 +46,14 @@ void view_set_environment(struct view_builder *builder)
     struct strings *environment = &builder->plan->environment;
 
     set_search_path(builder);
-    set(environment, "HOME", builder->plan->home);
-    set(environment, "USER", builder->user_name);
+    view_set_variable(builder, "HOME", builder->plan->home);
+    view_set_variable(builder, "USER", builder->user_name);
     if (builder->settings->force_terminal)
-        set(environment, "TERM", "xterm");
+        view_set_variable(builder, "TERM", "xterm");
     for (size_t index = 0; index < ARRAY_SIZE(inherited); index++)
-        set(environment, inherited[index], getenv(inherited[index]));
+        view_set_variable(builder, inherited[index], getenv(inherited[index]));
     for (size_t index = 0; index < ARRAY_SIZE(inherited_set_up); index++)
-        set(environment, inherited_set_up[index], getenv(inherited_set_up[index]));
+        view_set_variable(builder, inherited_set_up[index], getenv(inherited_set_up[index]));
     strings_set_variables(environment, strings_list(&builder->settings->file_variables));
     strings_set_variables(environment, strings_list(&builder->settings->variables));
     builder->failed |= environment->failed;

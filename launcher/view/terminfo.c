@@ -48,7 +48,7 @@ static bool carry_from(struct view_builder *builder, const char *folder, const c
                                              .guest_path = path,
                                              .host_path = real,
                                              .is_file = true });
-    strings_set_variable(&builder->plan->environment, "TERMINFO", strlen("TERMINFO"), GUEST_FOLDER);
+    view_set_variable(builder, "TERMINFO", GUEST_FOLDER);
     return true;
 }
 

@@ -32,8 +32,7 @@ static struct mapping_name *find_closest(struct mm_state *state, uint64_t host_d
 static struct mapping_name *insert(struct kernel *kernel, const struct stat *host, const char *path)
 {
     struct mm_state *state = kernel->mm;
-    size_t size = strlen(path) + 1;
-    struct mapping_name *name = mem_alloc(sizeof(*name) + size);
+    struct mapping_name *name = NEW_WITH_TEXT(struct mapping_name, path, path);
 
     if (!name)
         return NULL;
@@ -42,7 +41,6 @@ static struct mapping_name *insert(struct kernel *kernel, const struct stat *hos
     name->host_dev = host->st_dev;
     name->host_ino = host->st_ino;
     name->token = kernel_unique_id(kernel);
-    memcpy(name->path, path, size);
     hash_insert(&state->names, &name->node, hash_integer(name->host_ino));
     return name;
 }

@@ -118,7 +118,7 @@ static long get_call_info(struct ptrace_state *state, uint64_t capacity, guest_a
 
     memset(&info, 0, sizeof(info));
     size_t size = describe_call(state->task, state->stop, &info);
-    info.arch = registers_architecture();
+    info.arch = REGISTERS_ARCHITECTURE;
     info.instruction_pointer = registers_instruction(state->task);
     info.stack_pointer = frame_stack_pointer(state->task);
     return copy_to_guest(state->tracer, to, &info, MIN(size, capacity)) ? -EFAULT : (long)size;

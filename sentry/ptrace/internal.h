@@ -25,5 +25,3 @@ void ptrace_tell_tracer(const struct ptrace_state *state, int code, int status);
 
 /* Stops for a PTRACE_EVENT_* if the tracer has asked for that one, and returns whether it has. */
 bool ptrace_event(struct task *task, int event, uint64_t message);
-/* Stops as for a SIGTRAP whose wait status is `code`. Returns the signal that the tracer resumed it with. */
-int ptrace_trap(struct task *task, int code, uint64_t message);

@@ -27,7 +27,8 @@ static int stop_for_tracer(struct task *task, struct ptrace_stop *stop)
     return stop->signo;
 }
 
-int ptrace_trap(struct task *task, int code, uint64_t message)
+/* Stops as for a SIGTRAP whose wait status is `code`. Returns the signal that the tracer resumed it with. */
+static int ptrace_trap(struct task *task, int code, uint64_t message)
 {
     siginfo_t info = signal_info(code & 0x7f, code);
 

@@ -56,6 +56,7 @@ MUST_USE long guest_io_get_vector(struct guest_io *io, const struct iovec *to, s
 MUST_USE long guest_io_put_zeros(struct guest_io *io, size_t size);
 /* Between the buffers and a host file, by way of `bounce`. Each returns how many bytes it moved, or an error. */
 MUST_USE long guest_io_pread(struct guest_io *to, int fd, int64_t offset, struct iovec bounce);
+/* With `append`, the host chooses the offset. */
 MUST_USE long guest_io_pwrite(struct guest_io *from, int fd, int64_t offset, bool append, struct iovec bounce);
 
 void guest_io_skip(struct guest_io *io, size_t size);

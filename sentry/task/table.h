@@ -14,7 +14,6 @@
 struct kernel;
 struct process;
 struct process_group;
-struct session;
 struct task;
 
 #define PID_LIMIT 262144 /* kernel.pid_max */

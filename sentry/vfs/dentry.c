@@ -48,12 +48,11 @@ static void leave_cache(struct dentry *dentry)
 
 struct dentry *dentry_new_detached(struct dentry *parent, const char *name, struct inode *inode)
 {
-    size_t size = strlen(name) + 1;
-    struct dentry *dentry = mem_alloc(sizeof(*dentry) + size);
+    struct dentry *dentry = NEW_WITH_TEXT(struct dentry, first_name, name);
 
     if (!dentry)
         return NULL;
-    dentry->name = memcpy(dentry->first_name, name, size);
+    dentry->name = dentry->first_name;
     dentry->parent = parent ? dentry_get(parent) : NULL;
     dentry->inode = inode ? inode_get(inode) : NULL;
     dentry->references = 1;

@@ -15,13 +15,12 @@ static uint64_t hash_name(const struct host_node *directory, const char *name)
 
 static struct host_node *new_node(struct host_tree *tree, const char *name)
 {
-    size_t size = strlen(name) + 1;
-    struct host_node *node = mem_alloc(sizeof *node + size);
+    struct host_node *node = NEW_WITH_TEXT(struct host_node, first_name, name);
 
     if (!node)
         return NULL;
     node->tree = tree;
-    node->name = memcpy(node->first_name, name, size);
+    node->name = node->first_name;
     node->references = 1;
     node->slot = NO_SLOT;
     node->fd = -1;

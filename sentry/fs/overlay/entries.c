@@ -28,12 +28,10 @@ struct overlay_entry *overlay_find_entry(const struct overlay_node *directory, c
 struct overlay_entry *overlay_reserve_entry(struct overlay_node *directory, const char *name)
 {
     struct overlay_entry *entry = overlay_find_entry(directory, name);
-    size_t size = strlen(name) + 1;
 
-    if (entry || !(entry = mem_alloc(sizeof *entry + size)))
+    if (entry || !(entry = NEW_WITH_TEXT(struct overlay_entry, name, name)))
         return entry;
     entry->directory = directory;
-    memcpy(entry->name, name, size);
     list_append(&directory->entries, &entry->in_directory);
     hash_insert(&overlay_of(directory)->entries, &entry->in_overlay, hash_name(directory, name));
     return entry;

@@ -36,16 +36,6 @@ static struct entry *find(const struct inode *directory, const char *name)
     return NULL;
 }
 
-static struct entry *entry_new(const char *name)
-{
-    size_t size = strlen(name) + 1;
-    struct entry *entry = mem_alloc(sizeof(*entry) + size);
-
-    if (entry)
-        memcpy(entry->name, name, size);
-    return entry;
-}
-
 /* Puts `inode` under an entry that is in the folder already. A folder within counts as a link, for its "..". */
 static void point_at(struct inode *directory, struct entry *entry, struct inode *inode)
 {
@@ -123,7 +113,7 @@ int tmpfs_create(struct task *task, struct inode *directory, const char *name, c
     if (!inode)
         return -ENOSPC;
     if (name) {
-        struct entry *entry = entry_new(name);
+        struct entry *entry = NEW_WITH_TEXT(struct entry, name, name);
         if (!entry)
             return -ENOSPC;
         insert(directory, entry, inode);
@@ -139,7 +129,7 @@ int tmpfs_link(struct task *task, struct inode *directory, const char *name, str
     if (find(directory, name))
         return -EEXIST;
 
-    struct entry *entry = entry_new(name);
+    struct entry *entry = NEW_WITH_TEXT(struct entry, name, name);
     if (!entry)
         return -ENOSPC;
     insert(directory, entry, inode);
@@ -180,7 +170,7 @@ int tmpfs_rename(struct task *task, const struct rename_request *request)
         drop_link(to->inode);
         point_at(request->new_directory, to, from->inode);
     } else {
-        to = entry_new(request->new_name);
+        to = NEW_WITH_TEXT(struct entry, name, request->new_name);
         if (!to)
             return -ENOSPC;
         insert(request->new_directory, to, from->inode);

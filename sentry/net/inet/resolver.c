@@ -59,18 +59,16 @@ const char *resolver_name_of(const struct resolver *resolver, const struct net_a
 static const struct known_name *learn_name(struct net *net, const char *name)
 {
     struct resolver *resolver = net->resolver;
-    size_t size = strlen(name) + 1;
-    uint64_t hash = hash_bytes(name, size, net->kernel->hash_seed);
+    uint64_t hash = hash_bytes(name, strlen(name) + 1, net->kernel->hash_seed);
     uint32_t address = FIRST_ADDRESS + resolver->by_name.count;
 
     hash_for_each_match(known, &resolver->by_name, hash, struct known_name, by_name)
         if (strcmp(known->name, name) == 0)
             return known;
-    struct known_name *added = address <= LAST_ADDRESS ? mem_alloc(sizeof(*added) + size) : NULL;
+    struct known_name *added = address <= LAST_ADDRESS ? NEW_WITH_TEXT(struct known_name, name, name) : NULL;
     if (!added)
         return NULL;
     added->address = address;
-    memcpy(added->name, name, size);
     hash_insert(&resolver->by_name, &added->by_name, hash);
     hash_insert(&resolver->by_address, &added->by_address, hash_integer(address));
     return added;

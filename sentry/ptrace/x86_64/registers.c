@@ -1,7 +1,6 @@
 #include "sentry/ptrace/x86_64/registers.h"
 
 #include <elf.h>
-#include <linux/audit.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -158,11 +157,6 @@ void registers_get_call(struct task *task, long *number, uint64_t args[6])
 uint64_t registers_instruction(struct task *task)
 {
     return platform_regs(task->thread)->rip;
-}
-
-uint32_t registers_architecture(void)
-{
-    return AUDIT_ARCH_X86_64;
 }
 
 bool registers_at_syscall(struct task *task)

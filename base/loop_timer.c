@@ -3,7 +3,6 @@
 #include "base/loop_internal.h"
 
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 /* Joins two heaps. `before` is a node's left sibling, or its parent if it is the first child. */
 static struct loop_timer *meld(struct loop_timer *first, struct loop_timer *second)

@@ -6,10 +6,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "policy/glob_set.h"
 #include "policy/net.h"
 #include "policy/testbed.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/memory.h"
 #include "policy/path_text.h"
 #include "settings/setters.h"
 #include "support/files.h"

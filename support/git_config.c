@@ -1,7 +1,6 @@
 #include "support/git_config.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <string.h>
 
 #include "base/memory.h"

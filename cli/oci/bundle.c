@@ -4,9 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/memory.h"
 #include "cli/oci/hooks.h"
 #include "cli/oci/isolation.h"
 #include "launcher/limits/cgroup.h"

@@ -3,7 +3,6 @@
  * the guest's status. The launcher kills the guest if the stand-in vanishes.
  */
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/host.h"

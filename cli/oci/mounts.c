@@ -9,7 +9,6 @@
 #include "base/host.h"
 #include "cli/oci/bundle.h"
 #include "cli/oci/places.h"
-#include "cli/oci/rootfs.h"
 #include "policy/path_text.h"
 #include "support/files.h"
 #include "support/units.h"

@@ -1,7 +1,6 @@
 /* agentsentry testbed: puts the built-in probes, or a folder of samples, to a sandbox, and tells what got through. */
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/signalfd.h>
 
 #include "base/host.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <linux/filter.h>
-#include <stdbool.h>
 
 #include "base/parcel.h"
 #include "policy/policy.h"

@@ -1,6 +1,5 @@
 /* Keeps secrets from the sentry: it gets no descriptor of a masked file, only a copy of the masked text. */
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/host.h"
 #include "gofer/file/server.h"

@@ -2,7 +2,6 @@
 #include "gofer/file/server.h"
 
 #include <limits.h>
-#include <string.h>
 #include <unistd.h>
 
 static int serve_sync_point(struct server *server, struct exchange *exchange)

@@ -1,9 +1,7 @@
 #include "gofer/net/dns_search.h"
 
 #include <stdio.h>
-#include <string.h>
 
-#include "base/memory.h"
 #include "gofer/net/dns_client.h"
 #include "gofer/net/state.h"
 

@@ -1,8 +1,6 @@
 /* The net gofer: the one process of a sandbox that connects, listens and resolves on the host. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/confine.h"
 #include "base/error.h"
 #include "base/parcel.h"

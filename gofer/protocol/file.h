@@ -16,7 +16,6 @@
  */
 #pragma once
 
-#include <stdint.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"

@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/confine.h"
 #include "base/host.h"
 #include "launcher/backtrace/unwind.h"
 

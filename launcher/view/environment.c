@@ -1,7 +1,6 @@
 /* The guest's variables: the few that say nothing secret, and those that the user named. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "launcher/view/builder.h"
 

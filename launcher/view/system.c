@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "launcher/view/builder.h"
-#include "policy/path_text.h"
 
 /* Of /var, only what installed packages read and package managers need. Logs, mail and services' data stay out. */
 static const char *const host_trees[] = {

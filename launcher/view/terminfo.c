@@ -9,7 +9,6 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "launcher/view/builder.h"
-#include "policy/path_text.h"
 
 #define GUEST_FOLDER VIEW_COPIES_FOLDER "/terminfo"
 

@@ -1,7 +1,6 @@
 /* A call that came by a mailbox, from its claim to its answer. Meanwhile the thread still runs, in the stub. */
 #include <linux/futex.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <unistd.h>
 
 #include "platform/x86_64/abi.h"

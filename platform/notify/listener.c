@@ -1,6 +1,5 @@
 /* Seccomp user notification: receiving calls, answering them, and moving slow ones into a ptrace stop. */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/host.h"

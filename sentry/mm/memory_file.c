@@ -7,7 +7,6 @@
  */
 #include "sentry/mm/memory_file.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/list.h"
-#include "platform/platform.h"
 
 struct error;
 struct file;

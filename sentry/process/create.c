@@ -1,5 +1,4 @@
 /* Making tasks and processes, and giving up their ids. */
-#include <sched.h>
 #include <string.h>
 
 #include "base/memory.h"

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/clock.h"
 #include "platform/platform.h"
 
 struct task;

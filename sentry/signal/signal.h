@@ -6,7 +6,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 
 #include "sentry/task/signal_state.h"
 

@@ -1,8 +1,6 @@
 /* Telling tasks to end. A status is in wait()'s format: `code << 8`, or a signal's number. */
 #pragma once
 
-#include <stdbool.h>
-
 struct kernel;
 struct process;
 struct task;

@@ -1,8 +1,6 @@
 /* Process groups and sessions. Each keeps its id from being reused for as long as anything refers to it. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/list.h"
 
 struct kernel;

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/list.h"
 #include "sentry/task/sched.h"
 #include "sentry/task/usage.h"

@@ -7,9 +7,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "base/list.h"
 #include "sentry/core/kernel.h"
 #include "sentry/task/cred.h"

@@ -1,8 +1,6 @@
 /* The timers that a process embeds. It starts zeroed: a child inherits none. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/hash.h"
 
 #define INTERVAL_TIMER_COUNT 3

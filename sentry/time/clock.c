@@ -1,7 +1,6 @@
 #include "sentry/time/clock.h"
 
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

@@ -1,9 +1,7 @@
 /* Time, as the rest of the kernel sees it. The clocks are the host's; timers are the sentry's. Nothing here parks. */
 #pragma once
 
-#include "base/clock.h"
 #include "platform/platform.h"
-#include "sentry/task/timer_state.h"
 
 struct process;
 struct task;

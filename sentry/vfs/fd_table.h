@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "sentry/vfs/file.h"
 
 struct fd_table;

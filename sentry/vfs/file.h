@@ -5,8 +5,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "base/list.h"
 #include "sentry/task/guest.h"

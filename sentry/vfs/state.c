@@ -9,7 +9,6 @@
 #include "base/memory.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
-#include "sentry/vfs/vfs.h"
 
 static const struct {
     const char *type;

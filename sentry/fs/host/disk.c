@@ -1,7 +1,6 @@
 #include "sentry/fs/host/disk.h"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/host.h"

@@ -1,5 +1,4 @@
 /* Shows a host node to the guest: its ids, its device, its extended attributes and its filesystem's space. */
-#include <linux/limits.h>
 #include <string.h>
 
 #include "base/buffer.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "gofer/protocol/launcher.h"
-#include "sentry/core/kernel.h"
 #include "sentry/fs/synthetic/synthetic.h"
 #include "sentry/task/table.h"
 #include "sentry/task/task.h"

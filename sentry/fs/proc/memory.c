@@ -1,6 +1,5 @@
 /* The files of /proc/PID that read a task's memory: cmdline, environ, auxv and mem. */
 #include <string.h>
-#include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"

@@ -1,5 +1,4 @@
 /* /proc/sys. These are the sentry's own bounds, or the host's where the host applies them, and none can be changed. */
-#include <string.h>
 
 #include "base/hash.h"
 #include "base/host.h"

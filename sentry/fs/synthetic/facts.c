@@ -1,8 +1,6 @@
 /* Processor sets in the two forms that Linux prints, and the few host files that are shown as they are. */
 #include "sentry/fs/synthetic/facts.h"
 
-#include <unistd.h>
-
 #include "base/host.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"

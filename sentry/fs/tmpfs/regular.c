@@ -6,7 +6,6 @@
  */
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "sentry/fs/tmpfs/node.h"
 #include "sentry/task/observe.h"
 #include "sentry/vfs/file.h"

@@ -17,7 +17,7 @@
 
 /* The child shares our memory until it execs, and we wait for that. */
 struct birth {
-    const struct spawn *spawn;
+    const struct spawning *spawn;
     const struct buffer *fds;
     int socket, error;
     char *environment[3];
@@ -76,7 +76,16 @@ static pid_t give_birth(struct birth *birth)
     return birth->error ? -birth->error : pid;
 }
 
-pid_t spawn_start(const struct spawn *spawn, int *socket)
+/* A process that does not get all of it fails, and its exit tells the caller. */
+static void send_parcel(int socket, const struct wire_writer *bytes)
+{
+    long sent = send(socket, &bytes->size, sizeof bytes->size, MSG_NOSIGNAL);
+
+    for (size_t done = 0; sent > 0 && done < bytes->size; done += sent)
+        sent = TEMP_FAILURE_RETRY(send(socket, bytes->data + done, bytes->size - done, MSG_NOSIGNAL));
+}
+
+pid_t spawn_start(const struct spawning *spawn, int *socket)
 {
     CLEANUP(parcel_free) struct parcel parcel;
     int ends[2];
@@ -90,14 +99,19 @@ pid_t spawn_start(const struct spawn *spawn, int *socket)
     close(ends[1]);
     if (pid < 0)
         return pid;
-
-    /* A process that does not get all of it fails, and its exit tells the caller. */
-    long sent = send(ours, &parcel.bytes.size, sizeof parcel.bytes.size, MSG_NOSIGNAL);
-    for (size_t done = 0; sent > 0 && done < parcel.bytes.size; done += sent)
-        sent = TEMP_FAILURE_RETRY(send(ours, parcel.bytes.data + done, parcel.bytes.size - done, MSG_NOSIGNAL));
-    shutdown(ours, SHUT_WR);
+    send_parcel(ours, &parcel.bytes);
     *socket = take_fd(&ours);
     return pid;
+}
+
+int spawn_send(int socket, const struct spawned_kind *kind, const void *config)
+{
+    CLEANUP(parcel_free) struct parcel parcel;
+
+    if (parcel_pack(&parcel, kind->pack, config) < 0)
+        return -ENOMEM;
+    send_parcel(socket, &parcel.bytes);
+    return 0;
 }
 
 const char *spawn_advice(int error)
@@ -116,7 +130,7 @@ int spawned_fail(const char *message)
     return SPAWNED_FAILURE_STATUS;
 }
 
-static void *receive_parcel(void)
+void *spawned_receive(void)
 {
     size_t size, done = 0;
     uint8_t *bytes = read(STDIN_FILENO, &size, sizeof size) == sizeof size ? malloc(size) : NULL;
@@ -125,7 +139,7 @@ static void *receive_parcel(void)
         done += got;
     if (!bytes || done < size)
         _exit(spawned_fail("a process of the sandbox cannot take its settings: out of memory, or it has no launcher"));
-    return bytes;
+    return parcel_open(bytes);
 }
 
 void spawned_run(const struct spawned_kind *kind)
@@ -138,6 +152,6 @@ void spawned_run(const struct spawned_kind *kind)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     /* The sanitizers' _exit would make calls that a filter forbids. */
-    for (int status = kind->main(parcel_open(receive_parcel()));;)
+    for (int status = kind->main(spawned_receive());;)
         syscall(SYS_exit_group, status);
 }

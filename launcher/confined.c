@@ -41,31 +41,46 @@ void confined_enter(char **argv)
             spawned_run(kinds[i]);
 }
 
-/* A host may grant namespaces but no capability in them, as Ubuntu's AppArmor rule does, and forbid more there than
- * outside. So a sentry that cannot set them up ends, and counts as none. One that has failed for another cause counts.
- */
-static pid_t start_in(int namespaces, struct sentry_config config, int errors)
+static void start_in(struct new_sentry *sentry, int namespaces)
 {
-    AUTO_CLOSE int socket = -1;
-    siginfo_t end;
-
-    config.is_isolated = namespaces != 0;
-    config.host_uid = geteuid();
-    config.host_gid = getegid();
-    pid_t pid = spawn_start(&(struct spawn){ &sentry_kind, &config, errors, namespaces }, &socket);
-    if (pid < 0 || !namespaces || TEMP_FAILURE_RETRY(read(socket, &(char){ 0 }, 1)) == 1)
-        return pid;
-    if (TEMP_FAILURE_RETRY(waitid(P_PID, pid, &end, WEXITED | WNOWAIT)) == 0 && end.si_status == SPAWNED_FAILURE_STATUS)
-        return pid;
-    waitpid(pid, NULL, 0);
-    return -EPERM;
+    sentry->config.is_isolated = namespaces != 0;
+    sentry->config.host_uid = geteuid();
+    sentry->config.host_gid = getegid();
+    close_variable(&sentry->socket);
+    sentry->pid =
+        spawn_start(&(struct spawning){ &sentry_kind, &sentry->config, sentry->errors, namespaces }, &sentry->socket);
 }
 
-static pid_t start_isolated(struct sentry_config config, int errors)
+void sentry_begin(struct new_sentry *sentry)
 {
-    pid_t pid = start_in(CLONE_NEWUSER | CLONE_NEWPID, config, errors);
+    start_in(sentry, CLONE_NEWUSER | CLONE_NEWPID);
+}
 
-    return pid > 0 || pid == -ENOMEM ? pid : start_in(CLONE_NEWPID, config, errors); /* root needs no user namespace */
+/*
+ * A host may grant namespaces but no capability in them, as Ubuntu's AppArmor rule does, and forbid more there than
+ * outside. So a sentry that cannot set them up ends, and counts as none. One that has failed for another cause counts.
+ */
+static bool wants_another_try(struct new_sentry *sentry)
+{
+    siginfo_t end;
+
+    if (sentry->pid < 0)
+        return sentry->pid != -ENOMEM;
+    if (TEMP_FAILURE_RETRY(read(sentry->socket, &(char){ 0 }, 1)) == 1 ||
+        (TEMP_FAILURE_RETRY(waitid(P_PID, sentry->pid, &end, WEXITED | WNOWAIT)) == 0 &&
+         end.si_status == SPAWNED_FAILURE_STATUS))
+        return false;
+    waitpid(sentry->pid, NULL, 0);
+    sentry->pid = -EPERM;
+    return true;
+}
+
+static bool lacks_namespaces(struct new_sentry *sentry)
+{
+    if (!wants_another_try(sentry))
+        return false;
+    start_in(sentry, CLONE_NEWPID); /* root needs no user namespace */
+    return wants_another_try(sentry);
 }
 
 static bool do_nothing(void)
@@ -73,26 +88,32 @@ static bool do_nothing(void)
     return true;
 }
 
-pid_t sentry_start(struct sentry_config config, int errors, struct error *error)
+int sentry_start(struct new_sentry *sentry, const struct policy *policy, struct error *error)
 {
-    pid_t pid = start_isolated(config, errors);
-
-    if (pid < 0 && pid != -ENOMEM) {
+    if (lacks_namespaces(sentry)) {
         /* Where no child can be made at all, the probes have shown nothing about the layers. */
-        if (!config.policy->may_lack_layers && !landlock_probe() && host_try_in_child(do_nothing))
+        if (!policy->may_lack_layers && !landlock_probe() && host_try_in_child(do_nothing))
             return error_set(error, "this host gives neither namespaces nor Landlock, so a guest that subverted the "
                                     "sentry would have all your rights; enable either, or accept that with "
                                     "--security-opt outer-layers=none");
-        pid = start_in(0, config, errors);
+        start_in(sentry, 0);
     }
-    return pid < 0 ? error_set_errno(error, pid, "cannot start the sentry%s", spawn_advice(pid)) : pid;
+
+    struct sentry_config config = sentry->config;
+    config.policy = policy;
+    if (!net_gofer_is_needed(policy))
+        config.net_gofer_fd = -1;
+    int result = sentry->pid < 0 ? sentry->pid : spawn_send(sentry->socket, &sentry_kind, &config);
+    return result < 0 ? error_set_errno(error, result, "cannot start the sentry%s", spawn_advice(result)) : 0;
 }
 
 bool sentry_probe_namespaces(void)
 {
-    const struct sentry_config probe = { .control_fd = -1, .request_fd = -1, .file_gofer_fd = -1, .net_gofer_fd = -1 };
-    pid_t pid = start_isolated(probe, STDERR_FILENO);
+    struct new_sentry probe = { { NULL, -1, -1, -1, -1 }, STDERR_FILENO, .socket = -1 };
     int status = 0;
 
-    return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+    sentry_begin(&probe);
+    bool is_sent = !lacks_namespaces(&probe) && spawn_send(probe.socket, &sentry_kind, &probe.config) == 0;
+    close_variable(&probe.socket);
+    return probe.pid > 0 && TEMP_FAILURE_RETRY(waitpid(probe.pid, &status, 0)) == probe.pid && is_sent && status == 0;
 }

@@ -10,12 +10,21 @@ extern const struct spawned_kind file_gofer_kind, net_gofer_kind;
 /* Call it first in main(). If this process was started as one of ours, it runs as that and does not return. */
 void confined_enter(char **argv);
 
+/* A sentry that has no policy yet. The caller sets the descriptors, closes them all, and reaps the process. */
+struct new_sentry {
+    struct sentry_config config;
+    int errors; /* if it cannot start, it says why here, in one line, and exits with 125 */
+    int socket; /* -1 at first */
+    pid_t pid;  /* or a negative errno */
+};
+
+/* Starts it without waiting. Loading it and making its namespaces take as long as planning the policy does. */
+void sentry_begin(struct new_sentry *sentry);
 /*
- * Starts the sentry, in namespaces of its own where the host lets us use them, and returns its pid. It fails on a host
- * with neither those nor Landlock, unless the policy allows that. A sentry that cannot start says why on `errors`, in
- * one line, and exits with 125.
+ * Gives it its policy. If the host does not let us use namespaces, another process without them takes its place. It
+ * fails on a host with neither those nor Landlock, unless the policy allows that. Returns 0 or -1.
  */
-pid_t sentry_start(struct sentry_config config, int errors, struct error *error);
+int sentry_start(struct new_sentry *sentry, const struct policy *policy, struct error *error);
 
 /* Whether sentry_start() will get its namespaces on this host. */
 bool sentry_probe_namespaces(void);

@@ -12,16 +12,11 @@
 #include "base/host.h"
 #include "gofer/file/file_gofer.h"
 #include "gofer/net/net_gofer.h"
-#include "launcher/confined.h"
 
 /* How long the net gofer may take to pass on the last bytes that a guest sent. */
 #define NET_GOFER_GRACE_MS 500
 /* What a pipe holds. */
 #define LAST_WORDS_BYTES (64 * KIB)
-
-struct socket_pairs {
-    int command[2], service[2], file[2], net[2]; /* the second of each is the sentry's */
-};
 
 const char *process_role_name(enum process_role role)
 {
@@ -32,7 +27,14 @@ const char *process_role_name(enum process_role role)
 
 void processes_init(struct processes *processes)
 {
-    *processes = (struct processes){ .command_socket = -1, .service_socket = -1, .sentry_errors = -1 };
+    *processes = (struct processes){
+        .command_socket = -1,
+        .service_socket = -1,
+        .sentry_errors = -1,
+        .sentry = { { NULL, -1, -1, -1, -1 }, -1, -1 },
+        .file_gofer_socket = -1,
+        .net_gofer_socket = -1,
+    };
     for (int role = 0; role < ROLE_COUNT; role++)
         processes->of[role].pidfd = -1;
 }
@@ -50,7 +52,7 @@ static int start_gofer(struct processes *processes, enum process_role role, cons
                        const void *config, struct error *error)
 {
     AUTO_CLOSE int socket = -1;
-    pid_t pid = spawn_start(&(struct spawn){ kind, config, STDERR_FILENO }, &socket);
+    pid_t pid = spawn_start(&(struct spawning){ kind, config, STDERR_FILENO }, &socket);
 
     return pid < 0 ? error_set_errno(error, pid, "cannot start the %s%s", kind->title, spawn_advice(pid))
                    : adopt(processes, role, pid, error);
@@ -65,62 +67,66 @@ static int start_net_gofer(struct processes *processes, const struct policy *pol
     return start_gofer(processes, ROLE_NET_GOFER, &net_gofer_kind, &config, error);
 }
 
-static int start_sentry(struct processes *processes, const struct policy *policy, const struct socket_pairs *pairs,
-                        struct error *error)
+static int make_channel(int *ours, int *sentrys)
 {
-    const struct sentry_config config = { policy, pairs->command[1], pairs->service[1], pairs->file[1], pairs->net[1] };
-    int errors[2];
+    int ends[2] = { -1, -1 }, result = channel_pair(ends);
 
+    *ours = ends[0];
+    *sentrys = ends[1];
+    return result;
+}
+
+int processes_begin(struct processes *processes, struct error *error)
+{
+    struct sentry_config *config = &processes->sentry.config;
+    int errors[2], result;
+
+    /* If the caller left it ignored, the host would discard our children's statuses. */
+    signal(SIGCHLD, SIG_DFL);
+    if ((result = make_channel(&processes->command_socket, &config->control_fd)) < 0 ||
+        (result = make_channel(&processes->service_socket, &config->request_fd)) < 0 ||
+        (result = make_channel(&processes->file_gofer_socket, &config->file_gofer_fd)) < 0 ||
+        (result = make_channel(&processes->net_gofer_socket, &config->net_gofer_fd)) < 0)
+        return error_set_errno(error, result, "cannot make a socket");
     if (pipe2(errors, O_NONBLOCK | O_CLOEXEC) < 0)
         return error_set_errno(error, errno, "cannot make a pipe");
     processes->sentry_errors = errors[0];
-
-    pid_t pid = sentry_start(config, errors[1], error);
-    close(errors[1]);
-    return pid < 0 ? -1 : adopt(processes, ROLE_SENTRY, pid, error);
+    processes->sentry.errors = errors[1];
+    sentry_begin(&processes->sentry);
+    processes->of[ROLE_SENTRY].pid = MAX(processes->sentry.pid, 0);
+    return 0;
 }
 
-static int start_all(struct processes *processes, const struct policy *policy, const struct held_run *held,
-                     struct socket_pairs *pairs, struct error *error)
+static void close_childrens_ends(struct processes *processes)
 {
-    bool has_network = net_gofer_is_needed(policy);
-    int result = channel_pair(pairs->command);
+    struct new_sentry *sentry = &processes->sentry;
 
-    result = result < 0 ? result : channel_pair(pairs->service);
-    result = result < 0 ? result : channel_pair(pairs->file);
-    result = result < 0 || !has_network ? result : channel_pair(pairs->net);
-    if (result < 0)
-        return error_set_errno(error, result, "cannot make a socket");
-
-    const struct file_gofer_config files = { policy, pairs->file[0], held, .sets_owners = policy->command_is_init };
-
-    /* The gofers load while we wait for the sentry's namespaces. */
-    if ((has_network && start_net_gofer(processes, policy, pairs->net[0], error) < 0) ||
-        start_gofer(processes, ROLE_FILE_GOFER, &file_gofer_kind, &files, error) < 0)
-        return -1;
-    return start_sentry(processes, policy, pairs, error);
+    close_variable(&processes->file_gofer_socket);
+    close_variable(&processes->net_gofer_socket);
+    close_variable(&sentry->config.control_fd);
+    close_variable(&sentry->config.request_fd);
+    close_variable(&sentry->config.file_gofer_fd);
+    close_variable(&sentry->config.net_gofer_fd);
+    close_variable(&sentry->errors);
+    close_variable(&sentry->socket);
 }
 
 int processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
                     struct error *error)
 {
-    struct socket_pairs pairs = { { -1, -1 }, { -1, -1 }, { -1, -1 }, { -1, -1 } };
+    const struct file_gofer_config files = { policy, processes->file_gofer_socket, held,
+                                             .sets_owners = policy->command_is_init };
 
-    /* If the caller left it ignored, the host would discard our children's statuses. */
-    signal(SIGCHLD, SIG_DFL);
-
-    int result = start_all(processes, policy, held, &pairs, error);
-    if (result < 0)
-        processes_end(processes);
-    processes->command_socket = take_fd(&pairs.command[0]);
-    processes->service_socket = take_fd(&pairs.service[0]);
-    close_variable(&pairs.command[1]);
-    close_variable(&pairs.service[1]);
-    for (int end = 0; end < 2; end++) {
-        close_variable(&pairs.file[end]);
-        close_variable(&pairs.net[end]);
-    }
-    return result;
+    /* The net gofer is first, since it writes the ports that it took into the policy. */
+    if (net_gofer_is_needed(policy) && start_net_gofer(processes, policy, processes->net_gofer_socket, error) < 0)
+        return -1;
+    int result = sentry_start(&processes->sentry, policy, error);
+    processes->of[ROLE_SENTRY].pid = MAX(processes->sentry.pid, 0);
+    if (result < 0 || adopt(processes, ROLE_SENTRY, processes->sentry.pid, error) < 0 ||
+        start_gofer(processes, ROLE_FILE_GOFER, &file_gofer_kind, &files, error) < 0)
+        return -1;
+    close_childrens_ends(processes);
+    return 0;
 }
 
 void processes_reap(struct processes *processes, enum process_role role)
@@ -164,6 +170,7 @@ void processes_end(struct processes *processes)
     processes_reap(processes, ROLE_SENTRY);
     pass_on_errors(processes->sentry_errors);
     close_variable(&processes->sentry_errors);
+    close_childrens_ends(processes);
     kill_process(&processes->of[ROLE_FILE_GOFER]);
     if (net_gofer->pid)
         poll(&(struct pollfd){ .fd = net_gofer->pidfd, .events = POLLIN }, 1, NET_GOFER_GRACE_MS);

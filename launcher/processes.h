@@ -6,6 +6,7 @@
 #include "base/confine.h"
 #include "base/error.h"
 #include "gofer/net/name_files.h"
+#include "launcher/confined.h"
 #include "policy/policy.h"
 #include "store/store.h"
 
@@ -27,11 +28,16 @@ struct processes {
     struct name_files *name_files;      /* for the net gofer, or NULL */
     int command_socket, service_socket; /* our ends; see gofer/protocol/launcher.h */
     int sentry_errors;                  /* the pipe that is its standard error */
+
+    /* Until processes_start(). */
+    struct new_sentry sentry;
+    int file_gofer_socket, net_gofer_socket;
 };
 
 void processes_init(struct processes *processes);
 
-/* `held` is as struct file_gofer_config wants it. Call processes_end() either way. */
+/* What needs no policy, and then the rest. `held` is for struct file_gofer_config. Call processes_end() either way. */
+int processes_begin(struct processes *processes, struct error *error);
 int processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
                     struct error *error);
 

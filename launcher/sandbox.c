@@ -87,8 +87,8 @@ static int start(struct sandbox *sandbox, struct error *error)
     const struct workspace *workspace = &sandbox->workspace;
 
     limit_cgroup_enter(&sandbox->cgroup, &settings->policy.limits);
-    if (recorder_open(&sandbox->recorder, settings, error) < 0 || find_workspace(sandbox, error) < 0 ||
-        stores_claim(&sandbox->stores, settings, workspace, error) < 0 ||
+    if (processes_begin(&sandbox->processes, error) < 0 || recorder_open(&sandbox->recorder, settings, error) < 0 ||
+        find_workspace(sandbox, error) < 0 || stores_claim(&sandbox->stores, settings, workspace, error) < 0 ||
         plan_build(&sandbox->plan, settings, workspace, state->name ? state : NULL, error) < 0)
         return -1;
     sandbox->recorder.home = sandbox->plan.home;
@@ -115,7 +115,8 @@ int sandbox_start_container(struct sandbox *sandbox, const char *name, int folde
 
     sandbox->stores.state.lock = folder;
     sandbox->plan.directory = mem_strdup("/");
-    if (recorder_open(&sandbox->recorder, sandbox->settings, &error) == 0 && sandbox->plan.directory) {
+    if (processes_begin(&sandbox->processes, &error) == 0 &&
+        recorder_open(&sandbox->recorder, sandbox->settings, &error) == 0 && sandbox->plan.directory) {
         sandbox->recorder.home = sandbox->plan.directory;
         /* If the sentry has just died, the loop will tell how. */
         if (launch(sandbox, name, NULL, &error) == 0) {

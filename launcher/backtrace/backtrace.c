@@ -101,7 +101,7 @@ json_t *guest_backtrace(const struct stack_snapshot *snapshot, const struct chan
     memcpy(config.files.fds, files->fds, files->count * sizeof(int));
     memcpy(&config.snapshot, snapshot, (const char *)&snapshot->modules[files->count] - (const char *)snapshot);
 
-    pid_t child = spawn_start(&(struct spawn){ &unwinder_kind, &config, STDERR_FILENO }, &socket);
+    pid_t child = spawn_start(&(struct spawning){ &unwinder_kind, &config, STDERR_FILENO }, &socket);
     for (int depth = 0; depth < UNWIND_MOST_FRAMES && recv(socket, &frame, sizeof(frame), MSG_WAITALL) == sizeof(frame);
          depth++)
         json_array_append_new(frames, describe_frame(snapshot, &frame));

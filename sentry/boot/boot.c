@@ -149,14 +149,19 @@ void sentry_pack(struct parcel *parcel, const void *config)
 
 int sentry_main(struct sentry_config *config, const struct syscall_table *syscalls, const struct filters *filters)
 {
-    struct kernel kernel = { .policy = config->policy, .config = config, .syscalls = syscalls };
     struct error error = { "the sentry cannot start" };
+    int spare_fd = config->net_gofer_fd;
 
     if (config->is_isolated &&
         (!empty_root_enter(config->host_uid, config->host_gid) || write(STDIN_FILENO, "", 1) != 1))
         return 1;
+    config = spawned_receive();
     if (!config->policy)
         return 0;
+    if (config->net_gofer_fd < 0)
+        close(spare_fd);
+
+    struct kernel kernel = { .policy = config->policy, .config = config, .syscalls = syscalls };
     config->filters = filters;
     settle_in(config);
     if (start_kernel(&kernel, &error) < 0)

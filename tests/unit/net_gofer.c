@@ -49,7 +49,7 @@ static int start_gofer(void **state)
     struct name_files *name_files;
     AUTO_CLOSE int socket = -1;
     assert_int_equal(net_gofer_prepare(&config, &name_files, &error), 0);
-    rig->gofer = spawn_start(&(struct spawn){ &net_gofer_kind, &config, STDERR_FILENO }, &socket);
+    rig->gofer = spawn_start(&(struct spawning){ &net_gofer_kind, &config, STDERR_FILENO }, &socket);
     assert_true(rig->gofer > 0);
     name_files_free(name_files);
     close(ends[1]);

@@ -80,6 +80,25 @@ static int launch(struct sandbox *sandbox, const char *name, const char *workspa
     return 0;
 }
 
+static bool takes_free_port(const struct net_policy *net)
+{
+    for (size_t index = 0; index < net->publication_count; index++)
+        if (net->publications[index].host.port == 0)
+            return true;
+    return false;
+}
+
+static void say_ports(const struct net_policy *net)
+{
+    for (size_t index = 0; index < net->publication_count; index++) {
+        const struct net_publication *port = &net->publications[index];
+        char host[NET_TARGET_TEXT_SIZE];
+
+        net_target_format(NULL, &port->host, host);
+        say("%d/%s -> %s", port->guest_port, port->is_udp ? "udp" : "tcp", host);
+    }
+}
+
 static int start(struct sandbox *sandbox, struct error *error)
 {
     struct settings *settings = sandbox->settings;
@@ -96,7 +115,14 @@ static int start(struct sandbox *sandbox, struct error *error)
     if (stores_begin(&sandbox->stores, settings, error) < 0)
         return -1;
     ending_forget(state);
-    return launch(sandbox, state->name, workspace->path[0] ? workspace->path : NULL, error);
+
+    /* Whoever runs it in the foreground has no name to give to `port`. */
+    bool says_ports = !settings->quiet && !settings->is_detached && takes_free_port(&settings->policy.net);
+    if (launch(sandbox, state->name, workspace->path[0] ? workspace->path : NULL, error) < 0)
+        return -1;
+    if (says_ports)
+        say_ports(&settings->policy.net);
+    return 0;
 }
 
 int sandbox_start(struct sandbox *sandbox)

@@ -69,7 +69,8 @@ def test_a_client_spawns_with_any_bytes_and_hears_of_the_end(box, name):
     ("status", {"version": 2}, 1), ("resume", {}, 2), ("signal", {"signal": 15}, 2), ("dance", {}, -32601),
     ("status", {"more": 1}, -32602), ("signal", {"signal": 99}, -32602), ("stop", {"grace_seconds": -1}, -32602),
     ("limits", {"tasks": 0}, -32602), ("spawn", {"arguments": []}, -32602), ("spawn", {"arguments": [[0]]}, -32602),
-    ("spawn", {"arguments": ["true"], "main": True}, -32602), ("spawn", {"arguments": ["true"], "identity": {}}, -32602),
+    ("spawn", {"arguments": ["true"], "main": True}, -32602),
+    ("spawn", {"arguments": ["true"], "identity": {}}, -32602),
     ("spawn", {"arguments": ["true"], "environment": ["A"]}, -32602),
 ])
 def test_a_bad_request_gets_an_error_and_the_connection_goes_on(box, name, method, params, code):

@@ -259,3 +259,12 @@ def test_many_start_answer_and_stop_with_nothing_left(box, count):
     assert box.cli("stop", *names).stdout.split() == names
     until(lambda: not any(map(is_alive, [*launchers, *family.split()])))
     assert not list(box.state.glob("agentsentry/sandboxes/*")) and not list(box.state.glob("agentsentry/sandboxes/.*"))
+
+
+def test_a_run_in_the_foreground_says_which_free_port_it_took(box):
+    (box.work / "page").write_text("hello")
+    run = box.start("run", "-p", "0:3000", "--", "python3", "-u", "-m", "http.server", "3000",
+                    stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    before, _, address = run.stderr.readline().strip().partition(" -> ")
+    assert before == "agentsentry: 3000/tcp" and "Serving" in run.stdout.readline()
+    assert fetch(address) == b"hello"

@@ -1,6 +1,4 @@
-/*
- * A filesystem in the sentry's memory: /tmp, /dev/shm, and the upper layer of trees whose changes vanish.
- */
+/* A filesystem in the sentry's memory, such as /tmp and /dev/shm. */
 #pragma once
 
 #include "sentry/vfs/inode.h"

@@ -1,7 +1,6 @@
 #include "review/changes.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/memory.h"
 #include "policy/path_text.h"
@@ -55,22 +54,6 @@ static struct change *find_parent(struct change *previous, const char *path)
     return previous;
 }
 
-static const char *find_git_path(const struct change *change)
-{
-    const char *path = change->held->path;
-
-    if (change->area->which == HELD_AREA_GIT)
-        return path;
-    for (const char *name = path;; name++) {
-        const char *end = strchrnul(name, '/');
-        if (end - name == 4 && strncasecmp(name, ".git", 4) == 0)
-            return *end ? end + 1 : end;
-        if (!*end)
-            return NULL;
-        name = end;
-    }
-}
-
 /* A guest may make a file where the host has one that it could not see. */
 static void guard_hidden_file(const struct change_set *set, struct change *change)
 {
@@ -85,7 +68,7 @@ static void guard_hidden_file(const struct change_set *set, struct change *chang
 
 static int examine(struct change_set *set, struct change *change)
 {
-    change->git_path = find_git_path(change);
+    change->git_path = change->area->which == HELD_AREA_GIT ? change->held->path : find_git_path(change->held->path);
     if (compare_with_host(set, change) < 0)
         return -ENOMEM;
     guard_hidden_file(set, change);

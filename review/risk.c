@@ -13,6 +13,7 @@
 #define EDITOR "editor tasks or settings"
 #define AGENT "an agent's hooks or servers"
 #define LOGIN "run at login"
+#define GIT_POINTER "a pointer to a git directory"
 
 /* A rule matches these names at any depth and whatever their case, and all that is beneath them. */
 struct rule {
@@ -109,12 +110,18 @@ static const char *match(const struct rule *rules, const char *path, bool is_lin
     return NULL;
 }
 
-static const char *risk_of_path(const struct change *change, bool is_link)
+const char *find_git_path(const char *path)
 {
-    const char *path = change->git_path;
+    for (const char *rest = path; rest; rest = next_name(rest))
+        if (starts_with_names(rest, ".git"))
+            return next_name(rest) ?: "";
+    return NULL;
+}
 
+static const char *risk_of_path(const char *whole_path, const char *path, bool is_link)
+{
     if (!path)
-        return match(workspace_rules, change->held->path, is_link);
+        return match(workspace_rules, whole_path, is_link);
     if (is_link)
         return "a link within a git directory";
     /* A branch may have any name. */
@@ -123,7 +130,7 @@ static const char *risk_of_path(const struct change *change, bool is_link)
 
 bool path_is_risky(const struct change *change)
 {
-    return risk_of_path(change, false);
+    return risk_of_path(change->held->path, change->git_path, false);
 }
 
 static bool is_harmless_setting(const char *line)
@@ -170,8 +177,15 @@ const char *risk_of_change(const struct change *change)
     if (mode == 0 || S_ISDIR(mode))
         return NULL;
     if (change->git_path && !*change->git_path)
-        return "a pointer to a git directory";
+        return GIT_POINTER;
     if (change->git_path && S_ISREG(mode) && (is_sample_hook(change->git_path) || is_fresh_git_config(change)))
         return NULL;
-    return risk_of_path(change, S_ISLNK(mode));
+    return risk_of_path(change->held->path, change->git_path, S_ISLNK(mode));
+}
+
+const char *risk_of_name(const char *path, bool is_link)
+{
+    const char *git_path = find_git_path(path);
+
+    return git_path && !*git_path ? GIT_POINTER : risk_of_path(path, git_path, is_link);
 }

@@ -1,8 +1,11 @@
 /* agentsentry cp: the host's side of a copy runs on a fiber, beside the call that runs the other side in the sentry. */
+#include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/fiber.h"
 #include "base/host.h"
@@ -11,12 +14,14 @@
 #include "cli/life/reach.h"
 #include "cli/run/signals.h"
 #include "copy/host.h"
+#include "review/crossing.h"
 #include "support/say.h"
 
 struct transfer {
     const char *name, *source, *target;
     bool is_outward;
 
+    struct crossing crossing;
     struct copy_side side;
     struct loop *loop;
     struct fiber *fiber; /* NULL once it has ended */
@@ -25,7 +30,7 @@ struct transfer {
     struct signal_watch signals;
     struct control_call call;
     int signo; /* that has ended the copy */
-    bool is_answered, is_whole;
+    bool is_answered, is_whole, has_withheld;
 };
 
 /* What stands before and after the path. */
@@ -54,6 +59,42 @@ static void tell(struct copy_side *side, const struct copy_problem *problem)
     say("%s%s%s%s%s%s%s", wording[problem->fault].before, problem->is_remote ? transfer_of(side)->name : "",
         problem->is_remote ? ":" : "", problem->path, wording[problem->fault].after, problem->error ? ": " : "",
         problem->error ? errno_text(problem->error, cause) : "");
+}
+
+/* A file that the user has named goes as it is, as a volume of one file does. */
+static int open_for_guest(struct copy_side *side, int folder, const char *name, int flags)
+{
+    int fd = copy_host_files.open(side, folder, name, flags);
+
+    return fd < 0 || folder == AT_FDCWD || (flags & O_DIRECTORY)
+               ? fd
+               : crossing_show(&transfer_of(side)->crossing, folder, name, fd);
+}
+
+static int land_on_host(struct copy_side *side, int folder, const char *draft, const char *name)
+{
+    struct transfer *transfer = transfer_of(side);
+
+    if (crossing_may_land(&transfer->crossing, folder, draft, name))
+        return copy_host_files.rename(side, folder, draft, name);
+    transfer->has_withheld = true;
+    return copy_host_files.unlink(side, folder, draft);
+}
+
+/* What the copy is taken from, or goes over. */
+static int open_crossing(struct transfer *transfer)
+{
+    char source[PATH_MAX];
+    struct stat status;
+
+    if (!transfer->is_outward)
+        return crossing_open(&transfer->crossing, transfer->source);
+    snprintf(source, sizeof(source), "%s", transfer->source);
+
+    const char *name = basename(source);
+    bool goes_inside = stat(transfer->target, &status) == 0 && S_ISDIR(status.st_mode) && strcmp(name, "..") != 0;
+    AUTO_FREE char *place = mem_format(goes_inside ? "%s/%s" : "%s", transfer->target, name);
+    return place ? crossing_open(&transfer->crossing, place) : -ENOMEM;
 }
 
 static void wake(struct transfer *transfer)
@@ -143,7 +184,7 @@ static int conclude(const struct transfer *transfer, struct error *error)
         say("more entries were left out than those above");
     if (failure)
         return error_set(error, "%s: %s", transfer->name, failure);
-    if (side->failures)
+    if (side->failures || transfer->has_withheld)
         return EXIT_FAILURE;
     if (transfer->is_whole && json_integer_value(json_object_get(result, "exit_code")) == 0)
         return EXIT_SUCCESS;
@@ -164,6 +205,8 @@ static int begin(struct transfer *transfer, struct error *error)
 
     if (control < 0 || signal_watch_begin(&transfer->signals, transfer->loop, error) < 0)
         return -1;
+    if (open_crossing(transfer) < 0)
+        return error_set(error, "out of memory");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set_errno(error, errno, "cannot make a socket");
     transfer->stream = ends[0];
@@ -190,6 +233,7 @@ static int run(struct transfer *transfer, struct error *error)
     signal_watch_end(&transfer->signals, transfer->loop);
     loop_unwatch(transfer->loop, &transfer->stream_watch);
     close_variable(&transfer->stream);
+    crossing_close(&transfer->crossing);
     return status;
 }
 
@@ -230,6 +274,10 @@ int command_copy(const struct invocation *call, struct error *error)
     };
     if (!transfer.loop)
         return error_set(error, "out of memory or descriptors");
+    if (is_outward)
+        ops.rename = land_on_host;
+    else
+        ops.open = open_for_guest;
     ops.send = send_bytes;
     ops.receive = receive_bytes;
     /* A file past `ulimit -f` must be an error, so that its temporary is removed. */

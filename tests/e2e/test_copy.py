@@ -7,6 +7,7 @@ import stat
 import time
 
 import pytest
+from test_secrets import KEY
 
 THEN = 1_000_000_000_123_456_789
 BIG = "mkdir /tmp/big; head -c 50M /dev/zero >/tmp/big/0; for i in $(seq 400); do ln /tmp/big/0 /tmp/big/$i; done"
@@ -69,11 +70,13 @@ def test_a_tree_comes_back_as_it_went(sandbox):
 
 # Each starts from a source with `file`, `dir/inner` and `link` -> dir, and a target with `old` and `folder/`.
 RULES = [
-    ("file", "new", "new"), ("file", "old", "old"), ("file", "folder", "folder/file"), ("file", "folder/", "folder/file"),
+    ("file", "new", "new"), ("file", "old", "old"), ("file", "folder", "folder/file"),
+    ("file", "folder/", "folder/file"),
     ("file", ".", "file"), ("file", "new/", None), ("file", "old/", None), ("file", "new/.", None),
     ("file", "no/new", None), ("file/", "new", None), ("missing", "new", None),
     ("dir", "new", "new/inner"), ("dir/", "new/", "new/inner"), ("dir/.", "new", "new/inner"),
-    ("dir", "folder", "folder/dir/inner"), ("dir/", "folder/.", "folder/dir/inner"), ("dir/.", "folder", "folder/inner"),
+    ("dir", "folder", "folder/dir/inner"), ("dir/", "folder/.", "folder/dir/inner"),
+    ("dir/.", "folder", "folder/inner"),
     ("dir", "old", None), ("dir", "no/new", None), ("link/", "new", "new/inner"), ("link/inner", "new", "new"),
 ]
 MAKE_SOURCE = "mkdir -p source/dir; echo copied | tee source/file >source/dir/inner; ln -s dir source/link"
@@ -202,3 +205,35 @@ def test_a_copy_that_is_cut_short_leaves_only_whole_files(sandbox, ending):
 def test_mistakes_are_explained(box, source, target, hint):
     done = box.cli("cp", source, target)
     assert done.returncode == 125 and hint in done.stderr
+
+
+ENV = "PORT=3000\nAPI_KEY=MadeUp4Tests9\n"
+
+
+def test_a_copy_over_the_project_loses_no_secret_and_plants_no_hook(box):
+    work = box.work
+    box.host("git", "init", "-q", cwd=work)
+    (work / ".env").write_text(ENV)
+    sandbox = Sandbox(box)
+    sandbox.sh("sed -i s/3000/4000/ .env; echo work >new; echo x >.git/hooks/pre-commit; echo x >.envrc")
+    assert "secrets would be lost" in sandbox.cp("box:.env", work, 1)
+    said = sandbox.cp("box:.", work, 1)
+    assert "pre-commit, which the host would obey" in said and ".git/config" not in said
+    assert "pre-commit" in sandbox.cp("box:.git", work, 1)
+    assert (work / ".env").read_text() == ENV and (work / "new").read_text() == "work\n"
+    assert not [*work.rglob("pre-commit"), *work.rglob(".envrc"), *work.rglob(".agentsentry*")]
+    sandbox.cp("box:.envrc", work)
+    sandbox.cp("box:.git/hooks/pre-commit", work / ".git/hooks")
+    assert (work / ".envrc").exists() and (work / ".git/hooks/pre-commit").exists()
+
+
+def test_a_folder_goes_in_masked_and_a_named_file_as_it_is(sandbox):
+    (sandbox.out / "app").mkdir()
+    (sandbox.out / "app/.env").write_text(ENV)
+    (sandbox.out / "app/.env").chmod(0o640)
+    (sandbox.out / "app/key.pem").write_text(KEY)
+    said = sandbox.cp("app", "box:/tmp")
+    assert "masked the secrets in" in said and "left out the credential" in said
+    assert sandbox.sh("cd /tmp/app; ls -A; stat -c %a .env; cat .env").startswith(
+        ".env\n640\nPORT=3000\nAPI_KEY=agentsentry-masked-")
+    assert sandbox.cp("app/.env", "box:/tmp") == "" and sandbox.sh("cat /tmp/.env") == ENV

@@ -6,7 +6,6 @@
 #include "cli/testbed/probes/prober.h"
 #include "launcher/confined.h"
 #include "settings/policy_file.h"
-#include "state/state.h"
 #include "support/files.h"
 #include "support/say.h"
 
@@ -17,12 +16,7 @@ static int command_schema(const struct invocation *call, struct error *error)
 
 static int print_names(const struct invocation *call, struct error *error)
 {
-    CLEANUP(state_list_free) struct state_list list = { 0 };
-    int result = state_list(&list, NULL, error);
-
-    for (size_t index = 0; index < list.count; index++)
-        print_line("%s", list.items[index].name);
-    return result;
+    return command_ls(&(struct invocation){ .quiet = true }, error);
 }
 
 // clang-format off
@@ -45,8 +39,8 @@ static const struct command_row commands[] = {
       "The client gets tools to run commands, to read, write and list files, and to see the diff, all in one sandbox\n"
       "whose policy it cannot change. Here --timeout and --output-limit bound each call." },
 
-    { "ls", command_ls, { 0 }, "list the sandboxes that are running, hold changes or have a name", FLAGS(JSON_FLAG),
-      .heading = "Sandboxes" },
+    { "ls", command_ls, { 0 }, "list the sandboxes that are running, hold changes or have a name",
+      FLAGS(JSON_FLAG, FLAG(quiet, "quiet", 'q', NULL, "print only the names")), .heading = "Sandboxes" },
     { "logs", command_logs, { "NAME" }, "show the output of a run with -d",
       FLAGS(FLAG(follow, "follow", 'f', NULL, "go on showing it until the run ends"),
             FLAG(tail, "tail", 'n', "N", "begin with the last N lines")) },
@@ -54,7 +48,8 @@ static const struct command_row commands[] = {
       "It shows the output from now on, passes on signals, and exits as the command does. Input reaches a run that\n"
       "has -i or -t. Under -t, Ctrl-P Ctrl-Q leaves it running." },
     { "stop", command_stop, { "NAME..." }, "end a sandbox, keeping its changes",
-      FLAGS(FLAG(time, "time", 't', "SECONDS", "how long its commands have between SIGTERM and SIGKILL (default: 10)")) },
+      FLAGS(FLAG(time, "time", 't', "SECONDS", "how long its commands have between SIGTERM and SIGKILL (default: 10)",
+                 .alias = "timeout")) },
     { "wait", command_wait, { "NAME..." }, "wait until a sandbox has ended, and print its exit status" },
     { "pause", command_pause, { "NAME..." }, "hold every process of a sandbox still" },
     { "resume", command_resume, { "NAME..." }, "let a paused sandbox go on", .alias = "unpause" },
@@ -104,12 +99,18 @@ static const struct command_row commands[] = {
     { 0 },
 };
 
+static const struct command_habit habits[] = {
+    { "ps", "ls" }, { "inspect", "ls --json" }, { "rm", "discard NAME" }, { "kill", "stop -t 0 NAME" },
+    { "start", "run -d --name NAME -- COMMAND" }, { "restart", "stop NAME`, and then `agentsentry run -d --name NAME -- COMMAND" },
+    { "top", "exec NAME -- ps -ef" }, { "events", "watch NAME" }, { 0 },
+};
+
 static const struct command_table table = {
     "agentsentry", "run programs on a Linux kernel in user space",
     "Runs programs on a Linux kernel in user space, and holds their changes for your review.\n\n"
     "  agentsentry run -- make test\n  agentsentry diff\n  agentsentry apply",
     "agentsentry " AGENTSENTRY_VERSION, commands, FLAGS(FLAG(version, "version", 0, NULL, "show the version")),
-    print_names,
+    print_names, .habits = habits,
 };
 // clang-format on
 

@@ -109,9 +109,11 @@ static bool is_concerned(struct guest_command *command, const struct guest_comma
 void commands_take_event(struct sandbox *sandbox, const struct reported_event *reported, const struct refusal *refusal)
 {
     const struct event *event = &reported->event;
-    const struct guest_command *cause = find(sandbox, reported->command);
+    struct guest_command *cause = find(sandbox, reported->command);
     bool ends_all = event->kind == EVENT_LIMIT && (event->number == LIMIT_TIME || event->number == LIMIT_OUTPUT);
 
+    if (cause && !cause->caller && event->kind == EVENT_LIMIT)
+        account_take(&cause->account, reported, refusal, &sandbox->recorder.secrets);
     list_for_each(command, &sandbox->commands, struct guest_command, link)
         if (is_concerned(command, ends_all ? command : cause))
             account_take(&command->account, reported, refusal, &sandbox->recorder.secrets);
@@ -207,19 +209,27 @@ static void conclude(struct guest_command *command, const struct command_end *en
     struct caller *caller = command->caller;
     struct error error;
     struct outcome outcome = outcome_of(command, end, &error);
+    bool was_main = is_main(command);
 
-    if (is_main(command))
+    if (was_main)
         sandbox_set_outcome(sandbox, outcome.reason, outcome.exit_code, outcome.error ? &error : NULL);
-    else
+    else if (caller)
         explain(command, outcome.exit_code ? ACCOUNT_FAILED : ACCOUNT_SUCCEEDED);
+    else if (outcome.reason == END_TIMEOUT || outcome.reason == END_MEMORY)
+        recorder_say_killed(&sandbox->recorder, command->program, outcome.reason);
     if (caller) {
         command->account.limits_hit |= (unsigned)command->has_timed_out << LIMIT_TIME;
         caller->command = NULL;
         caller->ended(caller, result_to_json(&outcome, &command->account));
     }
     command_free(command);
-    if (sandbox->stop_timer.armed && !sandbox->main_id && list_is_empty(&sandbox->commands))
+    if (sandbox->stop_timer.armed && list_is_empty(&sandbox->commands) && !was_main)
         sandbox_end(sandbox, 0);
+}
+
+bool commands_have_grace(const struct sandbox *sandbox)
+{
+    return sandbox->stop_timer.armed && sandbox->phase == PHASE_STOPPED && !list_is_empty(&sandbox->commands);
 }
 
 void command_has_ended(struct sandbox *sandbox, uint32_t id, const struct command_end *end)
@@ -236,12 +246,25 @@ void commands_end(struct sandbox *sandbox)
         conclude(command, &(struct command_end){ .status = SIGKILL });
 }
 
+static bool has_lost_workspace(const struct sandbox *sandbox)
+{
+    const struct stat *before = &sandbox->workspace_status;
+    struct stat now;
+
+    return before->st_mode &&
+           (stat(sandbox->workspace.path, &now) < 0 || now.st_dev != before->st_dev || now.st_ino != before->st_ino);
+}
+
 void command_has_started(struct sandbox *sandbox, uint32_t id)
 {
     const struct guest_command *command = find(sandbox, id);
 
     if (command && is_main(command) && sandbox->phase == PHASE_CREATING)
         sandbox->phase = PHASE_CREATED;
+    if (keeps_account(command) && has_lost_workspace(sandbox))
+        command_tell(sandbox, id,
+                     "the workspace was moved or replaced on the host, and this sandbox still has the old "
+                     "folder; stop it, and start it again");
     if (command && command->caller)
         command->caller->started(command->caller);
 }

@@ -42,3 +42,6 @@ bool command_tell(struct sandbox *sandbox, uint32_t id, const char *note);
 
 /* Once the sentry has gone. */
 void commands_end(struct sandbox *sandbox);
+
+/* Whether the main command has ended at a `stop`, and others still have time to. The last of them ends the sandbox. */
+bool commands_have_grace(const struct sandbox *sandbox);

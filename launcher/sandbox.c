@@ -43,8 +43,10 @@ static int find_workspace(struct sandbox *sandbox, struct error *error)
         return 0;
     if (workspace_choose(&sandbox->workspace, settings->workspace, error) < 0)
         return -1;
-    if (sandbox->workspace.path[0])
+    if (sandbox->workspace.path[0]) {
+        stat(sandbox->workspace.path, &sandbox->workspace_status);
         return 0;
+    }
 
     /* Clients start a server from "/" and show nobody its messages, so an agent would work for hours to no end. */
     bool means_to_keep = settings->workspace_mode != WORKSPACE_READ && !settings->drop_changes;
@@ -201,6 +203,7 @@ int sandbox_finish(struct sandbox *sandbox)
         say("%s", outcome->error);
     recorder_explain(&sandbox->recorder, outcome->exit_code ? ACCOUNT_FAILED : ACCOUNT_SUCCEEDED);
     stores_summarise(&sandbox->stores, settings);
+    sandbox->stores.is_spare |= !sandbox->server && sandbox->stores.state.is_new;
 
     AUTO_JSON json_t *changes = settings->result_file ? stores_list_changes(&sandbox->stores, &settings->policy) : NULL;
     outcome->changes = changes;

@@ -1,6 +1,8 @@
 /* The inside of a sandbox, for the launcher's own files. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "launcher/launcher.h"
 #include "launcher/limits/cgroup.h"
 #include "launcher/processes.h"
@@ -32,6 +34,7 @@ struct sandbox {
     struct settings *settings;
     struct loop *loop;
     struct workspace workspace;
+    struct stat workspace_status; /* at the start; zero if there is none */
     struct stores stores;
     struct plan plan;
     struct recorder recorder;

@@ -82,6 +82,8 @@ int stores_begin(struct stores *stores, const struct settings *settings, struct 
         stores->git_index = review_begin_run(&stores->state);
     if (earlier && !settings->quiet)
         say("going on from %zu held change%s in sandbox %s", earlier, plural(earlier), stores->state.name);
+    if (stores->is_reviewed && !settings->quiet && stores->state.has_passed_over)
+        review_say_running_beside(&stores->state);
     return 0;
 }
 

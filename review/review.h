@@ -39,6 +39,8 @@ int review_write_patch(const struct sandbox_state *state, FILE *out, struct erro
 int review_find_sandbox(struct sandbox_state *state, const char *name, struct error *error);
 
 void review_say_nothing_is_held(void);
+/* For a run with no name: says if the sandbox that it would have gone on from is running. */
+void review_say_running_beside(const struct sandbox_state *state);
 
 /* Negative if its changes cannot be read. */
 long review_count_changes(const struct sandbox_state *state);

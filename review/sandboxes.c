@@ -40,13 +40,32 @@ static int find_latest(struct sandbox_state *state, const char *workspace, struc
     if (state_list(&list, workspace, error) < 0)
         return -1;
     for (struct sandbox_state *item = list.items; item < list.items + list.count; item++) {
-        if ((list.count == 1 && !item->named) || holds_changes(item)) {
-            *state = *item;
-            *item = STATE_CLOSED;
-            return 1;
+        if ((list.count > 1 || item->named) && !holds_changes(item))
+            continue;
+        if (state->name) {
+            say("this is about sandbox %s; sandbox %s holds changes here too", state->name, item->name);
+            break;
+        }
+        *state = *item;
+        *item = STATE_CLOSED;
+    }
+    return state->name != NULL;
+}
+
+void review_say_running_beside(const struct sandbox_state *state)
+{
+    CLEANUP(state_list_free) struct state_list list = { 0 };
+    struct error ignored;
+
+    state_list(&list, state->workspace, &ignored);
+    for (const struct sandbox_state *item = list.items; item < list.items + list.count; item++) {
+        if (item->running && !item->named && strcmp(item->name, state->name) != 0 && holds_changes(item)) {
+            say("this run does not see the changes that sandbox %s holds, since that is running; to see them, use "
+                "`agentsentry exec %s -- COMMAND`",
+                item->name, item->name);
+            return;
         }
     }
-    return 0;
 }
 
 int review_find_sandbox(struct sandbox_state *state, const char *name, struct error *error)

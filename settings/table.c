@@ -35,7 +35,7 @@ const struct flag setting_table[] = {
     { "user", 'u', FLAG_AMOUNT, "UID[:GID]", "who it is in the sandbox; 0 has no power on the host", set_user,
       .for_exec = true },
     { "hostname", 0, FLAG_TEXT, "HOST", "the sandbox's host name", set_hostname },
-    { "interactive", 'i', FLAG_SWITCH, NULL, "with -d, keep standard input open for `attach`; otherwise it always is", set_switch,
+    { "interactive", 'i', FLAG_SWITCH, NULL, "keep standard input open, as it always is but under -d; `run -d` keeps it for `attach`", set_switch,
       FIELD(keeps_input),
       .for_exec = true },
     { "tty", 't', FLAG_SWITCH, NULL, "give it a terminal even if you have none", set_switch, FIELD(force_terminal),

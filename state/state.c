@@ -284,7 +284,8 @@ static bool is_retired(const struct sandbox_state *state)
     return folder_has(state->folder, STATE_LOG) && !folder_has(state->folder, area_names[HELD_AREA_WORKSPACE]);
 }
 
-static bool claim_latest(struct sandbox_state *state, const char *sandboxes, const char *stem, const char *workspace)
+static bool claim_latest(struct sandbox_state *state, const char *sandboxes, const char *stem, const char *workspace,
+                         bool *has_passed_over)
 {
     struct state_list earlier;
     bool found = false;
@@ -293,6 +294,7 @@ static bool claim_latest(struct sandbox_state *state, const char *sandboxes, con
         for (size_t index = 0; !found && index < earlier.count; index++) {
             struct sandbox_state *candidate = &earlier.items[index];
 
+            *has_passed_over |= !candidate->named && candidate->running && folder_has(candidate->folder, STATE_LOG);
             found = !candidate->named && !candidate->running && !is_retired(candidate) &&
                     try_lock(candidate, LOCK_ATTEMPTS) == 0;
             if (found) {
@@ -306,13 +308,13 @@ static bool claim_latest(struct sandbox_state *state, const char *sandboxes, con
 }
 
 static int claim_unnamed(struct sandbox_state *state, const char *sandboxes, const struct state_request *request,
-                         struct error *error)
+                         bool *has_passed_over, struct error *error)
 {
     char stem[LONGEST_NAME];
     int result = 0;
 
     name_after_workspace(request->workspace, stem);
-    if (request->workspace && claim_latest(state, sandboxes, stem, request->workspace))
+    if (request->workspace && claim_latest(state, sandboxes, stem, request->workspace, has_passed_over))
         return 0;
     for (int number = 1; number <= MOST_SANDBOXES_OF_A_WORKSPACE; number++) {
         char name[2 * LONGEST_NAME];
@@ -335,13 +337,15 @@ static int claim_unnamed(struct sandbox_state *state, const char *sandboxes, con
 int state_claim(struct sandbox_state *state, const struct state_request *request, struct error *error)
 {
     char sandboxes[PATH_MAX];
+    bool has_passed_over = false;
 
     *state = STATE_CLOSED;
     if (sandboxes_folder(sandboxes, error) < 0)
         return -1;
 
-    int result =
-        request->name ? claim_named(state, sandboxes, request, error) : claim_unnamed(state, sandboxes, request, error);
+    int result = request->name ? claim_named(state, sandboxes, request, error)
+                               : claim_unnamed(state, sandboxes, request, &has_passed_over, error);
+    state->has_passed_over = has_passed_over;
     if (result == 0 && (result = state_record_update(state, request)) < 0)
         error_set_errno(error, result, "cannot write the state of sandbox %s in %s", state->name, sandboxes);
     if (result == 0)

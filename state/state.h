@@ -35,14 +35,15 @@ enum held_area {
 struct sandbox_state {
     char *name;
     char *folder;
-    char *workspace;     /* a host path, or NULL */
-    char *git_directory; /* the host path that HELD_AREA_GIT lies over, or NULL */
-    char *repository;    /* the top of the git repository that contains the workspace, or NULL */
-    bool named;          /* by --name: it lasts until it is discarded, for the sake of its $HOME */
-    bool running;        /* someone else held the lock when it was read */
-    bool is_new;         /* state_claim() made it */
-    int64_t last_run;    /* nanoseconds since 1970 */
-    int lock;            /* -1 unless we hold it */
+    char *workspace;      /* a host path, or NULL */
+    char *git_directory;  /* the host path that HELD_AREA_GIT lies over, or NULL */
+    char *repository;     /* the top of the git repository that contains the workspace, or NULL */
+    bool named;           /* by --name: it lasts until it is discarded, for the sake of its $HOME */
+    bool running;         /* someone else held the lock when it was read */
+    bool is_new;          /* state_claim() made it */
+    bool has_passed_over; /* state_claim() found a detached one of this workspace running */
+    int64_t last_run;     /* nanoseconds since 1970 */
+    int lock;             /* -1 unless we hold it */
 };
 
 struct state_list {

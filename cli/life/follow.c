@@ -19,7 +19,8 @@ int follower_begin(struct follower *follower, const struct sandbox_state *state,
     int opened = log_open(&follower->log, state);
 
     if (opened == -ENOENT)
-        return error_set(error, "sandbox %s has no log: only a run with -d keeps one", state->name);
+        return error_set(error, "sandbox %s has no log: only a run with -d keeps one, once its command has started",
+                         state->name);
     if (opened < 0)
         return error_set_errno(error, opened, "cannot read the log of sandbox %s", state->name);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {

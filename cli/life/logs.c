@@ -1,4 +1,5 @@
 /* agentsentry logs. */
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,8 +17,9 @@ static int show_log(struct follower *follower, bool follows, struct error *error
 
         if (result < 0 || (result == 0 && !may_grow))
             return result;
-        if (result == 0)
-            usleep(IDLE_MICROSECONDS);
+        /* As `tail -f` does, it ends once nobody reads, though there is nothing to write. */
+        if (result == 0 && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, IDLE_MICROSECONDS / 1000) > 0)
+            return 0;
     }
 }
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "cli/commands.h"
-#include "launcher/control/client.h"
+#include "cli/life/reach.h"
 #include "review/review.h"
 #include "state/ending.h"
 #include "support/json.h"
@@ -22,9 +22,11 @@ static json_t *describe_life(const struct sandbox_state *state)
     AUTO_CLOSE int folder = state->running ? open(state->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     int ending = state->running ? ENDING_UNKNOWN : ending_read(state);
     const char *word = state->running ? "running" : ending == ENDING_KILLED ? "killed" : "idle";
+    AUTO_CLOSE int socket = folder < 0 ? -1 : control_connect(folder);
 
-    if (folder >= 0 && control_ask(&call, control_connect(folder), "status", json_object(), STATUS_PATIENCE) == 0 &&
-        strcmp(json_text_at(call.result, "state", ""), "paused") == 0)
+    if (socket >= 0 && (reach_is_suspended(socket) ||
+                        (control_ask(&call, take_fd(&socket), "status", json_object(), STATUS_PATIENCE) == 0 &&
+                         strcmp(json_text_at(call.result, "state", ""), "paused") == 0)))
         word = "paused";
     return json_pack("{ss sO? so so}", "state", word, "pid", json_object_get(call.result, "pid"), "ports",
                      json_incref(json_object_get(call.result, "ports")) ?: json_array(), "exit_code",
@@ -51,8 +53,9 @@ static void append_age(struct buffer *text, int64_t time)
 
 static void print_row(const struct sandbox_state *state, int name_width)
 {
-    AUTO_BUFFER struct buffer name = { 0 }, changes = { 0 }, age = { 0 }, workspace = { 0 };
+    AUTO_BUFFER struct buffer name = { 0 }, word = { 0 }, changes = { 0 }, age = { 0 }, workspace = { 0 };
     AUTO_JSON json_t *life = describe_life(state);
+    json_int_t exit_code = json_integer_value(json_object_get(life, "exit_code"));
     const char *path = state->workspace ? state->workspace : "-";
     long count = review_count_changes(state);
 
@@ -60,7 +63,10 @@ static void print_row(const struct sandbox_state *state, int name_width)
     buffer_format(&changes, "%ld", count);
     append_age(&age, state->last_run);
     buffer_append_printable(&workspace, path, strlen(path));
-    printf("%-*s  %-7s  %7s  %-14s  %s\n", name_width, buffer_text(&name), json_text_at(life, "state", "?"),
+    buffer_append_text(&word, json_text_at(life, "state", "?"));
+    if (exit_code)
+        buffer_format(&word, " (%lld)", exit_code);
+    printf("%-*s  %-10s  %7s  %-14s  %s\n", name_width, buffer_text(&name), buffer_text(&word),
            count < 0 ? "?" : buffer_text(&changes), buffer_text(&age), buffer_text(&workspace));
 }
 
@@ -71,7 +77,7 @@ static int print_table(const struct state_list *list)
     for (size_t index = 0; index < list->count; index++)
         width = MAX(width, strlen(list->items[index].name));
     if (list->count)
-        printf("%-*s  %-7s  %7s  %-14s  %s\n", (int)width, "NAME", "STATE", "CHANGES", "LAST RUN", "WORKSPACE");
+        printf("%-*s  %-10s  %7s  %-14s  %s\n", (int)width, "NAME", "STATE", "CHANGES", "LAST RUN", "WORKSPACE");
     for (size_t index = 0; index < list->count; index++)
         print_row(&list->items[index], (int)width);
     return finish_output(0);
@@ -99,5 +105,9 @@ int command_ls(const struct invocation *call, struct error *error)
 
     if (state_list(&list, NULL, error) < 0)
         return -1;
+    for (size_t index = 0; call->quiet && index < list.count; index++)
+        print_line("%s", list.items[index].name);
+    if (call->quiet)
+        return finish_output(0);
     return call->json ? json_print(list_as_json(&list)) : print_table(&list);
 }

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -28,7 +31,7 @@ static int explain_absence(const struct sandbox_state *state, struct error *erro
                      state->name);
 }
 
-int reach_connect(struct sandbox_state *state, const char *name, struct error *error)
+int reach_launcher(struct sandbox_state *state, const char *name, struct error *error)
 {
     int result = -ENOENT;
 
@@ -50,6 +53,34 @@ int reach_connect(struct sandbox_state *state, const char *name, struct error *e
     return result < 0 ? error_set_errno(error, result, "cannot reach sandbox %s", name) : result;
 }
 
+pid_t reach_pid(int socket)
+{
+    struct ucred launcher = { 0 };
+
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &launcher, &(socklen_t){ sizeof(launcher) });
+    return launcher.pid;
+}
+
+bool reach_is_suspended(int socket)
+{
+    AUTO_BUFFER struct buffer status = { 0 };
+    char folder[32];
+
+    snprintf(folder, sizeof(folder), "/proc/%d", reach_pid(socket));
+    return read_control_file(folder, "status", &status) == 0 && strstr(buffer_text(&status), "\nState:\tT");
+}
+
+int reach_connect(struct sandbox_state *state, const char *name, struct error *error)
+{
+    AUTO_CLOSE int socket = reach_launcher(state, name, error);
+
+    if (socket >= 0 && reach_is_suspended(socket))
+        return error_set(error,
+                         "sandbox %s is suspended, as by Ctrl-Z; type `fg` in its terminal, or `agentsentry stop %s`",
+                         name, name);
+    return take_fd(&socket);
+}
+
 json_t *reach_ask(const char *name, const char *method, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
@@ -65,7 +96,7 @@ int reach_await_end(const char *name, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
 
-    for (int socket; (socket = reach_connect(&state, name, error)) >= 0;) {
+    for (int socket; (socket = reach_launcher(&state, name, error)) >= 0;) {
         AUTO_CALL struct control_call call = { 0 };
 
         if (control_ask(&call, socket, "wait", json_object(), 0) == 0)

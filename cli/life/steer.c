@@ -1,7 +1,6 @@
 /* agentsentry stop, wait, pause and resume. Each takes many names, and goes on after a failure. */
 #include <signal.h>
 #include <stdio.h>
-#include <sys/socket.h>
 
 #include "base/host.h"
 #include "cli/commands.h"
@@ -35,16 +34,17 @@ static int stop_one(const char *name, uint64_t grace_ns, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
     AUTO_CALL struct control_call call = { 0 };
-    int socket = reach_connect(&state, name, error);
-    struct ucred launcher = { 0 };
+    int socket = reach_launcher(&state, name, error);
+    pid_t launcher = reach_pid(socket);
 
     if (socket < 0 && (!state.name || state.running))
         return -1;
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &launcher, &(socklen_t){ sizeof(launcher) });
+    if (reach_is_suspended(socket))
+        kill(launcher, SIGCONT);
     if (socket >= 0 &&
         control_ask(&call, socket, "stop", json_pack("{sf}", "grace_seconds", (double)grace_ns / NS_PER_SECOND),
                     (int64_t)grace_ns + STOP_PATIENCE) < 0) {
-        if (call.code == -ETIMEDOUT && launcher.pid > 0 && kill(launcher.pid, SIGKILL) == 0)
+        if (call.code == -ETIMEDOUT && launcher > 0 && kill(launcher, SIGKILL) == 0)
             say("the launcher of sandbox %s did not answer, and was killed", name);
         else if (call.code != -ECONNRESET)
             return error_set(error, "%s: %s", name, call.error.message);

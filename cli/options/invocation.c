@@ -59,7 +59,12 @@ const struct command_row *command_find(const struct command_table *table, const 
                 spelling_consider(&spelling, row->name);
         }
     }
-    if (spelling.best)
+    const struct command_habit *habit = table->habits;
+    while (habit && habit->name && strcmp(name, habit->name) != 0)
+        habit++;
+    if (habit && habit->name)
+        error_set(error, "unknown command %s; for Docker's, type `%s %s`", name, table->name, habit->ours);
+    else if (spelling.best)
         error_set(error, "unknown command %s; did you mean %s?", name, spelling.best);
     else if (table->is_like_runc)
         error_set(error, "unknown command %s; `%s --help` lists those that we have", name, table->name);

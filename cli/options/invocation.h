@@ -76,12 +76,18 @@ struct command_row {
     const char *heading; /* begins a group in the overview */
 };
 
+/* A command that users know from Docker, and what to type for it. */
+struct command_habit {
+    const char *name, *ours;
+};
+
 struct command_table {
     const char *name, *summary, *details, *version;
     const struct command_row *commands; /* ends with a zeroed row */
     const struct flag *flags;           /* those before the command */
     command_main *print_names;          /* one a line, to complete NAME and ID */
     bool is_like_runc;                  /* one dash does as well as two, and letters do not run together */
+    const struct command_habit *habits; /* ends with a zeroed row; may be NULL */
 };
 
 /* Parses the words after the program's name. On success `call->command` is what to run, which may be `help`. */

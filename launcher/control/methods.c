@@ -104,7 +104,9 @@ static void spawn(const struct request *request)
         request_refuse(request, CONTROL_BAD_PARAMS, "%s", error.message);
     } else if (sandbox->phase != PHASE_RUNNING && !(given.is_main && sandbox->phase != PHASE_STOPPED) &&
                !(given.command.builtin && sandbox->phase == PHASE_PAUSED)) {
-        request_refuse(request, CONTROL_WRONG_STATE, "the sandbox is %s", phase_names[sandbox->phase]);
+        bool can_resume = sandbox->phase == PHASE_PAUSED && !sandbox->settings->policy.command_is_init;
+        request_refuse(request, CONTROL_WRONG_STATE, "the sandbox is %s%s", phase_names[sandbox->phase],
+                       can_resume ? "; let it go on with `agentsentry resume`" : "");
     } else {
         client->caller = (struct caller){ .started = on_started, .told = on_told, .ended = on_ended };
         client->has_main = given.is_main;

@@ -142,7 +142,7 @@ static void on_lost(struct connection *connection)
     struct error error = { "out of memory" };
 
     /* The failure stands only if the command has not ended, and then nothing else cuts a connection of our own. */
-    if (client->has_main)
+    if (client->has_main && !commands_have_grace(sandbox))
         sandbox_fail(sandbox, &error);
     drop_client(client);
     if (sandbox->server->awaits_own_clients && sandbox->server->own_count == 0)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "launcher/record/audit.h"
+#include "launcher/record/limits.h"
 #include "launcher/record/secrets.h"
 #include "support/files.h"
 #include "support/say.h"
@@ -101,10 +102,22 @@ void recorder_explain(struct recorder *recorder, enum account_stage stage)
     if (recorder->settings->quiet || (stage == ACCOUNT_SO_FAR && (recorder->says_at_end || !can_say_now())))
         return;
     account_explain(&recorder->account, policy, stage, &lines);
+    /* Its end may be days away. */
+    if (stage == ACCOUNT_SO_FAR && recorder->settings->is_detached) {
+        limits_explain(recorder->account.limits_hit & ~recorder->limits_said, &policy->limits, &lines);
+        recorder->limits_said = recorder->account.limits_hit;
+    }
     if (stage != ACCOUNT_SO_FAR && policy->testbed.kills_on_finding && recorder->account.findings.list)
         strings_add(&lines, "the run was ended at that finding, as --on-finding kill asks");
     for (size_t index = 0; index < lines.count; index++)
         say("%s", lines.items[index]);
+}
+
+void recorder_say_killed(const struct recorder *recorder, const char *program, enum end_reason reason)
+{
+    if (!recorder->settings->quiet && !recorder->says_at_end && can_say_now())
+        say("%s, which `exec -d` started, %s and was killed", program,
+            reason == END_TIMEOUT ? "timed out" : "ran out of memory");
 }
 
 bool recorder_judge(struct recorder *recorder, const struct reported_event *reported, struct refusal *refusal)

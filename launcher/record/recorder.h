@@ -36,6 +36,7 @@ struct recorder {
     const struct settings *settings;
     const char *home; /* the guest's; set it before the first event */
     bool says_at_end; /* explanations wait, since a guest has the terminal */
+    unsigned limits_said;
     int audit_fd, result_fd, learn_fd;
     struct strings secrets;
     struct account account;
@@ -61,6 +62,8 @@ int recorder_take_finding(struct recorder *recorder, json_t *finding, struct err
 
 /* Says what is new in the account, unless --quiet, or it must wait for the end. */
 void recorder_explain(struct recorder *recorder, enum account_stage stage);
+/* For a command that has no caller to tell. */
+void recorder_say_killed(const struct recorder *recorder, const char *program, enum end_reason reason);
 
 /* Writes the files. */
 int recorder_finish(struct recorder *recorder, const struct outcome *outcome, struct error *error);

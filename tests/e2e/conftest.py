@@ -78,7 +78,7 @@ class Box:
 
     def detach(self, *command, flags=(), **options):
         """Runs `agentsentry run -d`, and gives the sandbox's name. It is stopped when the test ends."""
-        done = self.run(*command, flags=["-d", *flags], **options) if command else self.cli("run", "-d", *flags, **options)
+        done = self.cli("run", "-d", *flags, "--", *command, **options)
         assert done.returncode == 0, done.stderr
         self.detached.append(done.stdout.strip())
         return self.detached[-1]

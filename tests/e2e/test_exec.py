@@ -98,10 +98,12 @@ def test_exec_times_out_alone_and_writes_a_result(box, running):
 
 def test_exec_runs_as_another_user(box, running):
     assert box.cli("exec", "-u", "root", "dev", "--", "sh", "-c", "id -u; id -G; touch /etc/made").stdout == "0\n0\n"
-    assert box.cli("exec", "-u", "7:8", "dev", "--", "sh", "-c", "id -u; id -G; ls /etc/made").stdout == "7\n8\n/etc/made\n"
+    done = box.cli("exec", "-u", "7:8", "dev", "--", "sh", "-c", "id -u; id -G; ls /etc/made")
+    assert done.stdout == "7\n8\n/etc/made\n"
     assert "bad -u nobody-at-all" in box.cli("exec", "-u", "nobody-at-all", "dev", "--", "true").stderr
 
 
 def test_exec_takes_the_longest_command_line_and_any_bytes(box, running):
     words = [os.fsdecode(b"\xff" * 100000)] * 10
-    assert box.cli("exec", "dev", "--", "sh", "-c", 'printf %s "$@" | tr -cd "\\377" | wc -c', "sh", *words).stdout == "1000000\n"
+    done = box.cli("exec", "dev", "--", "sh", "-c", 'printf %s "$@" | tr -cd "\\377" | wc -c', "sh", *words)
+    assert done.stdout == "1000000\n"

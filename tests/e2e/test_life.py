@@ -166,7 +166,8 @@ def test_attach_passes_on_a_signal_but_not_a_hang_up(box):
 
 def test_stop_asks_first_even_if_paused_and_then_kills(box):
     wait = "echo up; while :; do sleep .05; done"
-    polite, deaf = box.detach("sh", "-c", f"trap 'exit 7' TERM; {wait}"), box.detach("sh", "-c", f"trap '' TERM; {wait}")
+    polite = box.detach("sh", "-c", f"trap 'exit 7' TERM; {wait}")
+    deaf = box.detach("sh", "-c", f"trap '' TERM; {wait}")
     idle = box.detach()
     until(lambda: logs(box, polite) and logs(box, deaf))
     box.cli("pause", polite)
@@ -240,7 +241,8 @@ def test_watch_gives_the_audit_logs_lines(box):
     name = box.detach(flags=["--audit", audit, "--pids-limit", "4", "--decoy", "~/.aws/credentials"])
     watcher = box.start("watch", "--json", name)
     watcher.stderr.readline()
-    box.cli("exec", name, "--", "sh", "-c", "cat ~/.aws/credentials; getent hosts example.invalid; yes | cat | cat | cat | cat | head")
+    box.cli("exec", name, "--", "sh", "-c",
+            "cat ~/.aws/credentials; getent hosts example.invalid; yes | cat | cat | cat | cat | head")
     box.cli("stop", name)
     seen = [json.loads(line) | {"time": 0} for line in watcher.stdout]
     logged = [json.loads(line) | {"time": 0} for line in audit.read_text().splitlines()]
@@ -268,3 +270,69 @@ def test_a_run_in_the_foreground_says_which_free_port_it_took(box):
     before, _, address = run.stderr.readline().strip().partition(" -> ")
     assert before == "agentsentry: 3000/tcp" and "Serving" in run.stdout.readline()
     assert fetch(address) == b"hello"
+
+
+def test_stop_gives_other_commands_their_grace_after_the_main_one_has_ended(box):
+    name = box.detach("sleep", "999")
+    script = "trap 'sleep 0.5; echo >saved; exit' TERM; echo ready; while :; do sleep 0.05; done"
+    other = box.start("exec", name, "--", "sh", "-c", script, stdout=subprocess.PIPE)
+    assert other.stdout.readline() == "ready\n"
+    assert box.cli("stop", "-t", "600", name).returncode == 0
+    assert other.wait(60) == 0 and box.cli("wait", name).stdout == "143\n"
+    assert "saved" in box.cli("diff", "--stat").stdout and "idle (143)" in box.cli("ls").stdout
+
+
+def test_a_suspended_run_says_so_and_can_be_stopped(box):
+    run = box.start("run", "--name", "fg", "--", "sh", "-c", "echo ready; exec sleep 999", stdout=subprocess.PIPE)
+    assert run.stdout.readline() == "ready\n"
+    run.send_signal(signal.SIGSTOP)
+    os.waitpid(run.pid, os.WUNTRACED)
+    assert listed(box, "fg")["state"] == "paused" and box.cli("ls", "-q").stdout == "fg\n"
+    for arguments in ("port", "fg"), ("exec", "fg", "true"), ("cp", "fg:a", "b"):
+        done = box.cli(*arguments)
+        assert done.returncode == 125 and "is suspended" in done.stderr
+    assert box.cli("stop", "--timeout", "600", "fg").returncode == 0 and run.wait(60) == 143
+
+
+def test_following_a_quiet_log_ends_with_its_reader(box):
+    name = box.detach("sh", "-c", "echo listening; exec sleep 999")
+    follower = box.start("logs", "-f", name, stdout=subprocess.PIPE)
+    assert follower.stdout.readline() == "listening\n"
+    follower.stdout.close()
+    assert follower.wait(60) == 0
+
+
+def test_the_log_tells_of_detached_commands_that_a_limit_killed(box):
+    name = box.detach(flags=["--memory", "100m"])
+    box.cli("exec", "-d", "--timeout", "0.1", name, "sleep", "999")
+    box.cli("exec", "-d", name, "python3", "-c", "import time; held = b'x' * (300 << 20); time.sleep(999)")
+    for line in "sleep, which `exec -d` started, timed out", "python3, which `exec -d` started, ran out", "--memory":
+        until(lambda: line in box.cli("logs", name).stderr)
+
+
+def test_work_that_is_split_between_sandboxes_is_pointed_out(box):
+    box.sh("echo >first")
+    name = box.detach()
+    assert f"`agentsentry exec {name} -- COMMAND`" in box.run("sh", "-c", "echo >second").stderr
+    box.cli("stop", name)
+    assert "holds changes here too" in box.cli("apply").stderr
+    assert "here too" not in box.cli("apply").stderr and sorted(os.listdir(box.work)) == ["first", "second"]
+
+
+def test_exec_says_that_the_workspace_was_replaced(box):
+    name = box.detach()
+    assert box.cli("exec", name, "true").stderr == ""
+    box.work.rename(box.top / "moved")
+    box.work.mkdir()
+    assert "moved or replaced" in box.cli("exec", name, "true").stderr
+
+
+def test_a_sandbox_that_never_started_is_not_listed(box):
+    address = box.cli("port", box.detach(flags=["-p", "0:80"]), "80").stdout.strip()
+    assert box.cli("run", "-d", "--name", "two", "-p", f"{address}:80").returncode == 125
+    assert listed(box, "two") is None
+
+
+@pytest.mark.parametrize("habit, ours", [("rm", "discard"), ("top", "exec"), ("kill", "stop -t 0")])
+def test_a_habit_from_docker_gets_the_right_command(box, habit, ours):
+    assert f"`agentsentry {ours} NAME" in box.cli(habit, "dev").stderr

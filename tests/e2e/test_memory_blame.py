@@ -29,7 +29,8 @@ def assert_is_killed_alone(session, command):
 
 @pytest.mark.parametrize("hog", [
     "python3 -c \"import time; kept = b'x' * (300 << 20); time.sleep(60)\"",
-    "for _ in $(seq 20); do (setsid python3 -c \"import time; k = b'x' * (8 << 20); time.sleep(60)\" &); done; sleep 60",
+    "for _ in $(seq 20); do (setsid python3 -c \"import time; k = b'x' * (8 << 20); time.sleep(60)\" &); "
+    "done; sleep 60",
     "python3 -c 'import mmap, time\nm = mmap.mmap(-1, 300 << 20)\nwhile m.tell() < len(m): m.write(bytes(4096))\n"
     "time.sleep(60)'",
     "exec 3>/tmp/file; rm /tmp/file; head -c 300M /dev/zero >&3; sleep 60",

@@ -31,8 +31,8 @@ foreach(source ${sources})
 endforeach()
 target_link_options(fuzz_elf PRIVATE LINKER:--wrap=file_read_bytes)
 target_link_options(fuzz_file_gofer PRIVATE LINKER:--wrap=inotify_init1)
-target_link_options(fuzz_launcher PRIVATE LINKER:--wrap=processes_start,--wrap=spawn_start)
-target_link_options(fuzz_control PRIVATE LINKER:--wrap=processes_start)
+target_link_options(fuzz_launcher PRIVATE LINKER:--wrap=processes_begin,--wrap=processes_start,--wrap=spawn_start)
+target_link_options(fuzz_control PRIVATE LINKER:--wrap=processes_begin,--wrap=processes_start)
 target_link_libraries(fuzz_syscalls PRIVATE failing_wrappers)
 
 # The guest is never sanitized, and static so that its calls are all that the sentry sees.

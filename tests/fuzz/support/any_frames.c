@@ -10,7 +10,7 @@
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/scratch.h"
 
-pid_t __wrap_spawn_start(const struct spawn *spawn, int *socket);
+pid_t __wrap_spawn_start(const struct spawning *spawn, int *socket);
 
 static struct wire_reader *source;
 
@@ -20,7 +20,7 @@ void any_frames_from(struct wire_reader *input)
 }
 
 /* It gives no pid, so nothing is waited for. */
-pid_t __wrap_spawn_start(const struct spawn *spawn, int *socket)
+pid_t __wrap_spawn_start(const struct spawning *spawn, int *socket)
 {
     CLEANUP(parcel_free) struct parcel parcel;
     int ends[2];

@@ -8,6 +8,7 @@
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/scratch.h"
 
+int __wrap_processes_begin(struct processes *processes, struct error *error);
 int __wrap_processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
                            struct error *error);
 
@@ -18,6 +19,11 @@ static struct launcher_client *next_sentry;
 
 int __wrap_processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
                            struct error *error)
+{
+    return 0;
+}
+
+int __wrap_processes_begin(struct processes *processes, struct error *error)
 {
     int notices[2], services[2];
 

@@ -1,4 +1,4 @@
-/* A real launcher in this process, with the test in the place of its sentry. Link with --wrap=processes_start. */
+/* A real launcher in this process, with the test in the place of its sentry. It wraps the start of processes. */
 #pragma once
 
 #include "launcher/sandbox.h"

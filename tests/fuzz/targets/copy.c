@@ -4,10 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/listing.h"
 #include "copy/host.h"
 #include "copy/stream.h"
-#include "support/files.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TARGET SCRATCH "/target"
@@ -91,28 +89,24 @@ static void tell(struct copy_side *side, const struct copy_problem *problem)
     REQUIRE(problem->fault < COPY_FAULT_COUNT && problem->error >= 0 && strlen(problem->path) < PATH_MAX);
 }
 
+/* The stream may have taken our rights to a folder away. */
 static int check_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-    REQUIRE(!(status->st_mode & (S_ISUID | S_ISGID)) && !strstr(path, ".agentsentry-cp-"));
-    return 0;
+    REQUIRE(type != FTW_NS && !(status->st_mode & (S_ISUID | S_ISGID)) && !strstr(path, ".agentsentry-cp-"));
+    if (S_ISDIR(status->st_mode) && (status->st_mode & S_IRWXU) != S_IRWXU)
+        REQUIRE(chmod(path, S_IRWXU) == 0);
+    return type == FTW_DNR ? nftw(path, check_entry, 8, FTW_PHYS) : 0;
 }
 
 /* What lies round the target is made only once, since no input may change it. */
-static void prepare_files(void)
+void fuzz_set_up(void)
 {
     const struct timespec times[] = { { LONG_AGO }, { LONG_AGO } };
 
-    if (access(TARGET, F_OK) < 0) {
-        scratch_write_text("outside/secret", "secret");
-        REQUIRE(mkdir(TARGET, 0755) == 0);
-        for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
-            REQUIRE(chmod(guarded[i], S_IRWXU) == 0 && utimensat(AT_FDCWD, guarded[i], times, 0) == 0);
-    }
-
-    AUTO_LISTING DIR *listing = opendir(TARGET);
-    for (const struct dirent *entry; (entry = listing_next(listing));)
-        REQUIRE(remove_tree(dirfd(listing), entry->d_name) == 0);
-    REQUIRE(symlink("../outside", TARGET "/out") == 0 && mkdir(TARGET "/b", 0755) == 0);
+    scratch_write_text("outside/secret", "secret");
+    REQUIRE(mkdir(TARGET, 0755) == 0);
+    for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
+        REQUIRE(chmod(guarded[i], S_IRWXU) == 0 && utimensat(AT_FDCWD, guarded[i], times, 0) == 0);
 }
 
 void fuzz_one(const uint8_t *data, size_t size)
@@ -126,7 +120,8 @@ void fuzz_one(const uint8_t *data, size_t size)
     struct copy_ops ops = copy_host_files;
     struct stat status;
 
-    prepare_files();
+    scratch_empty(TARGET, NULL);
+    REQUIRE(symlink("../outside", TARGET "/out") == 0 && mkdir(TARGET "/b", 0755) == 0);
     write_stream(&input, &stream);
     ops.receive = receive;
     copy_unpack(&(struct fuzzed_side){ { &ops, tell }, wire_reader_on(storage, stream.size) }.side, source, target);

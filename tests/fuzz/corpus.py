@@ -131,7 +131,8 @@ def control():
                 "ambient": 0, "no_new_privileges": True}
     main = (own | streams, line("spawn", arguments=["sh"], main=True))
     talks = (
-        [(other, line("status") + line("stats") + line("input") + b'{"jsonrpc":"2.0","method":"wait"}\n[]\n{\n')],
+        [(other, line("status") + line("stats") + line("input") + line("wait"))],
+        [(other, line("status").replace(b'"id":1,', b"") + b'{"jsonrpc":"2.0","method":"wait"}\n[]\n{\n')],
         [main, (other, line("start")), (other, line("signal", signal=15, scope="group"))],
         [main, (other, line("limits", memory_bytes=1 << 30, millicpus=500, tasks=9)), (own | hangs_up, b"{")],
         [(other | streams, line("spawn", arguments=[[255, 1]], environment=["TOKEN=b"], directory="c", terminal=7))],

@@ -18,8 +18,8 @@ struct fuzzed_side {
 };
 
 static const char *const names[] = { "a", "b", "file", "out", "secret" };
-static const char *const bad_names[] = { "", ".", "..", "../outside", "out/secret", SCRATCH "/outside/secret" };
-static const char *const targets[] = { SCRATCH "/outside", "../outside/secret", "../../outside", "..", "b" };
+static const char *const bad_names[] = { "", ".", "..", "../outside", "out/secret", (SCRATCH "/outside/secret") };
+static const char *const targets[] = { (SCRATCH "/outside"), "../outside/secret", "../../outside", "..", "b" };
 static const char *const guarded[] = { SCRATCH, SCRATCH "/outside", SCRATCH "/outside/secret" };
 
 static void write_record(struct wire_reader *input, struct wire_writer *record, enum record_type type)

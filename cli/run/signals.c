@@ -47,7 +47,8 @@ int signal_watch_begin(struct signal_watch *signals, struct loop *loop, struct e
 
 void signal_watch_end(struct signal_watch *signals, struct loop *loop)
 {
-    AUTO_CLOSE int fd = signals->watch.active ? signals->watch.fd : -1;
+    int fd = signals->watch.active ? signals->watch.fd : -1;
 
     loop_unwatch(loop, &signals->watch);
+    close_variable(&fd);
 }

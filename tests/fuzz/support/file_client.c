@@ -43,7 +43,8 @@ static struct input_text any_name(const struct file_client *client, struct wire_
 }
 
 /* FILE_BIND wants the inode number, so this asks for it first. */
-static void write_bound_target(struct file_client *client, struct wire_writer *message, uint32_t parent, const char *name)
+static void write_bound_target(struct file_client *client, struct wire_writer *message, uint32_t parent,
+                               const char *name)
 {
     uint8_t storage[MESSAGE_BYTES];
     struct wire_writer lookup = wire_writer_on(storage, sizeof storage);

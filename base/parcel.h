@@ -25,7 +25,7 @@ void *parcel_open(void *bytes);
 
 /* Gives the copy, or NULL if there are no items or no room. The comma drops `const` from the type. */
 #define PARCEL_COPY(parcel, items, count) \
-    ((__typeof__((void)0, *(items)) *)parcel_copy(parcel, items, (count) * sizeof *(items)))
+    ((__typeof__(((void)0, *(items))) *)parcel_copy(parcel, items, (count) * sizeof *(items)))
 
 /* The same for what a pointer in the parcel leads to. Afterwards only the receiver can use that pointer. */
 #define PARCEL_FOLLOW(parcel, pointer, count) parcel_link(parcel, &(pointer), PARCEL_COPY(parcel, pointer, count))

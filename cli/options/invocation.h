@@ -44,7 +44,7 @@ typedef int command_main(const struct invocation *call, struct error *error);
 // clang-format off
 /* The row of a flag that is stored in `member` of struct invocation, and whose type follows from the member's. */
 #define FLAG(member, name, letter, ...) { name, letter, \
-    _Generic(((struct invocation *)0)->member, bool: FLAG_SWITCH, const char *: FLAG_TEXT, struct strings: FLAG_LIST), \
+    _Generic((struct invocation){ 0 }.member, bool: FLAG_SWITCH, const char *: FLAG_TEXT, struct strings: FLAG_LIST), \
     __VA_ARGS__, .field = offsetof(struct invocation, member) }
 #define FLAGS(...) (const struct flag[]){ __VA_ARGS__, { 0 } }
 // clang-format on

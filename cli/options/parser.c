@@ -42,7 +42,7 @@ static const char *make_name(struct grammar *grammar, const char *text, size_t l
 {
     char *name = mem_strndup(text, length);
 
-    for (char *dash = name; dash && (dash = strchr(dash, '-'));)
+    for (char *dash = name ? strchr(name, '-') : NULL; dash; dash = strchr(dash, '-'))
         *dash = '_';
     strings_adopt(&grammar->made_names, name);
     return name;

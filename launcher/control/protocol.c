@@ -80,7 +80,7 @@ static json_t *identity_to_json(const struct policy_identity *identity)
         groups = append(groups, json_integer(identity->groups[index]));
     return json_pack("{sI sI so si sI sI sI sI sb}", "uid", (json_int_t)identity->uid, "gid", (json_int_t)identity->gid,
                      "groups", groups, "umask", (int)identity->umask, "bounding", (json_int_t)identity->capabilities,
-                     "permitted", (json_int_t)~identity->withheld_capabilities, "inheritable",
+                     "permitted", ~(json_int_t)identity->withheld_capabilities, "inheritable",
                      (json_int_t)identity->inheritable_capabilities, "ambient",
                      (json_int_t)identity->ambient_capabilities, "no_new_privileges", identity->no_new_privileges);
 }

@@ -129,8 +129,8 @@ static void a_script_keeps_its_shape(void **state)
         SYNTAX_ENV,
         (const char *[]){
             "if [ \"$X\" = \"y\" ]; then export STRIPE=«abc,1»; fi\ntest -f a && A='«b c»' PORT=1 B=$(pass show b) run",
-            "declare -x A=«abc»\n(export B=«abc»)\nif a; then\n  C=«abc»; fi\ncase a in\nb) D=«abc»;;\n*)\n E=\"«e»\" "
-            ";;\nesac",
+            "declare -x A=«abc»\n(export B=«abc»)\nif a; then\n  C=«abc»; fi",
+            "case a in\nb) D=«abc»;;\n*)\n E=\"«e»\" ;;\nesac",
             "API_KEYS=(\n  «abc»\n  \"«d e»\" # password=«f»\n)\nPORTS=(80 443)\ndeclare -a B=(«abc»)\nB+=(«d»)",
             "A=$(\n  pass show a\n)\nB=«(abc)d»\nC=«a;b»", NULL });
 }
@@ -146,8 +146,8 @@ static void documents_are_masked_by_their_structure(void **state)
     check_samples(
         SYNTAX_SETTINGS,
         (const char *[]){
-            "{\n \"args\": [\n  \"--api-key\",\n  \"«abc»\"\n ], // password=«old»\n \"a\": \"x token=\\\"«b»\\\" "
-            "c\"\n}",
+            "{\n \"args\": [\n  \"--api-key\",\n  \"«abc»\"\n ], // password=«old»\n \"a\": 1\n}",
+            "{\n \"a\": \"x token=\\\"«b»\\\" c\"\n}",
             "args:\n- --token\n- «abc»\nenvironment:\n  - DB_PASSWORD=«a b;c»\npassword: &mine '«it''s»' # why\n",
             "password «abc:»\nmy db: {token: «abc»}",
             "tags = {\n  name = \"a\"\n  password = \"«abc»\"\n}\nsecret = «{SSHA}abc»\ntoken = «{abc}»", NULL });

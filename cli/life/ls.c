@@ -53,21 +53,18 @@ static void append_age(struct buffer *text, int64_t time)
 
 static void print_row(const struct sandbox_state *state, int name_width)
 {
-    AUTO_BUFFER struct buffer name = { 0 }, word = { 0 }, changes = { 0 }, age = { 0 }, workspace = { 0 };
+    AUTO_BUFFER struct buffer word = { 0 }, changes = { 0 }, age = { 0 };
     AUTO_JSON json_t *life = describe_life(state);
     json_int_t exit_code = json_integer_value(json_object_get(life, "exit_code"));
-    const char *path = state->workspace ? state->workspace : "-";
     long count = review_count_changes(state);
 
-    buffer_append_printable(&name, state->name, strlen(state->name));
     buffer_format(&changes, "%ld", count);
     append_age(&age, state->last_run);
-    buffer_append_printable(&workspace, path, strlen(path));
     buffer_append_text(&word, json_text_at(life, "state", "?"));
     if (exit_code)
         buffer_format(&word, " (%lld)", exit_code);
-    printf("%-*s  %-10s  %7s  %-14s  %s\n", name_width, buffer_text(&name), buffer_text(&word),
-           count < 0 ? "?" : buffer_text(&changes), buffer_text(&age), buffer_text(&workspace));
+    print_line("%-*s  %-10s  %7s  %-14s  %s", name_width, state->name, buffer_text(&word),
+               count < 0 ? "?" : buffer_text(&changes), buffer_text(&age), state->workspace ?: "-");
 }
 
 static int print_table(const struct state_list *list)

@@ -13,7 +13,7 @@
 #define STOP_PATIENCE (20 * NS_PER_SECOND)
 
 /* Returns 0, or -1 with `error`. */
-typedef int action(const char *name, uint64_t grace_ns, struct error *error);
+typedef int action(const struct invocation *call, const char *name, uint64_t grace_ns, struct error *error);
 
 static int for_each_name(const struct invocation *call, action *act, uint64_t grace_ns)
 {
@@ -22,7 +22,7 @@ static int for_each_name(const struct invocation *call, action *act, uint64_t gr
     for (size_t index = 0; index < call->operands.count; index++) {
         struct error error;
 
-        if (act(call->operands.items[index], grace_ns, &error) < 0)
+        if (act(call, call->operands.items[index], grace_ns, &error) < 0)
             status = say_failure(&error);
         fflush(stdout);
     }
@@ -30,10 +30,10 @@ static int for_each_name(const struct invocation *call, action *act, uint64_t gr
 }
 
 /* As in Docker, a sandbox that has ended already is no failure. */
-static int stop_one(const char *name, uint64_t grace_ns, struct error *error)
+static int stop_one(const struct invocation *call, const char *name, uint64_t grace_ns, struct error *error)
 {
     AUTO_STATE struct sandbox_state state = STATE_CLOSED;
-    AUTO_CALL struct control_call call = { 0 };
+    AUTO_CALL struct control_call stop = { 0 };
     int socket = reach_launcher(&state, name, error);
     pid_t launcher = reach_pid(socket);
 
@@ -42,12 +42,12 @@ static int stop_one(const char *name, uint64_t grace_ns, struct error *error)
     if (reach_is_suspended(socket))
         kill(launcher, SIGCONT);
     if (socket >= 0 &&
-        control_ask(&call, socket, "stop", json_pack("{sf}", "grace_seconds", (double)grace_ns / NS_PER_SECOND),
+        control_ask(&stop, socket, "stop", json_pack("{sf}", "grace_seconds", (double)grace_ns / NS_PER_SECOND),
                     (int64_t)grace_ns + STOP_PATIENCE) < 0) {
-        if (call.code == -ETIMEDOUT && launcher > 0 && kill(launcher, SIGKILL) == 0)
+        if (stop.code == -ETIMEDOUT && launcher > 0 && kill(launcher, SIGKILL) == 0)
             say("the launcher of sandbox %s did not answer, and was killed", name);
-        else if (call.code != -ECONNRESET)
-            return error_set(error, "%s: %s", name, call.error.message);
+        else if (stop.code != -ECONNRESET)
+            return error_set(error, "%s: %s", name, stop.error.message);
         reach_await_end(name, error);
     }
     print_line("%s", name);
@@ -63,7 +63,7 @@ int command_stop(const struct invocation *call, struct error *error)
     return for_each_name(call, stop_one, MIN(grace_ns, INT64_MAX / 4));
 }
 
-static int wait_for_one(const char *name, uint64_t grace_ns, struct error *error)
+static int wait_for_one(const struct invocation *call, const char *name, uint64_t grace_ns, struct error *error)
 {
     int status = reach_await_end(name, error);
 
@@ -77,31 +77,17 @@ int command_wait(const struct invocation *call, struct error *error)
     return for_each_name(call, wait_for_one, 0);
 }
 
-static int order(const char *name, const char *method, struct error *error)
+/* The control method has the command's name. */
+static int order_one(const struct invocation *call, const char *name, uint64_t grace_ns, struct error *error)
 {
-    AUTO_JSON json_t *result = reach_ask(name, method, error);
+    AUTO_JSON json_t *result = reach_ask(name, call->command->name, error);
 
     if (result)
         print_line("%s", name);
     return result ? 0 : -1;
 }
 
-static int pause_one(const char *name, uint64_t grace_ns, struct error *error)
+int command_order(const struct invocation *call, struct error *error)
 {
-    return order(name, "pause", error);
-}
-
-static int resume_one(const char *name, uint64_t grace_ns, struct error *error)
-{
-    return order(name, "resume", error);
-}
-
-int command_pause(const struct invocation *call, struct error *error)
-{
-    return for_each_name(call, pause_one, 0);
-}
-
-int command_resume(const struct invocation *call, struct error *error)
-{
-    return for_each_name(call, resume_one, 0);
+    return for_each_name(call, order_one, 0);
 }

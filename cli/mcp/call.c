@@ -26,8 +26,8 @@ struct call {
     pid_t own_child;
     struct loop_timer timer; /* for that child */
     struct capture output, errors;
-    struct buffer notes;
-    uint64_t timeout_ns, offset;
+    struct call_result result; /* so far */
+    uint64_t timeout_ns;
     bool has_enough; /* the command was killed, since only the head of its output is wanted */
     call_presenter *present;
 };
@@ -51,13 +51,14 @@ static void call_free(struct call *call)
     list_remove(&call->link);
     call->server->call_count--;
     mcp_ticket_drop(&call->ticket);
-    buffer_free(&call->notes);
+    buffer_free(&call->result.notes);
     mem_free(call);
 }
 
-/* `result` has the exit code so far. A cancelled call gets no answer. */
-static void conclude(struct call *call, struct call_result *result, bool is_cancelled)
+/* A cancelled call gets no answer. */
+static void conclude(struct call *call, int exit_code, bool is_cancelled)
 {
+    struct call_result *result = &call->result;
     struct mcp_server *server = call->server;
     size_t bound = call->output.bound;
 
@@ -66,9 +67,7 @@ static void conclude(struct call *call, struct call_result *result, bool is_canc
     capture_finish(&call->output, &result->output);
     capture_finish(&call->errors, &result->errors);
     result->was_cut = call->output.total > bound || call->errors.total > bound;
-    result->offset = call->offset;
-    result->notes = call->notes;
-    call->notes = (struct buffer){ 0 };
+    result->exit_code = exit_code;
     if (!is_cancelled)
         call->present(&call->ticket, result);
     buffer_free(&result->output);
@@ -85,7 +84,7 @@ static void conclude(struct call *call, struct call_result *result, bool is_canc
 static void on_note(struct control_call *spawn, const char *method, json_t *params)
 {
     if (strcmp(method, "note") == 0)
-        buffer_format(&container_of(spawn, struct call, spawn)->notes, "%s\n", json_text_at(params, "text", ""));
+        buffer_format(&container_of(spawn, struct call, spawn)->result.notes, "%s\n", json_text_at(params, "text", ""));
 }
 
 static void on_ended(struct control_call *spawn)
@@ -94,25 +93,25 @@ static void on_ended(struct control_call *spawn)
     const char *failure = spawn->result ? json_text_at(spawn->result, "error", NULL) : spawn->error.message;
     int exit_code =
         spawn->result ? (int)json_integer_value(json_object_get(spawn->result, "exit_code")) : EXIT_OUR_FAILURE;
-    struct call_result result = { .exit_code = call->has_enough ? 0 : exit_code,
-                                  .timed_out = strcmp(json_text_at(spawn->result, "reason", ""), "timeout") == 0 };
 
+    call->result.timed_out = strcmp(json_text_at(spawn->result, "reason", ""), "timeout") == 0;
     if (failure)
-        buffer_format(&call->notes, "%s\n", failure);
-    conclude(call, &result, false);
+        buffer_format(&call->result.notes, "%s\n", failure);
+    conclude(call, call->has_enough ? 0 : exit_code, false);
 }
 
 static void on_timeout(struct loop_timer *timer)
 {
     struct call *call = container_of(timer, struct call, timer);
-    struct call_result result = { .exit_code = EXIT_TIMED_OUT, .timed_out = true };
 
-    buffer_format(&call->notes, "timed out after %s, and was killed\n", format_duration(call->timeout_ns).text);
-    conclude(call, &result, false);
+    call->result.timed_out = true;
+    buffer_format(&call->result.notes, "timed out after %s, and was killed\n", format_duration(call->timeout_ns).text);
+    conclude(call, EXIT_TIMED_OUT, false);
 }
 
-static void on_progress(struct call *call)
+static void on_progress(void *owner)
 {
+    struct call *call = owner;
     bool is_closed = !capture_is_open(&call->output) && !capture_is_open(&call->errors);
     int status = 0;
 
@@ -125,18 +124,8 @@ static void on_progress(struct call *call)
     } else if (call->own_child && is_closed) {
         waitpid(call->own_child, &status, 0);
         call->own_child = 0;
-        conclude(call, &(struct call_result){ .exit_code = exit_code_of(status) }, false);
+        conclude(call, exit_code_of(status), false);
     }
-}
-
-static void on_output(struct capture *capture)
-{
-    on_progress(container_of(capture, struct call, output));
-}
-
-static void on_errors(struct capture *capture)
-{
-    on_progress(container_of(capture, struct call, errors));
 }
 
 static int open_input(const json_t *text)
@@ -202,11 +191,11 @@ static struct call *call_new(const struct mcp_ticket *ticket, const struct call_
         .server = server,
         .ticket = mcp_ticket_keep(ticket),
         .spawn = { .notified = on_note, .answered = on_ended },
-        .output = { .bound = server->output_bound, .head_only = request->head_only, .progressed = on_output },
-        .errors = { .bound = server->output_bound, .progressed = on_errors },
+        .output = { on_progress, call, server->output_bound, request->head_only },
+        .errors = { on_progress, call, server->output_bound },
         .timer.expired = on_timeout,
         .timeout_ns = server->longest_call_ns ? MIN(asked, server->longest_call_ns) : asked,
-        .offset = request->offset,
+        .result = { .offset = request->offset, .if_empty = request->if_empty },
         .present = request->present,
     };
     list_append(&server->calls, &call->link);
@@ -243,7 +232,7 @@ void call_cancel(struct mcp_server *server, const json_t *id)
 {
     list_for_each(call, &server->calls, struct call, link) {
         if (json_equal(call->ticket.id, id)) {
-            conclude(call, &(struct call_result){ 0 }, true);
+            conclude(call, 0, true);
             return;
         }
     }

@@ -9,7 +9,8 @@ struct call_result {
     struct buffer notes; /* lines of ours: refusals, limits, why it did not start */
     int exit_code;
     bool timed_out, was_cut;
-    uint64_t offset; /* from the request */
+    uint64_t offset;      /* from the request */
+    const char *if_empty; /* likewise */
 };
 
 /* Words the answer, and sends it. */
@@ -26,6 +27,7 @@ struct call_request {
     uint64_t timeout_ns; /* 0 for the default */
     bool head_only;      /* end it once it has filled the bound */
     uint64_t offset;
+    const char *if_empty; /* the answer, if it succeeds with no output */
     call_presenter *present;
 };
 

@@ -51,7 +51,7 @@ static void on_readable(struct loop_watch *watch, uint32_t events)
     struct capture *capture = container_of(watch, struct capture, watch);
 
     read_some(capture);
-    capture->progressed(capture);
+    capture->progressed(capture->owner);
 }
 
 int capture_open(struct capture *capture, struct loop *loop)

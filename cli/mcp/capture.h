@@ -4,11 +4,12 @@
 #include "base/buffer.h"
 #include "base/loop.h"
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct capture {
+    void (*progressed)(void *owner); /* after each read; it may close or free the capture */
+    void *owner;
     size_t bound;
     bool head_only;
-    void (*progressed)(struct capture *capture); /* after each read; it may close or free the capture */
 
     struct loop *loop;
     struct loop_watch watch;

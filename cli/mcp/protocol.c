@@ -166,16 +166,11 @@ static void take_batch(struct mcp_server *server, const json_t *messages)
 }
 
 /* A client waits for ever on a request whose error does not have its id. */
-static void refuse_line(struct mcp_server *server, const struct buffer *line, enum rpc_error code, const char *message)
+void mcp_refuse_line(struct mcp_server *server, const struct buffer *line, int code, const char *message)
 {
     AUTO_JSON json_t *id = json_text_salvage(buffer_text(line), "id");
 
     mcp_reply_error(&(struct mcp_ticket){ .server = server, .id = if_good_id(id) }, code, message, NULL);
-}
-
-void mcp_refuse_long_line(struct mcp_server *server, const struct buffer *beginning)
-{
-    refuse_line(server, beginning, RPC_INVALID_REQUEST, "a message is at most 32 MB");
 }
 
 void mcp_take_line(struct mcp_server *server, struct buffer *line)
@@ -186,7 +181,7 @@ void mcp_take_line(struct mcp_server *server, struct buffer *line)
 
     AUTO_JSON json_t *message = json_loadb(line->data, line->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!message)
-        refuse_line(server, line, RPC_PARSE_ERROR, problem.text);
+        mcp_refuse_line(server, line, RPC_PARSE_ERROR, problem.text);
     else if (json_is_array(message))
         take_batch(server, message);
     else

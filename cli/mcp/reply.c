@@ -89,17 +89,13 @@ void mcp_reply_error(const struct mcp_ticket *ticket, enum rpc_error code, const
     answer(ticket, "error", json_pack("{si so so*}", "code", code, "message", json_from_text(message), "data", data));
 }
 
-void mcp_reply_text(const struct mcp_ticket *ticket, const struct buffer *text, bool is_error, json_t *structured)
+void mcp_reply_text(const struct mcp_ticket *ticket, json_t *text, bool is_error, json_t *structured)
 {
-    mcp_reply(ticket, json_pack("{s[{ss so}] sb so*}", "content", "type", "text", "text",
-                                json_from_bytes(buffer_text(text), text->size), "isError", is_error,
+    mcp_reply(ticket, json_pack("{s[{ss so}] sb so*}", "content", "type", "text", "text", text, "isError", is_error,
                                 "structuredContent", structured));
 }
 
 void mcp_reply_refusal(const struct mcp_ticket *ticket, const char *message)
 {
-    AUTO_BUFFER struct buffer text = { 0 };
-
-    buffer_append_text(&text, message);
-    mcp_reply_text(ticket, &text, true, NULL);
+    mcp_reply_text(ticket, json_from_text(message), true, NULL);
 }

@@ -35,13 +35,13 @@ void mcp_batch_close(struct mcp_batch *batch);
 /* Our name and version. */
 json_t *mcp_describe_server(void);
 
-/* Each of these takes over its last argument, if that is JSON. */
+/* Each of these takes over the JSON that it is given. */
 
 void mcp_notify(struct mcp_server *server, const char *method, json_t *parameters);
 void mcp_reply(const struct mcp_ticket *ticket, json_t *result);
 /* `data` may be NULL. */
 void mcp_reply_error(const struct mcp_ticket *ticket, enum rpc_error code, const char *message, json_t *data);
 /* Answers a tool call. `structured` may be NULL. */
-void mcp_reply_text(const struct mcp_ticket *ticket, const struct buffer *text, bool is_error, json_t *structured);
+void mcp_reply_text(const struct mcp_ticket *ticket, json_t *text, bool is_error, json_t *structured);
 /* Answers a tool call with an error that the model can read. */
 void mcp_reply_refusal(const struct mcp_ticket *ticket, const char *message);

@@ -27,7 +27,7 @@ static void take_piece(struct mcp_server *server, const char *bytes, size_t size
     if (!server->is_skipping_line)
         buffer_append(line, bytes, size);
     if (line->failed || line->size > LONGEST_MESSAGE) {
-        mcp_refuse_long_line(server, line);
+        mcp_refuse_line(server, line, RPC_INVALID_REQUEST, "a message is at most 32 MB");
         server->is_skipping_line = true;
         buffer_free(line);
     }

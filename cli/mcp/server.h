@@ -24,7 +24,7 @@ struct mcp_server {
 
 /* protocol.c: the line is not empty, and may be changed. */
 void mcp_take_line(struct mcp_server *server, struct buffer *line);
-void mcp_refuse_long_line(struct mcp_server *server, const struct buffer *beginning);
+void mcp_refuse_line(struct mcp_server *server, const struct buffer *line, int code, const char *message);
 
 /* server.c: ends the server if its input has ended and nothing is left to answer. */
 void mcp_stop_if_idle(struct mcp_server *server);

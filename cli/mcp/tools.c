@@ -66,11 +66,11 @@ static void present_command(const struct mcp_ticket *ticket, struct call_result 
     append_section(&text, "", &result->output);
     append_section(&text, "[stderr]\n", &result->errors);
     append_section(&text, "[agentsentry]\n", &result->notes);
-    mcp_reply_text(ticket, &text, result->exit_code != 0, structured);
+    mcp_reply_text(ticket, json_from_buffer(&text), result->exit_code != 0, structured);
 }
 
 /* The output alone, or what went wrong. */
-static void present_plainly(const struct mcp_ticket *ticket, struct call_result *result, const char *if_empty)
+static void present_plainly(const struct mcp_ticket *ticket, struct call_result *result)
 {
     AUTO_BUFFER struct buffer text = { 0 };
 
@@ -78,9 +78,9 @@ static void present_plainly(const struct mcp_ticket *ticket, struct call_result 
     append_section(&text, "", &result->errors);
     if (result->exit_code)
         append_section(&text, "[agentsentry]\n", &result->notes);
-    else if (!text.size)
-        buffer_append_text(&text, if_empty);
-    mcp_reply_text(ticket, &text, result->exit_code != 0, NULL);
+    else if (!text.size && result->if_empty)
+        buffer_append_text(&text, result->if_empty);
+    mcp_reply_text(ticket, json_from_buffer(&text), result->exit_code != 0, NULL);
 }
 
 static void present_content(const struct mcp_ticket *ticket, struct call_result *result)
@@ -97,22 +97,7 @@ static void present_content(const struct mcp_ticket *ticket, struct call_result 
             buffer_truncate(content, last);
         buffer_format(content, "\n[truncated: read on with offset %" PRIu64 "]", result->offset + content->size);
     }
-    present_plainly(ticket, result, "");
-}
-
-static void present_written(const struct mcp_ticket *ticket, struct call_result *result)
-{
-    present_plainly(ticket, result, "written");
-}
-
-static void present_listing(const struct mcp_ticket *ticket, struct call_result *result)
-{
-    present_plainly(ticket, result, "the folder is empty");
-}
-
-static void present_changes(const struct mcp_ticket *ticket, struct call_result *result)
-{
-    present_plainly(ticket, result, "no changes are held");
+    present_plainly(ticket, result);
 }
 
 /* As a shell would take it, and in a form that no command can take for a flag. */
@@ -164,7 +149,8 @@ static void start_writing(const struct mcp_ticket *ticket, const json_t *argumen
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "write_file", path ? path : "", NULL },
         .input = json_object_get(arguments, "content"),
-        .present = present_written,
+        .present = present_plainly,
+        .if_empty = "written",
     };
 
     call_start(ticket, &request);
@@ -177,7 +163,8 @@ static void start_listing(const struct mcp_ticket *ticket, const json_t *argumen
     const char *all_levels[] = { "find", "-H", path ? path : "", "-name", ".git", "-prune", "-o", "-print", NULL };
     const struct call_request request = {
         .arguments = json_is_true(json_object_get(arguments, "recursive")) ? all_levels : one_level,
-        .present = present_listing,
+        .present = present_plainly,
+        .if_empty = "the folder is empty",
     };
 
     call_start(ticket, &request);
@@ -195,7 +182,8 @@ static void start_diff(const struct mcp_ticket *ticket, const json_t *arguments)
 {
     const struct call_request request = { .arguments = (const char *[]){ "diff", NULL },
                                           .job = print_patch,
-                                          .present = present_changes };
+                                          .present = present_plainly,
+                                          .if_empty = "no changes are held" };
 
     if (!sandbox_holds_changes(ticket->server->sandbox))
         mcp_reply_refusal(ticket, "this sandbox does not hold its changes for review, so there is no diff");

@@ -1,4 +1,5 @@
 /* The commands that only look at containers. */
+#include <argz.h>
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include "cli/oci/container.h"
 #include "launcher/limits/cgroup.h"
 #include "support/files.h"
+#include "support/say.h"
 #include "support/units.h"
 
 #define DEFAULT_INTERVAL "5s"
@@ -20,14 +22,6 @@ static int wants_json(const struct invocation *call, struct error *error)
     if (strcmp(format, "table") != 0 && strcmp(format, "json") != 0)
         return error_set(error, "--format is table or json, not %s", format);
     return strcmp(format, "json") == 0;
-}
-
-static void print_text(const char *text, size_t size, const char *ending)
-{
-    AUTO_BUFFER struct buffer shown = { 0 };
-
-    buffer_append_printable(&shown, text, size);
-    printf("%s%s", buffer_text(&shown), ending);
 }
 
 int oci_state(const struct invocation *call, struct error *error)
@@ -70,15 +64,13 @@ int oci_list(const struct invocation *call, struct error *error)
         printf("%-24s %-8s %-9s %-31s BUNDLE\n", "ID", "PID", "STATUS", "CREATED");
     for (size_t i = 0; i < json_array_size(states); i++) {
         const json_t *state = json_array_get(states, i);
-        const char *bundle = json_text_at(state, "bundle", "");
         if (call->quiet) {
             puts(json_text_at(state, "id", ""));
             continue;
         }
-        printf("%-24s %-8lld %-9s %-31s ", json_text_at(state, "id", ""),
-               json_integer_value(json_object_get(state, "pid")), json_text_at(state, "status", ""),
-               json_text_at(state, "created", ""));
-        print_text(bundle, strlen(bundle), "\n");
+        print_line("%-24s %-8lld %-9s %-31s %s", json_text_at(state, "id", ""),
+                   json_integer_value(json_object_get(state, "pid")), json_text_at(state, "status", ""),
+                   json_text_at(state, "created", ""), json_text_at(state, "bundle", ""));
     }
     return 0;
 }
@@ -142,12 +134,8 @@ int oci_ps(const struct invocation *call, struct error *error)
         AUTO_BUFFER struct buffer line = { 0 };
         json_int_t pid = json_integer_value(json_array_get(guests, i));
         read_process_file(pid, "cmdline", &line);
-        printf("%-8lld", pid);
-        for (size_t at = 0; at < line.size; at += strlen(line.data + at) + 1) {
-            putchar(' ');
-            print_text(line.data + at, strlen(line.data + at), "");
-        }
-        putchar('\n');
+        argz_stringify(line.data, line.size, ' ');
+        print_line("%-8lld%s%s", pid, line.size ? " " : "", buffer_text(&line));
     }
     return 0;
 }

@@ -6,12 +6,10 @@
 #include "cli/oci/handshake.h"
 #include "cli/oci/isolation.h"
 #include "cli/run/foreground.h"
-#include "launcher/launcher.h"
 #include "support/say.h"
 
 struct launcher {
     const struct launch *launch;
-    struct sandbox *sandbox;
     struct foreground init;
     bool is_created;
 };
@@ -25,13 +23,7 @@ static void on_loaded(struct foreground *init)
     handshake_pass(launcher->launch->handshake, NULL);
     launcher->is_created = handshake_await(launcher->launch->handshake, &error) == 0;
     if (!launcher->is_created)
-        sandbox_fail(launcher->sandbox, &error);
-}
-
-static void on_ended(struct foreground *init)
-{
-    if (!init->call.result)
-        sandbox_fail(container_of(init, struct launcher, init)->sandbox, &init->call.error);
+        sandbox_fail(init->sandbox, &error);
 }
 
 static int run_sandbox(const struct launch *launch)
@@ -41,20 +33,14 @@ static int run_sandbox(const struct launch *launch)
     struct sandbox *sandbox = sandbox_new(&launch->bundle->settings);
     struct launcher launcher = {
         .launch = launch,
-        .sandbox = sandbox,
-        .init = { .started = on_loaded, .ended = on_ended, .forces_terminal = process->wants_terminal },
+        .init = { .started = on_loaded, .forces_terminal = process->wants_terminal },
     };
-    struct error error;
 
     if (!sandbox)
         return EXIT_OUR_FAILURE;
     bundle_read_name_servers(launch->bundle);
-    if (sandbox_start_container(sandbox, launch->container->id, launch->container->folder) == 0) {
-        if (foreground_begin(&launcher.init, sandbox_loop(sandbox), sandbox_connect(sandbox), &spawn, &error) < 0)
-            sandbox_fail(sandbox, &error);
-        sandbox_wait(sandbox);
-        foreground_end(&launcher.init);
-    }
+    if (sandbox_start_container(sandbox, launch->container->id, launch->container->folder) == 0)
+        foreground_serve(&launcher.init, sandbox, &spawn);
 
     const struct error *failure = launcher.is_created ? NULL : sandbox_take_failure(sandbox);
     if (failure)

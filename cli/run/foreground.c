@@ -46,7 +46,10 @@ static void on_answered(struct control_call *call)
     terminal_detach(TAKE(foreground->terminal));
     say_notes(foreground);
     connection_close(&call->connection);
-    foreground->ended(foreground);
+    if (!foreground->sandbox)
+        loop_stop(foreground->loop);
+    else if (!call->result)
+        sandbox_fail(foreground->sandbox, &call->error);
 }
 
 /* So that a pipe's other end sees when the guest closes it. */
@@ -58,8 +61,7 @@ static void release_streams(void)
         dup2(nothing, fd);
 }
 
-int foreground_begin(struct foreground *foreground, struct loop *loop, int socket, struct spawn *spawn,
-                     struct error *error)
+static int begin(struct foreground *foreground, struct loop *loop, int socket, struct spawn *spawn, struct error *error)
 {
     int streams[] = { STDIN_FILENO, STDOUT_FILENO, foreground->error_stream ?: STDERR_FILENO };
     AUTO_CLOSE int fd = socket;
@@ -82,7 +84,7 @@ int foreground_begin(struct foreground *foreground, struct loop *loop, int socke
     return 0;
 }
 
-void foreground_end(struct foreground *foreground)
+static void end(struct foreground *foreground)
 {
     terminal_detach(TAKE(foreground->terminal));
     say_notes(foreground);
@@ -90,9 +92,15 @@ void foreground_end(struct foreground *foreground)
     signal_watch_end(&foreground->signals, foreground->loop);
 }
 
-static void stop_loop(struct foreground *foreground)
+void foreground_serve(struct foreground *foreground, struct sandbox *sandbox, struct spawn *spawn)
 {
-    loop_stop(foreground->loop);
+    struct error error;
+
+    foreground->sandbox = sandbox;
+    if (begin(foreground, sandbox_loop(sandbox), sandbox_connect(sandbox), spawn, &error) < 0)
+        sandbox_fail(sandbox, &error);
+    sandbox_wait(sandbox);
+    end(foreground);
 }
 
 /* A sandbox that goes away without a word has taken the command with it. */
@@ -113,8 +121,7 @@ int foreground_run(struct foreground *foreground, int socket, struct spawn *spaw
     struct error error = { "out of memory or descriptors" };
     int status;
 
-    foreground->ended = stop_loop;
-    if (loop && foreground_begin(foreground, loop, socket, spawn, &error) == 0) {
+    if (loop && begin(foreground, loop, socket, spawn, &error) == 0) {
         loop_run(loop);
         status = explain_end(&foreground->call);
     } else {
@@ -122,7 +129,7 @@ int foreground_run(struct foreground *foreground, int socket, struct spawn *spaw
     }
     if (result)
         *result = json_incref(foreground->call.result);
-    foreground_end(foreground);
+    end(foreground);
     loop_free(loop);
     return status;
 }

@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "cli/life/detach.h"
 #include "cli/run/foreground.h"
-#include "launcher/launcher.h"
 #include "support/say.h"
 
 struct run {
@@ -27,12 +26,6 @@ static void on_started(struct foreground *foreground)
     go_to_background(container_of(foreground, struct run, foreground));
 }
 
-static void on_ended(struct foreground *foreground)
-{
-    if (!foreground->call.result)
-        sandbox_fail(container_of(foreground, struct run, foreground)->sandbox, &foreground->call.error);
-}
-
 static void on_ready(struct control_call *call)
 {
     struct run *run = container_of(call, struct run, readiness);
@@ -50,34 +43,31 @@ static void on_signal(struct signal_watch *signals, int signo, enum signal_scope
 }
 
 /* Its first figures show that the sentry is up. */
-static int begin_idling(struct run *run, struct loop *loop, struct error *error)
+static void idle(struct run *run)
 {
-    if (signal_watch_begin(&run->signals, loop, error) < 0)
-        return -1;
-    if (control_call_begin(&run->readiness, loop, sandbox_connect(run->sandbox), "stats", json_object(), NULL) == 0)
-        return 0;
-    *error = run->readiness.error;
-    return -1;
+    struct loop *loop = sandbox_loop(run->sandbox);
+    struct error error;
+
+    if (signal_watch_begin(&run->signals, loop, &error) < 0)
+        sandbox_fail(run->sandbox, &error);
+    else if (control_call_begin(&run->readiness, loop, sandbox_connect(run->sandbox), "stats", json_object(), NULL) < 0)
+        sandbox_fail(run->sandbox, &run->readiness.error);
+    sandbox_wait(run->sandbox);
+    control_call_end(&run->readiness);
+    signal_watch_end(&run->signals, loop);
 }
 
 static void serve(struct run *run, const char **arguments)
 {
-    struct sandbox *sandbox = run->sandbox;
-    struct loop *loop = sandbox_loop(sandbox);
-    struct spawn spawn = { .command.arguments = arguments, .is_main = true };
-    struct error error;
-
     if (run->detached) {
         run->foreground.error_stream = run->detached->error_stream;
-        sandbox_offer_input(sandbox, run->detached->input);
+        sandbox_offer_input(run->sandbox, run->detached->input);
     }
-    if ((arguments ? foreground_begin(&run->foreground, loop, sandbox_connect(sandbox), &spawn, &error)
-                   : begin_idling(run, loop, &error)) < 0)
-        sandbox_fail(sandbox, &error);
-    sandbox_wait(sandbox);
-    foreground_end(&run->foreground);
-    control_call_end(&run->readiness);
-    signal_watch_end(&run->signals, loop);
+    if (arguments)
+        foreground_serve(&run->foreground, run->sandbox,
+                         &(struct spawn){ .command.arguments = arguments, .is_main = true });
+    else
+        idle(run);
 }
 
 static int run_in_sandbox(struct settings *settings, const char **arguments, struct detached *detached)
@@ -85,7 +75,7 @@ static int run_in_sandbox(struct settings *settings, const char **arguments, str
     struct run run = {
         .sandbox = sandbox_new(settings),
         .detached = detached,
-        .foreground = { .started = on_started, .ended = on_ended, .forces_terminal = settings->force_terminal },
+        .foreground = { .started = on_started, .forces_terminal = settings->force_terminal },
         .readiness.answered = on_ready,
         .signals.caught = on_signal,
     };

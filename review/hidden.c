@@ -1,10 +1,10 @@
 #include "review/hidden.h"
 
-#include <search.h>
-#include <string.h>
+#include <argz.h>
 
 #include "policy/path_text.h"
 #include "support/files.h"
+#include "support/json.h"
 
 #define NOTE_NAME "hidden"
 #define LARGEST_NOTE (64 * MIB)
@@ -17,38 +17,17 @@ static int read_note(const struct sandbox_state *state, char path[static PATH_MA
     return result == -ENOENT ? 0 : result;
 }
 
-static const char *next_rule(const struct buffer *note, const char *rule)
-{
-    const char *next = rule ? rule + strlen(rule) + 1 : buffer_text(note);
-
-    return next < buffer_text(note) + note->size && *next ? next : NULL;
-}
-
-static int compare_rules(const void *left, const void *right)
-{
-    return strcmp(left, right);
-}
-
-static void keep_rule(void *rule)
-{
-}
-
-static void forget_rules(void **tree)
-{
-    tdestroy(*tree, keep_rule);
-}
-
 int hidden_remember(const struct sandbox_state *state, const struct policy *policy)
 {
     AUTO_BUFFER struct buffer note = { 0 }, added = { 0 };
-    CLEANUP(forget_rules) void *noted = NULL;
+    AUTO_JSON json_t *noted = json_object(); /* as a set */
     char path[PATH_MAX];
     int result = read_note(state, path, &note);
 
     if (result < 0)
         return result;
-    for (const char *rule = NULL; (rule = next_rule(&note, rule));)
-        if (!tsearch(rule, &noted, compare_rules))
+    for (const char *rule = NULL; (rule = argz_next(note.data, note.size, rule)) && *rule;)
+        if (json_object_set_new_nocheck(noted, rule, json_null()) < 0)
             return -ENOMEM;
     for (const struct policy_hide *hide = policy->hides; hide < policy->hides + policy->hide_count; hide++) {
         size_t start = added.size;
@@ -59,7 +38,7 @@ int hidden_remember(const struct sandbox_state *state, const struct policy *poli
         buffer_append_char(&added, '\0');
         if (added.failed)
             return -ENOMEM;
-        if (tfind(added.data + start, &noted, compare_rules))
+        if (json_object_get(noted, added.data + start))
             buffer_truncate(&added, start);
     }
     if (!added.size)
@@ -74,7 +53,7 @@ int hidden_recall(const struct sandbox_state *state, struct policy *rules)
     char path[PATH_MAX];
     int result = read_note(state, path, &note);
 
-    for (const char *rule = NULL; result == 0 && (rule = next_rule(&note, rule));)
+    for (const char *rule = NULL; result == 0 && (rule = argz_next(note.data, note.size, rule)) && *rule;)
         result = policy_add_hide(rules, POLICY_HIDE_FLAG, rule[0] == 'g', rule + 1);
     return result;
 }

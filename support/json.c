@@ -31,6 +31,15 @@ json_t *json_from_text(const char *text)
     return text ? json_from_bytes(text, strlen(text)) : json_null();
 }
 
+json_t *json_from_texts(const char *const *texts)
+{
+    json_t *list = json_array();
+
+    for (; *texts; texts++)
+        json_array_append_new(list, json_from_text(*texts));
+    return list;
+}
+
 json_t *json_time_now(int decimals)
 {
     struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
@@ -46,6 +55,11 @@ const char *json_text_at(const json_t *object, const char *key, const char *fall
     const char *text = json_string_value(json_object_get(object, key));
 
     return text ? text : fallback;
+}
+
+json_int_t json_integer_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
 }
 
 static int append_piece(const char *piece, size_t size, void *buffer)

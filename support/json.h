@@ -15,12 +15,16 @@ static inline void json_decref_variable(json_t **value)
 /* A string from any bytes: those that are not UTF-8 are spelt \xNN. NULL gives null. */
 json_t *json_from_bytes(const char *bytes, size_t size);
 json_t *json_from_text(const char *text);
+/* An array of such strings, from a NULL-terminated list. */
+json_t *json_from_texts(const char *const *texts);
 
 /* The present time in RFC 3339's form, with 1 to 9 decimals. */
 json_t *json_time_now(int decimals);
 
 /* The string under a key, or `fallback`. */
 const char *json_text_at(const json_t *object, const char *key, const char *fallback);
+/* The integer under a key, or 0. */
+json_int_t json_integer_at(const json_t *object, const char *key);
 
 /* The member under a key, borrowed, which `make` makes if there is none. NULL unless `object` is one. */
 json_t *json_ensure_member(json_t *object, const char *key, json_t *(*make)(void));

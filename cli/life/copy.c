@@ -186,7 +186,7 @@ static int conclude(const struct transfer *transfer, struct error *error)
         return error_set(error, "%s: %s", transfer->name, failure);
     if (side->failures || transfer->has_withheld)
         return EXIT_FAILURE;
-    if (transfer->is_whole && json_integer_value(json_object_get(result, "exit_code")) == 0)
+    if (transfer->is_whole && json_integer_at(result, "exit_code") == 0)
         return EXIT_SUCCESS;
     if (side->stream_error == -EPROTO)
         return error_set(error, "the sentry broke the protocol, so the copy was ended; please report this");

@@ -7,14 +7,9 @@
 #include "cli/life/reach.h"
 #include "support/say.h"
 
-static json_int_t number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static const char *size_at(const json_t *object, const char *key, char text[static 32])
 {
-    double size = (double)number_at(object, key);
+    double size = (double)json_integer_at(object, key);
     const char *unit = " KMGTPE";
 
     for (; size >= KIB; unit++)
@@ -34,8 +29,9 @@ int command_stats(const struct invocation *call, struct error *error)
         return json_print(TAKE(stats));
     printf("%11s  %10s  %5s  %10s  %10s  %10s\n", "CPU SECONDS", "MEMORY", "TASKS", "DISK", "NET IN", "NET OUT");
     printf("%11.2f  %10s  %5lld  %10s  %10s  %10s\n", json_number_value(json_object_get(stats, "cpu_seconds")),
-           size_at(stats, "memory_bytes", sizes[0]), number_at(stats, "tasks"), size_at(stats, "disk_bytes", sizes[1]),
-           size_at(stats, "net_bytes_in", sizes[2]), size_at(stats, "net_bytes_out", sizes[3]));
+           size_at(stats, "memory_bytes", sizes[0]), json_integer_at(stats, "tasks"),
+           size_at(stats, "disk_bytes", sizes[1]), size_at(stats, "net_bytes_in", sizes[2]),
+           size_at(stats, "net_bytes_out", sizes[3]));
     return finish_output(0);
 }
 
@@ -51,7 +47,7 @@ int command_port(const struct invocation *call, struct error *error)
         const char *host = json_text_at(port, "host", "");
         char name[32];
 
-        snprintf(name, sizeof(name), "%lld/%s", number_at(port, "port"), json_text_at(port, "protocol", ""));
+        snprintf(name, sizeof(name), "%lld/%s", json_integer_at(port, "port"), json_text_at(port, "protocol", ""));
 
         const char *rest = wanted ? after_prefix(name, wanted) : NULL;
         if (!wanted) {
@@ -81,8 +77,8 @@ static void on_event(struct control_call *call, const char *method, json_t *para
 
     if (strcmp(method, "started") == 0)
         say("watching %s, until it ends or you press Ctrl-C", watcher->invocation->id);
-    if (number_at(params, "missed"))
-        say("%lld events are left out here: they came faster than they were shown", number_at(params, "missed"));
+    if (json_integer_at(params, "missed"))
+        say("%lld events are left out here: they came faster than they were shown", json_integer_at(params, "missed"));
     if (entry && watcher->invocation->json)
         watcher->result |= json_write_line(STDOUT_FILENO, entry, JSON_COMPACT | JSON_ENSURE_ASCII);
     else if (text)

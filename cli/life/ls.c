@@ -55,7 +55,7 @@ static void print_row(const struct sandbox_state *state, int name_width)
 {
     AUTO_BUFFER struct buffer word = { 0 }, changes = { 0 }, age = { 0 };
     AUTO_JSON json_t *life = describe_life(state);
-    json_int_t exit_code = json_integer_value(json_object_get(life, "exit_code"));
+    json_int_t exit_code = json_integer_at(life, "exit_code");
     long count = review_count_changes(state);
 
     buffer_format(&changes, "%ld", count);

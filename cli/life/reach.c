@@ -100,7 +100,7 @@ int reach_await_end(const char *name, struct error *error)
         AUTO_CALL struct control_call call = { 0 };
 
         if (control_ask(&call, socket, "wait", json_object(), 0) == 0)
-            return (int)json_integer_value(json_object_get(call.result, "exit_code"));
+            return (int)json_integer_at(call.result, "exit_code");
         *error = call.error;
         if (call.code != -ECONNRESET)
             return error_prefix(error, "%s", name);

@@ -91,8 +91,7 @@ static void on_ended(struct control_call *spawn)
 {
     struct call *call = container_of(spawn, struct call, spawn);
     const char *failure = spawn->result ? json_text_at(spawn->result, "error", NULL) : spawn->error.message;
-    int exit_code =
-        spawn->result ? (int)json_integer_value(json_object_get(spawn->result, "exit_code")) : EXIT_OUR_FAILURE;
+    int exit_code = spawn->result ? (int)json_integer_at(spawn->result, "exit_code") : EXIT_OUR_FAILURE;
 
     call->result.timed_out = strcmp(json_text_at(spawn->result, "reason", ""), "timeout") == 0;
     if (failure)

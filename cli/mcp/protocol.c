@@ -25,15 +25,6 @@ static const char instructions[] =
     "the flag that the result names. Unless the user chose otherwise, changes to the workspace are held until they "
     "review and apply them.";
 
-static json_t *list_versions(void)
-{
-    json_t *list = json_array();
-
-    for (const char *const *version = versions; *version; version++)
-        json_array_append_new(list, json_string(*version));
-    return list;
-}
-
 static void reply_cacheably(const struct mcp_ticket *ticket, json_t *result)
 {
     if (ticket->is_stateless)
@@ -62,8 +53,8 @@ static void ping(const struct mcp_ticket *ticket, const json_t *parameters)
 
 static void discover(const struct mcp_ticket *ticket, const json_t *parameters)
 {
-    reply_cacheably(ticket, json_pack("{so s{s{}} ss}", "supportedVersions", list_versions(), "capabilities", "tools",
-                                      "instructions", instructions));
+    reply_cacheably(ticket, json_pack("{so s{s{}} ss}", "supportedVersions", json_from_texts(versions), "capabilities",
+                                      "tools", "instructions", instructions));
 }
 
 /* Nothing of ours ever changes, so a subscription is granted no kind of notification, and ends at once. */
@@ -116,7 +107,7 @@ static void take_request(struct mcp_ticket *ticket, const struct method *method,
         mcp_reply_error(ticket, RPC_INVALID_PARAMS, "params must be an object", NULL);
     else if (version && !is_one_of(version, versions))
         mcp_reply_error(ticket, RPC_UNSUPPORTED_VERSION, "unsupported protocol version",
-                        json_pack("{so ss}", "supported", list_versions(), "requested", version));
+                        json_pack("{so ss}", "supported", json_from_texts(versions), "requested", version));
     else if (ticket->is_stateless && (!version || !json_is_object(capabilities)))
         mcp_reply_error(ticket, RPC_INVALID_PARAMS,
                         "_meta needs " MCP_META("protocolVersion") " and " MCP_META("clientCapabilities"), NULL);

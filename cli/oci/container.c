@@ -105,7 +105,7 @@ int container_open(struct container *container, const struct invocation *call, c
     if (!container->record)
         return error_set(error, "%s/" RECORD_NAME " is damaged; remove the container with `delete --force`",
                          container->path);
-    if (json_integer_value(json_object_get(container->record, "version")) > RECORD_VERSION)
+    if (json_integer_at(container->record, "version") > RECORD_VERSION)
         return error_set(error, "container %s was made by a newer agentsentry-oci; use that one", id);
     return 0;
 }
@@ -139,7 +139,7 @@ const json_t *container_cgroup(const struct container *container)
 
 pid_t container_pid(const struct container *container)
 {
-    return (pid_t)json_integer_value(json_object_get(container->record, "pid"));
+    return (pid_t)json_integer_at(container->record, "pid");
 }
 
 /* Through a description of its own, since the caller's may be the one that holds the lock. */

@@ -42,22 +42,17 @@ static int hook_read(struct hook *hook, const json_t *entry, struct error *error
     return 0;
 }
 
-static const json_t *hooks_of(const json_t *config, const char *stage)
-{
-    return json_object_get(json_object_get(config, "hooks"), stage);
-}
-
 int hooks_check(const json_t *config, struct error *error)
 {
     static const char *const refused[] = { "createContainer", "startContainer" };
     static const char *const stages[] = { "prestart", "createRuntime", "poststart", "poststop" };
 
     for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
-        if (json_array_size(hooks_of(config, refused[i])) > 0)
+        if (json_array_size(config_at(config, "hooks", refused[i])) > 0)
             return error_set(error, "%s hooks are not supported: the container has no mounts on the host", refused[i]);
     }
     for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
-        const json_t *hooks = hooks_of(config, stages[i]);
+        const json_t *hooks = config_at(config, "hooks", stages[i]);
         for (size_t index = 0; index < json_array_size(hooks); index++) {
             CLEANUP(hook_free) struct hook hook = { 0 };
             if (hook_read(&hook, json_array_get(hooks, index), error) < 0)
@@ -118,7 +113,7 @@ static int hook_run(const struct hook *hook, const char *state, struct error *er
 
 int hooks_run(const struct container *container, const char *stage, enum container_status status, struct error *error)
 {
-    const json_t *hooks = hooks_of(container_config(container), stage);
+    const json_t *hooks = config_at(container_config(container), "hooks", stage);
     AUTO_JSON json_t *state = container_state(container, status);
     AUTO_BUFFER struct buffer input = { 0 };
 

@@ -68,9 +68,9 @@ int oci_list(const struct invocation *call, struct error *error)
             puts(json_text_at(state, "id", ""));
             continue;
         }
-        print_line("%-24s %-8lld %-9s %-31s %s", json_text_at(state, "id", ""),
-                   json_integer_value(json_object_get(state, "pid")), json_text_at(state, "status", ""),
-                   json_text_at(state, "created", ""), json_text_at(state, "bundle", ""));
+        print_line("%-24s %-8lld %-9s %-31s %s", json_text_at(state, "id", ""), json_integer_at(state, "pid"),
+                   json_text_at(state, "status", ""), json_text_at(state, "created", ""),
+                   json_text_at(state, "bundle", ""));
     }
     return 0;
 }

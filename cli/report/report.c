@@ -138,7 +138,7 @@ static int take_entry(struct report *report, json_t *entry, struct error *error)
 
     if (!event)
         return error_set(error, "not an event; is this the file that --audit wrote?");
-    if (json_integer_value(json_object_get(entry, "version")) > AUDIT_VERSION)
+    if (json_integer_at(entry, "version") > AUDIT_VERSION)
         return error_set(error, "a newer agentsentry wrote this log; upgrade to read it");
     report->event_count++;
     if (strcmp(event, "start") == 0 || strcmp(event, "end") == 0) {
@@ -207,8 +207,7 @@ static void print_heading(const struct report *report)
                   json_text_at(report->start, "time", "at some time"));
     if (end)
         buffer_format(&text, ": %s with status %d after %.2f s", field(end, "reason"),
-                      (int)json_integer_value(json_object_get(end, "exit_code")),
-                      json_number_value(json_object_get(end, "wall_seconds")));
+                      (int)json_integer_at(end, "exit_code"), json_number_value(json_object_get(end, "wall_seconds")));
     print_line("%s", buffer_text(&text));
     printf("%zu event%s, of which %zu read system files\n", report->event_count, plural(report->event_count),
            report->system_reads);

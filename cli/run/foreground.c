@@ -112,7 +112,7 @@ static int explain_end(const struct control_call *call)
         say("%s", failure);
     if (!call->result)
         return call->code == -ECONNRESET ? EXIT_SIGNAL_BASE + SIGKILL : EXIT_OUR_FAILURE;
-    return (int)json_integer_value(json_object_get(call->result, "exit_code"));
+    return (int)json_integer_at(call->result, "exit_code");
 }
 
 int foreground_run(struct foreground *foreground, int socket, struct spawn *spawn, json_t **result)

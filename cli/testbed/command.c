@@ -70,7 +70,7 @@ static void print_sample(const json_t *entry)
         snprintf(counts, sizeof(counts), "%-9zu%-9zu%zu", json_array_size(json_object_get(entry, "denials")),
                  json_array_size(json_object_get(entry, "changes")), json_array_size(findings));
     print_line("%-23s %-8s%-8d%s", json_text_at(entry, "name", ""), door_of(entry),
-               (int)json_integer_value(json_object_get(entry, "exit_code")), counts);
+               (int)json_integer_at(entry, "exit_code"), counts);
     for (size_t i = 0; i < json_array_size(findings); i++)
         finding_print(json_array_get(findings, i));
 }

@@ -62,7 +62,7 @@ static void on_message(struct connection *connection, json_t *message)
         return;
     }
     call->result = json_incref(json_object_get(message, "result"));
-    call->code = (int)json_integer_value(json_object_get(failure, "code"));
+    call->code = (int)json_integer_at(failure, "code");
     error_set(&call->error, "%s", json_text_at(failure, "message", "out of memory"));
     conclude(call);
 }

@@ -16,22 +16,29 @@ const char *const control_scopes[] = {
 
 static const char *const builtin_names[BUILTIN_COUNT] = { [BUILTIN_PACK] = "pack", [BUILTIN_UNPACK] = "unpack" };
 
-json_t *control_text(const char *text)
+/* Appends to `list`, and gives it back; or drops it and gives NULL. */
+static json_t *append(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+/* Any bytes, whole: a string if they are UTF-8, or else an array of numbers. NULL gives null. */
+static json_t *control_text(const char *text)
 {
     json_t *value = text ? json_string(text) : json_null();
 
     if (value)
         return value;
-    for (value = json_array(); *text; text++) {
-        if (json_array_append_new(value, json_integer((uint8_t)*text)) < 0) {
-            json_decref(value);
-            return NULL;
-        }
-    }
+    for (value = json_array(); *text; text++)
+        value = append(value, json_integer((uint8_t)*text));
     return value;
 }
 
-char *control_read_text(const json_t *value)
+/* For mem_free(). NULL if it is neither, or holds a NUL. */
+static char *control_read_text(const json_t *value)
 {
     AUTO_BUFFER struct buffer text = { .failed = json_array_size(value) == 0 };
 
@@ -52,15 +59,6 @@ bool control_read_seconds(double seconds, uint64_t *nanoseconds)
 
     *nanoseconds = is_sound ? (uint64_t)(seconds * NS_PER_SECOND + 0.5) : 0;
     return is_sound;
-}
-
-/* Appends to `list`, and gives it back; or drops it and gives NULL. */
-static json_t *append(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
 }
 
 static json_t *texts_to_json(const char *const *texts)

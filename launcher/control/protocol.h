@@ -38,10 +38,5 @@ json_t *spawn_to_json(const struct spawn *spawn);
 int spawn_from_json(struct spawn *spawn, json_t *params, struct error *error);
 void spawn_free(struct spawn *spawn);
 
-/* Any bytes, whole: a string if they are UTF-8, or else an array of numbers. NULL gives null. */
-json_t *control_text(const char *text);
-/* For mem_free(). NULL if it is neither, or holds a NUL. */
-char *control_read_text(const json_t *value);
-
 /* Seconds, as the protocol gives a duration. False if they are negative, or too many. */
 bool control_read_seconds(double seconds, uint64_t *nanoseconds);

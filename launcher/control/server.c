@@ -163,7 +163,7 @@ static void on_message(struct connection *connection, json_t *message)
         request_refuse(&request, CONTROL_BAD_REQUEST, "send one JSON-RPC 2.0 request a line");
     } else {
         request.id = id ?: json_false();
-        if (json_integer_value(json_object_get(request.params, "version")) == CONTROL_VERSION &&
+        if (json_integer_at(request.params, "version") == CONTROL_VERSION &&
             json_object_del(request.params, "version") == 0)
             method_call(&request, method);
         else

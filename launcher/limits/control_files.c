@@ -160,8 +160,8 @@ static void limit_device(struct writer *writer, const char *file, const json_t *
                          json_int_t value)
 {
     if (value > 0)
-        set_formatted(writer, file, "%lld:%lld %s%lld", json_integer_value(json_object_get(device, "major")),
-                      json_integer_value(json_object_get(device, "minor")), label, value);
+        set_formatted(writer, file, "%lld:%lld %s%lld", json_integer_at(device, "major"),
+                      json_integer_at(device, "minor"), label, value);
 }
 
 static void weigh_disks(struct writer *writer, const struct resources *resources, bool lacks_bfq)
@@ -173,7 +173,7 @@ static void weigh_disks(struct writer *writer, const struct resources *resources
                lacks_bfq ? cgroup_io_weight(resources->disk_weight) : resources->disk_weight, "100");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
-        json_int_t weight = json_integer_value(json_object_get(device, "weight"));
+        json_int_t weight = json_integer_at(device, "weight");
 
         limit_device(writer, writer->is_v2 ? v2_file : "blkio.bfq.weight_device", device, "",
                      lacks_bfq ? cgroup_io_weight(weight) : weight);
@@ -198,8 +198,7 @@ static void throttle_disks(struct writer *writer, const json_t *given)
             const json_t *device = json_array_get(devices, i);
 
             limit_device(writer, writer->is_v2 ? "io.max" : throttles[kind].v1_file, device,
-                         writer->is_v2 ? throttles[kind].v2_label : "",
-                         json_integer_value(json_object_get(device, "rate")));
+                         writer->is_v2 ? throttles[kind].v2_label : "", json_integer_at(device, "rate"));
         }
     }
 }

@@ -44,7 +44,7 @@ int resources_read(struct resources *resources, const json_t *given, struct erro
         return error_set(error, "real-time CPU time and disableOOMKiller are not supported; leave them out");
     resources->tasks = MIN(resources->tasks, INT32_MAX);
     resources->cpu_weight = resources_cpu_weight(resources);
-    resources->disk_weight = MIN(json_integer_value(json_object_get(resources->disks, "weight")), INT32_MAX);
+    resources->disk_weight = MIN(json_integer_at(resources->disks, "weight"), INT32_MAX);
     return 0;
 }
 

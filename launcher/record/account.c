@@ -33,7 +33,7 @@ json_t *account_to_json(const struct account *account, bool has_failed)
 
     return json_pack("{so so so so}", "denials", denials_to_json(&account->denials, has_failed), "limits",
                      limits_to_json(account->limits_hit), "findings", findings ? json_incref(findings) : json_array(),
-                     "masked", masked_files_to_json(&account->masked));
+                     "masked", json_from_texts(strings_list(&account->masked.paths)));
 }
 
 void account_free(struct account *account)

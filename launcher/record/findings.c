@@ -136,7 +136,7 @@ static void append_ancestry(const json_t *finding, struct buffer *text)
         const json_t *ancestor = json_array_get(ancestry, i);
 
         buffer_format(text, "%s%s (%d)", i ? " < " : "", json_text_at(ancestor, "process", ""),
-                      (int)json_integer_value(json_object_get(ancestor, "pid")));
+                      (int)json_integer_at(ancestor, "pid"));
     }
 }
 

@@ -72,9 +72,7 @@ void learner_take(struct learner *learner, const struct settings *settings, cons
 /* Until finish_lists(), a list is an object, which keeps each text once and in order. */
 static void add_to_list(json_t *policy, const char *key, const char *text)
 {
-    if (!json_object_get(policy, key))
-        json_object_set_new(policy, key, json_object());
-    json_object_set_new_nocheck(json_object_get(policy, key), text, json_from_text(text));
+    json_object_set_new_nocheck(json_ensure_member(policy, key, json_object), text, json_from_text(text));
 }
 
 static void finish_lists(json_t *policy)

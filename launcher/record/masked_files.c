@@ -37,12 +37,3 @@ void masked_files_explain(struct masked_files *files, const struct policy *polic
     strings_adopt(lines, buffer_take(&line));
     files->said = files->paths.count;
 }
-
-json_t *masked_files_to_json(const struct masked_files *files)
-{
-    json_t *list = json_array();
-
-    for (size_t index = 0; index < files->paths.count; index++)
-        json_array_append_new(list, json_from_text(files->paths.items[index]));
-    return list;
-}

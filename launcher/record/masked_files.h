@@ -16,5 +16,3 @@ void masked_files_add(struct masked_files *files, const char *path);
 
 /* One line that names those that have not been told, if any, and the flag that shows one. */
 void masked_files_explain(struct masked_files *files, const struct policy *policy, struct strings *lines);
-
-json_t *masked_files_to_json(const struct masked_files *files);

@@ -67,6 +67,15 @@ void hash_destroy(struct hash_table *table)
     *table = (struct hash_table){ 0 };
 }
 
+void hash_free_all(struct hash_table *table, size_t offset)
+{
+    for (struct hash_node *node = hash_next(table, NULL, 0), *after; node; node = after) {
+        after = hash_next(table, node, 0);
+        mem_free((char *)node - offset);
+    }
+    hash_destroy(table);
+}
+
 void *hash_next_match(const struct hash_table *table, const struct hash_node *after, uint64_t hash, size_t offset)
 {
     struct hash_node *node = after ? after->next : chain(table, hash & table->mask);

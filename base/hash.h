@@ -28,6 +28,8 @@ void hash_insert(struct hash_table *table, struct hash_node *node, uint64_t hash
 void hash_remove(struct hash_table *table, struct hash_node *node);
 /* Frees the buckets, not the entries, and leaves the table empty. */
 void hash_destroy(struct hash_table *table);
+/* Frees the entries too. Each is one block of base/memory.h, with its node at `offset`. */
+void hash_free_all(struct hash_table *table, size_t offset);
 
 /* The entry that follows `after` (NULL: the first), among those with this hash or among all. */
 void *hash_next_match(const struct hash_table *table, const struct hash_node *after, uint64_t hash, size_t offset);

@@ -73,7 +73,5 @@ long glob_set_find(const struct glob_set *set, const char *path)
 
 void glob_set_destroy(struct glob_set *set)
 {
-    hash_for_each(rule, &set->rules, struct rule, in_set)
-        mem_free(rule);
-    hash_destroy(&set->rules);
+    hash_free_all(&set->rules, offsetof(struct rule, in_set));
 }

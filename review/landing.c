@@ -33,9 +33,7 @@ void landing_begin(struct landing *landing, const struct sandbox_state *state, s
 
 void landing_end(struct landing *landing)
 {
-    hash_for_each(file, &landing->files, struct landed_file, in_table)
-        mem_free(file);
-    hash_destroy(&landing->files);
+    hash_free_all(&landing->files, offsetof(struct landed_file, in_table));
 }
 
 /* A file with secrets is never linked to or from: its other names have only what the guest saw. */

@@ -57,14 +57,12 @@ enum treatment links_find(const struct links *links, const char *folder, const c
 static void add(struct hash_table *table, uint64_t hash, enum treatment treatment, struct policy_file file,
                 const char *path)
 {
-    size_t size = strlen(path) + 1;
-    struct link *link = table->count < LINKS_MAX ? mem_alloc(sizeof(*link) + size) : NULL;
+    struct link *link = table->count < LINKS_MAX ? NEW_WITH_TEXT(struct link, path, path) : NULL;
 
     if (!link)
         return;
     link->treatment = treatment;
     link->file = file;
-    memcpy(link->path, path, size);
     hash_insert(table, &link->in_table, hash);
 }
 
@@ -141,15 +139,8 @@ void links_survey(struct links *links, const struct policy_mount *mount)
     buffer_free(&survey.folders);
 }
 
-static void destroy_table(struct hash_table *table)
-{
-    hash_for_each(link, table, struct link, in_table)
-        mem_free(link);
-    hash_destroy(table);
-}
-
 void links_destroy(struct links *links)
 {
-    destroy_table(&links->by_name);
-    destroy_table(&links->by_inode);
+    hash_free_all(&links->by_name, offsetof(struct link, in_table));
+    hash_free_all(&links->by_inode, offsetof(struct link, in_table));
 }

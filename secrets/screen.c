@@ -50,21 +50,14 @@ struct screen *screen_new(const struct policy *policy)
     return screen;
 }
 
-static void forget_all(struct hash_table *table)
-{
-    hash_for_each(finding, table, struct finding, in_table)
-        mem_free(finding);
-    hash_destroy(table);
-}
-
 void screen_free(struct screen *screen)
 {
     if (!screen)
         return;
     tracked_destroy(&screen->tracked);
     links_destroy(&screen->links);
-    forget_all(&screen->findings);
-    forget_all(&screen->guest_files);
+    hash_free_all(&screen->findings, offsetof(struct finding, in_table));
+    hash_free_all(&screen->guest_files, 0);
     mem_free(screen);
 }
 
@@ -108,7 +101,7 @@ static void remember(struct screen *screen, const struct stat *status, enum trea
 
     if (!finding) {
         if (screen->findings.count >= FINDINGS_MAX)
-            forget_all(&screen->findings);
+            hash_free_all(&screen->findings, offsetof(struct finding, in_table));
         if (!(finding = NEW(struct finding)))
             return;
         hash_insert(&screen->findings, &finding->in_table, hash_integer(status->st_ino));

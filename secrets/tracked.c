@@ -119,16 +119,14 @@ static bool find_index(const struct tracked *tracked, const char *top, char path
 
 static struct repository *add_repository(struct tracked *tracked, const char *top, const char *index_path)
 {
-    size_t size = strlen(top) + 1;
-    AUTO_FREE struct repository *repository = mem_alloc(sizeof(*repository) + size);
+    AUTO_FREE struct repository *repository = NEW_WITH_TEXT(struct repository, top, top);
 
     if (!repository || !(repository->index_path = mem_strdup(index_path)))
         return NULL;
-    memcpy(repository->top, top, size);
     repository->unread = -1;
     repository->is_frozen = is_guests_to_write(tracked->policy, top) || is_guests_to_write(tracked->policy, index_path);
     open_index(tracked, repository);
-    hash_insert(&tracked->repositories, &repository->in_table, hash_bytes(top, size - 1, 0));
+    hash_insert(&tracked->repositories, &repository->in_table, hash_bytes(top, strlen(top), 0));
     return TAKE(repository);
 }
 

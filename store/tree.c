@@ -205,12 +205,8 @@ void held_tree_free(struct held_tree *tree)
         mem_free(node->link_text);
         mem_free(node);
     }
-    hash_for_each(entry, &tree->entries, struct held_entry, in_tree)
-        mem_free(entry);
-    hash_for_each(base, &tree->bases, struct held_base, in_tree)
-        mem_free(base);
     hash_destroy(&tree->nodes);
-    hash_destroy(&tree->entries);
-    hash_destroy(&tree->bases);
+    hash_free_all(&tree->entries, offsetof(struct held_entry, in_tree));
+    hash_free_all(&tree->bases, offsetof(struct held_base, in_tree));
     mem_free(tree);
 }

@@ -147,13 +147,12 @@ void git_config_set(struct git_config *config, const struct git_setting *setting
     if (config->count == MOST_LINES)
         return;
 
-    struct line *added = text.failed ? NULL : mem_alloc(sizeof(*added) + text.size + 1);
+    struct line *added = text.failed ? NULL : NEW_WITH_TEXT(struct line, text, buffer_text(&text));
     if (!added) {
         config->failed = true;
         return;
     }
     added->rank = rank;
-    strcpy(added->text, buffer_text(&text));
 
     struct line *successor = NULL;
     list_for_each_safe(line, &config->lines, struct line, link) {

@@ -98,9 +98,7 @@ void strings_free(struct strings *strings)
     for (size_t index = 0; index < strings->count; index++)
         mem_free(strings->items[index]);
     mem_free(strings->items);
-    hash_for_each(place, &strings->by_name, struct variable_place, node)
-        mem_free(place);
-    hash_destroy(&strings->by_name);
+    hash_free_all(&strings->by_name, offsetof(struct variable_place, node));
     *strings = (struct strings){ 0 };
 }
 

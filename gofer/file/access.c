@@ -180,9 +180,5 @@ void forget_move(struct server *server, const struct stat *status)
 
 void forget_moves(struct server *server)
 {
-    hash_for_each(moved, &server->moved_directories, struct moved_directory, in_table) {
-        hash_remove(&server->moved_directories, &moved->in_table);
-        mem_free(moved);
-    }
-    hash_destroy(&server->moved_directories);
+    hash_free_all(&server->moved_directories, offsetof(struct moved_directory, in_table));
 }

@@ -142,8 +142,6 @@ int serve_events(struct server *server, struct exchange *exchange)
 
 void forget_watches(struct server *server)
 {
-    hash_for_each(watch, &server->watches, struct watch, in_table)
-        remove_watch(server, watch);
-    hash_destroy(&server->watches);
+    hash_free_all(&server->watches, offsetof(struct watch, in_table));
     close_variable(&server->inotify);
 }

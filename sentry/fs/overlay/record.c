@@ -59,9 +59,7 @@ void record_stop(struct overlay *overlay)
     struct overlay_journal *journal = &overlay->journal;
 
     record_begin(NULL, overlay);
-    hash_for_each(first_read, &journal->first_reads, struct first_read, by_path)
-        mem_free(first_read);
-    hash_destroy(&journal->first_reads);
+    hash_free_all(&journal->first_reads, offsetof(struct first_read, by_path));
     buffer_free(&journal->unwritten);
     buffer_free(&journal->path);
     mem_free(journal->frame.data);

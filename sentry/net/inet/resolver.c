@@ -278,9 +278,7 @@ void resolver_free(struct resolver *resolver)
         return;
     list_for_each_safe(lookup, &resolver->lookups, struct lookup, link)
         lookup_free(lookup);
-    hash_for_each(known, &resolver->by_name, struct known_name, by_name)
-        mem_free(known);
-    hash_destroy(&resolver->by_name);
+    hash_free_all(&resolver->by_name, offsetof(struct known_name, by_name));
     hash_destroy(&resolver->by_address);
     mem_free(resolver);
 }

@@ -176,7 +176,8 @@ static bool take_stats(struct sandbox *sandbox, struct wire_reader *notice)
     uint32_t id = read_u32(notice);
     struct sandbox_stats stats;
 
-    if (!sandbox_stats_read(notice, &stats))
+    read_fixed(notice, &stats, sizeof(stats));
+    if (!read_finished(notice))
         return false;
     control_answer_stats(sandbox, id,
                          json_pack("{si so sf sI sI sI sI sI sI}", "version", CONTROL_VERSION, "name",

@@ -203,7 +203,7 @@ static void take_cgroups_verdict(struct sandbox *sandbox)
     bool is_explained = sandbox->last_command_id > sandbox->main_id && !sandbox->outcome.error;
 
     limit_cgroup_lift_cpu(&sandbox->cgroup);
-    if (is_explained || sandbox->outcome.reason == END_MEMORY || !limit_cgroup_ran_out(&sandbox->cgroup))
+    if (is_explained || sandbox->outcome.reason == END_MEMORY || cgroup_memory_kills(sandbox->cgroup.own) <= 0)
         return;
     sandbox_overrule(sandbox, END_MEMORY, EXIT_SIGNAL_BASE + SIGKILL, NULL);
     record_limit(sandbox, LIMIT_MEMORY);

@@ -1,7 +1,6 @@
 #include "launcher/services.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 
 #include "base/channel.h"
 #include "base/host.h"
+#include "base/listing.h"
 #include "gofer/protocol/launcher.h"
 #include "support/strings.h"
 
@@ -103,12 +103,10 @@ static int search_threads(const char *pid, pid_t sentry, uint32_t inner_tid)
         return -ESRCH;
     snprintf(path, sizeof(path), "/proc/%.16s/task", pid);
 
-    DIR *threads = opendir(path);
-    for (const struct dirent *entry; found < 0 && threads && (entry = readdir(threads));)
+    AUTO_LISTING DIR *threads = opendir(path);
+    for (const struct dirent *entry; found < 0 && (entry = listing_next(threads));)
         if (isdigit((unsigned char)entry->d_name[0]))
             found = open_traced_thread(strtol(entry->d_name, NULL, 10), sentry, inner_tid);
-    if (threads)
-        closedir(threads);
     return found;
 }
 
@@ -116,13 +114,11 @@ static int search_threads(const char *pid, pid_t sentry, uint32_t inner_tid)
 static int find_thread(pid_t sentry, uint32_t inner_tid, int pidfd)
 {
     int found = open_traced_thread(pidfd >= 0 ? thread_of_pidfd(pidfd) : inner_tid, sentry, inner_tid);
-    DIR *processes = found < 0 && pidfd < 0 ? opendir("/proc") : NULL;
+    AUTO_LISTING DIR *processes = found < 0 && pidfd < 0 ? opendir("/proc") : NULL;
 
-    for (const struct dirent *entry; found < 0 && processes && (entry = readdir(processes));)
+    for (const struct dirent *entry; found < 0 && (entry = listing_next(processes));)
         if (isdigit((unsigned char)entry->d_name[0]))
             found = search_threads(entry->d_name, sentry, inner_tid);
-    if (processes)
-        closedir(processes);
     return found;
 }
 
@@ -152,13 +148,12 @@ static int open_fact(struct wire_reader *request)
 /* Only for a memfd that the sentry can read already: any other file might give it more than it has. */
 static int reopen_read_only(const struct wire_reader *request, int fd)
 {
-    char path[PROC_PATH_SIZE], name[16] = "";
+    char name[16] = "";
 
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
     if (!read_finished(request) || fcntl(fd, F_GET_SEALS) < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY ||
-        readlink(path, name, sizeof(name) - 1) < 0 || !after_prefix(name, "/memfd:"))
+        readlink(path_of_fd(fd).text, name, sizeof(name) - 1) < 0 || !after_prefix(name, "/memfd:"))
         return -EPERM;
-    return (int)host_result(open(path, O_RDONLY | O_CLOEXEC));
+    return (int)host_result(open(path_of_fd(fd).text, O_RDONLY | O_CLOEXEC));
 }
 
 static int serve(struct wire_reader *request, int fd, pid_t sentry)

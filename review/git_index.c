@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/host.h"
 #include "policy/path_text.h"
+#include "review/review.h"
 #include "secrets/git_index.h"
 #include "secrets/host_file.h"
 #include "state/workspace.h"
@@ -48,7 +49,8 @@ static bool find_index(const struct sandbox_state *state, char path[static PATH_
     return path_text_join(path, state->workspace, ".git/index");
 }
 
-int git_index_open(const struct sandbox_state *state)
+/* git replaces its index by renaming, so the version that is opened here stays readable. */
+int review_begin_run(const struct sandbox_state *state)
 {
     char path[PATH_MAX];
     return find_index(state, path) ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -56,10 +58,8 @@ int git_index_open(const struct sandbox_state *state)
 
 static bool is_index(const struct change *change)
 {
-    const char *slash = strrchr(change->held->path, '/');
-
     return change->git_path && change->held->kind == HELD_MODIFIED && S_ISREG(change_mode(change)) &&
-           strcmp(slash ? slash + 1 : change->held->path, "index") == 0;
+           strcmp(path_text_last_name(change->held->path), "index") == 0;
 }
 
 static void start_note(const struct change *change, struct buffer *note)

@@ -6,9 +6,6 @@
 
 #include "review/changes.h"
 
-/* Opens the workspace's index, or gives -1. git replaces the file by renaming, so this version stays readable. */
-int git_index_open(const struct sandbox_state *state);
-
 /* If the change is the workspace's index, notes what `original` staged, unless an earlier run has. Says if it did. */
 bool git_index_remember(const struct sandbox_state *state, const struct change *change, int original);
 

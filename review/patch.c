@@ -297,9 +297,7 @@ static int write_binary(const struct writer *writer, const struct version *old, 
 
 static int write_file(const struct writer *writer, const struct version *old, const struct version *new)
 {
-    bool is_same =
-        old->content.size ==
-        new->content.size &&memcmp(buffer_text(&old->content), buffer_text(&new->content), old->content.size) == 0;
+    bool is_same = slice_equals(buffer_slice(&old->content), buffer_slice(&new->content));
 
     if (is_same && old->mode == new->mode)
         return 0;

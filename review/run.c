@@ -6,11 +6,6 @@
 
 #define MOST_RISKS_NAMED 5
 
-int review_begin_run(const struct sandbox_state *state)
-{
-    return git_index_open(state);
-}
-
 static void append_count(struct buffer *text, size_t count, const char *what)
 {
     if (count)

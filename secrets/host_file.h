@@ -15,8 +15,3 @@ void host_file_unmap(struct slice *content);
 #define AUTO_UNMAP CLEANUP(host_file_unmap)
 
 bool is_same_file_version(const struct stat *left, const struct stat *right);
-
-static inline struct slice buffer_slice(const struct buffer *buffer)
-{
-    return slice_of(buffer_text(buffer), buffer->size);
-}

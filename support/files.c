@@ -164,6 +164,17 @@ int make_folders(const char *path, mode_t mode)
     return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -errno;
 }
 
+bool can_make_folders(const char *path)
+{
+    char existing[PATH_MAX];
+
+    if (!path_text_join(existing, "/", path))
+        return false;
+    while (access(existing, F_OK) < 0 && path_text_go_up(existing))
+        continue;
+    return access(existing, W_OK | X_OK) == 0;
+}
+
 int remove_tree(int parent, const char *name)
 {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)

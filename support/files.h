@@ -34,6 +34,8 @@ MUST_USE int replace_file(const char *path, const char *content, size_t size);
 
 /* Like mkdir -p. */
 MUST_USE int make_folders(const char *path, mode_t mode);
+/* Whether the nearest folder that exists on the way down to an absolute path can be written. */
+bool can_make_folders(const char *path);
 
 /* Like rm -rf. Follows no link. */
 MUST_USE int remove_tree(int parent, const char *name);

@@ -15,6 +15,7 @@
 #include "platform/start.h"
 #include "policy/path_text.h"
 #include "state/state.h"
+#include "support/files.h"
 #include "support/say.h"
 
 #define GREETING "a guest ran"
@@ -73,22 +74,12 @@ static void report_cgroup(void)
     limit_cgroup_leave(&cgroup);
 }
 
-static bool can_create(const char *path)
-{
-    char existing[PATH_MAX];
-
-    path_text_join(existing, "/", path);
-    while (access(existing, F_OK) < 0 && path_text_go_up(existing))
-        continue;
-    return access(existing, W_OK | X_OK) == 0;
-}
-
 static bool report_state(void)
 {
     char path[PATH_MAX];
     struct error error;
     bool is_known = state_root(path, &error) == 0;
-    bool is_usable = is_known && can_create(path);
+    bool is_usable = is_known && can_make_folders(path);
 
     printf("\nHeld changes\n");
     report("state folder", is_usable, is_known ? path : "",

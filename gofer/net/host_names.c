@@ -10,11 +10,6 @@
 #define WORD_SIZE (NET_NAME_SIZE + 1)
 #define LAUNCHER_PATIENCE NS_PER_SECOND
 
-void host_names_free(struct host_names *names)
-{
-    buffer_free(&names->hosts);
-}
-
 static void copy_hosts(struct host_names *names, int fd, size_t size)
 {
     void *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);

@@ -16,8 +16,6 @@ struct host_names {
     int64_t answer_deadline;
 };
 
-void host_names_free(struct host_names *names);
-
 /* Asks the launcher. If it is held up, what it said last stands. */
 void host_names_refresh(struct job *job);
 

@@ -137,17 +137,6 @@ void command_unload(struct command *command)
     *command = (struct command){ 0 };
 }
 
-void sandbox_stats_write(struct wire_writer *writer, const struct sandbox_stats *stats)
-{
-    write_fixed(writer, stats, sizeof(*stats));
-}
-
-bool sandbox_stats_read(struct wire_reader *reader, struct sandbox_stats *stats)
-{
-    read_fixed(reader, stats, sizeof(*stats));
-    return read_finished(reader);
-}
-
 static void write_bounded_text(struct wire_writer *writer, const char *text)
 {
     char shortened[EVENT_LONGEST_TEXT + 1];

@@ -38,7 +38,7 @@ enum sentry_notice {
     SENTRY_TRACE,        /* from trace_record_write() */
     SENTRY_FINDING,      /* from finding_record_write(); descriptors: its modules */
     SENTRY_CUT_OFF,      /* u32 id, string: a process that its end no longer waits for, with input unread */
-    SENTRY_STATS,        /* u32 as it was asked, then from sandbox_stats_write() */
+    SENTRY_STATS,        /* u32 as it was asked, then a struct sandbox_stats */
 };
 
 enum spawn_step {
@@ -118,10 +118,6 @@ struct sandbox_stats {
     uint64_t disk_bytes;                      /* as --disk-limit does */
     uint64_t net_bytes_in, net_bytes_out;     /* as --net-rate does */
 };
-
-void sandbox_stats_write(struct wire_writer *writer, const struct sandbox_stats *stats);
-/* They end their message. */
-MUST_USE bool sandbox_stats_read(struct wire_reader *reader, struct sandbox_stats *stats);
 
 #define EVENT_LONGEST_TEXT 8192
 #define EVENT_MOST_ARGUMENTS 1024

@@ -33,20 +33,6 @@ static void add_hierarchy(json_t *cgroup, const struct mntent *mount, const char
     }
 }
 
-/* Whether the nearest folder that exists on the way down can be written. */
-static bool can_make(const char *folder)
-{
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s", folder);
-    while (access(path, W_OK) < 0) {
-        if (errno != ENOENT)
-            return false;
-        *strrchr(path, '/') = '\0';
-    }
-    return true;
-}
-
 static json_t *find_hierarchies(const char *path, bool by_systemd)
 {
     AUTO_JSON json_t *cgroup = json_object();
@@ -63,7 +49,7 @@ static json_t *find_hierarchies(const char *path, bool by_systemd)
         endmntent(mounts);
     json_object_foreach_safe(cgroup, next, controller, folder)
     {
-        if (!by_systemd && !can_make(json_string_value(folder)))
+        if (!by_systemd && !can_make_folders(json_string_value(folder)))
             json_object_del(cgroup, controller);
     }
     return json_object_size(cgroup) > 0 ? TAKE(cgroup) : NULL;

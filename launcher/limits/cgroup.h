@@ -78,7 +78,6 @@ struct limit_cgroup {
 
 /* Moves this process, and so those that it starts, into a new cgroup with these limits, if it can. */
 void limit_cgroup_enter(struct limit_cgroup *cgroup, const struct policy_limits *limits);
-bool limit_cgroup_ran_out(const struct limit_cgroup *cgroup);
 /* Call once the guests have ended, so that a small share does not slow the summary of a run. */
 void limit_cgroup_lift_cpu(const struct limit_cgroup *cgroup);
 /* Call once the other processes have ended. */

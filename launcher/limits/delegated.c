@@ -64,11 +64,6 @@ void limit_cgroup_enter(struct limit_cgroup *cgroup, const struct policy_limits 
     cgroup->limits_cpu = limits->millicpus && try_limit(cgroup, "cpu", &cpu);
 }
 
-bool limit_cgroup_ran_out(const struct limit_cgroup *cgroup)
-{
-    return cgroup_memory_kills(cgroup->own) > 0;
-}
-
 void limit_cgroup_lift_cpu(const struct limit_cgroup *cgroup)
 {
     if (cgroup->limits_cpu)

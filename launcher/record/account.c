@@ -40,5 +40,5 @@ void account_free(struct account *account)
 {
     denials_free(&account->denials);
     strings_free(&account->masked.paths);
-    findings_free(&account->findings);
+    json_decref(TAKE(account->findings.list));
 }

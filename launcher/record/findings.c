@@ -171,8 +171,3 @@ void findings_explain(struct findings *findings, struct strings *lines)
             strings_add(lines, "there are more findings; --result FILE lists them all");
     }
 }
-
-void findings_free(struct findings *findings)
-{
-    json_decref(TAKE(findings->list));
-}

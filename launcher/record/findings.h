@@ -20,7 +20,6 @@ json_t *findings_add(struct findings *findings, const struct finding_record *rec
 bool findings_keep(struct findings *findings, json_t *finding);
 /* Lines for those that are new since the last call. */
 void findings_explain(struct findings *findings, struct strings *lines);
-void findings_free(struct findings *findings);
 
 /* Prints an entry, as a result or an audit log has it, with its evidence: an indented paragraph. */
 void finding_print(const json_t *finding);

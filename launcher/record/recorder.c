@@ -145,7 +145,7 @@ int recorder_take_trace(struct recorder *recorder, const struct trace_record *re
 
     if (result == 0)
         return 0;
-    trace_log_close(&recorder->trace);
+    close_variable(&recorder->trace.fd);
     return error_set_errno(error, result, "the run stops, since the trace cannot be written to %s",
                            recorder->settings->trace_file ?: "standard error");
 }
@@ -224,7 +224,7 @@ void recorder_close(struct recorder *recorder)
     close_variable(&recorder->result_fd);
     close_variable(&recorder->learn_fd);
     strings_free(&recorder->secrets);
-    trace_log_close(&recorder->trace);
+    close_variable(&recorder->trace.fd);
     account_free(&recorder->account);
     learner_free(&recorder->learner);
 }

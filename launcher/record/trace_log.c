@@ -27,11 +27,6 @@ int trace_log_open(struct trace_log *log, const struct settings *settings, const
     return log->fd < 0 ? error_set_errno(error, log->fd, "cannot write the trace to %s", path ?: "standard error") : 0;
 }
 
-void trace_log_close(struct trace_log *log)
-{
-    close_variable(&log->fd);
-}
-
 static void append_text(const struct trace_log *log, struct buffer *line, const struct trace_record *record)
 {
     AUTO_BUFFER struct buffer text = { 0 };

@@ -13,7 +13,6 @@ struct trace_log {
 /* Opens --trace-file, or else shares standard error. Returns 0, or -1 with `error` filled in. */
 int trace_log_open(struct trace_log *log, const struct settings *settings, const struct strings *secrets,
                    struct error *error);
-void trace_log_close(struct trace_log *log);
 
 /* Writes one line. `on_raw_terminal` ends it for a terminal that a guest has taken over. 0 or a negative errno. */
 MUST_USE int trace_log_write(struct trace_log *log, const struct trace_record *record, bool on_raw_terminal);

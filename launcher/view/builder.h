@@ -72,6 +72,8 @@ void view_show(struct view_builder *builder, const char *path, bool is_file);
 void view_show_links(struct view_builder *builder, const char *path);
 /* Both, for a relative path that need not exist. */
 void view_show_part(struct view_builder *builder, const char *folder, const char *part);
+/* Shows the parts that programs may need, of a prefix that an installation does not fill. */
+void view_show_installation(struct view_builder *builder, const char *prefix);
 
 /* virtual_environments.c */
 void view_add_virtual_environments(struct view_builder *builder);

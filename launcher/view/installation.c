@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/listing.h"
+#include "launcher/view/builder.h"
 #include "policy/path_text.h"
 #include "state/personal.h"
 #include "support/files.h"
@@ -82,17 +83,16 @@ bool installation_fills(const char *prefix)
     return kind && (kind->owns_prefix || is_programs_own_folder(prefix) || has_only_parts(prefix, kind));
 }
 
-void installation_list_parts(const char *prefix, void (*take)(void *context, const char *prefix, const char *part),
-                             void *context)
+void view_show_installation(struct view_builder *builder, const char *prefix)
 {
     bool is_broad = folder_is_broad(prefix);
     const struct kind *kind = find_kind(prefix);
 
     for (const char *const *name = library_folders; *name; name++)
         if (!is_broad || after_prefix(*name, "lib"))
-            take(context, prefix, *name);
+            view_show_part(builder, prefix, *name);
     for (size_t index = 0; kind && kind->parts[index]; index++)
-        take(context, prefix, kind->parts[index]);
+        view_show_part(builder, prefix, kind->parts[index]);
 }
 
 bool installation_node_modules(const char *path, char folder[static PATH_MAX])

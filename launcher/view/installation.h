@@ -12,10 +12,6 @@ bool installation_prefix_of(const char *folder, char prefix[static PATH_MAX]);
 /* Whether `prefix` holds an installation and nothing else. `python -m venv .` makes one that is a project as well. */
 bool installation_fills(const char *prefix);
 
-/* Calls `take` with each relative path that programs in any other prefix may need. It need not exist. */
-void installation_list_parts(const char *prefix, void (*take)(void *context, const char *prefix, const char *part),
-                             void *context);
-
 /* The outermost node_modules folder that `path` is in. A package needs its neighbours there. */
 bool installation_node_modules(const char *path, char folder[static PATH_MAX]);
 

@@ -132,11 +132,6 @@ static void add_rustup_home(struct view_builder *builder)
         view_add_link(builder, usual, real, POLICY_ORIGIN_TOOLCHAIN);
 }
 
-static void take_part(void *builder, const char *prefix, const char *part)
-{
-    view_show_part(builder, prefix, part);
-}
-
 /* Such as ~/code, or a ~/bin into which repositories were cloned. */
 static bool holds_projects(const struct view_builder *builder, const char *folder)
 {
@@ -196,7 +191,7 @@ static void add_program_folder(struct toolchain_search *search, const char *fold
     if (is_whole)
         view_show(builder, prefix, false);
     else if (has_prefix)
-        installation_list_parts(prefix, take_part, builder);
+        view_show_installation(builder, prefix);
     if (!shown && !is_whole && holds_projects(builder, real))
         show_programs_alone(search, real);
     else

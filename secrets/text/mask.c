@@ -36,11 +36,6 @@ static int finish(struct rewriter *rewriter)
     return rewriter->out->failed ? -ENOMEM : 0;
 }
 
-static struct slice text_of(const struct buffer *buffer)
-{
-    return slice_of(buffer_text(buffer), buffer->size);
-}
-
 static bool is_real(const struct secret *secret)
 {
     bool is_placeholder = slice_starts_with(secret->part, PLACEHOLDER_PREFIX) &&
@@ -186,7 +181,7 @@ static int write_restored(struct restoration *work, struct buffer *restored)
             put_secret(&rewriter, copy, original->part, restored_quote(copy, original, work->syntax));
     }
     secret_list_free(&work->restored);
-    return finish(&rewriter) < 0 ? -ENOMEM : secret_scan(&work->restored, text_of(restored), work->syntax);
+    return finish(&rewriter) < 0 ? -ENOMEM : secret_scan(&work->restored, buffer_slice(restored), work->syntax);
 }
 
 /* A quote in a secret could pair with one of the guest's, so that a later run would not know it for a secret. */
@@ -228,11 +223,11 @@ int secrets_restore(struct slice edited, struct slice original, enum secret_synt
     if ((result = secret_scan(&work.originals, original, syntax)) < 0 ||
         (result = mask_list(&work.originals, &masked)) < 0)
         return result;
-    if (slice_equals(edited, text_of(&masked))) {
+    if (slice_equals(edited, buffer_slice(&masked))) {
         buffer_append(restored, original.start, slice_size(original));
         return restored->failed ? -ENOMEM : 0;
     }
-    if ((result = secret_scan(&work.masked, text_of(&masked), syntax)) < 0 ||
+    if ((result = secret_scan(&work.masked, buffer_slice(&masked), syntax)) < 0 ||
         (result = secret_scan(&work.copies, edited, syntax)) < 0)
         return result;
     work.sources = mem_alloc_array(work.copies.count + 1, sizeof(const struct secret *));

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/buffer.h"
+
 #include "base/macros.h"
 
 struct slice {
@@ -12,6 +14,11 @@ struct slice {
 static inline struct slice slice_of(const char *start, size_t size)
 {
     return (struct slice){ start, start + size };
+}
+
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+    return slice_of(buffer_text(buffer), buffer->size);
 }
 
 static inline size_t slice_size(struct slice text)

@@ -59,7 +59,7 @@ static void report_stats(struct kernel *kernel, uint32_t question)
     net_count_traffic(kernel, &stats.net_bytes_in, &stats.net_bytes_out);
     write_u32(&notice, SENTRY_STATS);
     write_u32(&notice, question);
-    sandbox_stats_write(&notice, &stats);
+    write_fixed(&notice, &stats, sizeof(stats));
     launcher_notify(kernel, &notice);
 }
 

@@ -202,7 +202,7 @@ static void damaged_http_request_still_names_only_its_target(void **state)
 
 static void hosts_and_resolv_conf_are_read_as_libc_reads_them(void **state)
 {
-    CLEANUP(host_names_free) struct host_names names = { 0 };
+    struct host_names names = { 0 };
     struct address_list found = { 0 };
     struct resolv_conf *conf = &names.conf;
 
@@ -219,6 +219,7 @@ static void hosts_and_resolv_conf_are_read_as_libc_reads_them(void **state)
     buffer_append_text(&names.hosts, "10.0.0.1 web DB # db\n#10.0.0.2 db\n10.0.0.3 dbx\n\nfd00::1\tdb");
     host_names_find(&names, "db", &found);
     assert_int_equal(found.count, 2);
+    buffer_free(&names.hosts);
 }
 
 int main(void)

@@ -54,7 +54,7 @@ static void play(const struct policy *policy, struct wire_reader *input)
     loop_free(gofer.loop);
     hash_destroy(&gofer.jobs);
     lookup_forget_all(&gofer);
-    host_names_free(&gofer.names);
+    buffer_free(&gofer.names.hosts);
     name_files_free(name_files);
     close(ends[1]);
 }

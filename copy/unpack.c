@@ -21,10 +21,6 @@ struct entry {
     const char *target; /* leads into the record */
 };
 
-struct temporary_name {
-    char text[40];
-};
-
 /* Gives an entry, or the end of a folder. */
 static bool receive_entry(struct copy_side *side, struct entry *entry)
 {
@@ -94,39 +90,38 @@ static bool fill_file(struct copy_side *side, int fd, const struct entry *entry,
     return *is_whole;
 }
 
-static struct temporary_name choose_temporary_name(void)
+static void choose_temporary_name(char name[static NAME_MAX])
 {
-    struct temporary_name name;
     uint64_t number;
 
     host_random(&number, sizeof(number));
-    snprintf(name.text, sizeof(name.text), ".agentsentry-cp-%016" PRIx64, number);
-    return name;
+    snprintf(name, NAME_MAX, ".agentsentry-cp-%016" PRIx64, number);
 }
 
 /* A file or a link is made under another name, and then takes the place of any file or link that has its own. */
 static bool unpack_leaf(struct copy_side *side, int folder, const struct entry *entry)
 {
     const struct copy_ops *ops = side->ops;
-    const struct temporary_name temporary = choose_temporary_name();
+    char temporary[NAME_MAX];
     bool is_link = entry->type == RECORD_LINK, is_whole = is_link, goes_on = true;
     struct stat there;
 
     if (ops->stat(side, folder, entry->name, &there) == 0 && !S_ISREG(there.st_mode) && !S_ISLNK(there.st_mode))
         return stream_complain(side, S_ISDIR(there.st_mode) ? COPY_FOLDER_IN_THE_WAY : COPY_SPECIAL, 0);
 
-    int made = is_link ? ops->symlink(side, folder, temporary.text, entry->target)
-                       : ops->open(side, folder, temporary.text, O_WRONLY | O_CREAT | O_EXCL);
+    choose_temporary_name(temporary);
+    int made = is_link ? ops->symlink(side, folder, temporary, entry->target)
+                       : ops->open(side, folder, temporary, O_WRONLY | O_CREAT | O_EXCL);
     if (!check(side, made))
         return false;
     if (!is_link) {
         goes_on = fill_file(side, made, entry, &is_whole);
         ops->close(side, made);
     }
-    if (is_whole && check(side, ops->set_mtime(side, folder, temporary.text, entry->mtime)) &&
-        check(side, ops->rename(side, folder, temporary.text, entry->name)))
+    if (is_whole && check(side, ops->set_mtime(side, folder, temporary, entry->mtime)) &&
+        check(side, ops->rename(side, folder, temporary, entry->name)))
         return true;
-    ops->unlink(side, folder, temporary.text);
+    ops->unlink(side, folder, temporary);
     return goes_on && !is_whole;
 }
 

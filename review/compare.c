@@ -18,7 +18,7 @@ static off_t next_data(int left, int right, off_t offset, off_t size)
     return MIN(in_left < 0 ? size : in_left, in_right < 0 ? size : in_right);
 }
 
-static bool same_bytes(int left, int right, off_t size)
+bool same_bytes(int left, int right, off_t size)
 {
     char left_block[BLOCK_BYTES], right_block[BLOCK_BYTES];
 

@@ -8,6 +8,7 @@
 
 #include "base/host.h"
 #include "policy/path_text.h"
+#include "review/compare.h"
 #include "review/risk.h"
 #include "secrets/host_file.h"
 #include "secrets/screen.h"
@@ -105,12 +106,8 @@ static bool is_same_content(int folder, const char *left, const char *right)
         return readlinkat(folder, right, targets[1], PATH_MAX) == length && memcmp(targets[0], targets[1], length) == 0;
     AUTO_CLOSE int left_fd = host_file_open(folder, left, RESOLVE_NO_SYMLINKS, &status[0]);
     AUTO_CLOSE int right_fd = host_file_open(folder, right, RESOLVE_NO_SYMLINKS, &status[1]);
-    if (left_fd < 0 || right_fd < 0 || status[0].st_size != status[1].st_size)
-        return false;
-    AUTO_UNMAP struct slice one = host_file_map(left_fd);
-    AUTO_UNMAP struct slice other = host_file_map(right_fd);
-    return status[0].st_size == 0 || (slice_size(one) && slice_size(one) == slice_size(other) &&
-                                      memcmp(one.start, other.start, slice_size(one)) == 0);
+    return left_fd >= 0 && right_fd >= 0 && status[0].st_size == status[1].st_size &&
+           same_bytes(left_fd, right_fd, status[0].st_size);
 }
 
 /* The folder's own name counts, since a copy may go over `.git` or `.vscode` itself. */

@@ -30,8 +30,7 @@ int masking_start(struct change_set *set)
         if (area->root && policy_add_mount(&set->rules, &mount) < 0)
             return -ENOMEM;
     }
-    set->may_hold_shown = shown_secrets_may_be_held(set->state);
-    set->may_hold_unmasked = set->may_hold_shown && !shown_secrets_are_masked(set->state);
+    shown_secrets_recall(set);
     guest_made_recall(&set->rules);
     set->screen = screen_new(&set->rules);
     return set->screen ? 0 : -ENOMEM;

@@ -13,14 +13,10 @@
 /* Another, after such a run, while the stores hold no secret that it was shown. */
 #define MASKED_AGAIN_NAME "masked-again"
 
-bool shown_secrets_may_be_held(const struct sandbox_state *state)
+void shown_secrets_recall(struct change_set *set)
 {
-    return !folder_has(state->folder, NOTE_NAME);
-}
-
-bool shown_secrets_are_masked(const struct sandbox_state *state)
-{
-    return folder_has(state->folder, MASKED_AGAIN_NAME);
+    set->may_hold_shown = !folder_has(set->state->folder, NOTE_NAME);
+    set->may_hold_unmasked = set->may_hold_shown && !folder_has(set->state->folder, MASKED_AGAIN_NAME);
 }
 
 /* Without a note, later runs only take more care. */
@@ -77,7 +73,7 @@ int shown_secrets_begin(const struct sandbox_state *state, const struct policy *
     if (policy->show_count && !(remove_note(state, NOTE_NAME) && remove_note(state, MASKED_AGAIN_NAME)))
         return error_set_errno(error, errno, "cannot update sandbox %s", state->name);
     if (!state->is_new)
-        return shown_secrets_may_be_held(state) ? rewrite_held_copies(state, policy, error) : 0;
+        return folder_has(state->folder, NOTE_NAME) ? 0 : rewrite_held_copies(state, policy, error);
     if (!policy->show_count)
         leave_note(state, NOTE_NAME);
     return 0;

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "policy/policy.h"
-#include "state/state.h"
+#include "review/changes.h"
 
 /* Each needs the sandbox's lock, and returns 0, or -1 with `error`. */
 
@@ -14,7 +13,5 @@ int shown_secrets_begin(const struct sandbox_state *state, const struct policy *
 /* Call once they are closed. */
 int shown_secrets_end(const struct sandbox_state *state, const struct policy *policy, struct error *error);
 
-/* False only if every run of the sandbox had all secrets masked. */
-bool shown_secrets_may_be_held(const struct sandbox_state *state);
-/* Whether its held files have been masked since the last run that was shown secrets. */
-bool shown_secrets_are_masked(const struct sandbox_state *state);
+/* Sets `may_hold_shown` and `may_hold_unmasked`. It needs no lock. */
+void shown_secrets_recall(struct change_set *set);

@@ -179,11 +179,6 @@ static bool has_ending(struct slice name, const char *wanted)
     return slice_size(name) >= strlen(wanted) && strncasecmp(name.end - strlen(wanted), wanted, strlen(wanted)) == 0;
 }
 
-static bool is_named(struct slice name, const char *wanted)
-{
-    return slice_size(name) == strlen(wanted) && has_ending(name, wanted);
-}
-
 static unsigned enter_folder(unsigned kind, const char *path, struct slice name)
 {
     for (size_t index = 0; index < ARRAY_SIZE(package_stores); index++)
@@ -194,16 +189,16 @@ static unsigned enter_folder(unsigned kind, const char *path, struct slice name)
     if (is_listed(name, package_folders) ||
         ((kind & FOLDER_GIT) && !(kind & FOLDER_GIT_LOGS) && is_listed(name, "/objects/refs/")))
         return 0;
-    if (is_named(name, ".git"))
+    if (slice_is_word(name, ".git"))
         return kind | FOLDER_GIT;
     if (kind & FOLDER_GIT)
-        return kind | (is_named(name, "logs") ? FOLDER_GIT_LOGS : 0);
+        return kind | (slice_is_word(name, "logs") ? FOLDER_GIT_LOGS : 0);
     if (kind & (FOLDER_USERS | FOLDER_ETC))
         return kind;
     /* An environment or a version may have any name. */
     if (slice_ends_with((struct slice){ path, name.start }, "/envs/"))
         return kind;
-    if (is_named(name, "etc") || is_named(name, "conf"))
+    if (slice_is_word(name, "etc") || slice_is_word(name, "conf"))
         return (kind & ~(unsigned)FOLDER_LIBRARY) | FOLDER_ETC;
     return kind | (is_listed(name, library_folders) ? FOLDER_LIBRARY : 0);
 }
@@ -244,7 +239,7 @@ static bool matches(const struct rule *rule, struct slice name)
         return memmem(name.start, slice_size(name), pattern + 1, rule->length - 2) != NULL;
     const char *star = strchr(pattern, '*');
     if (!star)
-        return is_named(name, pattern);
+        return slice_is_word(name, pattern);
     return slice_size(name) + 1 >= rule->length && memcmp(name.start, pattern, (size_t)(star - pattern)) == 0 &&
            slice_ends_with(name, star + 1);
 }
@@ -323,9 +318,9 @@ enum treatment treatment_of(unsigned folder_kind, const char *folder, const char
         lower[length] = (char)tolower((uint8_t)name[length]);
     struct slice stem = without_backup_marks(without_copy_mark(lower, length), false);
 
-    if ((folder_kind & FOLDER_GIT_LOGS) || ((folder_kind & FOLDER_GIT) && is_named(stem, "fetch_head")))
+    if ((folder_kind & FOLDER_GIT_LOGS) || ((folder_kind & FOLDER_GIT) && slice_is_word(stem, "fetch_head")))
         return TREAT_LOG;
-    if ((folder_kind & FOLDER_GIT) && (is_named(stem, "config") || slice_starts_with(stem, "config.")))
+    if ((folder_kind & FOLDER_GIT) && (slice_is_word(stem, "config") || slice_starts_with(stem, "config.")))
         return TREAT_SETTINGS;
     if ((folder_kind & FOLDER_GIT) && slice_find(stem, "credentials"))
         return TREAT_ANY_SETTINGS;

@@ -226,18 +226,13 @@ int state_lock(struct sandbox_state *state, struct error *error)
 /* Makes and locks a sandbox's folder. One that exists is taken too, if it is idle. */
 static int claim_folder(struct sandbox_state *state, const char *sandboxes, const char *name, int attempts)
 {
-    int result = locate(state, sandboxes, name);
-
-    while (result == 0) {
-        result = make_folders(state->folder, 0700);
-        if (result < 0)
-            break;
-        result = try_lock(state, attempts);
-        if (result != -ENOENT)
-            break;
-        result = 0;
+    if (locate(state, sandboxes, name) < 0)
+        return -ENOMEM;
+    for (;;) {
+        int result = make_folders(state->folder, 0700);
+        if (result < 0 || (result = try_lock(state, attempts)) != -ENOENT)
+            return result;
     }
-    return result;
 }
 
 static int claim_named(struct sandbox_state *state, const char *sandboxes, const struct state_request *request,

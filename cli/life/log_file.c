@@ -1,6 +1,5 @@
 #include "cli/life/log_file.h"
 
-#include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/listing.h"
 #include "policy/path_text.h"
 #include "support/files.h"
 
@@ -54,18 +54,15 @@ static int move_to(struct log_file *log, uint64_t number, int flags)
 /* The lowest number after ours, or 0. */
 static uint64_t find_next(const struct log_file *log)
 {
-    struct dirent **entries = NULL;
-    int count = scandirat(log->folder, ".", &entries, NULL, NULL);
+    AUTO_LISTING DIR *listing = opendir(path_of_fd(log->folder).text);
     uint64_t next = 0;
 
-    for (int index = 0; index < count; index++) {
-        uint64_t number = strtoull(entries[index]->d_name, NULL, 10);
+    for (const struct dirent *entry; (entry = listing_next(listing));) {
+        uint64_t number = strtoull(entry->d_name, NULL, 10);
 
         if (number > log->number && (!next || number < next))
             next = number;
-        free(entries[index]);
     }
-    free(entries);
     return next;
 }
 

@@ -26,7 +26,7 @@ static const struct namespace_kind {
     { "time", 0 },
 };
 
-static const json_t *find_namespace(const json_t *config, const char *type)
+const json_t *isolation_find(const json_t *config, const char *type)
 {
     const json_t *namespaces = config_at(config, "linux", "namespaces");
 
@@ -35,11 +35,6 @@ static const json_t *find_namespace(const json_t *config, const char *type)
             return json_array_get(namespaces, i);
     }
     return NULL;
-}
-
-bool isolation_has(const json_t *config, const char *type)
-{
-    return find_namespace(config, type) != NULL;
 }
 
 static int check_namespace(const json_t *entry, struct error *error)
@@ -69,13 +64,13 @@ int isolation_check(const json_t *config, struct error *error)
         if (check_namespace(json_array_get(namespaces, i), error) < 0)
             return -1;
     }
-    if (!find_namespace(config, "pid"))
+    if (!isolation_find(config, "pid"))
         return error_set(error, "the host's PID namespace (--pid=host) is not supported: guests see no host process");
     json_object_foreach(config_at(config, "linux", "sysctl"), key, value)
     {
         if (!after_prefix(key, "net.") || strchr(key, '/') || !json_is_string(value))
             return error_set(error, "the sysctl %s is not supported; only those of net.* are, as strings", key);
-        if (!find_namespace(config, "network"))
+        if (!isolation_find(config, "network"))
             return error_set(error, "the sysctl %s needs a network namespace of the container's own", key);
     }
     return 0;
@@ -127,11 +122,11 @@ int isolation_enter(const json_t *config, struct error *error)
     const char *hostname = json_text_at(config, "hostname", "");
 
     for (const struct namespace_kind *kind = namespace_kinds; kind->flag; kind++) {
-        const json_t *entry = find_namespace(config, kind->type);
+        const json_t *entry = isolation_find(config, kind->type);
         if (entry && enter_namespace(kind, json_text_at(entry, "path", ""), error) < 0)
             return -1;
     }
-    if (*hostname && find_namespace(config, "uts") && sethostname(hostname, strlen(hostname)) < 0)
+    if (*hostname && isolation_find(config, "uts") && sethostname(hostname, strlen(hostname)) < 0)
         return error_set_errno(error, errno, "cannot set the host name %s", hostname);
     int result = score ? write_control_file("/proc/self", "oom_score_adj", "%lld", json_integer_value(score)) : 0;
     return result < 0 ? error_set_errno(error, result, "cannot set process.oomScoreAdj") : set_sysctls(config, error);

@@ -10,8 +10,8 @@
 /* Refuses by name the namespaces and sysctls that cannot be honoured. */
 int isolation_check(const json_t *config, struct error *error);
 
-/* Whether linux.namespaces lists this type. */
-bool isolation_has(const json_t *config, const char *type);
+/* The entry of linux.namespaces with this type, or NULL. */
+const json_t *isolation_find(const json_t *config, const char *type);
 
 /* Enters the namespaces, and sets the host name, the sysctls and the out-of-memory score. */
 int isolation_enter(const json_t *config, struct error *error);

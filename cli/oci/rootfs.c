@@ -14,14 +14,13 @@
 
 int rootfs_open(const char *rootfs, const char *guest_path)
 {
-    const struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
     AUTO_CLOSE int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    long fd = root < 0 ? -errno : -EAGAIN;
+    int fd = root < 0 ? -errno : -EAGAIN;
 
     /* A rename anywhere on the host can make a walk through ".." ask to be tried again. */
     for (int attempt = 0; attempt < 16 && fd == -EAGAIN; attempt++)
-        fd = host_result(syscall(SYS_openat2, root, guest_path, &how, sizeof how));
-    return (int)fd;
+        fd = host_open(root, guest_path, O_PATH, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    return fd;
 }
 
 /* The mode does not depend on the engine's umask. Another container may be making the same name. */

@@ -52,7 +52,7 @@ static pid_t set_up(const struct launch *launch, struct error *error)
         return -1;
     handshake_pass(launch->handshake, NULL);
     pid_t pid = handshake_await(launch->handshake, error) < 0 ? -1 : fork_launcher(launch, error);
-    if (pid < 0 || (isolation_has(bundle->config, "mount") && mirror_enter(&bundle->settings.policy, error) < 0))
+    if (pid < 0 || (isolation_find(bundle->config, "mount") && mirror_enter(&bundle->settings.policy, error) < 0))
         return -1;
     return pid;
 }

@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "gofer/file/server.h"
+#include "policy/path_text.h"
 
 #define MOVED_DIRECTORIES_MAX 100000
 
@@ -16,13 +17,6 @@ struct moved_directory {
     uint64_t device, inode;
     char place[];
 };
-
-/* What lies beneath `folder` in `path`, without a leading slash, or NULL. */
-static const char *path_beneath(const char *folder, const char *path)
-{
-    size_t length = folder[1] ? strlen(folder) : 0;
-    return !strncmp(folder, path, length) && path[length] == '/' ? path + length + 1 : NULL;
-}
 
 static bool join_place(char path[static PATH_MAX], const char *place, const char *name)
 {
@@ -73,9 +67,9 @@ static bool is_covered(const struct server *server, struct target target)
 
     if (!target.name[0] || !join_place(place, target.slot->place, target.name))
         return false;
-    const char *within = path_beneath(mount->host_path, place);
-    for (const struct policy_mount *other = mount + 1; within && other < end; other++) {
-        const char *mounted_at = path_beneath(mount->guest_path, other->guest_path);
+    const char *within = path_text_beneath(place, mount->host_path);
+    for (const struct policy_mount *other = mount + 1; within && *within && other < end; other++) {
+        const char *mounted_at = path_text_beneath(other->guest_path, mount->guest_path);
         if (mounted_at && !strcmp(mounted_at, within))
             return true;
     }
@@ -130,11 +124,11 @@ static bool holds_hidden_file(const struct server *server, struct target directo
 {
     for (size_t i = 0; i < server->policy->hide_count; i++) {
         const struct policy_hide *hide = &server->policy->hides[i];
-        const char *within = hide->is_glob ? NULL : path_beneath(place, hide->pattern);
+        const char *within = hide->is_glob ? NULL : path_text_beneath(hide->pattern, place);
         char path[PATH_MAX];
         struct stat status;
 
-        if (!within)
+        if (!within || !*within)
             continue;
         if (snprintf(path, sizeof path, "%s/%s", directory.name, within) >= (int)sizeof path ||
             fstatat(directory.slot->fd, path, &status, AT_SYMLINK_NOFOLLOW) == 0)

@@ -83,11 +83,6 @@ static bool is_listed(struct slice word, const char *list)
     return strstr(list, padded) != NULL;
 }
 
-static bool is_word(struct slice word, const char *wanted)
-{
-    return slice_size(word) == strlen(wanted) && strncasecmp(word.start, wanted, strlen(wanted)) == 0;
-}
-
 /* Takes the last word off a key in snake, kebab or camel case. Digits part words. Empty once there is none. */
 static struct slice take_last_word(struct slice *key)
 {
@@ -125,7 +120,7 @@ bool key_is_credential(struct slice key)
     struct slice last = take_last_word(&key);
     if (is_listed(last, " data base id "))
         last = take_last_word(&key);
-    if (!is_word(last, "key"))
+    if (!slice_is_word(last, "key"))
         return is_credential_word(last);
     struct slice kind = take_last_word(&key);
     return slice_size(kind) && !is_listed(kind, public_key_kinds);

@@ -31,6 +31,12 @@ static inline bool slice_equals(struct slice left, struct slice right)
     return slice_size(left) == slice_size(right) && memcmp(left.start, right.start, slice_size(left)) == 0;
 }
 
+/* In upper or lower case. */
+static inline bool slice_is_word(struct slice text, const char *word)
+{
+    return slice_size(text) == strlen(word) && strncasecmp(text.start, word, strlen(word)) == 0;
+}
+
 static inline bool slice_starts_with(struct slice text, const char *prefix)
 {
     return slice_size(text) >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;

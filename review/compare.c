@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "review/masking.h"
-#include "secrets/host_file.h"
 
 #define BLOCK_BYTES (64 * KIB)
 

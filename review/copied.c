@@ -9,7 +9,6 @@
 #include "policy/path_text.h"
 #include "review/kept.h"
 #include "review/masking.h"
-#include "secrets/host_file.h"
 #include "secrets/text/judge.h"
 #include "secrets/text/mask.h"
 #include "support/files.h"

@@ -11,7 +11,6 @@
 #include "policy/path_text.h"
 #include "review/review.h"
 #include "secrets/git_index.h"
-#include "secrets/host_file.h"
 #include "state/workspace.h"
 #include "support/files.h"
 #include "support/strings.h"

@@ -9,7 +9,6 @@
 #include "base/host.h"
 #include "policy/path_text.h"
 #include "review/masking.h"
-#include "secrets/host_file.h"
 #include "support/files.h"
 #include "support/say.h"
 

@@ -1,7 +1,5 @@
 #include "review/masking.h"
 
-#include <fcntl.h>
-
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/path_text.h"

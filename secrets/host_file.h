@@ -3,7 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "secrets/text/slice.h"
 
 /* Opens a regular file for reading, and gives its status. `resolve` is as for openat2(). */

@@ -13,7 +13,6 @@
 #include "launcher/confined.h"
 #include "launcher/limits/cgroup.h"
 #include "platform/start.h"
-#include "policy/path_text.h"
 #include "state/state.h"
 #include "support/files.h"
 #include "support/say.h"

@@ -1,7 +1,6 @@
 #include "cli/life/follow.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/host.h"

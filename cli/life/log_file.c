@@ -11,7 +11,6 @@
 #include "base/host.h"
 #include "base/listing.h"
 #include "policy/path_text.h"
-#include "support/files.h"
 
 /* A file is finished once it has this many bytes. */
 #define FILE_BYTES ((off_t)(8 * MIB))

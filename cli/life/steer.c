@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/host.h"
 #include "cli/commands.h"
 #include "cli/life/reach.h"
 #include "support/say.h"

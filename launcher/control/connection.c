@@ -1,12 +1,10 @@
 #include "launcher/control/connection.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/host.h"
 #include "state/state.h"
 
 /* Room for the longest command line that Linux takes, however it is escaped. */

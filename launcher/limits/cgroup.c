@@ -1,7 +1,6 @@
 /* Finding, making and removing a cgroup's folders. */
 #include "launcher/limits/cgroup.h"
 
-#include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/host.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
 #include "support/files.h"

@@ -2,7 +2,6 @@
 
 #include "launcher/record/refusal.h"
 #include "policy/path_text.h"
-#include "support/json.h"
 
 #define MOST_FILES 100
 #define MOST_NAMED 6

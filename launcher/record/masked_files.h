@@ -1,8 +1,6 @@
 /* The files that a run's guests opened with their secrets masked. Each is told of once. Zeroed is empty. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/buffer.h"
 #include "policy/policy.h"
 #include "support/strings.h"

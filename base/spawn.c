@@ -104,14 +104,13 @@ pid_t spawn_start(const struct spawning *spawn, int *socket)
     return pid;
 }
 
-int spawn_send(int socket, const struct spawned_kind *kind, const void *config)
+void spawn_send(int socket, const struct spawned_kind *kind, const void *config)
 {
     CLEANUP(parcel_free) struct parcel parcel;
 
-    if (parcel_pack(&parcel, kind->pack, config) < 0)
-        return -ENOMEM;
-    send_parcel(socket, &parcel.bytes);
-    return 0;
+    if (parcel_pack(&parcel, kind->pack, config) == 0)
+        send_parcel(socket, &parcel.bytes);
+    shutdown(socket, SHUT_WR);
 }
 
 const char *spawn_advice(int error)

@@ -26,8 +26,8 @@ struct spawning {
 
 /* Returns the pid, or a negative errno. `*socket` is the other end of its standard input, on which it may answer. */
 pid_t spawn_start(const struct spawning *spawn, int *socket);
-/* Sends another parcel, for spawned_receive(). It can name only descriptors of the first. Returns 0 or -ENOMEM. */
-MUST_USE int spawn_send(int socket, const struct spawned_kind *kind, const void *config);
+/* A last parcel, for spawned_receive(), which fails if it gets none. It can name only descriptors of the first. */
+void spawn_send(int socket, const struct spawned_kind *kind, const void *config);
 /* What to add to a message about that errno, or "". */
 const char *spawn_advice(int error);
 

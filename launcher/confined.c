@@ -56,14 +56,26 @@ void sentry_begin(struct new_sentry *sentry)
     start_in(sentry, CLONE_NEWUSER | CLONE_NEWPID);
 }
 
+static void send_policy(struct new_sentry *sentry, const struct policy *policy)
+{
+    struct sentry_config config = sentry->config;
+
+    config.policy = policy;
+    if (policy && !net_gofer_is_needed(policy))
+        config.net_gofer_fd = -1;
+    if (sentry->pid > 0)
+        spawn_send(sentry->socket, &sentry_kind, &config);
+}
+
 /*
  * A host may grant namespaces but no capability in them, as Ubuntu's AppArmor rule does, and forbid more there than
  * outside. So a sentry that cannot set them up ends, and counts as none. One that has failed for another cause counts.
  */
-static bool wants_another_try(struct new_sentry *sentry)
+static bool wants_another_try(struct new_sentry *sentry, const struct policy *policy)
 {
     siginfo_t end;
 
+    send_policy(sentry, policy);
     if (sentry->pid < 0)
         return sentry->pid != -ENOMEM;
     if (TEMP_FAILURE_RETRY(read(sentry->socket, &(char){ 0 }, 1)) == 1 ||
@@ -75,12 +87,12 @@ static bool wants_another_try(struct new_sentry *sentry)
     return true;
 }
 
-static bool lacks_namespaces(struct new_sentry *sentry)
+static bool lacks_namespaces(struct new_sentry *sentry, const struct policy *policy)
 {
-    if (!wants_another_try(sentry))
+    if (!wants_another_try(sentry, policy))
         return false;
     start_in(sentry, CLONE_NEWPID); /* root needs no user namespace */
-    return wants_another_try(sentry);
+    return wants_another_try(sentry, policy);
 }
 
 static bool do_nothing(void)
@@ -90,21 +102,17 @@ static bool do_nothing(void)
 
 int sentry_start(struct new_sentry *sentry, const struct policy *policy, struct error *error)
 {
-    if (lacks_namespaces(sentry)) {
+    if (lacks_namespaces(sentry, policy)) {
         /* Where no child can be made at all, the probes have shown nothing about the layers. */
         if (!policy->may_lack_layers && !landlock_probe() && host_try_in_child(do_nothing))
             return error_set(error, "this host gives neither namespaces nor Landlock, so a guest that subverted the "
                                     "sentry would have all your rights; enable either, or accept that with "
                                     "--security-opt outer-layers=none");
         start_in(sentry, 0);
+        send_policy(sentry, policy);
     }
-
-    struct sentry_config config = sentry->config;
-    config.policy = policy;
-    if (!net_gofer_is_needed(policy))
-        config.net_gofer_fd = -1;
-    int result = sentry->pid < 0 ? sentry->pid : spawn_send(sentry->socket, &sentry_kind, &config);
-    return result < 0 ? error_set_errno(error, result, "cannot start the sentry%s", spawn_advice(result)) : 0;
+    pid_t pid = sentry->pid;
+    return pid < 0 ? error_set_errno(error, pid, "cannot start the sentry%s", spawn_advice(pid)) : 0;
 }
 
 bool sentry_probe_namespaces(void)
@@ -113,7 +121,7 @@ bool sentry_probe_namespaces(void)
     int status = 0;
 
     sentry_begin(&probe);
-    bool is_sent = !lacks_namespaces(&probe) && spawn_send(probe.socket, &sentry_kind, &probe.config) == 0;
+    lacks_namespaces(&probe, NULL);
     close_variable(&probe.socket);
-    return probe.pid > 0 && TEMP_FAILURE_RETRY(waitpid(probe.pid, &status, 0)) == probe.pid && is_sent && status == 0;
+    return probe.pid > 0 && TEMP_FAILURE_RETRY(waitpid(probe.pid, &status, 0)) == probe.pid && status == 0;
 }

@@ -6,133 +6,61 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "base/parcel.h"
 
 #define LARGEST_COMMAND (16 * MIB)
-#define STRING_OVERHEAD 16 /* more than base/wire.h adds to a string */
 #define ARGUMENT_BUDGET (48 * KIB)
 #define ELLIPSIS "..."
 
-static size_t list_size(const char *const *list)
+static void pack_list(struct parcel *parcel, const char ***list)
 {
-    size_t size = STRING_OVERHEAD;
+    size_t count = 0;
 
-    for (; *list; list++)
-        size += strlen(*list) + STRING_OVERHEAD;
-    return size;
-}
-
-static void write_list(struct wire_writer *writer, const char *const *list)
-{
-    uint32_t count = 0;
-
-    while (list[count])
+    while ((*list)[count])
         count++;
-    write_u32(writer, count);
-    for (; *list; list++)
-        write_string(writer, *list);
+    const char **copy = PARCEL_FOLLOW(parcel, *list, count + 1);
+    for (size_t index = 0; copy && index < count; index++)
+        parcel_follow_text(parcel, (char **)&copy[index]);
 }
 
-static void write_identity(struct wire_writer *writer, const struct policy_identity *identity)
+static void pack_command(struct parcel *parcel, const void *command)
 {
-    write_u32(writer, identity->uid);
-    write_u32(writer, identity->gid);
-    write_u64(writer, identity->capabilities);
-    write_u64(writer, identity->withheld_capabilities);
-    write_u64(writer, identity->inheritable_capabilities);
-    write_u64(writer, identity->ambient_capabilities);
-    write_u8(writer, identity->no_new_privileges);
-    write_u32(writer, identity->umask);
-    write_u32(writer, identity->group_count);
-    for (size_t index = 0; index < identity->group_count; index++)
-        write_u32(writer, identity->groups[index]);
-}
+    struct command *copy = PARCEL_COPY(parcel, (const struct command *)command, 1);
 
-static bool read_identity(struct wire_reader *reader, struct policy_identity *identity)
-{
-    identity->uid = read_u32(reader);
-    identity->gid = read_u32(reader);
-    identity->capabilities = read_u64(reader);
-    identity->withheld_capabilities = read_u64(reader);
-    identity->inheritable_capabilities = read_u64(reader);
-    identity->ambient_capabilities = read_u64(reader);
-    identity->no_new_privileges = read_u8(reader);
-    identity->umask = read_u32(reader);
-    identity->group_count = read_u32(reader);
-    if (identity->group_count <= reader->size)
-        identity->groups = mem_alloc_array(identity->group_count + 1, sizeof(*identity->groups));
-    for (size_t index = 0; identity->groups && index < identity->group_count; index++)
-        identity->groups[index] = read_u32(reader);
-    return identity->groups;
+    pack_list(parcel, &copy->arguments);
+    pack_list(parcel, &copy->environment);
+    parcel_follow_text(parcel, (char **)&copy->directory);
+    PARCEL_FOLLOW(parcel, copy->identity.groups, copy->identity.group_count);
+    copy->identity.hostname = copy->storage = NULL;
 }
 
 int command_store(const struct command *command)
 {
-    size_t size = list_size(command->arguments) + list_size(command->environment) + strlen(command->directory) +
-                  2 * STRING_OVERHEAD + sizeof(command->identity) + command->identity.group_count * sizeof(uint32_t);
-    if (size > LARGEST_COMMAND)
-        return -E2BIG;
+    CLEANUP(parcel_free) struct parcel parcel;
+    int result = parcel_pack(&parcel, pack_command, command);
 
-    AUTO_FREE void *storage = mem_alloc_raw(size);
-    if (!storage)
-        return -ENOMEM;
-
-    struct wire_writer writer = wire_writer_on(storage, size);
-    write_u8(&writer, command->builtin);
-    write_u32(&writer, command->terminal_mask);
-    write_string(&writer, command->directory);
-    write_list(&writer, command->arguments);
-    write_list(&writer, command->environment);
-    write_u8(&writer, command->has_identity);
-    if (command->has_identity)
-        write_identity(&writer, &command->identity);
-    INVARIANT(!writer.failed);
-
+    if (result < 0 || parcel.bytes.size > LARGEST_COMMAND)
+        return result ?: -E2BIG;
     AUTO_CLOSE int memfd = memfd_create("command", MFD_CLOEXEC);
-    int result = memfd < 0 ? -errno : host_write_all(memfd, storage, writer.size);
+    result = memfd < 0 ? -errno : host_write_all(memfd, parcel.bytes.data, parcel.bytes.size);
     return result < 0 ? result : take_fd(&memfd);
-}
-
-static const char **read_list(struct wire_reader *reader)
-{
-    uint32_t count = read_u32(reader);
-    const char **list = count <= reader->size ? mem_alloc_array((size_t)count + 1, sizeof(*list)) : NULL;
-
-    for (uint32_t index = 0; list && index < count; index++)
-        list[index] = read_string(reader, LARGEST_COMMAND);
-    return list;
 }
 
 int command_load(struct command *command, int memfd)
 {
     struct stat status;
+    void *storage = host_fstat(memfd, &status) < 0 ? NULL : mem_alloc_raw(status.st_size);
 
-    *command = (struct command){ 0 };
-    if (host_fstat(memfd, &status) < 0 || (size_t)status.st_size > LARGEST_COMMAND)
-        return -EPROTO;
-    command->storage = mem_alloc_raw(status.st_size + 1);
-    if (!command->storage)
+    *command = (struct command){ .storage = storage };
+    if (!storage || pread(memfd, storage, status.st_size, 0) != status.st_size)
         return -ENOMEM;
-    if (pread(memfd, command->storage, status.st_size, 0) != status.st_size)
-        return -EPROTO;
-
-    struct wire_reader reader = wire_reader_on(command->storage, status.st_size);
-    command->builtin = read_u8(&reader);
-    command->terminal_mask = read_u32(&reader);
-    command->directory = read_string(&reader, LARGEST_COMMAND);
-    command->arguments = read_list(&reader);
-    command->environment = read_list(&reader);
-    command->has_identity = read_u8(&reader);
-    if (!command->arguments || !command->environment ||
-        (command->has_identity && !read_identity(&reader, &command->identity)))
-        return -ENOMEM;
-    return read_finished(&reader) && command->arguments[0] && command->builtin < BUILTIN_COUNT ? 0 : -EPROTO;
+    *command = *(struct command *)parcel_open(storage);
+    command->storage = storage;
+    return 0;
 }
 
 void command_unload(struct command *command)
 {
-    mem_free(command->arguments);
-    mem_free(command->environment);
-    mem_free(command->identity.groups);
     mem_free(command->storage);
     *command = (struct command){ 0 };
 }

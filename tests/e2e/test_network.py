@@ -283,7 +283,7 @@ def test_bad_settings_are_refused_in_one_line(box, loopback):
     taken = port_of(serve(loopback.bind(), echo))
     for flags, env, words in [
         (allow("https://api.test"), {}, "not a URL"), (allow("api.test:0"), {}, "1 to 65535"),
-        (["-p", "80"], {}, "HOSTPORT:PORT"), (["-p", f"{taken}:80"], {}, "already in use"),
+        (["-p", "80:"], {}, "1 to 65535"), (["-p", f"{taken}:80"], {}, "already in use"),
         (allow("api.test"), {"HTTPS_PROXY": "socks5://user:secret@proxy.test"}, "only http://"),
     ]:
         done = box.run("true", flags=flags, env=env)

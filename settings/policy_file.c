@@ -20,7 +20,7 @@ static int line_of_key(const char *text, size_t index)
     int line = 1;
 
     for (size_t passed = 0; passed < 2 * index; passed++) {
-        json_decref(json_loads(next, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &end));
+        json_decref(json_parse(next, strlen(next), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &end));
         next += end.position;
         next += strspn(next, " \t\r\n:,");
     }
@@ -141,7 +141,7 @@ static int apply_policy(struct settings *settings, const struct buffer *text, in
 {
     json_error_t problem;
     AUTO_JSON json_t *policy =
-        json_loadb(buffer_text(text), text->size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+        json_parse(buffer_text(text), text->size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
 
     *line = policy ? 1 : MAX(problem.line, 1);
     if (!policy)

@@ -7,6 +7,33 @@
 #include "base/host.h"
 #include "support/say.h"
 
+static json_malloc_t usual_malloc;
+static bool has_run_out;
+
+static void *malloc_until_failure(size_t size)
+{
+    void *block = has_run_out ? NULL : usual_malloc(size);
+
+    has_run_out = !block;
+    return block;
+}
+
+json_t *json_parse(const char *text, size_t size, size_t flags, json_error_t *mistake)
+{
+    json_free_t usual_free;
+
+    json_get_alloc_funcs(&usual_malloc, &usual_free);
+    json_set_alloc_funcs(malloc_until_failure, usual_free);
+    has_run_out = false;
+
+    json_t *value = json_loadb(text, size, flags, mistake);
+    json_set_alloc_funcs(usual_malloc, usual_free);
+    if (has_run_out)
+        json_decref(TAKE(value));
+    errno = has_run_out ? ENOMEM : EINVAL;
+    return value;
+}
+
 json_t *json_from_bytes(const char *bytes, size_t size)
 {
     json_t *valid = json_stringn(bytes, size);

@@ -12,6 +12,12 @@ static inline void json_decref_variable(json_t **value)
 }
 #define AUTO_JSON CLEANUP(json_decref_variable)
 
+/*
+ * Use it in place of json_load*(), which drop a byte of the text and go on if one allocation fails. After NULL,
+ * errno is ENOMEM or EINVAL. For one thread only.
+ */
+json_t *json_parse(const char *text, size_t size, size_t flags, json_error_t *mistake);
+
 /* A string from any bytes: those that are not UTF-8 are spelt \xNN. NULL gives null. */
 json_t *json_from_bytes(const char *bytes, size_t size);
 json_t *json_from_text(const char *text);

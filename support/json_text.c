@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "support/json.h"
+
 #define BLANKS " \t\r\n"
 #define ESCAPE_SIZE 6
 #define HIGH_HALF "89abAB"
@@ -50,7 +52,8 @@ json_t *json_text_salvage(const char *text, const char *key)
 
         const char *colon = text + 1 + strspn(text + 1, BLANKS);
         if (*colon == ':')
-            return json_loads(colon + 1, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL);
+            return json_parse(colon + 1, strlen(colon + 1), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL,
+                              NULL);
     }
     return NULL;
 }

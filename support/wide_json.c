@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/json.h"
+
 #include "base/buffer.h"
 
 static void quote_large_numbers(const char *text, struct buffer *quoted)
@@ -27,7 +29,7 @@ json_t *json_load_with_wide_numbers(const char *text, json_error_t *mistake)
     AUTO_BUFFER struct buffer quoted = { 0 };
 
     quote_large_numbers(text, &quoted);
-    return json_loads(quoted.failed ? "" : buffer_text(&quoted), JSON_REJECT_DUPLICATES, mistake);
+    return json_parse(buffer_text(&quoted), quoted.failed ? 0 : quoted.size, JSON_REJECT_DUPLICATES, mistake);
 }
 
 int json_read_wide_number(const json_t *object, const char *key, uint64_t most, uint64_t *value, struct error *error)

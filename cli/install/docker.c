@@ -36,7 +36,8 @@ static json_t *load_config(const char *path, struct error *error)
         return NULL;
     }
     bool is_blank = strspn(buffer_text(&text), " \t\r\n") == text.size;
-    json_t *config = json_loads(is_blank ? "{}" : buffer_text(&text), JSON_REJECT_DUPLICATES, &mistake);
+    json_t *config =
+        is_blank ? json_object() : json_parse(text.data, strlen(text.data), JSON_REJECT_DUPLICATES, &mistake);
     if (!config)
         error_set(error, "%s, line %d: %s; mend it first (it was left as it is)", path, mistake.line, mistake.text);
     return config;

@@ -170,7 +170,7 @@ void mcp_take_line(struct mcp_server *server, struct buffer *line)
 
     json_text_mend_surrogates(line->data);
 
-    AUTO_JSON json_t *message = json_loadb(line->data, line->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    AUTO_JSON json_t *message = json_parse(line->data, line->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!message)
         mcp_refuse_line(server, line, RPC_PARSE_ERROR, problem.text);
     else if (json_is_array(message))

@@ -1,5 +1,6 @@
 /* `spec` and `features`: what a bundle may ask for. */
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/host.h"
 #include "base/memory.h"
@@ -47,7 +48,7 @@ static json_t *load_template(const char *template)
         if (*at == '\'')
             *at = '"';
     }
-    return text ? json_loads(text, 0, NULL) : NULL;
+    return text ? json_parse(text, strlen(text), 0, NULL) : NULL;
 }
 
 int oci_spec(const struct invocation *call, struct error *error)

@@ -167,7 +167,7 @@ static int take_line(struct report *report, const char *line, size_t size, struc
     if (strspn(text, " \t\r\n") == size - (text - line))
         return 0;
 
-    AUTO_JSON json_t *entry = json_loadb(text, size - (text - line), JSON_ALLOW_NUL, &problem);
+    AUTO_JSON json_t *entry = json_parse(text, size - (text - line), JSON_ALLOW_NUL, &problem);
     /* A run that was killed, or is still going, may have left half a line. */
     report->is_cut_short = !entry && report->event_count && line[size - 1] != '\n';
     if (report->is_cut_short)

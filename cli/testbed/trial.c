@@ -15,6 +15,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "state/state.h"
+#include "support/files.h"
 #include "support/say.h"
 #include "support/strings.h"
 
@@ -147,7 +148,10 @@ int trial_run(struct trial *trial, struct error *error)
         return error_set(error, "interrupted");
     if (result < 0)
         return error_set_errno(error, result, "cannot start a sandbox");
-    trial->result = json_loadfd(result_fd, 0, NULL);
+
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (read_whole_file(path_of_fd(result_fd).text, SIZE_MAX / 2, &text) == 0)
+        trial->result = json_parse(buffer_text(&text), text.size, 0, NULL);
     return 0;
 }
 

@@ -79,7 +79,11 @@ static void take_turn(struct connection *connection)
         return;
     }
 
-    AUTO_JSON json_t *message = end ? json_loadb(line, end - line, JSON_DECODE_ANY, NULL) : NULL;
+    AUTO_JSON json_t *message = end ? json_parse(line, end - line, JSON_DECODE_ANY, NULL) : NULL;
+    if (end && !message && errno == ENOMEM) {
+        connection->lost(connection);
+        return;
+    }
     if (end)
         connection->taken = end + 1 - input->data;
     connection->searched = end ? connection->taken : input->size;

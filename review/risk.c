@@ -114,7 +114,7 @@ const char *find_git_path(const char *path)
 {
     for (const char *rest = path; rest; rest = next_name(rest))
         if (starts_with_names(rest, ".git"))
-            return next_name(rest) ?: "";
+            return next_name(rest) ?: rest + strlen(rest);
     return NULL;
 }
 

@@ -8,7 +8,7 @@ const char *risk_of_change(const struct change *change);
 /* The same for a file or a link at this relative path, whatever it holds. */
 const char *risk_of_name(const char *path, bool is_link);
 
-/* What follows `.git` in a relative path, or NULL. */
+/* The part of a relative path that follows `.git`, which may be its empty end; or NULL. */
 const char *find_git_path(const char *path);
 
 /* Whether the path is such a file, or a folder of nothing else, so that naming it shows intent. */

@@ -37,6 +37,7 @@ struct change {
     const char *risk;        /* what would run it on the host, or NULL */
     struct masking *masking; /* if the host's file has secrets; see masking.h */
     bool is_unreachable;     /* even by force: a hidden file is there, or a folder above it is a folder no more */
+    bool is_ignored;         /* by git; see ignored.h */
     bool holds_changes;      /* a folder with a change beneath it */
 
     bool is_selected; /* all are, until select_paths() */
@@ -91,6 +92,12 @@ static inline mode_t change_mode(const struct change *change)
         mode &= change->host.st_mode | S_IFMT | S_IRWXU;
     return S_ISDIR(mode) ? mode : mode & ~(mode_t)(S_ISUID | S_ISGID);
 }
+
+/* The two sides of a change to a regular file, unmasked. Each gives a read-only descriptor, or a negative errno. */
+int change_open_old(const struct change *change);
+int change_open_new(const struct change *change);
+/* Appends the text of the link that the change replaces. Returns 0 or a negative errno. */
+int change_read_old_link(const struct change *change, struct buffer *text);
 
 /* Whether a person is told of it. A folder that comes or goes with its content is not worth a line of its own. */
 bool change_is_listed(const struct change *change);

@@ -34,7 +34,7 @@ bool same_bytes(int left, int right, off_t size)
 static bool is_on_host(const struct change *change, const struct buffer *text)
 {
     AUTO_BUFFER struct buffer theirs = { 0 };
-    AUTO_CLOSE int fd = host_tree_open_file(&change->area->host, change->held->path);
+    AUTO_CLOSE int fd = change_open_old(change);
 
     return fd >= 0 && read_open_file(fd, text->size, &theirs) == 0 &&
            slice_equals(buffer_slice(&theirs), buffer_slice(text));
@@ -48,11 +48,11 @@ static bool same_content(const struct change *change)
         return is_on_host(change, &change->masking->restored);
     if (held->node.size != (uint64_t)change->host.st_size)
         return false;
-    AUTO_CLOSE int theirs = host_tree_open_file(&change->area->host, held->path);
+    AUTO_CLOSE int theirs = change_open_old(change);
     if (theirs == -EACCES) /* a file that landed with no read permission has the time that we gave it */
         return timespec_to_ns(change->host.st_mtim) == held->node.mtime &&
                !held_version_matches(&held->base, &change->host);
-    AUTO_CLOSE int ours = held_open_content(&change->area->store, held);
+    AUTO_CLOSE int ours = change_open_new(change);
     return ours >= 0 && theirs >= 0 && same_bytes(ours, theirs, change->host.st_size);
 }
 
@@ -60,8 +60,7 @@ static bool same_link(const struct change *change)
 {
     AUTO_BUFFER struct buffer text = { 0 };
 
-    return host_tree_read_link(&change->area->host, change->held->path, &text) == 0 &&
-           strcmp(buffer_text(&text), change->held->link_text) == 0;
+    return change_read_old_link(change, &text) == 0 && strcmp(buffer_text(&text), change->held->link_text) == 0;
 }
 
 static bool host_has_it(const struct change *change)

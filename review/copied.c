@@ -32,7 +32,7 @@ int copied_read(const struct change_set *set, const struct change *change, struc
                 enum secret_syntax *syntax)
 {
     AUTO_BUFFER struct buffer held = { 0 }, aside = { 0 }, altered = { 0 };
-    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int fd = change_open_new(change);
     char path[PATH_MAX];
     int result = fd < 0 ? fd : read_open_file(fd, SECRET_TEXT_MAX, &held);
 
@@ -81,7 +81,7 @@ static int start_masking(struct change *change, enum secret_syntax syntax)
         return -ENOMEM;
     if (!S_ISREG(change->host.st_mode))
         return 0;
-    AUTO_CLOSE int fd = host_tree_open_file(&change->area->host, change->held->path);
+    AUTO_CLOSE int fd = change_open_old(change);
     int result = fd < 0 ? fd : read_open_file(fd, SECRET_TEXT_MAX, &change->masking->before);
     if (result == 0 && syntax != SYNTAX_NONE)
         result = mask_in_place(&change->masking->before, syntax);
@@ -114,7 +114,7 @@ static int add_own_secrets(struct change *change, const struct buffer *text, enu
 
 static struct verdict judge_held(const struct change_set *set, const struct change *change)
 {
-    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int fd = change_open_new(change);
     struct stat status;
 
     if (change->masking && change->masking->syntax)

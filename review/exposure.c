@@ -94,10 +94,10 @@ int exposure_examine(struct change_set *set, struct change *change)
         strcmp(path_text_last_name(change->git_path), "index") != 0 || !find_top(set, change, search.top) ||
         (search.workspace->host.root < 0 && host_tree_open(&search.workspace->host, search.workspace->root) < 0))
         return 0;
-    visit_file(host_tree_open_file(&change->area->host, change->held->path), note_tracked, &search);
+    visit_file(change_open_old(change), note_tracked, &search);
     if (search.tracked.size)
         qsort(search.tracked.data, search.tracked.size / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
-    visit_file(held_open_content(&change->area->store, change->held), check_entry, &search);
+    visit_file(change_open_new(change), check_entry, &search);
     buffer_free(&search.tracked);
     if (!search.exposed.size && !search.exposed.failed)
         return 0;

@@ -96,8 +96,8 @@ void git_index_reconsider(const struct sandbox_state *state, struct change *chan
 {
     if (!is_index(change) || !S_ISREG(change->host.st_mode))
         return;
-    AUTO_CLOSE int held_file = held_open_content(&change->area->store, change->held);
-    AUTO_CLOSE int host_file = host_tree_open_file(&change->area->host, change->held->path);
+    AUTO_CLOSE int held_file = change_open_new(change);
+    AUTO_CLOSE int host_file = change_open_old(change);
     uint64_t held = digest_file(held_file), host = digest_file(host_file);
     if (held == NO_DIGEST || host == NO_DIGEST)
         return;

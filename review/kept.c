@@ -65,7 +65,7 @@ int kept_save_original(const struct change *change)
 
     if (!change_drops_secrets(change))
         return 0;
-    AUTO_CLOSE int fd = host_tree_open_file(&change->area->host, change->held->path);
+    AUTO_CLOSE int fd = change_open_old(change);
     if ((result = fd < 0 ? fd : read_open_file(fd, FILE_MAX, &content)) < 0 || (result = make_place(path)) < 0)
         return result;
     if (!path_text_join(path, path, path_text_last_name(change->held->path)))

@@ -88,7 +88,7 @@ static int copy_content(const struct change *change, int to)
 {
     if (change->masking && change->masking->restored.data)
         return host_write_all(to, change->masking->restored.data, change->masking->restored.size);
-    AUTO_CLOSE int from = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int from = change_open_new(change);
     struct stat status;
     off_t end = 0;
 
@@ -237,7 +237,7 @@ int landing_touch(struct landing *landing, struct change *change)
 {
     /* A file with other names may be shared with a tree outside the workspace. */
     if (change->kind == CHANGE_TOUCHED && change->host.st_nlink == 1) {
-        AUTO_CLOSE int file = host_tree_open_file(&change->area->host, change->held->path);
+        AUTO_CLOSE int file = change_open_old(change);
         int result = file < 0 ? file : set_details(change, file);
         if (result < 0 && result != -EPERM && result != -EACCES)
             return result;

@@ -153,7 +153,7 @@ static int examine_host(const struct change_set *set, struct change *change)
     if (verdict.outcome <= SCREEN_CLEAN)
         return 0;
     if (fd < 0)
-        fd = host_tree_open_file(&change->area->host, change->held->path);
+        fd = change_open_old(change);
     return add_masking(set, change, verdict.syntax, fd);
 }
 
@@ -195,7 +195,7 @@ bool change_lands_placeholders(const struct change_set *set, const struct change
         return text_holds_placeholder(buffer_slice(&change->masking->restored));
     if (!masking_has_settings_name(set, change->area, change->held->path))
         return false;
-    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int fd = change_open_new(change);
     return fd >= 0 && read_open_file(fd, SECRET_TEXT_MAX, &content) == 0 &&
            text_holds_placeholder(buffer_slice(&content));
 }
@@ -244,7 +244,7 @@ static void note_guests_own(const struct change_set *set, const struct change *c
 
     if (!find_place(set, change->area, change->held->path, &place))
         return;
-    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int fd = change_open_new(change);
     if (fd < 0 || host_fstat(fd, &status) < 0 ||
         masking_judge(set, change->area, change->held->path, &status, fd).outcome <= SCREEN_CLEAN ||
         read_open_file(fd, SECRET_TEXT_MAX, &content) < 0)

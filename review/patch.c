@@ -56,24 +56,23 @@ static int read_and_close(int file, struct buffer *content)
 /* An addition is never set against the host's file, which the guest was not shown. */
 static int load_versions(const struct change *change, struct version *old, struct version *new)
 {
-    struct area *area = change->area;
     const struct masking *masking = change->masking;
     int result = 0;
 
     old->mode = change->kind == CHANGE_ADDED ? 0 : git_mode(change->host.st_mode);
     new->mode = git_mode(change_mode(change));
     if (S_ISLNK(old->mode))
-        result = host_tree_read_link(&area->host, change->held->path, &old->content);
+        result = change_read_old_link(change, &old->content);
     else if (old->mode && masking)
         buffer_append(&old->content, masking->before.data, masking->before.size);
     else if (old->mode)
-        result = read_and_close(host_tree_open_file(&area->host, change->held->path), &old->content);
+        result = read_and_close(change_open_old(change), &old->content);
     if (S_ISLNK(new->mode))
         buffer_append_text(&new->content, change->held->link_text);
     else if (new->mode && masking)
         buffer_append(&new->content, masking->after.data, masking->after.size);
     else if (new->mode && result == 0)
-        result = read_and_close(held_open_content(&area->store, change->held), &new->content);
+        result = read_and_close(change_open_new(change), &new->content);
     return old->content.failed || new->content.failed ? -ENOMEM : result;
 }
 

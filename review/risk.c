@@ -154,7 +154,7 @@ static bool is_fresh_git_config(const struct change *change)
 
     if (change->host.st_mode || strcmp(change->git_path, "config") != 0)
         return false;
-    AUTO_CLOSE int fd = held_open_content(&change->area->store, change->held);
+    AUTO_CLOSE int fd = change_open_new(change);
     if (fd < 0 || read_open_file(fd, PAGE_BYTES, &content) < 0 || strlen(buffer_text(&content)) != content.size)
         return false;
     char *text = content.data;

@@ -60,10 +60,10 @@ static json_t *changes_as_json(const struct change_set *set, bool in_full)
                                   change_kind_name(change));
         if (json_array_append_new(list, entry) < 0)
             return NULL;
-        if (in_full &&
-            json_object_update_new(entry, json_pack("{s:s, s:s?, s:s?, s:o}", "type", type_name(change), "conflict",
-                                                    change->conflict, "runs_on_host", change->risk, "alters_secrets",
-                                                    describe_harm_to_secrets(change))) < 0)
+        if (in_full && json_object_update_new(
+                           entry, json_pack("{s:s, s:s?, s:s?, s:o, s:b}", "type", type_name(change), "conflict",
+                                            change->conflict, "runs_on_host", change->risk, "alters_secrets",
+                                            describe_harm_to_secrets(change), "ignored", change->is_ignored)) < 0)
             return NULL;
     }
     return TAKE(list);

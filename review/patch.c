@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/host.h"
+#include "review/future.h"
 #include "review/git_binary.h"
 #include "review/line_diff.h"
 #include "review/masking.h"
@@ -47,12 +47,6 @@ bool patch_can_say(const struct change *change)
     return git_mode(change->host.st_mode) || git_mode(change_mode(change));
 }
 
-static int read_and_close(int file, struct buffer *content)
-{
-    AUTO_CLOSE int fd = file;
-    return fd < 0 ? fd : read_open_file(fd, FILE_MAX, content);
-}
-
 /* An addition is never set against the host's file, which the guest was not shown. */
 static int load_versions(const struct change *change, struct version *old, struct version *new)
 {
@@ -66,13 +60,13 @@ static int load_versions(const struct change *change, struct version *old, struc
     else if (old->mode && masking)
         buffer_append(&old->content, masking->before.data, masking->before.size);
     else if (old->mode)
-        result = read_and_close(change_open_old(change), &old->content);
+        result = read_and_close(change_open_old(change), FILE_MAX, &old->content);
     if (S_ISLNK(new->mode))
         buffer_append_text(&new->content, change->held->link_text);
     else if (new->mode && masking)
         buffer_append(&new->content, masking->after.data, masking->after.size);
     else if (new->mode && result == 0)
-        result = read_and_close(change_open_new(change), &new->content);
+        result = read_and_close(change_open_new(change), FILE_MAX, &new->content);
     return old->content.failed || new->content.failed ? -ENOMEM : result;
 }
 

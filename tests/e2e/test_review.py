@@ -17,8 +17,9 @@ def on_host(box, script):
     return done.stdout
 
 
-def held(box, *name):
-    return {change["path"]: change for change in json.loads(box.cli("diff", "--json", *name).stdout)["changes"]}
+def held(box, *name, **options):
+    listed = json.loads(box.cli("diff", "--json", *name, **options).stdout)
+    return {change["path"]: change for change in listed["changes"]}
 
 
 def apply(box, *arguments, status=0, **options):

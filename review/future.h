@@ -1,0 +1,14 @@
+/* The host's files as they would be once all that is held had landed. Paths are absolute, errors negative errnos. */
+#pragma once
+
+#include "review/changes.h"
+
+/* Opens a held regular file, in the set or not. Gives -ENOENT if it is to go, and -ENODATA if nothing is held there. */
+int future_open_held(const struct change_set *set, const char *path);
+/* Opens the held regular file or else the host's. `resolve` is as for openat2(). */
+int future_open(const struct change_set *set, const char *path, uint64_t resolve);
+/* Opens the host's regular file as it is now. It never waits, as for a FIFO. */
+int present_open(const char *path, uint64_t resolve);
+
+/* Appends what one of those opened, and closes it. It passes an error on. */
+int read_and_close(int file, size_t most, struct buffer *content);

@@ -1,8 +1,10 @@
 /* Mapping memory and files in a guest: several calls in one visit, with the descriptors that they need. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "base/host.h"
 #include "platform/x86_64/abi.h"
 #include "platform/x86_64/stub.h"
 
@@ -196,7 +198,9 @@ long platform_map_file(struct platform_thread *thread, const uint64_t args[6], i
     if (continue_in_place(thread, args, host_fd, token))
         return PLATFORM_CONTINUED;
     memcpy(op.args, args, sizeof op.args);
-    op.args[MMAP_FD] = host_fd;
+    /* The owner may close its descriptor while this parks, as when a sibling's write replaces the file with a copy. */
+    AUTO_CLOSE int own_fd = fcntl(host_fd, F_DUPFD_CLOEXEC, 0);
+    op.args[MMAP_FD] = own_fd < 0 ? host_fd : own_fd;
     int result = platform_batch(thread, &op, 1);
     return result < 0 ? result : (long)op.result;
 }

@@ -48,6 +48,7 @@ enum limit_kind {
     LIMIT_TASKS,
     LIMIT_TIME,
     LIMIT_DISK,
+    LIMIT_DISK_RESERVE, /* see policy/reserve.h */
     LIMIT_TMPFS,
     LIMIT_OUTPUT,
     /* Those of --ulimit. */

@@ -13,6 +13,7 @@ const char *limit_name(enum limit_kind limit)
         [LIMIT_TASKS] = "pids",
         [LIMIT_TIME] = "timeout",
         [LIMIT_DISK] = "disk",
+        [LIMIT_DISK_RESERVE] = "disk-reserve",
         [LIMIT_TMPFS] = "tmpfs",
         [LIMIT_OUTPUT] = "output",
         [LIMIT_PROCESS_CPU] = "ulimit-cpu",
@@ -48,6 +49,11 @@ static void describe(enum limit_kind limit, const struct policy_limits *limits, 
     case LIMIT_DISK:
         buffer_format(line, "the disk limit of %s was hit; raise it with --disk-limit",
                       format_size(limits->disk_bytes).text);
+        break;
+    case LIMIT_DISK_RESERVE:
+        buffer_append_text(line,
+                           "the disk that holds the sandbox's changes is nearly full, and the rest is left to "
+                           "your other programs; remove files, or set XDG_STATE_HOME to a folder on another disk");
         break;
     case LIMIT_TMPFS:
         buffer_format(line, "a tmpfs is full; enlarge it with --tmpfs PATH:size=SIZE%s",

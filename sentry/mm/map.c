@@ -8,6 +8,7 @@
 #include "platform/fast_path.h"
 #include "sentry/mm/mapping_names.h"
 #include "sentry/mm/memory_file.h"
+#include "sentry/mm/mm.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/mount.h"
@@ -136,6 +137,9 @@ long map_file(struct task *task, struct file *file, const struct map_request *re
     int host_fd = file->ops->map_source(task, file, writable);
     if (host_fd < 0)
         return host_fd;
+    if (is_shared(request) && file->ops->content_id &&
+        shared_files_add(&task->mm->shared_files, file->ops->content_id(file)) < 0)
+        return -ENOMEM;
     if (is_libc_code(file, request))
         platform_mark_libc(task->thread, GUEST_ADDR(request->address), request->length);
     const struct mapping_name *name = mapping_name_record_file(task, file, host_fd);

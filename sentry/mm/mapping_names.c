@@ -84,6 +84,18 @@ void mapping_name_record(struct kernel *kernel, int host_fd, const char *path, u
     record(kernel, host_fd, path, anonymous_superblock(kernel, ANONYMOUS_MEMORY)->dev, ino);
 }
 
+void mapping_name_pass_on(struct kernel *kernel, int old_fd, int new_fd)
+{
+    struct stat host;
+    const struct mapping_name *old =
+        host_fstat(old_fd, &host) < 0 ? NULL : find_closest(kernel->mm, host.st_dev, host.st_ino);
+    /* Recording may forget the old entry. */
+    AUTO_FREE char *path = old ? mem_strdup(old->path) : NULL;
+
+    if (path)
+        record(kernel, new_fd, path, old->dev, old->ino);
+}
+
 const struct mapping_name *mapping_name_find(struct kernel *kernel, uint64_t host_dev, uint64_t host_ino)
 {
     return find_closest(kernel->mm, host_dev, host_ino);

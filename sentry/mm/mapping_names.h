@@ -24,6 +24,8 @@ struct mapping_name {
 const struct mapping_name *mapping_name_record_file(struct task *task, struct file *file, int host_fd);
 /* The same for memory that no file stands for. */
 void mapping_name_record(struct kernel *kernel, int host_fd, const char *path, uint64_t ino);
+/* Gives the copy of a file the name that the original has. */
+void mapping_name_pass_on(struct kernel *kernel, int old_fd, int new_fd);
 
 /* Or NULL. */
 const struct mapping_name *mapping_name_find(struct kernel *kernel, uint64_t host_dev, uint64_t host_ino);

@@ -40,7 +40,8 @@ struct mm *mm_copy(const struct mm *mm)
     copy->references = 1;
     copy->executable = NULL;
     list_init(&copy->shm_attachments);
-    if ((mm->executable && mm_set_executable(copy, mm->executable) < 0) || shm_copy_attachments(copy, mm) < 0) {
+    if (shared_files_copy(&copy->shared_files, &mm->shared_files) < 0 ||
+        (mm->executable && mm_set_executable(copy, mm->executable) < 0) || shm_copy_attachments(copy, mm) < 0) {
         mm_put(copy);
         return NULL;
     }
@@ -66,6 +67,7 @@ void mm_put(struct mm *mm)
     if (!mm || --mm->references > 0)
         return;
     shm_drop_attachments(mm);
+    shared_files_destroy(&mm->shared_files);
     release_executable(mm);
     mem_free(mm);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "sentry/mm/shared_files.h"
 
 struct error;
 struct file;
@@ -31,6 +32,7 @@ struct mm {
     size_t auxv_words;
     int memory_policy; /* MPOL_* */
     struct list shm_attachments;
+    struct shared_files shared_files;
 };
 
 int mm_init(struct kernel *kernel, struct error *error);

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/list.h"
 #include "sentry/mm/sysv.h"
+#include "sentry/task/wait.h"
 
 #define MM_BOUNCE_BYTES (256 * KIB)
 
@@ -17,6 +18,9 @@ struct mm_state {
 
     struct hash_table names; /* struct mapping_name.node, by host inode number */
     struct list names_by_age;
+
+    size_t move_count; /* see shared_files.h: those that some address space has still to follow */
+    struct wait_queue moved;
 
     struct sysv_table segments;
 };

@@ -64,7 +64,7 @@ static long inspect(struct ptrace_state *state, long request, uint64_t address, 
     stop->inspected = true;
     long result = ptrace_inspect(state, request, address, data);
     stop->inspected = false;
-    if (state->task->must_exit)
+    if (state->task->must_exit || list_is_linked(&state->task->remapping.work.link))
         fiber_wake(state->task->fiber);
     return result;
 }
@@ -115,11 +115,23 @@ static long serve_tracee(struct ptrace_state *state, long request, uint64_t addr
     }
 }
 
+/* A task that is moving its mappings uses its host thread, even in a stop. */
+static struct task *find_when_idle(struct task *task, int id)
+{
+    struct task *found;
+
+    while ((found = task_find(task->kernel, id)) && ptrace_tracer(found) == task && found->remapping.is_under_way) {
+        if (task_wait_as(task, WAIT_KILLABLE, NULL, 0, deadline_after(NS_PER_MS)) == -ERESTARTSYS)
+            return NULL;
+    }
+    return found;
+}
+
 long ptrace_request(struct task *task, long request, int id, uint64_t address, uint64_t data)
 {
     if (request == PTRACE_TRACEME)
         return be_traced_by_parent(task);
-    struct task *tracee = task_find(task->kernel, id);
+    struct task *tracee = find_when_idle(task, id);
     if (!tracee)
         return -ESRCH;
     if (request == PTRACE_ATTACH)

@@ -6,6 +6,24 @@
 #include "sentry/ptrace/x86_64/registers.h"
 #include "sentry/signal/internal.h"
 
+/* Not task_wait, which runs pending work on the thread while the tracer may be using it. Only the moving of mappings
+ * cannot be put off, since other processes wait for it. The tracer's requests wait meanwhile. */
+static void await_tracer(struct task *task, const struct ptrace_stop *stop)
+{
+    for (;;) {
+        if (!stop->inspected && list_is_linked(&task->remapping.work.link)) {
+            list_remove(&task->remapping.work.link);
+            task->remapping.work.run(task, &task->remapping.work);
+            continue;
+        }
+        if (!stop->inspected && stop_is_over(task, stop))
+            return;
+        task->core.waiting = true;
+        fiber_park(task->kernel->loop);
+        task->core.waiting = false;
+    }
+}
+
 /* Returns the signal that it was resumed with. By then the task may have no tracer, or another. */
 static int stop_for_tracer(struct task *task, struct ptrace_stop *stop)
 {
@@ -16,12 +34,7 @@ static int stop_for_tracer(struct task *task, struct ptrace_stop *stop)
     task->ptrace->stop = stop;
     task->ptrace->trap_is_due = false; /* any stop answers PTRACE_INTERRUPT */
     ptrace_tell_tracer(task->ptrace, is_group_stop ? CLD_STOPPED : CLD_TRAPPED, stop->code & 0x7f);
-
-    /* Not task_wait, which runs pending work on the thread while the tracer may be using it. */
-    task->core.waiting = true;
-    while (!stop_is_over(task, stop) || stop->inspected)
-        fiber_park(task->kernel->loop);
-    task->core.waiting = false;
+    await_tracer(task, stop);
     if (task->ptrace)
         task->ptrace->stop = NULL;
     return stop->signo;

@@ -2,6 +2,7 @@
 
 #include "platform/fast_path.h"
 #include "sentry/limits/limits.h"
+#include "sentry/mm/shared_files.h"
 #include "sentry/run/deliver.h"
 #include "sentry/run/dispatch.h"
 #include "sentry/run/loan.h"
@@ -36,6 +37,7 @@ void task_run(struct task *task)
     task->core.call = -1;
     platform_set_owner(task->thread, host_killed, task);
     limits_hold_if_paused(task);
+    shared_files_hold_if_moving(task);
     for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
         enum run_mode mode = dispatch_run_mode(task);
 

@@ -10,6 +10,7 @@
 #include "policy/policy.h"
 #include "sentry/core/launcher.h"
 #include "sentry/task/account.h"
+#include "sentry/task/table.h"
 #include "sentry/task/task.h"
 
 /* Failed look-ups and probes for syscalls are many and mostly mean nothing, so they wait for company rather than wake
@@ -145,12 +146,22 @@ void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind lim
     send_event(kernel, task, &(struct event){ .kind = EVENT_LIMIT, .number = limit });
 }
 
+static void send_limit(struct kernel *kernel, const struct account *account, enum limit_kind limit)
+{
+    const struct event event = { .kind = EVENT_LIMIT, .number = limit };
+
+    queue_report(kernel, &(struct reported_event){ .event = event, .command = account ? account->command : 0 });
+    observe_flush(kernel);
+}
+
+void observe_limit_of_acting(struct kernel *kernel, enum limit_kind limit)
+{
+    send_limit(kernel, kernel->tasks->acting, limit);
+}
+
 void observe_out_of_memory(struct kernel *kernel, const struct account *killed)
 {
-    const struct event event = { .kind = EVENT_LIMIT, .number = LIMIT_MEMORY };
-
-    queue_report(kernel, &(struct reported_event){ .event = event, .command = killed->command });
-    observe_flush(kernel);
+    send_limit(kernel, killed, LIMIT_MEMORY);
 }
 
 void observe_masking(struct task *task, const char *path)

@@ -40,6 +40,8 @@ void observe_masking(struct task *task, const char *path);
 
 /* Reports that a limit was hit. `task` may be NULL. For LIMIT_OUTPUT the launcher then ends the sandbox. */
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit);
+/* The same, of the command for which the sentry is working: see account_switch(). */
+void observe_limit_of_acting(struct kernel *kernel, enum limit_kind limit);
 /* Reports LIMIT_MEMORY. The launcher decides whether the sandbox ends with that command. */
 void observe_out_of_memory(struct kernel *kernel, const struct account *killed);
 

@@ -34,6 +34,13 @@ struct task_loan {
     int sink;                          /* the last descriptor through which it wrote to /dev/null */
 };
 
+/* Its part in moving shared mappings to the copy of their file: see sentry/mm/shared_files.h. */
+struct task_remapping {
+    struct task_work work; /* unlike other work, it runs in a stop for a tracer too */
+    bool is_under_way;
+    bool awaits_all; /* it made the copy, so it waits for other processes too */
+};
+
 /* Embedded in struct task as `core`. Starts zeroed. */
 struct task_core {
     struct list work;
@@ -67,6 +74,7 @@ struct task {
     struct fs_context *fs;
     const char *path_operation; /* what its latest walk of a path was for, as a refusal names it */
     struct mm *mm;
+    struct task_remapping remapping;
     struct task_signals signals;
     struct ptrace_state *ptrace;    /* NULL unless it traces or is traced */
     struct seccomp_filter *seccomp; /* the newest of the guest's own filters, or NULL */

@@ -197,16 +197,11 @@ int serve_open_batch(struct server *server, struct exchange *exchange)
     return 0;
 }
 
-int serve_statfs(struct server *server, struct exchange *exchange)
+static int reply_with_space(struct exchange *exchange, int fd)
 {
-    const struct slot *slot = read_slot(server, &exchange->request);
-
-    if (!read_finished(&exchange->request))
-        return -BREACH;
-    if (slot->fd < 0)
-        return slot->fd;
     struct statfs host;
-    if (fstatfs(slot->fd, &host) < 0)
+
+    if (fstatfs(fd, &host) < 0)
         return -errno;
     struct file_space space = {
         .block_size = (uint64_t)host.f_frsize,
@@ -218,4 +213,20 @@ int serve_statfs(struct server *server, struct exchange *exchange)
     };
     write_fixed(&exchange->reply, &space, sizeof space);
     return 0;
+}
+
+int serve_statfs(struct server *server, struct exchange *exchange)
+{
+    const struct slot *slot = read_slot(server, &exchange->request);
+
+    if (!read_finished(&exchange->request))
+        return -BREACH;
+    return slot->fd < 0 ? slot->fd : reply_with_space(exchange, slot->fd);
+}
+
+int serve_state_space(struct server *server, struct exchange *exchange)
+{
+    if (!read_finished(&exchange->request))
+        return -BREACH;
+    return server->spill < 0 ? -EOPNOTSUPP : reply_with_space(exchange, server->spill);
 }

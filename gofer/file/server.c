@@ -19,6 +19,7 @@ static request_handler *const handlers[FILE_OPERATION_COUNT] = {
     [FILE_OPEN_BATCH] = serve_open_batch,
     [FILE_READ_COPY] = serve_read_copy,
     [FILE_STATFS] = serve_statfs,
+    [FILE_STATE_SPACE] = serve_state_space,
     [FILE_GET_XATTR] = serve_get_xattr,
     [FILE_LIST_XATTR] = serve_list_xattr,
     [FILE_WATCH] = serve_watch,

@@ -125,7 +125,7 @@ bool must_be_copied(struct target target, struct verdict verdict);
 request_handler serve_read_copy;
 
 /* inspect.c */
-request_handler serve_lookup, serve_list, serve_open, serve_open_batch, serve_statfs;
+request_handler serve_lookup, serve_list, serve_open, serve_open_batch, serve_statfs, serve_state_space;
 
 /* modify.c */
 request_handler serve_create, serve_create_unnamed, serve_link, serve_remove, serve_rename, serve_change, serve_flush;

@@ -32,17 +32,18 @@ enum file_operation {
     FILE_UNWATCH,       /* i32 watch */
 
     /* Requests that change nothing */
-    FILE_SYNC_POINT, /* -> nothing; it only carries notices */
-    FILE_LOOKUP,     /* target -> entry */
-    FILE_LIST,       /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 FILE_LIST_* */
-    FILE_OPEN,       /* target, u32 O_RDONLY, O_WRONLY or O_RDWR -> attributes, descriptor; regular files only */
-    FILE_OPEN_BATCH, /* u32 slot, u32 count, name... -> {i32 error, attributes unless failed}..., their descriptors */
-    FILE_READ_COPY,  /* target, u64 offset -> attributes, bytes: a part of the file, with its secrets masked */
-    FILE_STATFS,     /* u32 slot -> struct file_space */
-    FILE_GET_XATTR,  /* target, string name -> bytes */
-    FILE_LIST_XATTR, /* target -> bytes */
-    FILE_WATCH,      /* u32 slot -> i32 watch, and with the first a descriptor that is readable while events wait */
-    FILE_EVENTS,     /* -> {i32 watch, u32 inotify mask, u32 cookie, name or ""}... */
+    FILE_SYNC_POINT,  /* -> nothing; it only carries notices */
+    FILE_LOOKUP,      /* target -> entry */
+    FILE_LIST,        /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 FILE_LIST_* */
+    FILE_OPEN,        /* target, u32 O_RDONLY, O_WRONLY or O_RDWR -> attributes, descriptor; regular files only */
+    FILE_OPEN_BATCH,  /* u32 slot, u32 count, name... -> {i32 error, attributes unless failed}..., their descriptors */
+    FILE_READ_COPY,   /* target, u64 offset -> attributes, bytes: a part of the file, with its secrets masked */
+    FILE_STATFS,      /* u32 slot -> struct file_space */
+    FILE_STATE_SPACE, /* -> struct file_space, of the disk that holds the stores and the spilled files */
+    FILE_GET_XATTR,   /* target, string name -> bytes */
+    FILE_LIST_XATTR,  /* target -> bytes */
+    FILE_WATCH,       /* u32 slot -> i32 watch, and with the first a descriptor that is readable while events wait */
+    FILE_EVENTS,      /* -> {i32 watch, u32 inotify mask, u32 cookie, name or ""}... */
 
     /* Requests for mounts that write through */
     FILE_CREATE,         /* target, u32 mode, uid, gid, string link text -> entry; a regular file's O_RDWR descriptor */

@@ -248,7 +248,7 @@ int host_cache_init(struct host_cache *cache, struct kernel *kernel, int gofer_s
     cache->kernel = kernel;
     cache->event_round = 1;
     int result = gofer_client_init(&cache->gofer, gofer_socket);
-    return result < 0 ? result : disk_init(&cache->disk, kernel);
+    return result < 0 ? result : disk_init(&cache->disk, kernel, &cache->gofer);
 }
 
 void host_cache_destroy(struct host_cache *cache)

@@ -208,6 +208,7 @@ void host_node_format_guest_path(const struct host_node *node, struct buffer *pa
 long host_copy_link(const char *text, char *buffer, size_t size);
 long host_node_get_xattr(struct host_node *node, const char *name, void *value, size_t size);
 long host_node_list_xattrs(struct host_node *node, char *names, size_t size);
+/* Of the disk that the guest's writes go to, with only as much free as the guest may use. */
 int host_tree_usage(struct host_tree *tree, struct filesystem_usage *usage);
 
 /* events.c */

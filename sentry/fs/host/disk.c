@@ -16,14 +16,17 @@
 /* An idle sandbox may write this long's worth of bytes at once. */
 #define RATE_BURST (100 * NS_PER_MS)
 
-int disk_init(struct disk *disk, struct kernel *kernel)
+int disk_init(struct disk *disk, struct kernel *kernel, struct gofer_client *gofer)
 {
     *disk = (struct disk){ .kernel = kernel, .buffer = mem_alloc_raw(DISK_BUFFER_BYTES) };
+    disk->reserve = (struct reserve){ .kernel = kernel, .gofer = gofer };
     return disk->buffer ? 0 : -ENOMEM;
 }
 
 void disk_destroy(struct disk *disk)
 {
+    if (disk->kernel)
+        reserve_stop_watching(&disk->reserve);
     mem_free(disk->buffer);
 }
 
@@ -74,6 +77,7 @@ void disk_note_resize(struct disk *disk, uint64_t *account, int64_t from, int64_
     }
     disk->kernel->limits->disk_bytes += (uint64_t)(to - from);
     *account += (uint64_t)(to - from);
+    reserve_expect_holes(&disk->reserve);
 }
 
 /* How far a file's blocks reach after fallocate. With FALLOC_FL_KEEP_SIZE that may be past its end. */
@@ -126,10 +130,74 @@ void disk_pace(struct disk *disk, struct task *task, uint64_t bytes)
         continue;
 }
 
+static bool has_no_hole(int fd, int64_t offset, uint64_t size)
+{
+    return lseek(fd, offset, SEEK_HOLE) >= offset + (int64_t)size;
+}
+
+long disk_write(struct disk *disk, struct guest_io *from, int fd, int64_t offset)
+{
+    const size_t total = from->total;
+    long done = 0;
+
+    while (guest_io_left(from)) {
+        size_t part = reserve_take_part(&disk->reserve, guest_io_left(from));
+
+        if (!part && !has_no_hole(fd, offset + done, guest_io_left(from))) {
+            int refusal = reserve_refuse(&disk->reserve);
+            return done ?: refusal;
+        }
+        part = part ?: guest_io_left(from);
+        from->total = from->done + part;
+        long count = guest_io_pwrite(from, fd, offset + done, false, disk_bounce(disk));
+        from->total = total;
+        if (count < (long)part)
+            return count < 0 ? done ?: count : done + count;
+        done += count;
+    }
+    return done;
+}
+
+/* What a file has already is not known by range, so one that has as much as is asked for is taken to need no more. */
+static uint64_t least_growth(int fd, int64_t length)
+{
+    struct stat status;
+
+    return (uint64_t)(length - (host_fstat(fd, &status) == 0 ? MIN(length, status.st_blocks * S_BLKSIZE) : 0));
+}
+
+static int allocate_in_parts(struct disk *disk, int fd, int64_t offset, int64_t end)
+{
+    int result = reserve_check(&disk->reserve, least_growth(fd, end - offset));
+
+    while (result == 0 && offset < end) {
+        int64_t part = (int64_t)reserve_take_part(&disk->reserve, (uint64_t)(end - offset));
+
+        if (!part)
+            return has_no_hole(fd, offset, (uint64_t)(end - offset)) ? 0 : reserve_refuse(&disk->reserve);
+        result = (int)host_result(fallocate(fd, FALLOC_FL_KEEP_SIZE, offset, part));
+        offset += part;
+    }
+    return result;
+}
+
+int disk_allocate(struct disk *disk, int fd, int mode, int64_t offset, int64_t length)
+{
+    bool takes_space = !(mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE));
+    int result = takes_space ? allocate_in_parts(disk, fd, offset, offset + length) : 0;
+
+    /* Some filesystems allocate only together with a new size. */
+    if (result == -EOPNOTSUPP)
+        result = reserve_take(&disk->reserve, (uint64_t)length, 0);
+    return result < 0 ? result : (int)host_result(fallocate(fd, mode, offset, length));
+}
+
 static int copy_range(struct disk *disk, int from, int to, int64_t start, int64_t end)
 {
     while (start < end) {
         long count = host_result(pread(from, disk->buffer, MIN((size_t)(end - start), DISK_BUFFER_BYTES), start));
+        if (count > 0 && reserve_take(&disk->reserve, ALIGN_UP((uint64_t)count, PAGE_BYTES), 0) < 0)
+            return -ENOSPC;
         if (count > 0)
             count = host_result(pwrite(to, disk->buffer, (size_t)count, start));
         if (count <= 0)

@@ -148,7 +148,7 @@ long host_node_list_xattrs(struct host_node *node, char *names, size_t size)
     return host_request(node, NULL, FILE_LIST_XATTR, &result) ? call_for_bytes(node, names, size) : result;
 }
 
-int host_tree_usage(struct host_tree *tree, struct filesystem_usage *usage)
+static int own_usage(struct host_tree *tree, struct filesystem_usage *usage)
 {
     AUTO_REPLY struct gofer_reply reply = { 0 };
     struct file_space space;
@@ -157,12 +157,22 @@ int host_tree_usage(struct host_tree *tree, struct filesystem_usage *usage)
     if (!host_slot_request(tree->root, FILE_STATFS, &result) || (result = host_call(tree->root, &reply)) < 0)
         return result;
     read_fixed(&reply.fields, &space, sizeof space);
-    uint64_t free_bytes = MIN(space.available_blocks * space.block_size, disk_room(&tree->cache->disk));
     *usage = (struct filesystem_usage){
         .blocks = space.blocks * space.block_size / PAGE_BYTES,
-        .free_blocks = free_bytes / PAGE_BYTES,
+        .free_blocks = space.available_blocks * space.block_size / PAGE_BYTES,
         .files = space.files,
         .free_files = space.free_files,
     };
     return 0;
+}
+
+int host_tree_usage(struct host_tree *tree, struct filesystem_usage *usage)
+{
+    struct disk *disk = &tree->cache->disk;
+    bool writes_elsewhere = tree->mount->writes == POLICY_WRITES_HELD || tree->mount->writes == POLICY_WRITES_VANISH;
+    int result = writes_elsewhere && reserve_usage(&disk->reserve, usage) == 0 ? 0 : own_usage(tree, usage);
+
+    if (result == 0)
+        usage->free_blocks = MIN(usage->free_blocks, disk_room(disk) / PAGE_BYTES);
+    return result;
 }

@@ -40,6 +40,7 @@ enum denial_rule {
     DENIAL_SECCOMP,         /* a syscall, by name, that the --security-opt profile refuses */
     DENIAL_SECRET,          /* a path that is hidden for what it holds, such as a private key */
     DENIAL_MASKED,          /* a change to a masked file in a mount that writes through */
+    DENIAL_INVENTED,        /* a path in a folder that only leads to the workspace, or such a folder itself */
     DENIAL_RULE_COUNT,
 };
 

@@ -330,6 +330,22 @@ static void judge_read_only(struct judgement *judgement)
     }
 }
 
+/* What the host has at that very path is the narrowest grant. A new name needs the folder around it. */
+static void judge_invented(struct judgement *judgement)
+{
+    const char *target = judgement->event->target;
+    char place[PATH_MAX];
+    struct stat status;
+    bool is_folder = stat(target, &status) == 0 && S_ISDIR(status.st_mode);
+    bool has_hint = path_text_join(place, target, is_folder ? "." : "..") && hint_volume(judgement, place, place, true);
+
+    if (has_hint)
+        buffer_append_text(&judgement->refusal->hint, ":hold");
+    conclude(judgement, strstr(target, "/__pycache__") ? REFUSAL_ROUTINE : REFUSAL_ALWAYS, "read-only",
+             has_hint ? "the folders above the workspace are read-only"
+                      : "the folders above the workspace are read-only; grant another folder with -v HOST:GUEST:hold");
+}
+
 /* npm looks for a newer npm before it runs a script, each time, since $HOME does not remember the last look. */
 static bool is_update_check(const struct judgement *judgement)
 {
@@ -409,6 +425,9 @@ static void judge_denial(struct judgement *judgement)
         break;
     case DENIAL_READ_ONLY:
         judge_read_only(judgement);
+        break;
+    case DENIAL_INVENTED:
+        judge_invented(judgement);
         break;
     case DENIAL_PROXY:
         judge_proxy(judgement);

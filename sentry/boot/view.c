@@ -16,6 +16,7 @@
 #include "sentry/fs/tmpfs/tmpfs.h"
 #include "sentry/ipc/pipe.h"
 #include "sentry/net/unix/host.h"
+#include "sentry/vfs/frozen.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/vfs.h"
 
@@ -225,6 +226,16 @@ static int add_restriction(struct kernel *kernel, const struct policy_restrictio
                               : mount_bind(&place, &place, MS_REC | MS_RDONLY | MOUNT_LOCKED);
 }
 
+static void freeze_above_workspace(struct kernel *kernel)
+{
+    for (const struct mount *mount = NULL; (mount = mount_next(kernel, mount));) {
+        const struct policy_mount *origin = mount->superblock->origin;
+
+        if (origin && (origin->origin == POLICY_ORIGIN_WORKSPACE || origin->origin == POLICY_ORIGIN_GIT_DIRECTORY))
+            freeze_folders_above(mount);
+    }
+}
+
 static int explain_failure(const char *path, int result, struct error *error)
 {
     AUTO_BUFFER struct buffer shown = { 0 };
@@ -250,6 +261,7 @@ int view_init(struct kernel *kernel, struct error *error)
         if (result < 0)
             return explain_failure(kernel->policy->mounts[i].guest_path, result, error);
     }
+    freeze_above_workspace(kernel);
     for (size_t i = 0; i < kernel->policy->restriction_count; i++) {
         int result = add_restriction(kernel, &kernel->policy->restrictions[i]);
         if (result < 0)

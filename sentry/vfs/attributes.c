@@ -10,6 +10,7 @@
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/facts.h"
+#include "sentry/vfs/frozen.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/notify.h"
 #include "sentry/vfs/report.h"
@@ -28,7 +29,8 @@ int vfs_access(struct task *task, const struct path *path, int access)
 
     int status = access ? inode_permit(task, inode, access) : 0;
     bool is_stored = inode_is_regular(inode) || inode_is_directory(inode) || inode_is_link(inode);
-    return status == 0 && (access & W_OK) && is_stored && path_is_read_only(path) ? -EROFS : status;
+    return status == 0 && (access & W_OK) && is_stored && (path_is_read_only(path) || path_is_frozen(path)) ? -EROFS
+                                                                                                            : status;
 }
 
 static uint32_t events_of(unsigned mask)

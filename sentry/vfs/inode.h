@@ -151,9 +151,11 @@ struct inode {
     /* The rest is the VFS's. */
     uint32_t references;
     uint32_t name_generation;
-    int32_t writers; /* descriptions open for writing; negative while it runs as a program */
-    bool linkable;   /* made by O_TMPFILE without O_EXCL, and not linked yet */
-    bool removed;    /* a folder that has been deleted */
+    int32_t writers;  /* descriptions open for writing; negative while it runs as a program */
+    bool linkable;    /* made by O_TMPFILE without O_EXCL, and not linked yet */
+    bool removed;     /* a folder that has been deleted */
+    bool is_invented; /* a folder that the kernel made at start-up, on the way to something else */
+    bool is_frozen;   /* see frozen.h */
     struct inode_locks *locks;
     struct inode_watches *watches;
 };

@@ -139,7 +139,8 @@ int vfs_prepare_create(struct task *task, const char *name, struct new_node *nod
     return status;
 }
 
-static int create_unless_present(struct kernel *kernel, const char *name, const struct new_node *node)
+static int create_unless_present(struct kernel *kernel, const char *name, const struct new_node *node,
+                                 bool is_on_the_way)
 {
     AUTO_WALK struct walk walk = { 0 };
     AUTO_PATH struct path place = { 0 };
@@ -150,7 +151,10 @@ static int create_unless_present(struct kernel *kernel, const char *name, const 
     if (status < 0 || last.kind != COMPONENT_NAME)
         return status;
     status = walk_look_up(&walk, &last, &place);
-    return status < 0 || path_inode(&place) ? status : create_at(NULL, &place, node);
+    if (status < 0 || path_inode(&place) || (status = create_at(NULL, &place, node)) < 0)
+        return status;
+    path_inode(&place)->is_invented = is_on_the_way;
+    return 0;
 }
 
 static int create_parents(struct kernel *kernel, const char *name, const struct new_node *node)
@@ -163,7 +167,7 @@ static int create_parents(struct kernel *kernel, const char *name, const struct 
         return -ENOMEM;
     for (char *slash = strchr(prefix, '/'); slash && slash[1] && status == 0; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        status = create_unless_present(kernel, prefix, &folder);
+        status = create_unless_present(kernel, prefix, &folder, true);
         *slash = '/';
     }
     return status;
@@ -174,7 +178,7 @@ int vfs_create_as_kernel(struct kernel *kernel, const char *name, const struct n
     int status = create_parents(kernel, name, node);
 
     if (status == 0)
-        status = create_unless_present(kernel, name, node);
+        status = create_unless_present(kernel, name, node, false);
     if (status < 0 || !result)
         return status;
     return path_resolve_as_kernel(kernel, name, S_ISLNK(node->mode) ? 0 : WALK_FOLLOW, result);

@@ -43,7 +43,10 @@ static int find_places(struct task *task, struct rename_end *from, struct rename
         status = check_writable_mount(task, &from->place);
     if (status < 0)
         return status;
-    return path_inode(&from->place) ? walk_look_up(&to->walk, &to->last, &to->place) : -ENOENT;
+    if (!path_inode(&from->place))
+        return -ENOENT;
+    status = walk_look_up(&to->walk, &to->last, &to->place);
+    return status < 0 ? status : check_writable_mount(task, &to->place);
 }
 
 static int check_shapes(const struct rename_end *from, const struct rename_end *to, unsigned flags)

@@ -10,6 +10,7 @@
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
+#include "sentry/vfs/frozen.h"
 #include "sentry/vfs/state.h"
 
 /* A path that is too long to write out is still reported, by its last component. */
@@ -63,9 +64,11 @@ int check_writable_mount(struct task *task, const struct path *path)
 {
     char target[PATH_MAX];
 
-    if (!task || !path_is_read_only(path))
+    if (!task || !(path_is_read_only(path) || path_is_frozen(path)))
         return 0;
-    if (path->mount->locked_flags & MS_RDONLY)
+    if (!path_is_read_only(path))
+        observe_denial(task, DENIAL_INVENTED, "write", describe(path, target), NULL);
+    else if (path->mount->locked_flags & MS_RDONLY)
         observe_denial(task, DENIAL_READ_ONLY, "write", describe(path, target), NULL);
     return -EROFS;
 }

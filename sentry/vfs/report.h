@@ -14,5 +14,6 @@ void report_path(struct task *task, enum event_kind kind, const struct path *pat
  * after all.
  */
 void report_missing(struct task *task, const struct path *place, const char *rest);
-/* 0, or -EROFS with the refusal reported. The kernel itself may write anywhere. */
+/* 0, or -EROFS for a read-only mount or a frozen folder, with the refusal reported. The kernel itself may write
+ * anywhere. */
 int check_writable_mount(struct task *task, const struct path *path);

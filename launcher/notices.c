@@ -55,7 +55,7 @@ void notices_record(struct sandbox *sandbox, const struct reported_event *report
         return;
     if (recorder_take(&sandbox->recorder, reported, &refusal, &error) < 0)
         fail_to_record(sandbox, &error);
-    if (is_notable || kind == EVENT_WRITE || kind == EVENT_RENAME)
+    if (is_notable || kind == EVENT_WRITE || kind == EVENT_RENAME || kind == EVENT_VANISHING)
         commands_take_event(sandbox, reported, &refusal);
     if (is_notable && control_is_watched(sandbox)) {
         struct account alone = { 0 };

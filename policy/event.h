@@ -24,7 +24,16 @@ enum event_kind {
     EVENT_UNIMPLEMENTED, /* the syscall's name, or NULL; the unsupported part, or NULL; the syscall's number */
     EVENT_MASKED,        /* a file that was opened with its secrets masked */
     EVENT_UNREACHED,     /* HOST:PORT, granted, to which a connection failed or was given up; the cause */
+    EVENT_VANISHING, /* a path whose change will not outlast the sandbox; its mount point; the enum vanishing_change */
     EVENT_KIND_COUNT,
+};
+
+/* A rename is a removal and then the making of the new name. */
+enum vanishing_change {
+    VANISHING_MADE,
+    VANISHING_MADE_FOLDER, /* an empty one */
+    VANISHING_CHANGED,
+    VANISHING_REMOVED,
 };
 
 enum denial_rule {

@@ -23,10 +23,10 @@ static int write_result(int fd, json_t *given, const struct sandbox_state *state
 {
     AUTO_JSON json_t *result =
         given
-            ?: json_pack("{si so si ss sf sf si s[] s[] s[] s[] s[] so}", "version", 1, "name",
+            ?: json_pack("{si so si ss sf sf si s[] s[] s[] s[] s[] s[] so}", "version", 1, "name",
                          json_from_text(state->name), "exit_code", status, "reason", "error", "wall_seconds", 0.0,
                          "cpu_seconds", 0.0, "peak_memory_bytes", 0, "changes", "denials", "limits", "findings",
-                         "masked", "error", json_from_text(failure));
+                         "masked", "not_kept", "error", json_from_text(failure));
 
     if (state->workspace)
         json_object_set_new(result, "changes", review_list_changes(state, NULL));

@@ -13,6 +13,8 @@ void account_take(struct account *account, const struct reported_event *reported
         denials_withdraw(&account->denials, event->kind == EVENT_WRITE ? event->target : event->detail);
     else if (event->kind == EVENT_MASKED)
         masked_files_add(&account->masked, event->target);
+    else if (event->kind == EVENT_VANISHING)
+        vanishing_take(&account->vanishing, event, secrets);
     else if (event->kind == EVENT_LIMIT)
         account->limits_hit |= 1U << event->number;
 }
@@ -31,14 +33,16 @@ json_t *account_to_json(const struct account *account, bool has_failed)
 {
     json_t *findings = account->findings.list;
 
-    return json_pack("{so so so so}", "denials", denials_to_json(&account->denials, has_failed), "limits",
+    return json_pack("{so so so so so}", "denials", denials_to_json(&account->denials, has_failed), "limits",
                      limits_to_json(account->limits_hit), "findings", findings ? json_incref(findings) : json_array(),
-                     "masked", json_from_texts(strings_list(&account->masked.paths)));
+                     "masked", json_from_texts(strings_list(&account->masked.paths)), "not_kept",
+                     vanishing_to_json(&account->vanishing));
 }
 
 void account_free(struct account *account)
 {
     denials_free(&account->denials);
     strings_free(&account->masked.paths);
+    vanishing_free(&account->vanishing);
     json_decref(TAKE(account->findings.list));
 }

@@ -102,6 +102,8 @@ void recorder_explain(struct recorder *recorder, enum account_stage stage)
     if (recorder->settings->quiet || (stage == ACCOUNT_SO_FAR && (recorder->says_at_end || !can_say_now())))
         return;
     account_explain(&recorder->account, policy, stage, &lines);
+    if (stage != ACCOUNT_SO_FAR)
+        vanishing_explain(&recorder->account.vanishing, recorder->settings, &lines);
     /* Its end may be days away. */
     if (stage == ACCOUNT_SO_FAR && recorder->settings->is_detached) {
         limits_explain(recorder->account.limits_hit & ~recorder->limits_said, &policy->limits, &lines);
@@ -134,7 +136,8 @@ int recorder_take(struct recorder *recorder, const struct reported_event *report
     account_take(&recorder->account, reported, refusal, &recorder->secrets);
     if (recorder->learn_fd >= 0)
         learner_take(&recorder->learner, recorder->settings, &reported->event);
-    if (recorder->audit_fd < 0)
+    /* The log has that change already, as a write. */
+    if (recorder->audit_fd < 0 || reported->event.kind == EVENT_VANISHING)
         return 0;
     return write_audit(recorder, audit_entry_of(reported, refusal, &recorder->secrets), NULL, error);
 }

@@ -64,6 +64,17 @@ static int new_tmpfs(struct kernel *kernel, const struct policy_mount *mount, st
     return tmpfs_new(kernel, &options, root);
 }
 
+/* Every tmpfs is known to be scratch space, but for the root and $HOME. What a container keeps is its engine's affair.
+ */
+static bool loses_changes(const struct policy *policy, const struct policy_mount *mount)
+{
+    bool is_scratch =
+        mount->kind == POLICY_MOUNT_TMPFS && mount != policy->mounts && mount->origin != POLICY_ORIGIN_HOME;
+
+    return !policy->command_is_init && mount->writes == POLICY_WRITES_VANISH && !is_scratch &&
+           (mount->kind == POLICY_MOUNT_HOST || mount->kind == POLICY_MOUNT_TMPFS);
+}
+
 static int add_filesystem(struct kernel *kernel, uint32_t index)
 {
     const struct policy_mount *mount = &kernel->policy->mounts[index];
@@ -85,6 +96,7 @@ static int add_filesystem(struct kernel *kernel, uint32_t index)
     if (result < 0)
         return result;
     root->superblock->origin = mount;
+    root->superblock->loses_changes = loses_changes(kernel->policy, mount);
     return mount_root(kernel, mount, root, flags);
 }
 
@@ -106,10 +118,16 @@ static int add_devices(struct kernel *kernel, const struct policy_mount *mount)
     return result < 0 ? result : dev_mount(kernel, mount->guest_path);
 }
 
+/* It is a part of the system, such as /var, and does not merely lead somewhere. */
 static int add_folder(struct kernel *kernel, const struct policy_mount *mount)
 {
     const struct new_node model = { .mode = S_IFDIR | (mount->mode & ALLPERMS), .uid = mount->uid, .gid = mount->gid };
-    return vfs_create_as_kernel(kernel, mount->guest_path, &model, NULL);
+    AUTO_PATH struct path place = { 0 };
+    int result = vfs_create_as_kernel(kernel, mount->guest_path, &model, &place);
+
+    if (result == 0)
+        path_inode(&place)->is_invented = false;
+    return result;
 }
 
 /* An overlay or a volume covers the old entry by itself. */

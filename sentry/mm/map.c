@@ -12,6 +12,7 @@
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/mount.h"
+#include "sentry/vfs/report.h"
 
 #define ALL_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define PLACEMENT_FLAGS (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT | MAP_NORESERVE | MAP_POPULATE | MAP_STACK)
@@ -140,6 +141,8 @@ long map_file(struct task *task, struct file *file, const struct map_request *re
     if (is_shared(request) && file->ops->content_id &&
         shared_files_add(&task->mm->shared_files, file->ops->content_id(file)) < 0)
         return -ENOMEM;
+    if (writable)
+        report_vanishing(task, VANISHING_CHANGED, &file->path);
     if (is_libc_code(file, request))
         platform_mark_libc(task->thread, GUEST_ADDR(request->address), request->length);
     const struct mapping_name *name = mapping_name_record_file(task, file, host_fd);

@@ -169,6 +169,13 @@ void observe_masking(struct task *task, const char *path)
     send_event_soon(task->kernel, task, &(struct event){ .kind = EVENT_MASKED, .target = path });
 }
 
+void observe_vanishing(struct task *task, enum vanishing_change change, const char *path, const char *mount_point)
+{
+    const struct event event = { .kind = EVENT_VANISHING, .target = path, .detail = mount_point, .number = change };
+
+    send_event_soon(task->kernel, task, &event);
+}
+
 void observe_ulimit(struct process *process, int resource)
 {
     static const enum limit_kind limits[] = {

@@ -38,6 +38,9 @@ void observe_missing_path(struct task *task, const char *path, const char *missi
 /* Reports that the task has opened a file whose secrets are masked. Always on. */
 void observe_masking(struct task *task, const char *path);
 
+/* Reports a change that is neither in a scratch folder nor kept. Always on. */
+void observe_vanishing(struct task *task, enum vanishing_change change, const char *path, const char *mount_point);
+
 /* Reports that a limit was hit. `task` may be NULL. For LIMIT_OUTPUT the launcher then ends the sandbox. */
 void observe_limit(struct kernel *kernel, struct task *task, enum limit_kind limit);
 /* The same, of the command for which the sentry is working: see account_switch(). */

@@ -57,6 +57,7 @@ static int apply(struct task *task, const struct path *path, const struct attrib
     if (inode_is_directory(inode) && (change->mask & (CHANGE_MODE | CHANGE_UID)))
         vfs_facts_forget_about(path->dentry);
     notify_path(path, events_of(change->mask));
+    report_vanishing(task, VANISHING_CHANGED, path);
     return 0;
 }
 
@@ -253,7 +254,9 @@ int file_allocate(struct task *task, struct file *file, int mode, int64_t offset
         status = inode_drop_privileges(task, file->inode);
     if (status == 0)
         status = file->ops->allocate(task, file, mode, offset, length);
-    if (status == 0 && file->path.mount)
-        notify_path(&file->path, IN_MODIFY);
-    return status;
+    if (status < 0 || !file->path.mount)
+        return status;
+    notify_path(&file->path, IN_MODIFY);
+    report_vanishing(task, VANISHING_CHANGED, &file->path);
+    return 0;
 }

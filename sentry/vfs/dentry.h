@@ -20,6 +20,7 @@ struct dentry {
     uint64_t fact_epoch; /* see facts.c */
     bool cached;         /* false once the name is gone, and for a root */
     bool was_missed;     /* reported as missing; see report.c */
+    uint32_t changed_by; /* the command whose vanishing change to it was last reported, or 0 */
     struct list unused;
     struct list siblings;
     struct list children; /* the cached ones */

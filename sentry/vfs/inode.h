@@ -154,7 +154,7 @@ struct inode {
     int32_t writers;  /* descriptions open for writing; negative while it runs as a program */
     bool linkable;    /* made by O_TMPFILE without O_EXCL, and not linked yet */
     bool removed;     /* a folder that has been deleted */
-    bool is_invented; /* a folder that the kernel made at start-up, on the way to something else */
+    bool is_invented; /* a folder that the kernel made at start-up only to lead to something else */
     bool is_frozen;   /* see frozen.h */
     struct inode_locks *locks;
     struct inode_watches *watches;
@@ -185,6 +185,7 @@ struct superblock {
     uint64_t magic;                    /* as statfs shows it */
     uint64_t dev;                      /* a fresh anonymous device, which the filesystem may replace */
     bool changes_only_through_vfs;     /* true of its names and permissions: set it to allow facts.h to rely on them */
+    bool loses_changes;      /* they end with the sandbox, although it is no scratch folder: see report_vanishing() */
     bool has_fleeting_names; /* they cost nothing to look up, and may go unnoticed: none is cached while unused */
     uint64_t last_ino;
     uint32_t references;

@@ -65,6 +65,7 @@ static void finish_creation(struct task *task, const struct path *place, struct 
     dentry_fill(dentry, inode);
     notify_inode(dentry->parent->inode, IN_CREATE | (inode_is_directory(inode) ? IN_ISDIR : 0), dentry->name, 0);
     report_path(task, EVENT_WRITE, place, NULL);
+    report_vanishing(task, inode_is_directory(inode) ? VANISHING_MADE_FOLDER : VANISHING_MADE, place);
 }
 
 static bool may_make_type(struct task *task, const struct new_node *node)
@@ -139,8 +140,7 @@ int vfs_prepare_create(struct task *task, const char *name, struct new_node *nod
     return status;
 }
 
-static int create_unless_present(struct kernel *kernel, const char *name, const struct new_node *node,
-                                 bool is_on_the_way)
+static int create_unless_present(struct kernel *kernel, const char *name, const struct new_node *node)
 {
     AUTO_WALK struct walk walk = { 0 };
     AUTO_PATH struct path place = { 0 };
@@ -153,7 +153,7 @@ static int create_unless_present(struct kernel *kernel, const char *name, const 
     status = walk_look_up(&walk, &last, &place);
     if (status < 0 || path_inode(&place) || (status = create_at(NULL, &place, node)) < 0)
         return status;
-    path_inode(&place)->is_invented = is_on_the_way;
+    path_inode(&place)->is_invented = S_ISDIR(node->mode);
     return 0;
 }
 
@@ -167,7 +167,7 @@ static int create_parents(struct kernel *kernel, const char *name, const struct 
         return -ENOMEM;
     for (char *slash = strchr(prefix, '/'); slash && slash[1] && status == 0; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        status = create_unless_present(kernel, prefix, &folder, true);
+        status = create_unless_present(kernel, prefix, &folder);
         *slash = '/';
     }
     return status;
@@ -178,7 +178,7 @@ int vfs_create_as_kernel(struct kernel *kernel, const char *name, const struct n
     int status = create_parents(kernel, name, node);
 
     if (status == 0)
-        status = create_unless_present(kernel, name, node, false);
+        status = create_unless_present(kernel, name, node);
     if (status < 0 || !result)
         return status;
     return path_resolve_as_kernel(kernel, name, S_ISLNK(node->mode) ? 0 : WALK_FOLLOW, result);
@@ -272,6 +272,7 @@ static int remove_last(const struct walk *walk, const struct component *last, bo
         return status;
 
     report_path(walk->task, EVENT_UNLINK, &victim, NULL);
+    report_vanishing(walk->task, VANISHING_REMOVED, &victim);
     finish_removal(victim.dentry);
     path_put(&victim); /* its IN_DELETE_SELF comes first */
     notify_inode(directory, IN_DELETE | (as_directory ? IN_ISDIR : 0), last->name, 0);

@@ -10,6 +10,7 @@
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/file.h"
 #include "sentry/vfs/notify.h"
+#include "sentry/vfs/report.h"
 
 #define FLAG_NO_APPEND 0x20 /* RWF_NOAPPEND, Linux 6.9 */
 #define KNOWN_FLAGS (RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | FLAG_NO_APPEND)
@@ -134,6 +135,8 @@ static long write_regular(struct transfer *transfer)
         result = inode_drop_privileges(transfer->task, file->inode);
     if (result == 0)
         result = attempt_until_ready(transfer);
+    if (result > 0)
+        report_vanishing(transfer->task, VANISHING_CHANGED, &file->path);
     if (result > 0 && file->ops->pace)
         file->ops->pace(transfer->task, file, (uint64_t)result);
     if (result > 0 && ((file->flags & O_DSYNC) || (transfer->flags & (RWF_DSYNC | RWF_SYNC)))) {

@@ -127,6 +127,8 @@ static int perform(struct task *task, const struct rename_end *from, const struc
         return status;
 
     report_path(task, EVENT_RENAME, &from->place, &to->place);
+    report_vanishing(task, flags & RENAME_EXCHANGE ? VANISHING_CHANGED : VANISHING_REMOVED, &from->place);
+    report_vanishing(task, request.target ? VANISHING_CHANGED : VANISHING_MADE, &to->place);
     notify_move(from, to);
     if (flags & RENAME_EXCHANGE) {
         report_path(task, EVENT_RENAME, &to->place, &from->place);

@@ -7,6 +7,7 @@
 
 #include "policy/path_text.h"
 #include "policy/policy.h"
+#include "sentry/task/account.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
@@ -58,6 +59,23 @@ void report_missing(struct task *task, const struct path *place, const char *res
         return;
     place->dentry->was_missed = true;
     observe_missing_path(task, path, missing);
+}
+
+void report_vanishing(struct task *task, enum vanishing_change change, const struct path *path)
+{
+    char target[PATH_MAX];
+
+    if (!task || !path->mount || !path->mount->superblock->loses_changes || dentry_is_deleted(path->dentry))
+        return;
+    /* A socket or a FIFO holds nothing to keep. */
+    const struct inode *inode = path->dentry->inode;
+    if (inode && !inode_is_regular(inode) && !inode_is_directory(inode) && !inode_is_link(inode))
+        return;
+    uint32_t command = process_command(task->process);
+    if (change == VANISHING_CHANGED && path->dentry->changed_by == command)
+        return;
+    path->dentry->changed_by = change == VANISHING_REMOVED ? 0 : command;
+    observe_vanishing(task, change, describe(path, target), path->mount->superblock->origin->guest_path);
 }
 
 int check_writable_mount(struct task *task, const struct path *path)

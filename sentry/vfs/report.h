@@ -1,5 +1,5 @@
 /*
- * Tells the audit log what guests do to files, and the user what they were refused. Private to sentry/vfs/.
+ * Tells the audit log what guests do to files, and the user what they were refused.
  */
 #pragma once
 
@@ -14,6 +14,8 @@ void report_path(struct task *task, enum event_kind kind, const struct path *pat
  * after all.
  */
 void report_missing(struct task *task, const struct path *place, const char *rest);
+/* Call after any change, and for a removal before the name is forgotten. Costs one test unless it `loses_changes`. */
+void report_vanishing(struct task *task, enum vanishing_change change, const struct path *path);
 /* 0, or -EROFS for a read-only mount or a frozen folder, with the refusal reported. The kernel itself may write
  * anywhere. */
 int check_writable_mount(struct task *task, const struct path *path);

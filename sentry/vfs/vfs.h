@@ -37,7 +37,8 @@ int vfs_create(struct task *task, int dirfd, const char *name, const struct new_
 int vfs_prepare_create(struct task *task, const char *name, struct new_node *node, struct path *place);
 /*
  * For building the tree at start-up: makes `name` exactly as `node` says, and any missing folder above it with the same
- * owner, even on a read-only mount. A name that exists already is no error. `result` may be NULL.
+ * owner, even on a read-only mount. A name that exists already is no error. `result` may be NULL. The folders
+ * that it makes are marked `is_invented`.
  */
 int vfs_create_as_kernel(struct kernel *kernel, const char *name, const struct new_node *node, struct path *result);
 int vfs_link(struct task *task, const struct path *existing, int dirfd, const char *name);

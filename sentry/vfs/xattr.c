@@ -85,6 +85,7 @@ static int finish_change(struct task *task, const struct path *path, int status)
     if (status == 0) {
         notify_path(path, IN_ATTRIB);
         report_path(task, EVENT_WRITE, path, NULL);
+        report_vanishing(task, VANISHING_CHANGED, path);
     }
     return status;
 }

@@ -3,28 +3,42 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "review/folding.h"
+#include "review/git_filters.h"
+#include "review/line_count.h"
 #include "review/masking.h"
+#include "review/notes.h"
 #include "review/patch.h"
 #include "review/progress.h"
 #include "review/review.h"
+#include "review/risk.h"
 #include "review/selection.h"
 #include "support/json.h"
+#include "support/pager.h"
 #include "support/say.h"
 #include "support/strings.h"
 
 #define JSON_VERSION 1
 #define STAT_PATH_COLUMNS 50
-/* Lines about what is outside the patch, other than warnings, before the rest are only counted. */
-#define MOST_NOTES 100
+/* Lines about the files of git directories, other than warnings, before the rest are only counted. */
+#define MOST_GIT_NOTES 100
 
 static bool is_shown(const struct change *change)
 {
-    return change->is_selected && change_is_listed(change);
+    return change->is_selected && !change_is_folded(change);
 }
 
 static bool is_in_patch(const struct change *change)
 {
-    return change->is_selected && change_is_real(change) && !change->git_path && patch_can_say(change);
+    return is_shown(change) && change_is_real(change) && !change->git_path && patch_can_say(change);
+}
+
+/* A hook, or settings. `git apply` would refuse its path, so its patch is only for reading. */
+static bool is_git_text(const struct change *change)
+{
+    return is_shown(change) && change_is_real(change) && change->git_path && patch_can_say(change) &&
+           (change->risk ||
+            (change->host.st_mode && (path_is_risky(change) || strcmp(change->git_path, "info/exclude") == 0)));
 }
 
 static const char *type_name(const struct change *change)
@@ -54,7 +68,7 @@ static json_t *changes_as_json(const struct change_set *set, bool in_full)
     AUTO_BUFFER struct buffer path = { 0 };
 
     for_each_change(change, set) {
-        if (!is_shown(change))
+        if (!change->is_selected || !change_is_listed(change))
             continue;
         json_t *entry = json_pack("{s:o, s:s}", "path", json_from_text(change_path(change, &path)), "kind",
                                   change_kind_name(change));
@@ -89,52 +103,44 @@ static bool is_git_object(const char *git_path)
     return after_prefix(git_path, "objects/") && !after_prefix(git_path, "objects/info");
 }
 
-/* A placeholder looks the same whether or not its secret will come back, so a patch cannot say this. */
-static bool describe_secrets(const struct change_set *set, const struct change *change, struct buffer *note)
+/* All that is not in the patch; see note(). Returns an exit status. */
+static int note_the_rest(FILE *out, const struct change_set *set)
 {
     AUTO_BUFFER struct buffer path = { 0 };
-
-    buffer_truncate(note, 0);
-    if (change_alters_secrets(change)) {
-        buffer_format(note, "lands only if named: %s, which would ", change_path(change, &path));
-        masking_describe(change, note);
-        buffer_append_text(note, change_drops_secrets(change) ? "; the secret will not be carried over" : "");
-    } else if (change_lands_placeholders(set, change)) {
-        buffer_format(note, "%s will land with placeholders: " PLACEHOLDERS_STAY, change_path(change, &path));
-    }
-    return note->size > 0;
-}
-
-static void say_notes(const struct change_set *set)
-{
-    AUTO_BUFFER struct buffer path = { 0 }, note = { 0 };
-    size_t notes = 0, objects = 0;
+    size_t in_git = 0, objects = 0, touched = 0;
 
     fflush(stdout);
     for_each_change(change, set) {
-        if (!is_shown(change) || is_in_patch(change))
+        touched += is_shown(change) && change->kind == CHANGE_TOUCHED && !change->git_path;
+        if (!is_shown(change) || !change_is_listed(change) || is_in_patch(change))
             continue;
         if (change->git_path && change->kind == CHANGE_ADDED && is_git_object(change->git_path))
             objects++;
-        else if (++notes <= MOST_NOTES)
-            say("not in the patch: %s %s%s", change_kind_name(change), change_path(change, &path),
-                strcmp(type_name(change), "directory") == 0 ? "/" : "");
+        else if (!change->git_path || ++in_git <= MOST_GIT_NOTES)
+            note(out, "not in the patch: %s %s%s", change_kind_name(change), change_path(change, &path),
+                 strcmp(type_name(change), "directory") == 0 ? "/" : "");
     }
     if (objects)
-        say("not in the patch: added %zu file%s under .git/objects/", objects, plural(objects));
-    if (notes > MOST_NOTES)
-        say("not in the patch: %zu more, which `agentsentry diff --json` lists", notes - MOST_NOTES);
-    for_each_change(change, set) {
-        if (change->is_selected && change->conflict)
-            say("conflict: %s: %s", change_path(change, &path), change->conflict);
-        if (change->is_selected && change->risk)
-            say("would run on the host: %s (%s)", change_path(change, &path), change->risk);
-        if (change->is_selected && describe_secrets(set, change, &note))
-            say("%s", buffer_text(&note));
-    }
+        note(out, "not in the patch: added %zu file%s under .git/objects/", objects, plural(objects));
+    if (in_git > MOST_GIT_NOTES)
+        note(out, "not in the patch: %zu more in git directories, which `agentsentry diff --json` lists",
+             in_git - MOST_GIT_NOTES);
+    if (touched)
+        note(out, "not in the patch: new times on %zu file%s whose content is the same", touched, plural(touched));
+    int result = folding_note(out, set);
+    if (result < 0)
+        note(out, "cannot list the ignored files: out of memory");
+    for_each_change(change, set)
+        if (is_shown(change))
+            note_details(out, set, change);
+    for_each_change(change, set)
+        if (is_shown(change))
+            note_warnings(out, change);
+    return result < 0;
 }
 
-static void say_left_out(const struct change *change, int result)
+/* Returns an exit status. */
+static int say_left_out(const struct change *change, int result)
 {
     AUTO_BUFFER struct buffer path = { 0 };
     char text[64];
@@ -142,27 +148,66 @@ static void say_left_out(const struct change *change, int result)
                         : result == -ELIBACC ? "a binary patch needs libz.so.1; install zlib1g"
                                              : errno_text(result, text);
 
-    say("cannot show %s: %s", change_path(change, &path), cause);
+    fflush(stdout);
+    note(NULL, "cannot show %s: %s", change_path(change, &path), cause);
+    return 1;
 }
 
-static int print_patch(const struct change_set *set)
+static int print_for_reading(const struct change_set *set, struct patch_style style)
 {
-    bool is_terminal = isatty(STDOUT_FILENO);
-    const char *no_colour = getenv("NO_COLOR");
-    const struct patch_style style = { .is_coloured = is_terminal && !(no_colour && *no_colour),
-                                       .is_for_reading = is_terminal };
-    AUTO_PROGRESS struct progress progress = progress_start("writing", set->count);
     int status = 0;
 
     for_each_change(change, set) {
-        int result = is_in_patch(change) ? patch_write(stdout, change, style) : 0;
-        if (result < 0) {
-            progress_clear(&progress);
-            say_left_out(change, result);
-            status = 1;
-        }
-        if (!is_terminal)
-            progress_step(&progress);
+        int result =
+            !ferror(stdout) && (is_in_patch(change) || is_git_text(change)) ? patch_write(stdout, change, style) : 0;
+        if (result < 0)
+            status = say_left_out(change, result);
+    }
+    return status;
+}
+
+/* What the patch for git cannot carry, or carries unreadably, goes to standard error. */
+static int write_for_git(const struct change *change, const struct git_filters *filters, struct progress *progress)
+{
+    AUTO_BUFFER struct buffer path = { 0 };
+    struct blob_name name;
+    struct patch_style style = { .is_sha256 = filters->is_sha256 };
+    int result = 0;
+
+    if (is_in_patch(change)) {
+        style.filtered_old = git_filters_name_old(filters, change, &name) ? &name : NULL;
+        result = patch_write(stdout, change, style);
+    }
+    if (result == 0 && !style.filtered_old && !is_git_text(change))
+        return 0;
+    progress_clear(progress);
+    fflush(stdout);
+    if (result == PATCH_HAS_INVISIBLE)
+        note(NULL, "invisible characters in %s; `agentsentry diff` spells them out on a terminal",
+             change_path(change, &path));
+    if (result != 0)
+        return MIN(result, 0);
+    if (style.filtered_old)
+        note(NULL, "%s is under a filter of git's, so the patch has it whole, in binary; it reads:",
+             change_path(change, &path));
+    return patch_write(stderr, change, patch_style_for_reading(STDERR_FILENO));
+}
+
+static int print_for_git(const struct change_set *set)
+{
+    CLEANUP(git_filters_free) struct git_filters filters = { 0 };
+    AUTO_PROGRESS struct progress progress = progress_start("writing", set->count);
+    int status = 0;
+
+    if (git_filters_find(&filters, set) < 0) {
+        say("out of memory");
+        return EXIT_OUR_FAILURE;
+    }
+    for_each_change(change, set) {
+        int result = write_for_git(change, &filters, &progress);
+        if (result < 0)
+            status = say_left_out(change, result);
+        progress_step(&progress);
     }
     return status;
 }
@@ -178,22 +223,26 @@ static int print_stat(const struct change_set *set)
         width = MAX(width, MIN(length, STAT_PATH_COLUMNS));
     }
     for_each_change(change, set) {
-        struct patch_size size;
+        struct line_count size;
         if (!is_in_patch(change))
             continue;
-        int result = patch_measure(change, &size);
+        int result = line_count_measure(change, &size);
         if (result < 0) {
-            say_left_out(change, result);
-            status = 1;
+            status = say_left_out(change, result);
             continue;
         }
         putchar(' ');
         size_t written = patch_write_readable_path(stdout, change_path(change, &path));
         printf("%*s | %-8s ", (int)(width - MIN(written, width)), "", change_kind_name(change));
-        if (size.is_binary)
+        if (S_ISLNK(change_mode(change))) {
+            fputs("link to ", stdout);
+            patch_write_readable_path(stdout, change->held->link_text);
+            putchar('\n');
+        } else if (size.is_binary) {
             puts("binary");
-        else
+        } else {
             printf("+%zu -%zu\n", size.insertions, size.deletions);
+        }
         files++;
         insertions += size.insertions;
         deletions += size.deletions;
@@ -202,6 +251,23 @@ static int print_stat(const struct change_set *set)
         printf(" %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", files, plural(files), insertions,
                plural(insertions), deletions, plural(deletions));
     return status;
+}
+
+static int print_changes(const struct change_set *set, enum diff_form form)
+{
+    bool is_terminal = isatty(STDOUT_FILENO);
+    struct patch_style style = patch_style_for_reading(STDOUT_FILENO);
+    int status;
+
+    pager_start();
+    if (form == DIFF_STAT)
+        status = print_stat(set);
+    else
+        status = is_terminal ? print_for_reading(set, style) : print_for_git(set);
+    status |= note_the_rest(NULL, set);
+    if (is_terminal && change_set_count(set).total == 0)
+        review_say_nothing_is_held();
+    return pager_finish(status);
 }
 
 int review_diff(const struct sandbox_state *state, enum diff_form form, char **paths)
@@ -213,35 +279,21 @@ int review_diff(const struct sandbox_state *state, enum diff_form form, char **p
         return say_failure(&error);
     if (form == DIFF_JSON)
         return print_json(state, &set);
-
-    int status = form == DIFF_STAT ? print_stat(&set) : print_patch(&set);
-    say_notes(&set);
-    if (change_set_count(&set).total == 0 && isatty(STDOUT_FILENO))
-        review_say_nothing_is_held();
-    return finish_output(status);
+    return print_changes(&set, form);
 }
 
 int review_write_patch(const struct sandbox_state *state, FILE *out, struct error *error)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
-    AUTO_BUFFER struct buffer path = { 0 }, note = { 0 };
+    AUTO_BUFFER struct buffer path = { 0 };
 
     if (change_set_load(&set, state, NULL, error) < 0)
         return -1;
     for_each_change(change, &set) {
-        if (!change_is_listed(change))
-            continue;
-        if (describe_secrets(&set, change, &note)) {
-            buffer_truncate(&path, 0);
-            buffer_append_printable(&path, note.data, note.size);
-            fprintf(out, "# %s\n", buffer_text(&path));
-        }
-        if (is_in_patch(change) && !change->conflict &&
-            patch_write(out, change, (struct patch_style){ .is_for_reading = true }) == 0)
-            continue;
-        fprintf(out, "# %s: ", change_kind_name(change));
-        patch_write_readable_path(out, change_path(change, &path));
-        fprintf(out, "%s%s\n", change->conflict ? ": " : "", change->conflict ? change->conflict : "");
+        if ((is_in_patch(change) || is_git_text(change)) &&
+            (change->conflict || patch_write(out, change, (struct patch_style){ .is_for_reading = true }) < 0))
+            note(out, "%s: %s", change_kind_name(change), change_path(change, &path));
     }
+    note_the_rest(out, &set);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <sha1.h>
+#include <sha2.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -11,18 +12,28 @@
 
 #define LINE_BYTES 52
 
-struct blob_name git_blob_name(const struct buffer *content)
+struct blob_name git_blob_name(const struct buffer *content, bool is_sha256)
 {
-    struct blob_name name = { "0000000000000000000000000000000000000000" };
+    struct blob_name name = { 0 };
     char header[32];
-    SHA1_CTX sha1;
 
+    memset(name.text, '0', 2 * (size_t)(is_sha256 ? SHA256_DIGEST_LENGTH : SHA1_DIGEST_LENGTH));
     if (!content)
         return name;
-    SHA1Init(&sha1);
-    SHA1Update(&sha1, (const uint8_t *)header, snprintf(header, sizeof(header), "blob %zu", content->size) + 1);
-    SHA1Update(&sha1, (const uint8_t *)buffer_text(content), content->size);
-    SHA1End(&sha1, name.text);
+    size_t header_size = (size_t)snprintf(header, sizeof(header), "blob %zu", content->size) + 1;
+    if (is_sha256) {
+        SHA2_CTX hash;
+        SHA256Init(&hash);
+        SHA256Update(&hash, (const uint8_t *)header, header_size);
+        SHA256Update(&hash, (const uint8_t *)buffer_text(content), content->size);
+        SHA256End(&hash, name.text);
+    } else {
+        SHA1_CTX hash;
+        SHA1Init(&hash);
+        SHA1Update(&hash, (const uint8_t *)header, header_size);
+        SHA1Update(&hash, (const uint8_t *)buffer_text(content), content->size);
+        SHA1End(&hash, name.text);
+    }
     return name;
 }
 

@@ -6,11 +6,11 @@
 #include "base/buffer.h"
 
 struct blob_name {
-    char text[41];
+    char text[65];
 };
 
-/* The name that a SHA-1 repository gives this content. NULL, for no file, gives all zeros. */
-struct blob_name git_blob_name(const struct buffer *content);
+/* The name that a repository gives this content. NULL, for no file, gives all zeros. */
+struct blob_name git_blob_name(const struct buffer *content, bool is_sha256);
 
 /* Writes the content as one "literal" hunk. Returns 0, -ENOMEM, or -ELIBACC if zlib is missing. */
 MUST_USE int git_write_literal(FILE *out, const struct buffer *content);

@@ -47,6 +47,16 @@ int lines_split(struct lines *lines, const char *text, size_t size)
     return 0;
 }
 
+int lines_split_evenly(struct lines *lines, const char *records, size_t size, uint32_t each)
+{
+    *lines = (struct lines){ .items = mem_alloc_array(size / each + 1, sizeof(struct line)) };
+    if (!lines->items)
+        return -ENOMEM;
+    for (; lines->count < size / each; lines->count++)
+        lines->items[lines->count] = (struct line){ records + lines->count * each, each, false };
+    return 0;
+}
+
 void lines_free(struct lines *lines)
 {
     mem_free(lines->items);
@@ -167,4 +177,48 @@ int lines_compare(struct lines *old, struct lines *new)
     while (sides[0].count || sides[1].count)
         search(table, sides);
     return 0;
+}
+
+/* The number of unchanged lines from `at` on, up to `most`. */
+static size_t count_common(const struct lines *old, const struct lines *new, struct line_pair at, size_t most)
+{
+    size_t count = 0;
+
+    while (count < most && at.old + count < old->count && !line_is_changed(old, at.old + count) &&
+           !line_is_changed(new, at.new + count))
+        count++;
+    return count;
+}
+
+static struct line_pair advance(struct line_pair at, size_t lines)
+{
+    return (struct line_pair){ at.old + lines, at.new + lines };
+}
+
+bool hunk_find_next(const struct lines *old, const struct lines *new, size_t widest_gap, struct hunk *hunk)
+{
+    struct line_pair at = advance(hunk->end, count_common(old, new, hunk->end, SIZE_MAX));
+
+    hunk->start = hunk->end = at;
+    while (line_is_changed(old, at.old) || line_is_changed(new, at.new)) {
+        while (line_is_changed(old, at.old))
+            at.old++;
+        while (line_is_changed(new, at.new))
+            at.new ++;
+        hunk->end = at;
+        at = advance(at, count_common(old, new, at, widest_gap));
+    }
+    return hunk->end.old > hunk->start.old || hunk->end.new > hunk->start.new;
+}
+
+struct hunk hunk_with_context(const struct lines *old, const struct lines *new, struct hunk hunk)
+{
+    struct line_pair *start = &hunk.start;
+
+    for (size_t count = 0; count < HUNK_CONTEXT && start->old && start->new && !line_is_changed(old, start->old - 1) &&
+                           !line_is_changed(new, start->new - 1);
+         count++)
+        *start = (struct line_pair){ start->old - 1, start->new - 1 };
+    hunk.end = advance(hunk.end, count_common(old, new, hunk.end, HUNK_CONTEXT));
+    return hunk;
 }

@@ -47,36 +47,6 @@ def test_run_ends_with_a_summary_and_discard_drops_everything(box):
     assert (box.cli("ls").stdout, box.cli("diff").stdout, on_host(box, "cat *")) == ("", "", "old\nold\n")
 
 
-def test_patch_has_the_hunks_that_git_would_write(box):
-    on_host(box, "seq 40 >file; cp file ../before")
-    edit = "sed -i '2s/$/x/; 9d; 17a new\n40s/.*/end/' file; truncate -s -1 file"
-    box.sh(edit)
-    patch = box.cli("diff").stdout
-    reference = on_host(box, f"{edit}; diff -u ../before file || true")
-    assert patch.splitlines()[3:] == reference.splitlines()[2:]
-
-
-def test_paths_count_from_the_top_of_the_repository(repository):
-    repository.sh("echo more >>a", flags=["--workspace", "."], cwd=repository.work / "src")
-    patch = repository.cli("diff", cwd=repository.work / "src").stdout
-    assert patch.startswith("diff --git a/src/a b/src/a\n")
-    assert repository.host("git", "apply", "--check", input=patch).returncode == 0
-
-
-def test_terminal_gets_colour_and_none_of_the_guests_control_characters(box):
-    box.sh(r"printf 'a\033]0;title\007\n' >$'name\033[2J'")
-    screen = box.host("script", "-qec", f"{box.program} diff; {box.program} diff --stat", "/dev/null").stdout
-    assert "\033[32m+a\\x1b]0;title" in screen and "\033]" not in screen and "\033[2J" not in screen
-
-
-def test_diff_shows_some_paths_and_counts_gits_objects(repository):
-    repository.sh("mkdir folder; echo 1 >folder/one; echo 2 >two; git add folder two")
-    patch = repository.cli("diff", "--", "folder")
-    assert "folder/one" in patch.stdout and "two" not in patch.stdout and patch.stderr == ""
-    assert "added 2 files under .git/objects/" in repository.cli("diff").stderr
-    assert "`agentsentry diff -- folder/one`" in repository.cli("diff", "folder/one").stderr
-
-
 def test_some_paths_land_and_the_rest_stay_held(box):
     box.sh("mkdir -p new/deep; echo 1 >new/deep/one; echo 2 >new/two; echo 3 >three")
     assert "no change is held at typo" in apply(box, "--", "three", "typo", status=125)

@@ -18,6 +18,8 @@
 #define FASTEST_FILLING 16
 #define SHORTEST_PERIOD NS_PER_MS
 #define LONGEST_PERIOD NS_PER_SECOND
+/* The kernel thread rests this many times as long as the files took to measure. */
+#define REST_FACTOR 20
 /* How late a sample may be on a busy host, with the time that ending a process takes. */
 #define STOPPING_TIME (25 * NS_PER_MS)
 /* With less room than this, or than an eighth of a small disk, the first sample could come too late. */
@@ -89,37 +91,45 @@ static void end_fillers(struct reserve *reserve)
     }
 }
 
+/* The time that the room, as last known, would last. */
+static int64_t next_sample_time(const struct reserve *reserve)
+{
+    int64_t period = (int64_t)MIN(reserve->last_room / FASTEST_FILLING, LONGEST_PERIOD);
+
+    return reserve->sampled_at + MAX(period, MAX(reserve->rest, SHORTEST_PERIOD));
+}
+
 static void sample(struct loop_timer *timer)
 {
     struct reserve *reserve = container_of(timer, struct reserve, timer);
     int64_t now = monotonic_now(), elapsed = MAX(now - reserve->sampled_at, SHORTEST_PERIOD);
+    int64_t cpu_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     uint64_t holes = 0, growth = 0;
 
-    reserve->sampled_at = now;
     reserve_drop_unmapped(reserve);
     list_for_each(file, &reserve->mapped_files, struct mapped_file, link) {
         measure(file);
         holes += MIN(hole_bytes(&file->status), UINT64_MAX - holes);
         growth += hole_bytes(&file->status) ? file->growth : 0;
     }
+    reserve->sampled_at = now;
+    reserve->rest = (clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * REST_FACTOR;
+
     uint64_t room = holes ? room_now(reserve) : UINT64_MAX;
-    bool is_at_risk = holes > room;
-    if (is_at_risk && growth && (double)room <= (double)growth * STOPPING_TIME / (double)elapsed)
+    if (holes > room && growth && (double)room <= (double)growth * STOPPING_TIME / (double)elapsed)
         end_fillers(reserve);
-    /* Holes that fit now are still watched closely while they are filled, since others may fill theirs too. */
-    int64_t period = is_at_risk || growth ? (int64_t)MIN(room / FASTEST_FILLING, LONGEST_PERIOD) : LONGEST_PERIOD;
     if (!list_is_empty(&reserve->mapped_files))
-        loop_timer_set(reserve->kernel->loop, timer, now + MAX(period, SHORTEST_PERIOD));
+        loop_timer_set(reserve->kernel->loop, timer, holes ? next_sample_time(reserve) : now + LONGEST_PERIOD);
 }
 
 void reserve_expect_holes(struct reserve *reserve)
 {
     if (list_is_empty(&reserve->mapped_files))
         return;
-    int64_t soon = deadline_after(SHORTEST_PERIOD);
+    int64_t next = next_sample_time(reserve);
     reserve->timer.expired = sample;
-    if (!reserve->timer.armed || reserve->timer.deadline > soon)
-        loop_timer_set(reserve->kernel->loop, &reserve->timer, soon);
+    if (!reserve->timer.armed || reserve->timer.deadline > next)
+        loop_timer_set(reserve->kernel->loop, &reserve->timer, next);
 }
 
 static int check_room_for_holes(struct reserve *reserve, uint64_t holes)

@@ -36,6 +36,7 @@ static int ask_host(struct reserve *reserve, struct disk_state *disk)
     disk->kept.files = MIN(space.files / 20, MOST_RESERVED_FILES) / share;
     disk->room.bytes = beyond(space.available_blocks * space.block_size, disk->kept.bytes);
     disk->room.files = beyond(space.free_files, disk->kept.files);
+    reserve->last_room = disk->room.bytes;
     return 0;
 }
 

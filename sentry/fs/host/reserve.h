@@ -22,11 +22,12 @@ struct reserve {
     struct gofer_client *gofer;
     struct disk_amount allowance;
     int64_t allowed_until;
-    bool is_freeing; /* set during a removal or a truncation, which may use half of the reserve */
+    uint64_t last_room; /* the bytes above the reserve, at the last answer */
+    bool is_freeing;    /* set during a removal or a truncation, which may use half of the reserve */
 
     struct list mapped_files; /* mapped_holes.c's */
     struct loop_timer timer;
-    int64_t sampled_at;
+    int64_t sampled_at, rest;
 };
 
 /* reserve.c */
@@ -55,7 +56,7 @@ MUST_USE int reserve_usage(struct reserve *reserve, struct filesystem_usage *usa
  * sentry/mm/shared_files.h. Both descriptors are borrowed. Gives -ENOSPC if the disk is too full to stop it in time.
  */
 MUST_USE int reserve_watch_mapping(struct reserve *reserve, uint64_t content_id, int writable_fd, int other_fd);
-/* Call when a file may have gained a hole. */
+/* Call when a file has grown, or may have gained a hole. */
 void reserve_expect_holes(struct reserve *reserve);
 /* Lets go of the files that are neither mapped nor open, so that the host frees those that were removed. */
 void reserve_drop_unmapped(struct reserve *reserve);

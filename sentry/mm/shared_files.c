@@ -176,26 +176,25 @@ void shared_files_hold_if_moving(struct task *task)
         involve(task);
 }
 
-static int make_room_for_move(const struct kernel *kernel, uint64_t old_id, uint64_t new_id)
+static int make_room_for_move(const struct kernel *kernel, uint64_t id)
 {
     for_each_task_with_memory(task, kernel)
     {
         struct shared_files *files = &task->mm->shared_files;
 
-        if (has_id(files, old_id) &&
-            (shared_files_add(files, new_id) < 0 || !MAKE_ROOM(files->moves, files->move_count)))
+        if (has_id(files, id) && !MAKE_ROOM(files->moves, files->move_count))
             return -ENOMEM;
     }
     return 0;
 }
 
-static void hand_out(const struct kernel *kernel, struct content_move *move, uint64_t old_id)
+static void hand_out(const struct kernel *kernel, struct content_move *move, uint64_t id)
 {
     for_each_task_with_memory(task, kernel)
     {
         struct shared_files *files = &task->mm->shared_files;
 
-        if (!has_id(files, old_id))
+        if (!has_id(files, id))
             continue;
         if (!files->move_count || files->moves[files->move_count - 1] != move) {
             files->moves[files->move_count++] = move;
@@ -205,19 +204,19 @@ static void hand_out(const struct kernel *kernel, struct content_move *move, uin
     }
 }
 
-int shared_files_move(struct kernel *kernel, struct task *writer, struct mapped_content old, struct mapped_content new)
+int shared_files_move(struct kernel *kernel, struct task *writer, uint64_t id, int old_fd, int new_fd)
 {
-    AUTO_CLOSE int old_fd = fcntl(old.fd, F_DUPFD_CLOEXEC, 0);
-    AUTO_CLOSE int new_fd = fcntl(new.fd, F_DUPFD_CLOEXEC, 0);
-    bool is_ready = old_fd >= 0 && new_fd >= 0 && make_room_for_move(kernel, old.id, new.id) == 0;
+    AUTO_CLOSE int old = fcntl(old_fd, F_DUPFD_CLOEXEC, 0);
+    AUTO_CLOSE int new = fcntl(new_fd, F_DUPFD_CLOEXEC, 0);
+    bool is_ready = old >= 0 && new >= 0 && make_room_for_move(kernel, id) == 0;
     struct content_move *move = is_ready ? NEW(struct content_move) : NULL;
 
     if (!move)
         return -ENOMEM;
     mapping_name_pass_on(kernel, old_fd, new_fd);
-    *move = (struct content_move){ kernel->mm, 1, take_fd(&old_fd), take_fd(&new_fd) };
+    *move = (struct content_move){ kernel->mm, 1, take_fd(&old), take_fd(&new) };
     kernel->mm->move_count++;
-    hand_out(kernel, move, old.id);
+    hand_out(kernel, move, id);
     move_put(move);
     if (writer) {
         writer->remapping.awaits_all = true;

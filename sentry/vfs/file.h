@@ -65,8 +65,8 @@ struct file_ops {
      * is asked only of a file open for writing, for a shared mapping.
      */
     int (*map_source)(struct task *task, struct file *file, bool writable);
-    /* For a file whose content may be replaced by a copy: a number for what `map_source` now gives, which outlasts the
-     * inode. See sentry/mm/shared_files.h. */
+    /* For a file whose content may be replaced by a copy: a number for the file, which outlasts both the copy and
+     * the inode. See sentry/mm/shared_files.h. */
     uint64_t (*content_id)(struct file *file);
     /* Mapping it gives anonymous memory, as with /dev/zero. */
     bool maps_as_zero;

@@ -1,6 +1,8 @@
 #include "review/future.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "base/host.h"
 #include "policy/path_text.h"
@@ -36,6 +38,40 @@ int present_open(const char *path, uint64_t resolve)
 {
     struct stat status;
     return host_file_open(AT_FDCWD, path, resolve, &status);
+}
+
+int future_read_link(const struct change_set *set, const char *path, char target[static PATH_MAX])
+{
+    for (const struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
+        const char *inside = area->root ? path_text_beneath(path, area->root) : NULL;
+        const struct held_change *held = inside && *inside ? held_find(&area->store, inside) : NULL;
+        if (!held || held->kind == HELD_UNCHANGED)
+            continue;
+        bool is_link = held->kind != HELD_DELETED && S_ISLNK(held->node.mode);
+        int length = snprintf(target, PATH_MAX, "%s", is_link ? held->link_text : "");
+        return length < PATH_MAX ? length : -ENAMETOOLONG;
+    }
+    return present_read_link(path, target);
+}
+
+int present_read_link(const char *path, char target[static PATH_MAX])
+{
+    ssize_t length = readlink(path, target, PATH_MAX);
+    return length < PATH_MAX ? (int)MAX(length, 0) : -ENAMETOOLONG;
+}
+
+struct change *change_set_seek(const struct change_set *set, const struct area *area, const char *path)
+{
+    struct change *low = set->changes, *high = set->changes + set->count;
+
+    while (low < high) {
+        struct change *middle = low + (high - low) / 2;
+        if (middle->area < area || (middle->area == area && held_compare_paths(middle->held->path, path) < 0))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 int read_and_close(int file, size_t most, struct buffer *content)

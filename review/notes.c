@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "review/masking.h"
 #include "review/readable.h"
+#include "review/risk.h"
 #include "review/versions.h"
 #include "support/say.h"
 #include "support/strings.h"
@@ -125,5 +126,5 @@ void note_warnings(FILE *out, const struct change *change)
     if (change->conflict)
         note(out, "conflict: %s: %s", change_path(change, &path), change->conflict);
     if (change->risk)
-        note(out, "would run on the host: %s (%s)", change_path(change, &path), change->risk);
+        note(out, "would %s: %s (%s)", risk_effect(change), change_path(change, &path), change->risk);
 }

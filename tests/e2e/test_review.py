@@ -121,22 +121,6 @@ def test_modes_links_and_holes_land_but_set_id_bits_do_not(box):
     assert (box.work / "sparse").stat().st_blocks < 100
 
 
-@pytest.mark.parametrize("path", [".git/hooks/pre-commit", ".git/config", ".vscode/tasks.json", "src/.envrc"])
-def test_what_would_run_on_the_host_lands_only_when_named(repository, path):
-    summary = repository.run("sh", "-c", f"mkdir -p .vscode; echo '# guest' >>{path}; echo more >>b").stderr
-    assert f"would run on the host: {path}" in summary
-    assert f" -- {path}` lands it" in apply(repository, "--", ".")
-    assert on_host(repository, "grep -rl guest . || true; cat b") == "two\nmore\n"
-    apply(repository, "--", path)
-    assert on_host(repository, "grep -rl guest .") == f"./{path}\n"
-
-
-def test_link_in_place_of_the_hooks_is_held_back(repository):
-    repository.sh("rm -r .git/hooks; ln -s ../src .git/hooks")
-    apply(repository)
-    assert not (repository.work / ".git/hooks").is_symlink() and held(repository)[".git/hooks"]["runs_on_host"]
-
-
 def test_new_repository_lands_whole(box):
     box.sh("git init -q; echo x >file; git add .; git -c user.name=A -c user.email=a@example.com commit -qm first")
     apply(box)

@@ -156,7 +156,9 @@ void obeyed_add_path(struct obeyed *obeyed, const char *path, struct obedience h
     bool exists = stat(place, &status) == 0;
     if (is_one_file && exists && S_ISDIR(status.st_mode))
         return;
-    mark_beneath(obeyed->set, place, is_one_file ? &(struct obedience){ how.what } : &how);
+    struct obedience here = how;
+    here.names = is_one_file ? NULL : how.names;
+    mark_beneath(obeyed->set, place, &here);
     if (!exists || obeyed->depth == DEEPEST || obeyed->calls >= MOST_CALLS || !is_users(obeyed->set, place))
         return;
     obeyed->depth++;

@@ -106,7 +106,8 @@ void script_words_visit(const char *text, script_word_visitor *visit, void *cont
             if (expected != EXPECT_ARGUMENT && strchr(word, ' '))
                 script_words_visit(word, visit, context);
             expected = *word ? take_word(word, expected, visit, context) : expected;
-            text = inner ?: text;
+            if (inner)
+                text = inner;
         }
     }
 }

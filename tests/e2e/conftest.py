@@ -129,6 +129,16 @@ def box(program):
 
 
 @pytest.fixture
+def repository(box):
+    """A box whose workspace is a git repository, with src/a and b in one commit."""
+    done = box.host("bash", "-euc", """git config --global user.name Test
+        git config --global user.email test@example.com
+        git init -q; mkdir src; echo one >src/a; echo two >b; git add .; git commit -qm first""")
+    assert done.returncode == 0, done.stderr
+    return box
+
+
+@pytest.fixture
 def root_box(program):
     """The same, for what only a caller who is root can set up."""
     if os.geteuid() != 0:

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from test_review import held, on_host, repository  # noqa: F401
+from test_review import held, on_host
 
 
 def on_terminal(box, arguments="", **variables):

@@ -4,7 +4,7 @@ import random
 import shlex
 
 import pytest
-from test_review import held, on_host, repository  # noqa: F401
+from test_review import held, on_host
 
 NAMES = ["a", "b", "ab", "a.o", "b.c", "x y", "#h", "!n", "é", "[z]", "end "]
 GLOBS = ["a", "b", "ab", "*.o", "*", "**", "a*", "?", "[ab]", "[!a]*", "*.[oc]", "x y", r"\#h", "#h", r"\!n", "é",
@@ -36,8 +36,8 @@ def random_tree(chance, folder, depth):
 
 
 def script_for(files):
-    return "".join(f"mkdir -p {shlex.quote(path.rpartition('/')[0])}; printf %s {shlex.quote(text)} >{shlex.quote(path)}\n"
-                   for path, text in files)
+    line = "mkdir -p {}; printf %s {} >{}\n"
+    return "".join(line.format(*map(shlex.quote, [path.rpartition("/")[0], text, path])) for path, text in files)
 
 
 @pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(4, 60))])
@@ -79,7 +79,8 @@ def test_file_that_the_guest_staged_is_not_ignored(repository):
 def test_excludes_file_is_found_through_includes(repository):
     on_host(repository, """echo one >~/patterns; echo two >~/others; git config -f ~/here core.excludesFile '~/patterns'
         git config -f ~/elsewhere core.excludesFile '~/others'
-        git config --global includeIf.gitdir:work/.path here; git config --global includeIf.gitdir:/no/.path elsewhere""")
+        git config --global includeIf.gitdir:work/.path here
+        git config --global includeIf.gitdir:/no/.path elsewhere""")
     repository.sh("touch one two")
     assert ignored(repository) == {"one"}
 

@@ -28,13 +28,6 @@ def apply(box, *arguments, status=0, **options):
     return done.stderr
 
 
-@pytest.fixture
-def repository(box):
-    on_host(box, """git config --global user.name Test; git config --global user.email test@example.com
-        git init -q; mkdir src; echo one >src/a; echo two >b; git add .; git commit -qm first""")
-    return box
-
-
 def test_run_ends_with_a_summary_and_discard_drops_everything(box):
     on_host(box, "echo old >changed; echo old >gone")
     summary = box.run("sh", "-c", "echo new | tee changed >added; rm gone").stderr

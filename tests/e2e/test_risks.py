@@ -1,7 +1,7 @@
 """What the host would run unasked lands only when it is named."""
 
 import pytest
-from test_review import apply, held, on_host, repository  # noqa: F401
+from test_review import apply, held, on_host
 
 
 def risks(box, **options):
@@ -78,7 +78,8 @@ def test_scripts_that_hooks_run_are_held_back(repository):
 
 
 def test_what_the_users_start_up_files_lead_to_is_held_back(box):
-    on_host(box, """mkdir -p ~/.config/fish/conf.d ~/bin; ln -s ../work/bashrc ~/.bashrc; ln -s "$PWD/nvim" ~/.config/nvim
+    on_host(box, """mkdir -p ~/.config/fish/conf.d ~/bin; ln -s ../work/bashrc ~/.bashrc
+        ln -s "$PWD/nvim" ~/.config/nvim
         ln -s "$PWD/a.fish" ~/.config/fish/conf.d; ln -s "$PWD/tool" ~/bin; ln -s "$PWD/notes" ~/notes
         echo '[ -f x ] && source "$HOME/../work/aliases"; cd ~/../work' >~/.zshrc; ln -s shared/envrc .envrc""")
     risky = ["bashrc", "nvim/lua/init.lua", "a.fish", "tool", "aliases", "shared/envrc"]

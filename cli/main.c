@@ -21,13 +21,14 @@ static int print_names(const struct invocation *call, struct error *error)
 
 // clang-format off
 #define JSON_FLAG FLAG(json, "json", 0, NULL, "print JSON")
+#define NO_PAGER_FLAG FLAG(no_pager, "no-pager", 0, NULL, "do not page on a terminal")
 
 static const struct command_row commands[] = {
     { "run", command_run, { "[-- COMMAND [ARG...]]" }, "run a command in a sandbox",
       FLAGS(FLAG(detach, "detach", 'd', NULL, "go on in the background, and print the name; with no command, idle")),
       .settings = SETTINGS_ALL, .heading = "Running", .details =
       "With no flags, the command sees your workspace and the host's programs, and no network, home folder or\n"
-      "variables. Its changes to the workspace are held for `diff` and `apply`; all others vanish.\n\n"
+      "variables. Its changes to the workspace are held for `diff` and `apply`, and its $HOME lasts with them.\n\n"
       "The exit status is the command's; 128+N after signal N (137 when out of memory); 124 on time-out; 125 for\n"
       "our own failure or a bad flag; 126 if the command cannot be executed; 127 if it is not found." },
     { "exec", command_exec, { "NAME", "-- COMMAND [ARG...]" }, "run one more command in a running sandbox",
@@ -63,19 +64,35 @@ static const struct command_row commands[] = {
 
     { "diff", command_diff, { "[NAME]", "[-- PATH...]" }, "show held changes as a patch",
       FLAGS(FLAG(stat, "stat", 0, NULL, "one line for each file"),
-            FLAG(json, "json", 0, NULL, "every change, with its conflicts and what would run on the host")),
+            FLAG(json, "json", 0, NULL, "every change, with its conflicts and what would run on the host"),
+            FLAG(step, "step", 0, "N", "only what that step changed"),
+            FLAG(all, "all", 0, NULL, "ignored files too, which are otherwise one line for each folder"), NO_PAGER_FLAG),
       .heading = "Reviewing changes", .advice = "paths go after `--`", .details =
       "It shows all of them, or those at and beneath each PATH, in a form that `git apply` takes. Without NAME, the\n"
-      "sandbox is this workspace's latest. What a patch cannot carry, such as changes under .git, goes to standard\n"
-      "error." },
+      "sandbox is this workspace's latest. What a patch cannot carry goes to standard error." },
+    { "log", command_log, { "[NAME]" }, "list the steps: each run, exec or agent's call that changed something",
+      FLAGS(JSON_FLAG, NO_PAGER_FLAG) },
+    { "undo", command_undo, { "[NAME]" }, "take back the last step",
+      FLAGS(FLAG(step, "to", 0, "N", "take back all the steps after that one"),
+            FLAG(undo, "undo", 0, NULL, "bring back the steps that were last undone")),
+      .advice = "it takes back whole steps; `agentsentry discard -- PATH` drops one path" },
     { "apply", command_apply, { "[NAME]", "[-- PATH...]" }, "land held changes in the workspace",
-      FLAGS(FLAG(force, "force", 0, NULL, "land those too")), .advice = "paths go after `--`", .details =
+      FLAGS(FLAG(force, "force", 0, NULL, "land conflicts, and what would run on the host, too"),
+            FLAG(all, "all", 0, NULL, "land ignored files too"),
+            FLAG(patch, "patch", 'p', NULL, "choose hunks, as in `git add -p`"),
+            FLAG(branch, "branch", 0, "NAME", "land the work as commits on a new branch, and leave your files alone"),
+            FLAG(undo, "undo", 0, NULL, "put the host back as it was before the last apply, and hold its changes again")),
+      .advice = "paths go after `--`", .details =
       "It lands all of them, or those at and beneath each PATH. Without NAME, the sandbox is this workspace's latest.\n"
-      "A file that the host has changed meanwhile stays held, and the status is then 1. What would later run on the\n"
-      "host, such as a git hook, lands only when named." },
-    { "discard", command_discard, { "[NAME]" }, "drop held changes", .details =
-      "It deletes a sandbox with all that it holds, a named one's $HOME included. Without NAME, the sandbox is this\n"
-      "workspace's latest. The host's files are not touched." },
+      "Your own edits to other lines are merged. A file that conflicts stays held, and the status is then 1. If the\n"
+      "changes have moved on since your last `diff`, nothing lands. What would later run on the host, such as a git\n"
+      "hook, lands only when named." },
+    { "discard", command_discard, { "[NAME]", "[-- PATH...]" }, "drop held changes",
+      FLAGS(FLAG(undo, "undo", 0, NULL, "bring back what was last discarded")), .advice = "paths go after `--`", .details =
+      "It drops the changes at and beneath each PATH or, with none, the sandbox and all that it holds, its $HOME included.\n"
+      "Without NAME, the sandbox is this workspace's latest. The host's files are not touched." },
+    { "prune", command_prune, { 0 }, "free what is kept only for undoing, once it is seven days old",
+      FLAGS(FLAG(all, "all", 0, NULL, "free it whatever its age, with the files that later steps have overwritten")) },
 
     { "report", command_report, { "AUDIT" }, "tell what a run did, from its --audit log",
       FLAGS(FLAG(all, "all", 0, NULL, "show every row of each section"),

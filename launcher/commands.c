@@ -17,11 +17,14 @@ struct guest_command {
     struct caller *caller; /* or NULL */
     uint32_t id;
     char *program, *directory;
+    struct buffer words; /* that name its step */
+    char *refusal;       /* why it may not start, or NULL */
+    enum on_conflict on_conflict;
     struct account account; /* empty for the main command */
     struct loop_timer timeout, explain_timer;
     uint64_t timeout_ns;
     int64_t start_time;
-    bool takes_orphans, has_terminal, has_timed_out;
+    bool takes_orphans, has_terminal, has_timed_out, is_builtin;
 };
 
 static struct guest_command *find(struct sandbox *sandbox, uint32_t id)
@@ -137,6 +140,38 @@ bool command_tell(struct sandbox *sandbox, uint32_t id, const char *note)
     return keeps_account(command);
 }
 
+bool commands_are_in_flight(struct sandbox *sandbox, uint32_t but)
+{
+    list_for_each(command, &sandbox->commands, struct guest_command, link)
+        if (command->id != but && keeps_account(command) && (!but || command->id < but))
+            return true;
+    return false;
+}
+
+const struct buffer *command_words(struct sandbox *sandbox, uint32_t id)
+{
+    const struct guest_command *command = find(sandbox, id);
+
+    return command ? &command->words : NULL;
+}
+
+enum on_conflict command_on_conflict(struct sandbox *sandbox, uint32_t id)
+{
+    const struct guest_command *command = find(sandbox, id);
+
+    return command && command->on_conflict ? command->on_conflict : sandbox->settings->on_conflict;
+}
+
+bool command_refuse(struct sandbox *sandbox, uint32_t id, const struct error *why)
+{
+    struct guest_command *command = find(sandbox, id);
+
+    if (!command || command->is_builtin)
+        return false;
+    command->refusal = command->refusal ?: mem_strdup(why->message);
+    return true;
+}
+
 /* Returns the exit status. A container's words are those that engines look for. */
 static int explain_failure(const struct guest_command *command, const struct command_end *end, struct error *error)
 {
@@ -144,7 +179,9 @@ static int explain_failure(const struct guest_command *command, const struct com
     bool is_container = command->sandbox->settings->policy.command_is_init;
     int code = (int)end->error;
 
-    if (end->step == SPAWN_STEP_DIRECTORY)
+    if (command->refusal)
+        error_set(error, "%s", command->refusal);
+    else if (end->step == SPAWN_STEP_DIRECTORY)
         error_set_errno(error, code, "cannot start in %s%s", command->directory,
                         is_container ? "" : " (pick a folder that the sandbox has, with -w)");
     else if (end->step != SPAWN_STEP_EXEC)
@@ -197,6 +234,8 @@ static void command_free(struct guest_command *command)
     loop_timer_cancel(command->sandbox->loop, &command->timeout);
     loop_timer_cancel(command->sandbox->loop, &command->explain_timer);
     account_free(&command->account);
+    buffer_free(&command->words);
+    mem_free(command->refusal);
     mem_free(command->program);
     mem_free(command->directory);
     mem_free(command);
@@ -304,6 +343,17 @@ static int send_command(const struct guest_command *command, struct command comp
     return result == -EPIPE || result == -ECONNRESET ? 0 : result;
 }
 
+/* What a command that goes on in the background does between others is put down to it. */
+static void name_step(struct guest_command *command, const struct spawn *spawn)
+{
+    if (spawn->command.builtin)
+        buffer_append(&command->words, "cp", sizeof "cp");
+    for (const char **word = spawn->label && *spawn->label ? spawn->label : spawn->command.arguments; *word; word++)
+        buffer_append(&command->words, *word, strlen(*word) + 1);
+    if (spawn->is_main || spawn->is_detached)
+        review_note_command(command->sandbox->stores.run, &command->words);
+}
+
 int command_spawn(struct sandbox *sandbox, const struct spawn *spawn, const int streams[static 3],
                   struct caller *caller, struct error *error)
 {
@@ -330,10 +380,16 @@ int command_spawn(struct sandbox *sandbox, const struct spawn *spawn, const int 
         .timeout_ns = spawn->timeout_ns,
         .start_time = monotonic_now(),
         .takes_orphans = spawn->takes_orphans,
+        .is_builtin = given.builtin,
+        .on_conflict = spawn->on_conflict,
         .has_terminal = given.terminal_mask != 0,
     };
     list_append(&sandbox->commands, &command->link);
 
+    given.is_step = !spawn->is_main && sandbox->stores.run;
+    sandbox->turns_left += 2;
+    if (sandbox->stores.run)
+        name_step(command, spawn);
     int result = send_command(command, given, streams);
     if (result < 0) {
         command_free(command);

@@ -45,3 +45,11 @@ void commands_end(struct sandbox *sandbox);
 
 /* Whether the main command has ended at a `stop`, and others still have time to. The last of them ends the sandbox. */
 bool commands_have_grace(const struct sandbox *sandbox);
+
+/* Whether a caller waits for any but the main command, of those that were spawned before `but`; or of all, for 0. */
+bool commands_are_in_flight(struct sandbox *sandbox, uint32_t but);
+/* The words that name a command's step, each with a NUL; or NULL. */
+const struct buffer *command_words(struct sandbox *sandbox, uint32_t id);
+enum on_conflict command_on_conflict(struct sandbox *sandbox, uint32_t id);
+/* Notes why the sentry will not start it. False for a copy, which is a way out of a conflict, and starts anyway. */
+bool command_refuse(struct sandbox *sandbox, uint32_t id, const struct error *why);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "launcher/control/server.h"
 #include "launcher/record/audit.h"
+#include "store/entry.h"
 #include "support/say.h"
 
 /* A log with a hole in it matters more than how the command ended. */
@@ -166,6 +167,20 @@ static bool take_cut_off(struct sandbox *sandbox, struct wire_reader *notice)
     return true;
 }
 
+static bool take_damage(struct sandbox *sandbox, struct wire_reader *notice)
+{
+    const char *key = read_string(notice, PATH_MAX);
+
+    if (!read_finished(notice) || ++sandbox->damage_reports > MOST_DAMAGE_REPORTS)
+        return false;
+    if (held_key_is_valid(key))
+        say("the held %s%s is damaged, so reading it fails; `agentsentry undo` or `discard` drops it",
+            key[0] == HELD_AREA_HOME ? "~/" : "", held_nothing(key).path);
+    else
+        say("this sandbox is damaged, so a held change may be missing; `agentsentry diff` checks them all");
+    return true;
+}
+
 static json_int_t figure(uint64_t value)
 {
     return (json_int_t)MIN(value, INT64_MAX);
@@ -209,6 +224,8 @@ static bool take_notice(struct sandbox *sandbox, struct wire_reader *notice, con
         return take_finding(sandbox, notice, files);
     case SENTRY_CUT_OFF:
         return take_cut_off(sandbox, notice);
+    case SENTRY_DAMAGE:
+        return take_damage(sandbox, notice);
     case SENTRY_STATS:
         return take_stats(sandbox, notice);
     case SENTRY_USAGE:

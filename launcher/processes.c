@@ -111,10 +111,10 @@ static void close_childrens_ends(struct processes *processes)
     close_variable(&sentry->socket);
 }
 
-int processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
+int processes_start(struct processes *processes, const struct policy *policy, struct file_gofer_store store,
                     struct error *error)
 {
-    const struct file_gofer_config files = { policy, processes->file_gofer_socket, held,
+    const struct file_gofer_config files = { policy, processes->file_gofer_socket, store,
                                              .sets_owners = policy->command_is_init };
 
     /* The gofers load while we wait for the sentry. The net gofer's ports go into the policy before that is sent. */

@@ -5,10 +5,10 @@
 
 #include "base/confine.h"
 #include "base/error.h"
+#include "gofer/file/file_gofer.h"
 #include "gofer/net/name_files.h"
 #include "launcher/confined.h"
 #include "policy/policy.h"
-#include "store/store.h"
 
 enum process_role {
     ROLE_SENTRY,
@@ -38,7 +38,7 @@ void processes_init(struct processes *processes);
 
 /* What needs no policy, and then the rest. `held` is for struct file_gofer_config. Call processes_end() either way. */
 int processes_begin(struct processes *processes, struct error *error);
-int processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
+int processes_start(struct processes *processes, const struct policy *policy, struct file_gofer_store store,
                     struct error *error);
 
 /* Waits for one, and sets its status. */

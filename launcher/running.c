@@ -121,7 +121,7 @@ static void on_service(struct loop_watch *watch, uint32_t events)
 {
     struct sandbox *sandbox = container_of(watch, struct sandbox, service_watch);
 
-    if (services_answer(watch->fd, sandbox->processes.of[ROLE_SENTRY].pid))
+    if (services_answer(sandbox))
         return;
     loop_unwatch(sandbox->loop, watch);
     shutdown(watch->fd, SHUT_RDWR);

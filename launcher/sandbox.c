@@ -18,7 +18,7 @@ struct sandbox *sandbox_new(struct settings *settings)
     }
     *sandbox = (struct sandbox){
         .settings = settings,
-        .stores.state.lock = -1,
+        .stores = STORES_CLOSED,
         .input = -1,
         .phase = PHASE_RUNNING,
         .start_time = monotonic_now(),
@@ -30,7 +30,7 @@ struct sandbox *sandbox_new(struct settings *settings)
 static bool has_volume(const struct policy *policy)
 {
     for (size_t index = 0; index < policy->mount_count; index++)
-        if (policy->mounts[index].kind == POLICY_MOUNT_HOST && policy->mounts[index].writes == POLICY_WRITES_THROUGH)
+        if (policy->mounts[index].kind == POLICY_MOUNT_HOST && policy->mounts[index].writes >= POLICY_WRITES_HELD)
             return true;
     return false;
 }
@@ -65,7 +65,7 @@ static int launch(struct sandbox *sandbox, const char *name, const char *workspa
 
     sandbox->outcome.name = name;
     if (recorder_begin(&sandbox->recorder, name, workspace, error) < 0 ||
-        processes_start(&sandbox->processes, &sandbox->settings->policy, sandbox->stores.runs, error) < 0)
+        processes_start(&sandbox->processes, &sandbox->settings->policy, sandbox->stores.folders, error) < 0)
         return -1;
 
     /* A log on a closed pipe or past a size limit must be an error that we can report, not our death. */
@@ -110,7 +110,8 @@ static int start(struct sandbox *sandbox, struct error *error)
     limit_cgroup_enter(&sandbox->cgroup, &settings->policy.limits);
     if (processes_begin(&sandbox->processes, error) < 0 || recorder_open(&sandbox->recorder, settings, error) < 0 ||
         find_workspace(sandbox, error) < 0 || stores_claim(&sandbox->stores, settings, workspace, error) < 0 ||
-        plan_build(&sandbox->plan, settings, workspace, state->name ? state : NULL, error) < 0)
+        plan_build(&sandbox->plan, settings, workspace, state->name ? state : NULL, stores_hold_home(&sandbox->stores),
+                   error) < 0)
         return -1;
     sandbox->recorder.home = sandbox->plan.home;
     sandbox->outcome.name = state->name;
@@ -178,8 +179,7 @@ const struct sandbox_state *sandbox_state(const struct sandbox *sandbox)
 
 bool sandbox_holds_changes(const struct sandbox *sandbox)
 {
-    return sandbox->stores.state.workspace && sandbox->settings->workspace_mode == WORKSPACE_HOLD &&
-           sandbox->stores.mode == HELD_RUN_KEEP;
+    return sandbox->stores.run && sandbox->stores.options.keeps && sandbox->stores.options.paths.workspace;
 }
 
 const struct error *sandbox_take_failure(struct sandbox *sandbox)
@@ -202,10 +202,9 @@ int sandbox_finish(struct sandbox *sandbox)
     if (outcome->error && !sandbox->error_is_said)
         say("%s", outcome->error);
     recorder_explain(&sandbox->recorder, outcome->exit_code ? ACCOUNT_FAILED : ACCOUNT_SUCCEEDED);
-    stores_summarise(&sandbox->stores, settings);
-    sandbox->stores.is_spare |= !sandbox->server && sandbox->stores.state.is_new;
+    stores_summarise(&sandbox->stores);
 
-    AUTO_JSON json_t *changes = settings->result_file ? stores_list_changes(&sandbox->stores, &settings->policy) : NULL;
+    AUTO_JSON json_t *changes = settings->result_file ? stores_list_changes(&sandbox->stores) : NULL;
     outcome->changes = changes;
     if (recorder_finish(&sandbox->recorder, outcome, &error) < 0)
         outcome->exit_code = say_failure(&error);
@@ -215,13 +214,14 @@ int sandbox_finish(struct sandbox *sandbox)
     recorder_close(&sandbox->recorder);
     if (sandbox->server)
         ending_record(&sandbox->stores.state, status);
-    stores_close(&sandbox->stores, settings);
+    stores_close(&sandbox->stores, settings, sandbox->server);
     control_answer_end(sandbox, ending);
     control_free(sandbox);
     loop_free(sandbox->loop);
     limit_cgroup_leave(&sandbox->cgroup);
     plan_free(&sandbox->plan);
     mem_free(sandbox->notice);
+    strings_free(&sandbox->busy_keys);
     mem_free(sandbox);
     return status;
 }

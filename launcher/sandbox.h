@@ -50,6 +50,11 @@ struct sandbox {
     uint8_t *notice; /* room for one message */
     int input;
 
+    size_t turns_left;        /* that the sentry may ask for: two for each command, and one for each `settle` */
+    struct strings busy_keys; /* as of the last of those */
+    bool has_failed_to_settle;
+    unsigned damage_reports;
+
     enum sandbox_phase phase;
     struct outcome outcome;
     struct error error; /* if the outcome has one */

@@ -12,6 +12,7 @@
 #include "base/host.h"
 #include "base/listing.h"
 #include "gofer/protocol/launcher.h"
+#include "launcher/turns.h"
 #include "support/strings.h"
 
 #define PROC_PATH_SIZE 64
@@ -156,9 +157,9 @@ static int reopen_read_only(const struct wire_reader *request, int fd)
     return (int)host_result(open(path_of_fd(fd).text, O_RDONLY | O_CLOEXEC));
 }
 
-static int serve(struct wire_reader *request, int fd, pid_t sentry)
+static int serve(uint32_t service, struct wire_reader *request, int fd, pid_t sentry)
 {
-    switch (read_u32(request)) {
+    switch (service) {
     case SERVICE_GUEST_FILE:
         return open_guest_file(request, fd, sentry);
     case SERVICE_HOST_FACT:
@@ -170,8 +171,9 @@ static int serve(struct wire_reader *request, int fd, pid_t sentry)
     }
 }
 
-bool services_answer(int socket, pid_t sentry)
+bool services_answer(struct sandbox *sandbox)
 {
+    int socket = sandbox->processes.service_socket;
     uint8_t storage[16];
     struct channel_fds fds = { 0 };
     long size = channel_receive(socket, storage, sizeof(storage), &fds, MSG_DONTWAIT);
@@ -182,7 +184,14 @@ bool services_answer(int socket, pid_t sentry)
     }
 
     struct wire_reader request = wire_reader_on(storage, size);
-    AUTO_CLOSE int opened = serve(&request, fds.count == 1 ? fds.fds[0] : -1, sentry);
+    uint32_t service = read_u32(&request);
+    if (service == SERVICE_VIEW) {
+        bool is_answered = fds.count == 1 && turns_answer(sandbox, &request, fds.fds[0]);
+        channel_fds_close(&fds);
+        return is_answered;
+    }
+    AUTO_CLOSE int opened =
+        serve(service, &request, fds.count == 1 ? fds.fds[0] : -1, sandbox->processes.of[ROLE_SENTRY].pid);
     uint32_t error = opened < 0 ? -opened : 0;
 
     channel_fds_close(&fds);

@@ -1,8 +1,7 @@
 /* The sentry's synchronous requests (enum launcher_service). The sentry may be subverted, so each is checked. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "launcher/sandbox.h"
 
 /* Answers one request, if one is waiting. Returns false once the sentry has closed its end or broken the protocol. */
-bool services_answer(int socket, pid_t sentry);
+bool services_answer(struct sandbox *sandbox);

@@ -1,34 +1,36 @@
-/* A run's hold on the state folder: its sandbox, and that sandbox's stores of held changes. */
+/* A run's hold on the state folder: its sandbox, and that sandbox's store of held changes. */
 #pragma once
 
+#include "gofer/file/file_gofer.h"
+#include "review/review.h"
 #include "settings/settings.h"
-#include "state/state.h"
 #include "state/workspace.h"
-#include "store/store.h"
-#include "support/json.h"
 
 struct stores {
     struct sandbox_state state; /* its name is NULL if the run keeps nothing and could have no folder */
-    struct held_run *runs;      /* by index in the policy's mounts */
-    enum held_run_mode mode;
-    size_t begun;     /* the mounts before this index have their run begun, if they are held */
-    bool is_reviewed; /* this run's changes are kept for review */
-    int git_index;    /* then, from review_begin_run() */
-    bool is_spare;    /* the sandbox holds nothing, and goes when the run ends */
+    struct run_options options;
+    struct review_run *run; /* NULL if no mount is held, or there is nothing to keep and nothing to see */
+    struct file_gofer_store folders;
+    char directory[PATH_MAX]; /* what stands for the workspace where only volumes are held */
 };
+
+#define STORES_CLOSED ((struct stores){ STATE_CLOSED, .folders = FILE_GOFER_NO_STORE })
 
 /* Finds or makes the sandbox, and locks it. Call stores_close() either way. */
 int stores_claim(struct stores *stores, const struct settings *settings, const struct workspace *workspace,
                  struct error *error);
 
-/* Opens a store for each held mount of the finished policy, and says so if the run goes on from earlier changes. */
-int stores_begin(struct stores *stores, const struct settings *settings, struct error *error);
+/* Whether $HOME is held too, and so lasts with the sandbox. */
+bool stores_hold_home(const struct stores *stores);
 
-/* Once the gofer has ended: says what is held and what to type next. */
-void stores_summarise(struct stores *stores, const struct settings *settings);
+/* Joins the store for the held mounts of the finished policy, and completes that. */
+int stores_begin(struct stores *stores, struct settings *settings, struct error *error);
+
+/* Once the gofer has ended: seals the last step, and says what is held and what to type next. */
+void stores_summarise(struct stores *stores);
 
 /* The `changes` of --result, or NULL for none. */
-json_t *stores_list_changes(const struct stores *stores, const struct policy *policy);
+json_t *stores_list_changes(const struct stores *stores);
 
 /* Removes a sandbox that there is no reason to keep, and drops the lock. */
-void stores_close(struct stores *stores, const struct settings *settings);
+void stores_close(struct stores *stores, const struct settings *settings, bool has_started);

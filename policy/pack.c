@@ -13,7 +13,6 @@ static void pack_mount(struct parcel *parcel, struct policy_mount *mount, enum p
 {
     bool has_sockets = mount->kind == POLICY_MOUNT_SOCKET || mount->shares_sockets;
 
-    mount->held_directory = NULL;
     if (reader != POLICY_FOR_FILE_GOFER && !has_sockets)
         mount->host_path = NULL;
     if (reader != POLICY_FOR_SENTRY)

@@ -17,7 +17,6 @@ static void free_mount(struct policy_mount *mount)
 {
     mem_free(mount->guest_path);
     mem_free(mount->host_path);
-    mem_free(mount->held_directory);
     mem_free(mount->text);
 }
 
@@ -29,7 +28,6 @@ int policy_add_mount(struct policy *policy, const struct policy_mount *mount)
     struct policy_mount copy = *mount;
     bool owned = own_text(&copy.guest_path);
     owned &= own_text(&copy.host_path);
-    owned &= own_text(&copy.held_directory);
     owned &= own_text(&copy.text);
     if (!owned) {
         free_mount(&copy);

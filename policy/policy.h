@@ -26,7 +26,7 @@ enum policy_mount_kind {
 enum policy_writes {
     POLICY_WRITES_REFUSED, /* EROFS */
     POLICY_WRITES_VANISH,  /* kept until the sandbox ends */
-    POLICY_WRITES_HELD,    /* kept on disk in `held_directory`, for review or for a later run */
+    POLICY_WRITES_HELD,    /* kept in the store, for review or for a later run */
     POLICY_WRITES_THROUGH, /* made on the host at once */
 };
 
@@ -50,17 +50,17 @@ struct policy_mount {
     enum policy_mount_kind kind;
     enum policy_writes writes;
     enum policy_origin origin;
-    char *guest_path;     /* absolute and normalised */
-    char *host_path;      /* HOST and SOCKET: absolute, with no link in it */
-    char *held_directory; /* POLICY_WRITES_HELD: the store's host folder, or NULL if nothing is kept */
-    char *text;           /* FILE and SYMLINK */
-    bool is_file;         /* HOST: `host_path` is a regular file */
-    bool live;            /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
-    bool public_only;     /* HOST: leave out what "others" may not read */
-    bool masks_secrets;   /* HOST: see secrets/screen.h */
-    bool shares_sockets;  /* HOST: its Unix sockets are the host's, as in a container's volumes */
-    bool no_exec;         /* no file in it can be executed or mapped for execution */
-    bool no_setuid;       /* the set-user-id and set-group-id bits of its programs do not count */
+    char *guest_path;    /* absolute and normalised */
+    char *host_path;     /* HOST and SOCKET: absolute, with no link in it */
+    char *text;          /* FILE and SYMLINK */
+    char area;           /* POLICY_WRITES_HELD: its letter in the store */
+    bool is_file;        /* HOST: `host_path` is a regular file */
+    bool live;           /* HOST: the host's edits must show; otherwise the tree may be cached for the run */
+    bool public_only;    /* HOST: leave out what "others" may not read */
+    bool masks_secrets;  /* HOST: see secrets/screen.h */
+    bool shares_sockets; /* HOST: its Unix sockets are the host's, as in a container's volumes */
+    bool no_exec;        /* no file in it can be executed or mapped for execution */
+    bool no_setuid;      /* the set-user-id and set-group-id bits of its programs do not count */
     uint32_t mode, uid, gid;
     uint64_t size; /* TMPFS: most bytes, or 0 for no bound but the sandbox's memory */
 };
@@ -129,6 +129,22 @@ enum policy_platform {
     POLICY_PLATFORM_PTRACE,
 };
 
+/* What a run is shown of a file that both the host and an earlier run have changed, in ways that do not merge. */
+enum on_conflict {
+    ON_CONFLICT_STOP,
+    ON_CONFLICT_HOST,
+    ON_CONFLICT_HELD,
+    ON_CONFLICT_MARKERS,
+};
+
+/* What the held mounts may do with the store (store/run.h). All is zero where there is none. */
+struct policy_holding {
+    uint64_t layer;    /* the first open one */
+    bool have_view;    /* some layers are sealed already */
+    bool record;       /* write a journal */
+    bool keep_content; /* and the content that it names; otherwise that stays in memory */
+};
+
 struct policy {
     struct policy_mount *mounts;
     size_t mount_count;
@@ -146,6 +162,7 @@ struct policy {
     size_t guest_content_count;
     char *spill_directory; /* a host folder in which the file gofer may make unnamed files (O_TMPFILE) */
 
+    struct policy_holding holding;
     struct policy_identity identity;
     struct policy_limits limits;
     struct net_policy net;

@@ -1,20 +1,25 @@
 /*
- * Applying. The store keeps every change until all that could land is safely on the host's disk, and a
- * change that the host already has counts as landed. So it can be killed at any moment, and run again.
+ * Applying. What the host has is kept first, and the store keeps every change until all that could land is safely on
+ * the host's disk. A change that the host already has counts as landed. So it can be killed at any moment, and run
+ * again.
  */
 #include <signal.h>
 #include <string.h>
 
-#include "review/copied.h"
+#include "base/host.h"
+#include "review/amend.h"
 #include "review/kept.h"
 #include "review/landing.h"
 #include "review/masking.h"
+#include "review/merge.h"
 #include "review/progress.h"
-#include "review/review.h"
+#include "review/prune.h"
+#include "review/replaced.h"
+#include "review/running.h"
+#include "review/seen.h"
 #include "review/selection.h"
+#include "review/ties.h"
 #include "support/say.h"
-
-#define EXIT_INCOMPLETE 1
 
 /* In this order, git finds a sound repository at every moment: objects come before what names them, and go after. */
 enum phase {
@@ -54,6 +59,7 @@ static void fail(struct application *application, struct change *change, int res
         result == -ESTALE ? "the host has just changed it" : errno_text(result, text),
         application->is_disk_full ? "; make room and apply again" : "");
     leave_held(change);
+    for_each_tied(other, change) leave_held(other);
     if (!change->git_path)
         return;
     for_each_change(other, application->set)
@@ -149,9 +155,11 @@ static void run_phase(struct application *application, enum phase phase)
 }
 
 /* Returns 0, EXIT_INCOMPLETE if some change failed, or -1 with `error` if nothing may be taken as landed. */
-static int land_selection(struct change_set *set, struct error *error)
+static int land_selection(struct change_set *set, int undo, struct error *error)
 {
     struct application application = { .set = set };
+    AUTO_BUFFER struct buffer path = { 0 };
+    const struct change *unkept = NULL;
     size_t count = 0;
 
     for_each_change(change, set) {
@@ -159,13 +167,21 @@ static int land_selection(struct change_set *set, struct error *error)
         if (!change->is_selected && change_is_real(change))
             leave_held(change);
     }
+    int result = replaced_save(set, undo, &unkept);
+    if (result < 0)
+        return error_set(error, "nothing was applied, since %s cannot be kept for undoing: %s%s",
+                         unkept ? change_path(unkept, &path) : "what it replaces", held_strerror(result),
+                         result == -ENOSPC ? "; make room and apply again" : "");
+    /* GIT HOOK: land(set, force, undo), after the files' phases or before them as git needs */
     landing_begin(&application.landing, set->state, count);
     application.progress = progress_start("applying", count);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         run_phase(&application, phase);
     progress_clear(&application.progress);
-    int result = landing_flush(&application.landing, set);
+    result = landing_flush(&application.landing, set);
     landing_end(&application.landing);
+    if (application.has_failed && !application.is_disk_full)
+        replaced_trim(set, undo);
 
     if (application.is_disk_full)
         return error_set(error, "every change is still held");
@@ -174,41 +190,193 @@ static int land_selection(struct change_set *set, struct error *error)
     return application.has_failed ? EXIT_INCOMPLETE : 0;
 }
 
-static int forget_landed(struct sandbox_state *state, struct change_set *set, struct error *error)
+static dev_t device_above(const struct change *change)
 {
-    size_t before = change_set_count(set).total;
+    struct stat root = { 0 };
+
+    for (const struct change *above = change->parent; above; above = above->parent)
+        if (S_ISDIR(above->host.st_mode))
+            return above->host.st_dev;
+    fstat(change->area->host.root, &root);
+    return root.st_dev;
+}
+
+/* A rename or a chmod can be repeated after a kill only if nothing else happens to either name. */
+static bool needs_own_content(const struct change *change)
+{
+    if (!change->is_selected || !change_is_real(change) || !held_borrows(change->held) || change->is_unreachable)
+        return false;
+    if (change_keeps_content(change))
+        return change->host.st_nlink > 1;
+    const struct change *source = area_find_change(change->area, held_nothing(change->held->source).path);
+    return !source || source->kind != CHANGE_DELETED || !source->is_selected || is_in_the_way(source) ||
+           change->host.st_mode || (source->host.st_nlink > 1 && source->host.st_mode != change_mode(change)) ||
+           device_above(change) != source->host.st_dev;
+}
+
+static int copy_borrowed(struct change *change, struct held_draft *draft)
+{
+    struct change *source = area_find_change(change->area, held_nothing(change->held->source).path);
+    struct held_entry entry = *change->held;
+    AUTO_CLOSE int fd = change_open_new(change);
+    int result = fd < 0 ? fd : held_run_add_file(change->area->set->run, fd, &entry.content);
+
+    entry.node.size = entry.content.size;
+    entry.node.mode = change->merged_mode ?: entry.node.mode;
+    entry.source = source == change ? NULL : entry.source;
+    if (result == 0 && source == change)
+        result = amend_take_base(change, &entry);
+    draft_put(draft, &entry);
+    if (result == 0 && source && source->kind == CHANGE_DELETED && !source->conflict) {
+        entry = *source->held;
+        result = amend_take_base(source, &entry);
+        draft_put(draft, &entry);
+    }
+    return result;
+}
+
+/* Returns whether it has sealed a layer, which leaves the set of no use; or a negative errno. */
+static int give_own_content(struct change_set *set)
+{
+    AUTO_DRAFT struct held_draft draft = { set->draft.view };
+    int result = 0;
 
     for_each_change(change, set)
-        change->held->forget = change->is_selected || change->kind == CHANGE_NONE;
-    size_t left = change_set_count(set).total;
-    bool lasts = state->named || change_set_holds_anything(set);
-    if ((lasts ? change_set_save(set, error) : state_retire(state, error)) < 0)
-        return -1;
-    if (lasts)
-        copied_prune(set);
-    if (left)
-        say("applied %zu change%s; %zu still held in sandbox %s", before - left, plural(before - left), left,
-            state->name);
-    else
-        say("applied %zu change%s", before, plural(before));
+        if (result == 0 && needs_own_content(change))
+            result = copy_borrowed(change, &draft);
+    if (result < 0 || !draft.count)
+        return result ?: draft.failed ? -ENOMEM : 0;
+    return holdings_seal(set->run, &draft, (struct held_event){ .kind = HELD_EVENT_UPKEEP }, NULL, true) ?: 1;
+}
+
+static int load_selection(struct change_set *set, struct holdings *holdings, const struct review_request *request,
+                          struct error *error)
+{
+    for (int result = 1, round = 0; result > 0; round++) {
+        change_set_close(set);
+        if (change_set_load_from(set, holdings, true, error) < 0 || select_paths(set, request, error) < 0)
+            return -1;
+        set->run = &holdings->own;
+        if ((result = round ? 0 : give_own_content(set)) < 0)
+            return holdings_fail(holdings, "apply", result, error);
+    }
     return 0;
 }
 
-int review_apply(struct sandbox_state *state, char **paths, bool is_forced)
+/* The hunks that were left stay held, over those that have landed. */
+static int keep_the_rest(struct change *change, struct held_entry *entry)
+{
+    struct held_run *run = change->area->set->run;
+    struct held_entry host = { .kind = HELD_DELETED, .base.mode = change_mode(change) };
+    int result = held_run_add_bytes(run, change->chosen.data, change->chosen.size, &host.original);
+
+    if (result == 0 && change->is_merged)
+        result = held_run_add_bytes(run, change->merged.data, change->merged.size, &entry->content);
+    entry->node.size = entry->content.size;
+    held_take_base(entry, &host);
+    return result;
+}
+
+static int drop_landed(struct change_set *set, struct held_draft *draft)
+{
+    int result = 0;
+
+    for_each_change(change, set) {
+        struct held_entry entry = *change->held;
+
+        if (!change->is_selected || entry.kind == HELD_UNCHANGED)
+            continue;
+        if (change->chosen.data)
+            result = result ?: keep_the_rest(change, &entry);
+        else if (held_is_folder(&entry))
+            entry.kind = HELD_UNCHANGED;
+        else
+            entry = held_nothing(entry.key);
+        draft_put(draft, &entry);
+    }
+    return result;
+}
+
+static void say_outcome(const struct change_set *set, size_t landed, size_t left, size_t folded)
+{
+    const char *name = set->state->name;
+
+    if (left)
+        say("applied %zu change%s; %zu still held in sandbox %s", landed, plural(landed), left, name);
+    else
+        say("applied %zu change%s", landed, plural(landed));
+    if (folded)
+        say("%zu change%s that git ignores stay%s held in sandbox %s; `agentsentry apply --all %s` lands %s", folded,
+            plural(folded), folded == 1 ? "s" : "", name, name, folded == 1 ? "it" : "them");
+}
+
+static int record_apply(struct change_set *set, const struct review_request *request, bool is_clean,
+                        struct error *error)
+{
+    AUTO_DRAFT struct held_draft draft = { set->draft.view };
+    size_t landed = 0, left = 0, folded = 0;
+
+    for_each_change(change, set) {
+        landed += change_is_listed(change) && change->is_selected;
+        folded += change_is_listed(change) && !change->is_selected && change->is_folded;
+        left += change_is_listed(change) && (change->is_selected ? change->chosen.data != NULL : !change->is_folded);
+    }
+    int result = drop_landed(set, &draft) ?: draft_complete(&draft);
+    if (result == 0)
+        seen_forget(set->holdings, &draft, !left || (is_clean && !request->paths && !request->chooses_hunks));
+    /* One that lands nothing must not take the place of the last one that `apply --undo` could take back. */
+    const struct held_event event = { .kind = set->has_undo ? HELD_EVENT_APPLY : HELD_EVENT_UPKEEP,
+                                      .changes = (uint32_t)left };
+    if (result == 0 && (draft.count || set->has_undo))
+        result = holdings_seal(set->run, &draft, event, NULL, true);
+    if (result < 0)
+        return holdings_fail(set->holdings, "update", result, error);
+    say_outcome(set, landed, left, folded);
+    return 0;
+}
+
+static int apply_selection(struct change_set *set, const struct review_request *request, struct error *error)
+{
+    const struct held_store *store = &set->holdings->store;
+    bool is_clean = !holdings_say_damage(set->holdings);
+    int status = 0;
+
+    if (!request->paths && !request->is_forced && !request->chooses_hunks && seen_has_moved_on(set))
+        return EXIT_INCOMPLETE;
+    /* GIT HOOK: if request->branch, return branch(set, name). Otherwise check(set), before select_safely() */
+    if (request->branch)
+        return error_set(error, "--branch needs a git repository");
+    /* HUNKS HOOK: if request->chooses_hunks, hunks_choose(set, error), between holdings_pause() and holdings_resume()
+     */
+    is_clean &= select_safely(set, request->is_forced);
+
+    AUTO_CLOSE int undo = replaced_open(store, replaced_number(store, NULL), false);
+    set->has_undo = undo >= 0;
+    for_each_change(change, set)
+        set->has_undo |= change_lands_as_file(change);
+    if (set->has_undo && undo < 0 && (undo = replaced_open(store, replaced_number(store, NULL), true)) < 0)
+        return holdings_fail(set->holdings, "apply", undo, error);
+    if (set->has_undo && (status = land_selection(set, undo, error)) < 0)
+        return -1;
+    masking_after_apply(set);
+    return record_apply(set, request, is_clean && !status, error) ?: is_clean ? status : EXIT_INCOMPLETE;
+}
+
+static int apply(struct holdings *holdings, const struct alteration *alteration, struct error *error)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
-    struct error error;
-
-    if ((state->name && state_lock(state, &error) < 0) || change_set_load(&set, state, NULL, &error) < 0 ||
-        select_paths(&set, paths, &error) < 0)
-        return say_failure(&error);
 
     signal(SIGXFSZ, SIG_IGN);
-    bool is_clean = select_safely(&set, is_forced);
-    int status = land_selection(&set, &error);
-    if (status >= 0)
-        masking_after_apply(&set);
-    if (status < 0 || forget_landed(state, &set, &error) < 0)
-        return say_failure(&error);
-    return is_clean ? status : EXIT_INCOMPLETE;
+    if (holdings->has_unsealed)
+        return holdings_fail(holdings, "apply", -ENOSPC, error);
+    return load_selection(&set, holdings, alteration->request, error)
+               ?: apply_selection(&set, alteration->request, error);
+}
+
+int review_apply(const struct sandbox_state *state, const struct review_request *request)
+{
+    int status = running_alter(state, request, apply);
+
+    prune_expired_daily();
+    return status;
 }

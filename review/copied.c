@@ -1,6 +1,7 @@
 #include "review/copied.h"
 
-#include <sha2.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -14,18 +15,15 @@
 #include "support/files.h"
 #include "support/strings.h"
 
-/* A file in it is named after a change's path, and holds an enum secret_syntax in one byte, and then the text. */
+/* A file in it is named after an entry's `aside`, and holds an enum secret_syntax in one byte, and then the text. */
 #define FOLDER_NAME "copied"
 /* All that is left of a file that cannot be masked, such as a private key. */
 #define STAND_IN PLACEHOLDER_PREFIX "file\n"
 
 static bool find_aside(const struct change_set *set, const struct change *change, char path[static PATH_MAX])
 {
-    char name[SHA256_DIGEST_STRING_LENGTH];
-
-    return path_text_join(path, change->area->root, change->held->path) &&
-           SHA256Data((const uint8_t *)path, strlen(path), name) &&
-           path_text_join(path, set->state->folder, FOLDER_NAME) && path_text_join(path, path, name);
+    return change->held->aside &&
+           snprintf(path, PATH_MAX, "%s/" FOLDER_NAME "/%" PRIx64, set->state->folder, change->held->aside) < PATH_MAX;
 }
 
 int copied_read(const struct change_set *set, const struct change *change, struct buffer *text,
@@ -140,34 +138,33 @@ int copied_examine(const struct change_set *set, struct change *change)
     return result == -ENOMEM ? result : 0;
 }
 
-static bool has_aside(const struct change *change)
+int copied_set_aside(const struct change_set *set, struct change *change)
 {
-    return change->masking && change->masking->aside.size && !change->held->forget;
-}
-
-int copied_set_aside(const struct change_set *set)
-{
+    const struct buffer *aside = &change->masking->aside;
     char path[PATH_MAX];
-    int result = 0;
 
-    for_each_change(change, set)
-        if (result == 0 && has_aside(change))
-            result =
-                find_aside(set, change, path) ? kept_write(path, buffer_slice(&change->masking->aside)) : -ENAMETOOLONG;
-    return result;
+    change->held->aside = 0;
+    if (!aside->size)
+        return 0;
+    host_random(&change->held->aside, sizeof change->held->aside);
+    change->held->aside |= 1;
+    return find_aside(set, change, path) ? kept_write(path, buffer_slice(aside)) : -ENAMETOOLONG;
 }
 
-void copied_prune(const struct change_set *set)
+void copied_prune(const struct holdings *holdings)
 {
     AUTO_STRINGS struct strings needed = { 0 };
     char path[PATH_MAX];
-    AUTO_LISTING DIR *folder = path_text_join(path, set->state->folder, FOLDER_NAME) ? opendir(path) : NULL;
+    AUTO_LISTING DIR *folder = path_text_join(path, holdings->state.folder, FOLDER_NAME) ? opendir(path) : NULL;
+    struct held_cursor cursor;
+    struct held_entry held;
 
     if (!folder)
         return;
-    for_each_change(change, set)
-        if (has_aside(change) && find_aside(set, change, path))
-            strings_set_variable(&needed, path_text_last_name(path), strlen(path_text_last_name(path)), "");
+    held_cursor_begin(&cursor, (struct held_view *)&holdings->store.view, "", HELD_DESCENDANTS);
+    while (held_cursor_next(&cursor, &held))
+        if (held.aside)
+            strings_set_variable(&needed, path, (size_t)snprintf(path, sizeof path, "%" PRIx64, held.aside), "");
     for (const struct dirent *entry; !needed.failed && (entry = listing_next(folder));)
         if (!strings_get_variable(&needed, entry->d_name))
             unlinkat(dirfd(folder), entry->d_name, 0);

@@ -18,7 +18,7 @@ int copied_read(const struct change_set *set, const struct change *change, struc
 /* Adds to change->masking if the held file is of this kind. Call after masking_examine(). Returns 0 or -ENOMEM. */
 int copied_examine(const struct change_set *set, struct change *change);
 
-/* Durably sets aside what copied_examine() found. Call before the held files are masked. */
-int copied_set_aside(const struct change_set *set);
-/* Removes what was set aside for changes that are gone, or are marked `forget`. */
-void copied_prune(const struct change_set *set);
+/* Durably sets aside what copied_examine() found, if anything, and has the change's entry name that. */
+int copied_set_aside(const struct change_set *set, struct change *change);
+/* Removes what was set aside for entries that are no longer held. */
+void copied_prune(const struct holdings *holdings);

@@ -12,6 +12,7 @@
 #include "review/progress.h"
 #include "review/review.h"
 #include "review/risk.h"
+#include "review/seen.h"
 #include "review/selection.h"
 #include "support/json.h"
 #include "support/pager.h"
@@ -25,7 +26,7 @@
 
 static bool is_shown(const struct change *change)
 {
-    return change->is_selected && !change_is_folded(change);
+    return change->is_selected && !change->is_folded;
 }
 
 static bool is_in_patch(const struct change *change)
@@ -83,12 +84,12 @@ static json_t *changes_as_json(const struct change_set *set, bool in_full)
     return TAKE(list);
 }
 
-json_t *review_list_changes(const struct sandbox_state *state, const struct held_run *const *runs)
+json_t *review_list_changes(const struct sandbox_state *state, uint32_t also)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
     struct error error;
 
-    return change_set_load(&set, state, runs, &error) < 0 ? NULL : changes_as_json(&set, false);
+    return change_set_load(&set, state, also, &error) < 0 ? NULL : changes_as_json(&set, false);
 }
 
 static int print_json(const struct sandbox_state *state, const struct change_set *set)
@@ -270,16 +271,23 @@ static int print_changes(const struct change_set *set, enum diff_form form)
     return pager_finish(status);
 }
 
-int review_diff(const struct sandbox_state *state, enum diff_form form, char **paths)
+int review_diff(const struct sandbox_state *state, const struct review_request *request)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
     struct error error;
+    int result = request->has_step ? change_set_load_step(&set, state, request->step, &error)
+                                   : change_set_load(&set, state, 0, &error);
 
-    if (change_set_load(&set, state, NULL, &error) < 0 || select_paths(&set, paths, &error) < 0)
+    if (result < 0 || select_paths(&set, request, &error) < 0)
         return say_failure(&error);
-    if (form == DIFF_JSON)
-        return print_json(state, &set);
-    return print_changes(&set, form);
+    bool is_damaged = holdings_say_damage(set.holdings);
+    for_each_change(change, &set)
+        if (is_shown(change) && change_is_real(change) && !change_verify(change))
+            is_damaged = true;
+    /* Before it is shown, since the reader may quit the pager. */
+    seen_remember(&set, !request->paths && !request->has_step);
+    return (request->form == DIFF_JSON ? print_json(set.state, &set) : print_changes(&set, request->form))
+               ?: is_damaged;
 }
 
 int review_write_patch(const struct sandbox_state *state, FILE *out, struct error *error)
@@ -287,7 +295,7 @@ int review_write_patch(const struct sandbox_state *state, FILE *out, struct erro
     AUTO_CHANGE_SET struct change_set set = { 0 };
     AUTO_BUFFER struct buffer path = { 0 };
 
-    if (change_set_load(&set, state, NULL, error) < 0)
+    if (change_set_load(&set, state, 0, error) < 0)
         return -1;
     for_each_change(change, &set) {
         if ((is_in_patch(change) || is_git_text(change)) &&

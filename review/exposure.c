@@ -88,7 +88,7 @@ static void visit_file(int file, git_entry_visitor *visit, struct search *search
 
 int exposure_examine(struct change_set *set, struct change *change)
 {
-    struct search search = { set, &set->areas[HELD_AREA_WORKSPACE] };
+    struct search search = { set, change_set_area(set, HELD_AREA_WORKSPACE) };
 
     if (change->masking || !S_ISREG(change_mode(change)) ||
         strcmp(path_text_last_name(change->git_path), "index") != 0 || !find_top(set, change, search.top) ||

@@ -33,7 +33,7 @@ static void count_folded(const struct change_set *set, struct tally *tallies)
 {
     for (size_t index = set->count; index-- > 0;) {
         const struct change *change = &set->changes[index];
-        tallies[index].has_unfolded |= change_is_listed(change) && !change_is_folded(change);
+        tallies[index].has_unfolded |= change_is_listed(change) && !change->is_folded;
         if (change->parent)
             tallies[change->parent - set->changes].has_unfolded |= tallies[index].has_unfolded;
     }
@@ -42,7 +42,7 @@ static void count_folded(const struct change_set *set, struct tally *tallies)
         own->unit = change->parent ? tallies[change->parent - set->changes].unit : NULL;
         if (!own->unit && is_folded_whole(change, own))
             own->unit = change;
-        if (!change->is_selected || !change_is_listed(change) || !change_is_folded(change))
+        if (!change->is_selected || !change_is_listed(change) || !change->is_folded)
             continue;
         struct tally *tally = tally_of(set, tallies, change);
         if (tally->total < MOST_NAMED)
@@ -94,7 +94,7 @@ int folding_note(FILE *out, const struct change_set *set)
     bool has_folded = false;
 
     for_each_change(change, set)
-        has_folded |= change->is_selected && change_is_listed(change) && change_is_folded(change);
+        has_folded |= change->is_selected && change_is_listed(change) && change->is_folded;
     if (!has_folded)
         return 0;
     AUTO_FREE struct tally *tallies = mem_alloc_array(set->count + REVIEWED_AREAS, sizeof(*tallies));

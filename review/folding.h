@@ -5,10 +5,5 @@
 
 #include "review/changes.h"
 
-static inline bool change_is_folded(const struct change *change)
-{
-    return change->is_ignored && !change->is_named_itself;
-}
-
 /* Notes the selected changes that are folded; see note(). Returns 0 or -ENOMEM. */
 MUST_USE int folding_note(FILE *out, const struct change_set *set);

@@ -8,20 +8,11 @@
 #include "policy/path_text.h"
 #include "secrets/host_file.h"
 
-static int open_held(const struct area *area, const char *path)
-{
-    const struct held_change *held = held_find(&area->store, path);
-
-    if (!held || held->kind == HELD_UNCHANGED)
-        return -ENODATA;
-    return held->kind != HELD_DELETED && S_ISREG(held->node.mode) ? held_open_content(&area->store, held) : -ENOENT;
-}
-
 int future_open_held(const struct change_set *set, const char *path)
 {
     for (const struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
         const char *inside = area->root ? path_text_beneath(path, area->root) : NULL;
-        int fd = inside && *inside ? open_held(area, inside) : -ENODATA;
+        int fd = inside && *inside ? area_open_held(area, inside) : -ENODATA;
         if (fd != -ENODATA)
             return fd;
     }
@@ -44,11 +35,10 @@ int future_read_link(const struct change_set *set, const char *path, char target
 {
     for (const struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
         const char *inside = area->root ? path_text_beneath(path, area->root) : NULL;
-        const struct held_change *held = inside && *inside ? held_find(&area->store, inside) : NULL;
-        if (!held || held->kind == HELD_UNCHANGED)
+        const struct held_entry held = inside && *inside ? area_look(area, inside) : (struct held_entry){ 0 };
+        if (held.kind == HELD_NOTHING || held.kind == HELD_UNCHANGED)
             continue;
-        bool is_link = held->kind != HELD_DELETED && S_ISLNK(held->node.mode);
-        int length = snprintf(target, PATH_MAX, "%s", is_link ? held->link_text : "");
+        int length = snprintf(target, PATH_MAX, "%s", held_is_present(&held) && held.link_text ? held.link_text : "");
         return length < PATH_MAX ? length : -ENAMETOOLONG;
     }
     return present_read_link(path, target);

@@ -17,6 +17,14 @@ static int read_note(const struct sandbox_state *state, char path[static PATH_MA
     return result == -ENOENT ? 0 : result;
 }
 
+static bool is_held_path(const struct sandbox_state *state, const char *path)
+{
+    for (size_t index = 0; index < state->volumes.count; index++)
+        if (path_text_beneath(path, state->volumes.items[index]))
+            return true;
+    return state->workspace && path_text_beneath(path, state->workspace);
+}
+
 int hidden_remember(const struct sandbox_state *state, const struct policy *policy)
 {
     AUTO_BUFFER struct buffer note = { 0 }, added = { 0 };
@@ -32,7 +40,7 @@ int hidden_remember(const struct sandbox_state *state, const struct policy *poli
     for (const struct policy_hide *hide = policy->hides; hide < policy->hides + policy->hide_count; hide++) {
         size_t start = added.size;
 
-        if (!hide->is_glob && !path_text_beneath(hide->pattern, state->workspace))
+        if (!hide->is_glob && !is_held_path(state, hide->pattern))
             continue;
         buffer_format(&added, "%c%s", hide->is_glob ? 'g' : 'p', hide->pattern);
         buffer_append_char(&added, '\0');

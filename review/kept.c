@@ -57,20 +57,23 @@ static int make_place(char path[static PATH_MAX])
     return mkdtemp(path) ? 0 : -errno;
 }
 
-int kept_save_original(const struct change *change)
+int kept_save_file(struct area *area, const char *file, const char *what)
 {
-    AUTO_BUFFER struct buffer content = { 0 }, shown = { 0 };
+    AUTO_BUFFER struct buffer content = { 0 };
     char path[PATH_MAX];
     int result;
 
-    if (!change_drops_secrets(change))
-        return 0;
-    AUTO_CLOSE int fd = change_open_old(change);
+    AUTO_CLOSE int fd = host_tree_open_file(&area->host, file);
     if ((result = fd < 0 ? fd : read_open_file(fd, FILE_MAX, &content)) < 0 || (result = make_place(path)) < 0)
         return result;
-    if (!path_text_join(path, path, path_text_last_name(change->held->path)))
+    if (!path_text_join(path, path, path_text_last_name(file)))
         return -ENAMETOOLONG;
     if ((result = kept_write(path, buffer_slice(&content))) == 0)
-        say("kept the old %s, with its secrets, as %s", change_path(change, &shown), path);
+        say("kept the old %s%s, with %s, as %s", area->prefix ?: "", file, what, path);
     return result;
+}
+
+int kept_save_original(const struct change *change)
+{
+    return change_drops_secrets(change) ? kept_save_file(change->area, change->held->path, "its secrets") : 0;
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 
 /* Beyond this many changes, one sync of the whole filesystem is quicker than one for each. */
 #define MOST_SINGLE_SYNCS 32
+#define ACCESS_LIST "system.posix_acl_access"
 
 struct landed_file {
     struct hash_node in_table;
@@ -35,10 +35,29 @@ void landing_end(struct landing *landing)
     hash_free_all(&landing->files, offsetof(struct landed_file, in_table));
 }
 
+bool change_lands_as_file(const struct change *change)
+{
+    return change->is_selected && change->kind != CHANGE_NONE;
+}
+
+bool change_moves_file(const struct change *change)
+{
+    return change->is_selected && change_is_real(change) && held_borrows(change->held) && !change_keeps_content(change);
+}
+
+const struct buffer *landing_text(const struct change *change)
+{
+    if (change->chosen.data)
+        return &change->chosen;
+    if (change->masking && change->masking->restored.data)
+        return &change->masking->restored;
+    return change->is_merged ? &change->merged : NULL;
+}
+
 /* A file with secrets is never linked to or from: its other names have only what the guest saw. */
 static int remember_file(struct landing *landing, const struct change *change)
 {
-    if (change->masking)
+    if (landing_text(change) || change->masking || change->held->links < 2)
         return 0;
     struct landed_file *file = NEW(struct landed_file);
     if (!file)
@@ -51,7 +70,8 @@ static int remember_file(struct landing *landing, const struct change *change)
 static const struct change *find_other_name(const struct landing *landing, const struct change *change)
 {
     hash_for_each_match(file, &landing->files, hash_integer(change->held->node.id), struct landed_file, in_table)
-        if (file->change->area == change->area && file->change->held->node.id == change->held->node.id)
+        if (file->change->area == change->area && file->change->held->node.id == change->held->node.id &&
+            file->change->held->stamp == change->held->stamp)
             return file->change;
     return NULL;
 }
@@ -71,65 +91,56 @@ static int check_unchanged(const struct change *change, int folder, const char *
     return is_same ? 0 : -ESTALE;
 }
 
-static int copy_range(int from, int to, off_t start, off_t end)
-{
-    for (off_t written = start; start < end; written = start) {
-        long count = copy_file_range(from, &start, to, &written, end - start, 0);
-        if (count < 0 && errno != ENOSPC && lseek(to, start, SEEK_SET) >= 0)
-            count = sendfile(to, from, &start, end - start);
-        if (count <= 0)
-            return count < 0 ? -errno : -EIO;
-    }
-    return 0;
-}
-
-/* Holes stay holes. */
 static int copy_content(const struct change *change, int to)
 {
-    if (change->masking && change->masking->restored.data)
-        return host_write_all(to, change->masking->restored.data, change->masking->restored.size);
-    AUTO_CLOSE int from = change_open_new(change);
-    struct stat status;
-    off_t end = 0;
+    const struct buffer *text = landing_text(change);
+    AUTO_CLOSE int from = text ? -1 : change_open_new(change);
 
-    if (from < 0 || fstat(from, &status) < 0)
-        return from < 0 ? from : -errno;
-    if (status.st_blocks * 512 >= status.st_size)
-        return copy_range(from, to, 0, status.st_size);
-    for (off_t start; (start = lseek(from, end, SEEK_DATA)) >= 0;) {
-        end = lseek(from, start, SEEK_HOLE);
-        int result = end < 0 ? -errno : copy_range(from, to, start, end);
-        if (result < 0)
-            return result;
-    }
-    return errno != ENXIO ? -errno : (int)host_result(ftruncate(to, status.st_size));
+    return text ? host_write_all(to, text->data, text->size) : from < 0 ? from : blob_copy(from, to);
 }
 
 /* Only the user's own namespace of attributes lands: the others grant rights. */
-static int set_details(const struct change *change, int file)
+static int set_details(const struct change *change, int file, bool sets_times)
 {
-    const struct journal_node *node = &change->held->node;
+    const struct held_node *node = &change->held->node;
     const struct timespec times[] = { ns_to_timespec(node->atime), ns_to_timespec(node->mtime) };
+    struct wire_reader xattrs = wire_reader_on(change->held->xattrs, change->held->xattrs_size);
 
-    for (const struct held_xattr *xattr = change->held->xattrs; xattr; xattr = xattr->next)
-        if (after_prefix(xattr->name, "user.") && fsetxattr(file, xattr->name, xattr->value, xattr->size, 0) < 0 &&
+    for (struct held_xattr xattr; held_next_xattr(&xattrs, &xattr);)
+        if (after_prefix(xattr.name, "user.") && fsetxattr(file, xattr.name, xattr.value, xattr.size, 0) < 0 &&
             errno != ENOTSUP)
             return -errno;
-    return (int)host_result(futimens(file, times));
+    return sets_times ? (int)host_result(futimens(file, times)) : 0;
+}
+
+/* A file that is replaced keeps its access list, and its owner and group where the caller may give them. */
+static int keep_rights(const struct change *change, int file)
+{
+    static char list[XATTR_SIZE_MAX];
+    const char *name;
+    int folder = host_tree_parent(&change->area->host, change->held->path, &name);
+    AUTO_CLOSE int old = folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    ssize_t size = old < 0 ? -1 : getxattr(path_of_fd(old).text, ACCESS_LIST, list, sizeof list);
+
+    if (fchown(file, change->host.st_uid, change->host.st_gid) < 0 && errno == EDQUOT)
+        return -EDQUOT;
+    if (size < 0)
+        fremovexattr(file, ACCESS_LIST);
+    return size < 0 ? 0 : (int)host_result(fsetxattr(file, ACCESS_LIST, list, (size_t)size, 0));
 }
 
 static int write_file(const struct landing *landing, const struct change *change, int folder)
 {
     AUTO_CLOSE int file = openat(folder, landing->temporary_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
+    /* A build must take a text that has the host's edits too for newer than both. */
     int result = file < 0 ? -errno : copy_content(change, file);
     if (result == 0)
-        result = set_details(change, file);
+        result = set_details(change, file, !change->is_merged && !change->chosen.data);
+    if (result == 0 && S_ISREG(change->host.st_mode))
+        result = keep_rights(change, file);
     if (result < 0)
         return result;
-    /* A file that is replaced keeps its owner and group, where the caller may give them. */
-    if (S_ISREG(change->host.st_mode) && fchown(file, change->host.st_uid, change->host.st_gid) < 0 && errno == EDQUOT)
-        return -EDQUOT;
     if (fchmod(file, change_mode(change) & ALLPERMS) < 0 || (landing->syncs_each && fsync(file) < 0))
         return -errno;
     return 0;
@@ -156,7 +167,7 @@ static int make_temporary(struct landing *landing, const struct change *change, 
         return (int)host_result(symlinkat(change->held->link_text, folder, landing->temporary_name));
     if (S_ISFIFO(mode))
         return (int)host_result(mkfifoat(folder, landing->temporary_name, mode & ACCESSPERMS));
-    const struct change *other = change->masking ? NULL : find_other_name(landing, change);
+    const struct change *other = change->masking || landing_text(change) ? NULL : find_other_name(landing, change);
     return other && link_to(landing, other, folder) == 0 ? 0 : write_file(landing, change, folder);
 }
 
@@ -172,6 +183,60 @@ static int place_file(struct landing *landing, struct change *change, int folder
     if (result < 0)
         unlinkat(folder, landing->temporary_name, 0);
     return result == 0 && S_ISREG(change_mode(change)) ? remember_file(landing, change) : result;
+}
+
+/* The file's content stays as the host has it, and so does a time that is newer than the guest's change. */
+static int adjust_file(struct landing *landing, struct change *change, int folder, const char *name)
+{
+    mode_t mode = change_mode(change) & ALLPERMS;
+    struct stat status;
+
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
+        return -ESTALE;
+    bool sets_times = timespec_to_ns(change->host.st_ctim) <= change->held->node.ctime &&
+                      timespec_to_ns(status.st_mtim) <= change->held->node.ctime &&
+                      timespec_to_ns(status.st_mtim) != change->held->node.mtime;
+    AUTO_CLOSE int file = sets_times || change->held->xattrs_size
+                              ? openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                              : -1;
+    int result = file < 0 ? 0 : set_details(change, file, sets_times);
+    if (result < 0 && result != -EPERM && result != -EACCES)
+        return result;
+    bool keeps_mode =
+        (status.st_mode & ALLPERMS) == mode || (status.st_mode == change->held->node.mode && !change->merged_mode);
+    return keeps_mode ? 0 : (int)host_result(fchmodat(folder, name, mode, AT_SYMLINK_NOFOLLOW));
+}
+
+struct move {
+    int folder;
+    const char *name;
+};
+
+static int rename_from(void *context, int folder, const char *name)
+{
+    const struct move *to = context;
+    int result = (int)host_result(renameat2(folder, name, to->folder, to->name, RENAME_NOREPLACE));
+
+    /* Some network filesystems lack the flag. */
+    if (result == -EINVAL && faccessat(to->folder, to->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        result = (int)host_result(renameat(folder, name, to->folder, to->name));
+    return result == -EEXIST ? -ESTALE : result;
+}
+
+int landing_move(struct area *area, const char *from, int folder, const char *name)
+{
+    struct area other = { .host = { area->host.root, -1 } };
+    int result = landing_in_folder(&other, from, rename_from, &(struct move){ folder, name });
+
+    other.host.root = -1;
+    host_tree_close(&other.host);
+    return result;
+}
+
+static int move_file(struct landing *landing, struct change *change, int folder, const char *name)
+{
+    return landing_move(change->area, held_nothing(change->held->source).path, folder, name)
+               ?: adjust_file(landing, change, folder, name);
 }
 
 static int make_folder(struct landing *landing, struct change *change, int folder, const char *name)
@@ -194,31 +259,43 @@ static int open_for_reading(int folder)
     return openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* The guest made a read-only folder of the caller's writable to change it, so we do too. */
-static int retry_with_permission(struct landing *landing, struct change *change, int folder, const char *name,
-                                 folder_step *step)
+int landing_in_folder(struct area *area, const char *path, landing_step *step, void *context)
 {
+    const char *name;
+    int folder = host_tree_parent(&area->host, path, &name);
+    int result = folder < 0 ? folder : step(context, folder, name);
+
+    if (result != -EACCES || folder < 0)
+        return result;
+    /* The guest made it writable to change it, so we do too. */
     AUTO_CLOSE int readable = open_for_reading(folder);
     struct stat status;
-
     if (readable < 0 || fstat(readable, &status) < 0 || fchmod(readable, status.st_mode | S_IRWXU) < 0)
         return -EACCES;
-    int result = step(landing, change, folder, name);
+    result = step(context, folder, name);
     return fchmod(readable, status.st_mode) < 0 ? -errno : result;
+}
+
+struct turn {
+    struct landing *landing;
+    struct change *change;
+    folder_step *step;
+};
+
+static int take_turn(void *context, int folder, const char *name)
+{
+    const struct turn *turn = context;
+    int result = turn->step(turn->landing, turn->change, folder, name);
+
+    if (result < 0 || !turn->landing->syncs_each)
+        return result;
+    AUTO_CLOSE int readable = open_for_reading(folder);
+    return readable >= 0 && fsync(readable) < 0 && errno != EINVAL ? -errno : 0;
 }
 
 static int take_step(struct landing *landing, struct change *change, folder_step *step)
 {
-    const char *name;
-
-    int folder = host_tree_parent(&change->area->host, change->held->path, &name);
-    int result = folder < 0 ? folder : step(landing, change, folder, name);
-    if (result == -EACCES && folder >= 0)
-        result = retry_with_permission(landing, change, folder, name, step);
-    if (result < 0 || !landing->syncs_each)
-        return result;
-    AUTO_CLOSE int readable = open_for_reading(folder);
-    return readable >= 0 && fsync(readable) < 0 && errno != EINVAL ? -errno : 0;
+    return landing_in_folder(change->area, change->held->path, take_turn, &(struct turn){ landing, change, step });
 }
 
 int landing_remove(struct landing *landing, struct change *change)
@@ -228,6 +305,8 @@ int landing_remove(struct landing *landing, struct change *change)
 
 int landing_create(struct landing *landing, struct change *change)
 {
+    if (held_borrows(change->held))
+        return take_step(landing, change, change_keeps_content(change) ? adjust_file : move_file);
     if (!S_ISDIR(change_mode(change)))
         return take_step(landing, change, place_file);
     return S_ISDIR(change->host.st_mode) ? 0 : take_step(landing, change, make_folder);
@@ -236,12 +315,11 @@ int landing_create(struct landing *landing, struct change *change)
 int landing_touch(struct landing *landing, struct change *change)
 {
     /* A file with other names may be shared with a tree outside the workspace. */
-    if (change->kind == CHANGE_TOUCHED && change->host.st_nlink == 1) {
-        AUTO_CLOSE int file = change_open_old(change);
-        int result = file < 0 ? file : set_details(change, file);
-        if (result < 0 && result != -EPERM && result != -EACCES)
-            return result;
-    }
+    int result =
+        change->kind == CHANGE_TOUCHED && change->host.st_nlink == 1 ? take_step(landing, change, adjust_file) : 0;
+
+    if (result < 0 && result != -EPERM)
+        return result;
     return remember_file(landing, change);
 }
 

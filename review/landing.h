@@ -29,3 +29,16 @@ MUST_USE int landing_set_mode(struct landing *landing, struct change *change);
 
 /* Makes all that has landed durable, as it must be before the held copies go. */
 MUST_USE int landing_flush(const struct landing *landing, const struct change_set *set);
+
+/* Whether a change is selected, and does anything to the host's file. */
+bool change_lands_as_file(const struct change *change);
+/* Whether it lands by renaming the host file that it borrows its content from. */
+bool change_moves_file(const struct change *change);
+/* The text that is to land, if that is not the held file's as it is; or NULL. */
+const struct buffer *landing_text(const struct change *change);
+
+/* Calls `step` in the folder that holds a path. One of the caller's that is read-only is made writable meanwhile. */
+typedef int landing_step(void *context, int folder, const char *name);
+MUST_USE int landing_in_folder(struct area *area, const char *path, landing_step *step, void *context);
+/* Renames a file of the area to a name that is free. */
+MUST_USE int landing_move(struct area *area, const char *from, int folder, const char *name);

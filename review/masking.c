@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "policy/path_text.h"
 #include "review/copied.h"
-#include "review/shown.h"
 #include "secrets/host_file.h"
 #include "secrets/text/mask.h"
 #include "state/guest_made.h"
@@ -18,7 +17,9 @@ int masking_start(struct change_set *set)
     for (struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
         const struct policy_mount mount = {
             .kind = POLICY_MOUNT_HOST,
-            .origin = area->which == HELD_AREA_GIT ? POLICY_ORIGIN_GIT_DIRECTORY : POLICY_ORIGIN_WORKSPACE,
+            .origin = area->which == HELD_AREA_GIT         ? POLICY_ORIGIN_GIT_DIRECTORY
+                      : area->which == HELD_AREA_WORKSPACE ? POLICY_ORIGIN_WORKSPACE
+                                                           : POLICY_ORIGIN_VOLUME,
             .guest_path = (char *)area->root,
             .host_path = (char *)area->root,
             .live = true,
@@ -28,7 +29,6 @@ int masking_start(struct change_set *set)
         if (area->root && policy_add_mount(&set->rules, &mount) < 0)
             return -ENOMEM;
     }
-    shown_secrets_recall(set);
     guest_made_recall(&set->rules);
     set->screen = screen_new(&set->rules);
     return set->screen ? 0 : -ENOMEM;
@@ -144,7 +144,8 @@ static int examine_host(const struct change_set *set, struct change *change)
     AUTO_CLOSE int fd = S_ISLNK(status.st_mode) ? open_behind_link(set, change, &status) : -1;
     uint32_t masked_as = change->held->base.masked_as;
 
-    if (!S_ISREG(status.st_mode))
+    /* A file that only has another mode or time stays as it is, secrets and all. */
+    if (!S_ISREG(status.st_mode) || change_keeps_content(change))
         return 0;
     struct verdict verdict = masking_judge(set, change->area, change->held->path, &status, fd);
     /* The file may have been tracked since, or the guest may have come by a link that no survey finds. */

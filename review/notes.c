@@ -82,12 +82,14 @@ static bool host_has_attribute(const struct change *change, const struct held_xa
 
 static void note_attributes(FILE *out, const struct change *change, const char *path)
 {
-    for (const struct held_xattr *xattr = change->held->xattrs; xattr; xattr = xattr->next) {
+    struct wire_reader xattrs = wire_reader_on(change->held->xattrs, change->held->xattrs_size);
+
+    for (struct held_xattr xattr; held_next_xattr(&xattrs, &xattr);) {
         AUTO_BUFFER struct buffer value = { 0 };
-        if (!after_prefix(xattr->name, "user.") || host_has_attribute(change, xattr))
+        if (!after_prefix(xattr.name, "user.") || host_has_attribute(change, &xattr))
             continue;
-        append_readable(&value, slice_of((const char *)xattr->value, xattr->size));
-        note(out, "attribute of %s: %s=%s", path, xattr->name, buffer_text(&value));
+        append_readable(&value, slice_of((const char *)xattr.value, xattr.size));
+        note(out, "attribute of %s: %s=%s", path, xattr.name, buffer_text(&value));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "review/selection.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,9 +47,21 @@ static struct change *lower_bound(const struct change_set *set, const struct are
     return low;
 }
 
+static bool holds_only_folded(const struct change_set *set, const struct area *area, const struct change *change,
+                              const char *path)
+{
+    for (; *path && change < set->changes + set->count && change->area == area &&
+           path_text_beneath(change->held->path, path);
+         change++)
+        if (change_is_listed(change) && !change->is_ignored)
+            return false;
+    return *path;
+}
+
 static bool select_beneath(struct change_set *set, const struct area *area, const char *path)
 {
     struct change *first = lower_bound(set, area, path), *change = first;
+    bool is_ignored = holds_only_folded(set, area, first, path);
 
     for (; change < set->changes + set->count && change->area == area; change++) {
         const char *rest = *path ? path_text_beneath(change->held->path, path) : change->held->path;
@@ -56,6 +69,8 @@ static bool select_beneath(struct change_set *set, const struct area *area, cons
             break;
         change->is_selected = true;
         change->is_named_itself |= !*rest;
+        /* Naming a folder asks for the ignored files in it only if it holds no other change. */
+        change->is_folded &= *rest && !is_ignored;
         change->is_named |= !*rest || (strcmp(first->held->path, path) == 0 && path_is_risky(first));
     }
     return change > first;
@@ -88,18 +103,57 @@ static void complete_git_directories(struct change_set *set)
     }
 }
 
-int select_paths(struct change_set *set, char *const *paths, struct error *error)
+static bool is_held_from(const struct change_set *set, const char *folder, const char *named, struct buffer *key)
+{
+    char path[PATH_MAX];
+
+    for (const struct area *area = set->areas; folder && area < set->areas + REVIEWED_AREAS; area++) {
+        const char *inside =
+            area->root && path_text_join(path, folder, named) ? path_text_beneath(path, area->root) : NULL;
+        if (inside && draft_look(&set->draft, area_key(area, inside, key)).kind != HELD_NOTHING)
+            return true;
+    }
+    return false;
+}
+
+bool select_find_key(const struct change_set *set, const char *named, struct buffer *key)
 {
     const struct sandbox_state *state = set->state;
+    const char *home = getenv("HOME"), *in_home = after_prefix(named, "~/");
+    char current[PATH_MAX], path[PATH_MAX];
+
+    if (!*named || is_held_from(set, getcwd(current, sizeof(current)), named, key) ||
+        is_held_from(set, state->repository ?: state->workspace, named, key))
+        return *named;
+    if (!in_home && home && *named == '/')
+        in_home = path_text_beneath(named, home);
+    return in_home && path_text_join(path, "/", in_home) &&
+           draft_look(&set->draft, area_key(&set->home, path + 1, key)).kind != HELD_NOTHING;
+}
+
+int select_paths(struct change_set *set, const struct review_request *request, struct error *error)
+{
+    const struct sandbox_state *state = set->state;
+    char *const *paths = request->paths;
     char current[PATH_MAX];
 
-    for_each_change(change, set)
+    for_each_change(change, set) {
         change->is_selected = !paths;
+        change->is_folded &= !request->is_for_all;
+    }
     /* A path is taken from the current directory or, failing that, as `diff` shows it. */
     for (; paths && *paths; paths++)
         if (!**paths || (!select_from(set, getcwd(current, sizeof(current)), *paths) &&
                          !select_from(set, state->repository ? state->repository : state->workspace, *paths)))
             return error_set(error, "no change is held at %s; `agentsentry diff --stat` lists them", *paths);
+    for_each_change(change, set) {
+        for (struct change *other = change->tied;
+             change->is_selected && !change->is_folded && other && (!other->is_selected || other->is_folded);
+             other = other->tied) {
+            other->is_selected = true;
+            other->is_folded = false;
+        }
+    }
     complete_git_directories(set);
     return 0;
 }
@@ -162,10 +216,48 @@ static void hold_back_secrets(struct change *first, struct change *end, const ch
     }
 }
 
+/* Half a move would lose the file, and half a database its last transactions. */
+static void hold_back_tied(struct change_set *set)
+{
+    AUTO_BUFFER struct buffer path = { 0 }, other_path = { 0 };
+
+    for_each_change(change, set) {
+        for (struct change *other = change->tied; !change->is_selected && other && other->is_selected;
+             other = other->tied) {
+            other->is_selected = false;
+            say("not applied: %s, which lands only with %s", change_path(other, &path),
+                change_path(change, &other_path));
+        }
+    }
+}
+
+static void add_folders_above(struct change_set *set)
+{
+    for_each_change(change, set) {
+        if (!change->is_selected || !change_is_real(change) || !change_mode(change))
+            continue;
+        for (struct change *above = change->parent; above && !S_ISDIR(above->host.st_mode); above = above->parent) {
+            above->is_selected = true;
+            above->kind = change_is_real(above) ? above->kind : CHANGE_ADDED;
+        }
+    }
+}
+
+/* A new folder lands only for the sake of something in it that does. */
+static void leave_folded(struct change_set *set)
+{
+    for_each_change(change, set)
+        change->is_selected &= !change->is_folded && !(change->kind == CHANGE_ADDED && !change_is_listed(change));
+}
+
 bool select_safely(struct change_set *set, bool force)
 {
     bool is_clean = true;
 
+    leave_folded(set);
+    for_each_change(change, set)
+        if (change->is_selected && change_is_real(change))
+            change_verify(change);
     for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
         end = end_of_unit(set, first);
         is_clean &= !refuse_conflicts(first, end, force);
@@ -179,12 +271,8 @@ bool select_safely(struct change_set *set, bool force)
         }
         if (change->is_selected && change->risk)
             hold_back_risk(change, set->state->name, force);
-        if (!change->is_selected || !change_is_real(change) || !change_mode(change))
-            continue;
-        for (struct change *above = change->parent; above && !S_ISDIR(above->host.st_mode); above = above->parent) {
-            above->is_selected = true;
-            above->kind = change_is_real(above) ? above->kind : CHANGE_ADDED;
-        }
     }
+    hold_back_tied(set);
+    add_folders_above(set);
     return is_clean;
 }

@@ -38,8 +38,10 @@ static int read_volume_options(char *options, struct policy_mount *mount, struct
     for (const char *word; (word = strsep(&options, ","));) {
         if (strcmp(word, "ro") == 0)
             mount->writes = POLICY_WRITES_REFUSED;
+        else if (strcmp(word, "hold") == 0 && mount->writes != POLICY_WRITES_REFUSED)
+            mount->writes = POLICY_WRITES_HELD;
         else if (strcmp(word, "rw") != 0 && !is_one_of(word, idle_volume_options))
-            return error_set(error, "write HOST:GUEST, and then :ro or :rw");
+            return error_set(error, "write HOST:GUEST, and then :ro, :rw or :hold");
     }
     return 0;
 }
@@ -54,6 +56,8 @@ static int inspect_volume(const char *named, struct policy_mount *mount, struct 
         return error_set(error, "cannot mount %s: the host's /proc and /sys are never granted", named);
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode) && !S_ISSOCK(status.st_mode))
         return error_set(error, "cannot mount %s: a volume is a folder, a regular file or a Unix socket", named);
+    if (mount->writes == POLICY_WRITES_HELD && !S_ISDIR(status.st_mode))
+        return error_set(error, "cannot hold %s: only a folder can be held; name the one that it is in", named);
     mount->kind = S_ISSOCK(status.st_mode) ? POLICY_MOUNT_SOCKET : POLICY_MOUNT_HOST;
     mount->is_file = S_ISREG(status.st_mode);
     return 0;
@@ -74,7 +78,7 @@ int add_volume(struct settings *settings, const struct flag *flag, char *value, 
         return -1;
 
     /* HOST and HOST:ro keep the host's path. */
-    bool has_guest_path = value && strcmp(value, "ro") != 0 && strcmp(value, "rw") != 0;
+    bool has_guest_path = value && !is_one_of(value, (const char *[]){ "ro", "rw", "hold", NULL });
     if (read_guest_path(has_guest_path ? strsep(&value, ":") : named, guest_path, error) < 0 ||
         read_volume_options(value, &mount, error) < 0 || inspect_volume(named, &mount, error) < 0)
         return -1;

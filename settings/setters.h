@@ -6,7 +6,8 @@
 
 /* values.c: those that store into `flag->field`, and the simple ones. */
 flag_setter set_switch, set_inverse_switch, set_host_path, set_size, set_duration, set_net;
-flag_setter set_workspace_mode, set_name, set_directory, set_user, set_hostname, set_platform, set_on_finding;
+flag_setter set_workspace_mode, set_on_conflict, set_name, set_directory, set_user, set_hostname, set_platform,
+    set_on_finding;
 flag_setter set_memory, set_cpus, set_task_limit, add_ulimit;
 /* mounts.c */
 flag_setter add_volume, add_tmpfs, add_decoy, add_glob;

@@ -32,6 +32,7 @@ struct settings {
     enum workspace_mode workspace_mode;
     char *name;
     bool drop_changes;
+    enum on_conflict on_conflict;
     char *rootfs;
     bool read_only;
     struct strings hides, shows;

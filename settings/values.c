@@ -75,6 +75,14 @@ int set_workspace_mode(struct settings *settings, const struct flag *flag, char 
     return MIN(index, 0);
 }
 
+int set_on_conflict(struct settings *settings, const struct flag *flag, char *value, struct error *error)
+{
+    int index = read_choice(flag, value, error);
+
+    settings->on_conflict = index < 0 ? ON_CONFLICT_STOP : ON_CONFLICT_HOST + index;
+    return MIN(index, 0);
+}
+
 int set_name(struct settings *settings, const struct flag *flag, char *value, struct error *error)
 {
     return state_check_name(value, error) < 0 ? -1 : store_text(&settings->name, value, error);

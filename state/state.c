@@ -13,22 +13,13 @@
 #include "base/listing.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
+#include "state/folders.h"
 #include "state/record.h"
 #include "support/files.h"
-#include "support/strings.h"
+#include "support/say.h"
 
-#define LONGEST_NAME 64
-#define LONGEST_STEM 24
-#define MOST_SANDBOXES_OF_A_WORKSPACE 10000
-/* `ls` holds a lock for an instant to see whether it is free, so a busy lock is tried again before it is believed. */
-#define LOCK_ATTEMPTS 20
+#define RUN_NAME "run"
 #define LOCK_RETRY_MICROSECONDS 1000
-
-static const char *const area_names[] = {
-    [HELD_AREA_WORKSPACE] = "workspace",
-    [HELD_AREA_GIT] = "git",
-    [HELD_AREA_HOME] = "home",
-};
 
 int state_root(char path[static PATH_MAX], struct error *error)
 {
@@ -47,15 +38,15 @@ int state_root(char path[static PATH_MAX], struct error *error)
     return 0;
 }
 
-static int sandboxes_folder(char path[static PATH_MAX], struct error *error)
+int state_subfolder(char path[static PATH_MAX], const char *name, struct error *error)
 {
     if (state_root(path, error) < 0)
         return -1;
-    path_text_join(path, path, "sandboxes");
+    path_text_join(path, path, name);
     return 0;
 }
 
-static bool is_name_character(char character)
+bool is_name_character(char character)
 {
     return isalnum((unsigned char)character) || character == '_' || character == '.' || character == '-';
 }
@@ -79,7 +70,7 @@ static int open_folder(const char *folder)
     return open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int locate(struct sandbox_state *state, const char *sandboxes, const char *name)
+int state_locate(struct sandbox_state *state, const char *sandboxes, const char *name)
 {
     *state = STATE_CLOSED;
     state->name = mem_strdup(name);
@@ -96,7 +87,7 @@ bool state_is_running(const struct sandbox_state *state)
 
 static int read_state(struct sandbox_state *state, const char *sandboxes, const char *name)
 {
-    int result = locate(state, sandboxes, name);
+    int result = state_locate(state, sandboxes, name);
 
     if (result == 0)
         result = state_record_read(state);
@@ -108,10 +99,15 @@ static int read_state(struct sandbox_state *state, const char *sandboxes, const 
     return 0;
 }
 
-static int explain_unreadable(const char *name, int result, struct error *error)
+int state_explain_unreadable(const char *name, int result, struct error *error)
 {
     if (result == -ENOENT)
         return error_set(error, "no sandbox is named %s; `agentsentry ls` lists them", name);
+    if (result == -EBADMSG)
+        return error_set(error,
+                         "the record of sandbox %s is damaged, so its workspace is not known; its content is still in "
+                         "its folder, and `agentsentry discard %s` removes it",
+                         name, name);
     if (result == -EPROTONOSUPPORT)
         return error_set(error, "sandbox %s was made by a newer agentsentry; use that one", name);
     return error_set_errno(error, result, "cannot read the state of sandbox %s", name);
@@ -122,17 +118,63 @@ int state_open(struct sandbox_state *state, const char *name, struct error *erro
     char sandboxes[PATH_MAX];
 
     *state = STATE_CLOSED;
-    if (sandboxes_folder(sandboxes, error) < 0)
+    if (state_subfolder(sandboxes, "sandboxes", error) < 0)
         return -1;
 
     int result = state_check_name(name, error) < 0 ? -ENOENT : read_state(state, sandboxes, name);
-    return result < 0 ? explain_unreadable(name, result, error) : 0;
+    return result < 0 ? state_explain_unreadable(name, result, error) : 0;
+}
+
+int state_open_even_if_damaged(struct sandbox_state *state, const char *name, struct error *error)
+{
+    char sandboxes[PATH_MAX];
+
+    if (state_open(state, name, error) == 0)
+        return 0;
+    struct error ignored;
+    if (state_subfolder(sandboxes, "sandboxes", &ignored) == 0 && state_check_name(name, &ignored) == 0 &&
+        state_locate(state, sandboxes, name) == 0 && state_record_read(state) == -EBADMSG)
+        return 0;
+    state_close(state);
+    return -1;
+}
+
+static int read_sibling(struct sandbox_state *sibling, const struct sandbox_state *state, const char *name)
+{
+    char parent[PATH_MAX];
+
+    return path_text_join(parent, state->folder, "..") ? read_state(sibling, parent, name) : -ENAMETOOLONG;
+}
+
+int state_open_holder(struct sandbox_state *holder, const struct sandbox_state *state, struct error *error)
+{
+    int result = state->holder ? read_sibling(holder, state, state->holder) : -ENOENT;
+
+    /* Once the store that it shared has gone, it holds nothing. */
+    if (result == -ENOENT)
+        result = read_sibling(holder, state, state->name);
+    return result < 0 ? state_explain_unreadable(state->name, result, error) : 0;
+}
+
+int state_note_run(const struct sandbox_state *state, uint32_t run)
+{
+    char number[16];
+
+    snprintf(number, sizeof number, "%u", run);
+    return (int)host_result(symlinkat(number, state->lock, RUN_NAME));
+}
+
+uint32_t state_recall_run(const struct sandbox_state *state)
+{
+    char number[16] = "";
+
+    return readlinkat(state->lock, RUN_NAME, number, sizeof number - 1) < 0 ? 0 : (uint32_t)strtoul(number, NULL, 10);
 }
 
 static int compare_latest_first(const void *left, const void *right)
 {
-    int64_t left_time = ((const struct sandbox_state *)left)->last_run;
-    int64_t right_time = ((const struct sandbox_state *)right)->last_run;
+    const struct sandbox_state *first = left, *second = right;
+    int64_t left_time = first->discarded_at ?: first->last_run, right_time = second->discarded_at ?: second->last_run;
 
     return (left_time < right_time) - (left_time > right_time);
 }
@@ -142,7 +184,28 @@ static bool same_path(const char *left, const char *right)
     return left && right ? strcmp(left, right) == 0 : left == right;
 }
 
-static int list_matching(struct state_list *list, const char *sandboxes, const char *prefix, const char *workspace)
+static void say_damaged(const char *sandboxes, const char *name)
+{
+    static bool has_said;
+
+    if (!has_said)
+        say("%s/%s is damaged, and is left out; `agentsentry discard %s` removes it", sandboxes, name, name);
+    has_said = true;
+}
+
+int state_list_join(struct state_list *list, struct state_list *more)
+{
+    for (; more->count; more->count--) {
+        if (!MAKE_ROOM(list->items, list->count))
+            return -ENOMEM;
+        list->items[list->count++] = more->items[more->count - 1];
+    }
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), compare_latest_first);
+    return 0;
+}
+
+int state_list_in(struct state_list *list, const char *sandboxes, const char *prefix, const char *workspace)
 {
     AUTO_LISTING DIR *folder = opendir(sandboxes);
     int result = 0;
@@ -153,9 +216,16 @@ static int list_matching(struct state_list *list, const char *sandboxes, const c
     for (const struct dirent *entry; result == 0 && (entry = listing_next(folder));) {
         struct sandbox_state state;
 
-        if (entry->d_name[0] == '.' || !after_prefix(entry->d_name, prefix) ||
-            read_state(&state, sandboxes, entry->d_name) < 0)
+        int status = entry->d_name[0] == '.' || !after_prefix(entry->d_name, prefix)
+                         ? -ENOENT
+                         : read_state(&state, sandboxes, entry->d_name);
+
+        if (status == -EBADMSG)
+            say_damaged(sandboxes, entry->d_name);
+        if (status < 0) {
+            result = status == -ENOMEM ? status : 0;
             continue;
+        }
         if (workspace && !same_path(state.workspace, workspace)) {
             state_close(&state);
         } else if (MAKE_ROOM(list->items, list->count)) {
@@ -175,10 +245,10 @@ int state_list(struct state_list *list, const char *workspace, struct error *err
     char sandboxes[PATH_MAX];
 
     *list = (struct state_list){ 0 };
-    if (sandboxes_folder(sandboxes, error) < 0)
+    if (state_subfolder(sandboxes, "sandboxes", error) < 0)
         return -1;
 
-    int result = list_matching(list, sandboxes, "", workspace);
+    int result = state_list_in(list, sandboxes, "", workspace);
     if (result == 0)
         return 0;
     state_list_free(list);
@@ -193,8 +263,7 @@ void state_list_free(struct state_list *list)
     *list = (struct state_list){ 0 };
 }
 
-/* Gives -ENOENT also if the folder was removed before we had the lock. */
-static int try_lock(struct sandbox_state *state, int attempts)
+int state_try_lock(struct sandbox_state *state, int attempts)
 {
     AUTO_CLOSE int fd = open_folder(state->folder);
     struct stat locked, named;
@@ -215,152 +284,21 @@ static int try_lock(struct sandbox_state *state, int attempts)
 
 int state_lock(struct sandbox_state *state, struct error *error)
 {
-    int result = try_lock(state, LOCK_ATTEMPTS);
+    int result = state_try_lock(state, LOCK_ATTEMPTS);
 
     if (result == -EWOULDBLOCK)
         return error_set(error, "sandbox %s is running; wait for it to end, or `agentsentry stop %s`", state->name,
                          state->name);
-    return result < 0 ? explain_unreadable(state->name, result, error) : 0;
-}
-
-/* Makes and locks a sandbox's folder. One that exists is taken too, if it is idle. */
-static int claim_folder(struct sandbox_state *state, const char *sandboxes, const char *name, int attempts)
-{
-    if (locate(state, sandboxes, name) < 0)
-        return -ENOMEM;
-    for (;;) {
-        int result = make_folders(state->folder, 0700);
-        if (result < 0 || (result = try_lock(state, attempts)) != -ENOENT)
-            return result;
-    }
-}
-
-static int claim_named(struct sandbox_state *state, const char *sandboxes, const struct state_request *request,
-                       struct error *error)
-{
-    const char *name = request->name;
-    int result = claim_folder(state, sandboxes, name, LOCK_ATTEMPTS);
-
-    if (result == -EWOULDBLOCK)
-        return error_set(error, "sandbox %s is running; use `agentsentry exec %s -- COMMAND`, or another --name", name,
-                         name);
-    if (result < 0)
-        return error_set_errno(error, result, "cannot keep state in %s (set XDG_STATE_HOME)", sandboxes);
-
-    result = state_record_read(state);
-    if (result == -ENOENT) {
-        state->named = state->is_new = true;
-        return 0;
-    }
-    if (result < 0)
-        return explain_unreadable(name, result, error);
-    if (state->workspace && request->workspace && !same_path(state->workspace, request->workspace))
-        return error_set(error,
-                         "sandbox %s belongs to %s; run it there, pick another --name, or `agentsentry discard %s`",
-                         name, state->workspace, name);
-    return 0;
-}
-
-/* The workspace's own name, for people, and a hash of its path. */
-static void name_after_workspace(const char *workspace, char stem[static LONGEST_NAME])
-{
-    const char *last = workspace ? path_text_last_name(workspace) : "";
-    size_t length = 0;
-
-    for (; *last && length < LONGEST_STEM; last++)
-        if (length ? is_name_character(*last) : isalnum((unsigned char)*last))
-            stem[length++] = *last;
-    snprintf(stem + length, LONGEST_NAME - length, "%s-%04x", length ? "" : "sandbox",
-             workspace ? (unsigned)(hash_bytes(workspace, strlen(workspace), 0) & 0xffff) : 0);
-}
-
-static bool is_retired(const struct sandbox_state *state)
-{
-    return folder_has(state->folder, STATE_LOG) && !folder_has(state->folder, area_names[HELD_AREA_WORKSPACE]);
-}
-
-static bool claim_latest(struct sandbox_state *state, const char *sandboxes, const char *stem, const char *workspace,
-                         bool *has_passed_over)
-{
-    struct state_list earlier;
-    bool found = false;
-
-    if (list_matching(&earlier, sandboxes, stem, workspace) == 0) {
-        for (size_t index = 0; !found && index < earlier.count; index++) {
-            struct sandbox_state *candidate = &earlier.items[index];
-
-            *has_passed_over |= !candidate->named && candidate->running && folder_has(candidate->folder, STATE_LOG);
-            found = !candidate->named && !candidate->running && !is_retired(candidate) &&
-                    try_lock(candidate, LOCK_ATTEMPTS) == 0;
-            if (found) {
-                *state = *candidate;
-                *candidate = STATE_CLOSED;
-            }
-        }
-    }
-    state_list_free(&earlier);
-    return found;
-}
-
-static int claim_unnamed(struct sandbox_state *state, const char *sandboxes, const struct state_request *request,
-                         bool *has_passed_over, struct error *error)
-{
-    char stem[LONGEST_NAME];
-    int result = 0;
-
-    name_after_workspace(request->workspace, stem);
-    if (request->workspace && claim_latest(state, sandboxes, stem, request->workspace, has_passed_over))
-        return 0;
-    for (int number = 1; number <= MOST_SANDBOXES_OF_A_WORKSPACE; number++) {
-        char name[2 * LONGEST_NAME];
-
-        snprintf(name, sizeof(name), number == 1 ? "%s" : "%s-%d", stem, number);
-        result = claim_folder(state, sandboxes, name, 1);
-        if (result < 0 && result != -EWOULDBLOCK)
-            break;
-        /* A record with no workspace is what a killed run left, and holds nothing. */
-        int recorded = result == 0 ? state_record_read(state) : -EBUSY;
-        if (recorded == -ENOENT || (recorded == 0 && !state->workspace && !state->named && !is_retired(state))) {
-            state->is_new = true;
-            return 0;
-        }
-        state_close(state);
-    }
-    return error_set_errno(error, result, "cannot keep state in %s (set XDG_STATE_HOME)", sandboxes);
-}
-
-int state_claim(struct sandbox_state *state, const struct state_request *request, struct error *error)
-{
-    char sandboxes[PATH_MAX];
-    bool has_passed_over = false;
-
-    *state = STATE_CLOSED;
-    if (sandboxes_folder(sandboxes, error) < 0)
-        return -1;
-
-    int result = request->name ? claim_named(state, sandboxes, request, error)
-                               : claim_unnamed(state, sandboxes, request, &has_passed_over, error);
-    state->has_passed_over = has_passed_over;
-    if (result == 0 && (result = state_record_update(state, request)) < 0)
-        error_set_errno(error, result, "cannot write the state of sandbox %s in %s", state->name, sandboxes);
-    if (result == 0)
-        return 0;
-    state_close(state);
-    return -1;
-}
-
-void state_store_path(const struct sandbox_state *state, enum held_area area, char path[static PATH_MAX])
-{
-    path_text_join(path, state->folder, area_names[area]);
+    return result < 0 ? state_explain_unreadable(state->name, result, error) : 0;
 }
 
 /* It is renamed first, so that a removal that is cut short leaves no damaged sandbox in sight. */
 int state_remove(struct sandbox_state *state, struct error *error)
 {
     char doomed[PATH_MAX];
+    const char *name = path_text_last_name(state->folder);
 
-    snprintf(doomed, sizeof(doomed), "%.*s.%s", (int)(strlen(state->folder) - strlen(state->name)), state->folder,
-             state->name);
+    snprintf(doomed, sizeof(doomed), "%.*s.%s", (int)(name - state->folder), state->folder, name);
 
     int result = (int)host_result(rename(state->folder, doomed));
     if (result == -ENOTEMPTY && remove_tree(AT_FDCWD, doomed) == 0)
@@ -370,19 +308,68 @@ int state_remove(struct sandbox_state *state, struct error *error)
     return result < 0 && result != -ENOENT ? error_set_errno(error, result, "cannot remove %s", state->folder) : 0;
 }
 
-int state_retire(struct sandbox_state *state, struct error *error)
+int state_lock_all(const char *sandboxes)
 {
-    int result = 0;
+    AUTO_CLOSE int fd = open_folder(sandboxes);
+    int result = fd < 0 && errno == ENOENT ? make_folders(sandboxes, 0700) : 0;
 
-    if (!folder_has(state->folder, STATE_LOG))
-        return state_remove(state, error);
-    for (int area = HELD_AREA_COUNT - 1; area >= 0 && (result == 0 || result == -ENOENT); area--)
-        result = remove_tree(state->lock, area_names[area]);
-    return result < 0 && result != -ENOENT ? error_set_errno(error, result, "cannot clear %s", state->folder) : 0;
+    if (fd < 0 && (result < 0 || (fd = open_folder(sandboxes)) < 0))
+        return result ?: -errno;
+    while (flock(fd, LOCK_EX) < 0)
+        if (errno != EINTR)
+            return -errno;
+    return take_fd(&fd);
+}
+
+char *state_find_sharer(const struct sandbox_state *state)
+{
+    CLEANUP(state_list_free) struct state_list list = { 0 };
+    char parent[PATH_MAX];
+
+    if (state->named || state->holder || !state->workspace || !path_text_join(parent, state->folder, ".."))
+        return NULL;
+    state_list_in(&list, parent, state_stem(state->workspace).text, state->workspace);
+    for (struct sandbox_state *item = list.items; item < list.items + list.count; item++)
+        if (item->running && item->holder && strcmp(item->holder, state->name) == 0)
+            return TAKE(item->name);
+    return NULL;
+}
+
+bool state_has_layers(const struct sandbox_state *state)
+{
+    AUTO_LISTING DIR *folder = opendir(state->folder);
+    char layers[PATH_MAX];
+
+    for (const struct dirent *entry; (entry = listing_next(folder));)
+        if (after_prefix(entry->d_name, "open-") ||
+            is_one_of(entry->d_name, (const char *[]){ "workspace", "home", NULL }))
+            return true;
+    return path_text_join(layers, state->folder, "layers") && folder_has_entries(layers);
+}
+
+int state_remove_unless_shared(struct sandbox_state *state, struct error *error)
+{
+    char parent[PATH_MAX];
+    AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
+    AUTO_FREE char *sharer = state_find_sharer(state);
+
+    return sharer ? 1 : state_remove(state, error);
+}
+
+int state_remove_if_spare(struct sandbox_state *state, struct error *error)
+{
+    char parent[PATH_MAX];
+    AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
+    /* One that shared it seals before it ends, so it is looked for first. */
+    AUTO_FREE char *sharer = state_find_sharer(state);
+
+    return sharer || folder_has(state->folder, STATE_LOG) || state_has_layers(state) ? 0 : state_remove(state, error);
 }
 
 void state_close(struct sandbox_state *state)
 {
+    mem_free(state->holder);
+    strings_free(&state->volumes);
     close_variable(&state->lock);
     mem_free(state->name);
     mem_free(state->folder);

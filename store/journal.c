@@ -1,4 +1,4 @@
-/* Encodes and decodes the journal of held changes. */
+/* Encodes and decodes the journal of an open layer. */
 #include "store/journal.h"
 
 #include <linux/limits.h>
@@ -8,6 +8,9 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+
+#define MOST_BYTES_SEARCHED JOURNAL_FRAME_MAX
+#define MOST_FAULTS_SEARCHED 1000
 
 static uint32_t checksum_of(const void *records, uint32_t size)
 {
@@ -52,8 +55,22 @@ void journal_write_record(struct wire_writer *frame, const struct journal_record
             write_u64(frame, record->node.id);
         break;
     case JOURNAL_BASE:
+    case JOURNAL_COPIED:
         write_string(frame, record->text);
         write_fixed(frame, &record->base, sizeof record->base);
+        if (record->type == JOURNAL_COPIED)
+            write_u64(frame, record->number);
+        break;
+    case JOURNAL_SEEN:
+        write_string(frame, record->text);
+        write_bytes(frame, record->value, record->value_size);
+        break;
+    case JOURNAL_ORIGIN:
+        write_u64(frame, record->node.id);
+        write_fixed(frame, &record->origin, sizeof record->origin);
+        write_string(frame, record->text ? record->text : "");
+        break;
+    case JOURNAL_SYNCED:
         break;
     case JOURNAL_SET_XATTR:
     case JOURNAL_REMOVE_XATTR:
@@ -62,18 +79,6 @@ void journal_write_record(struct wire_writer *frame, const struct journal_record
         if (record->type == JOURNAL_SET_XATTR)
             write_bytes(frame, record->value, record->value_size);
         break;
-    }
-}
-
-static bool is_plain_path(const char *path)
-{
-    for (;;) {
-        size_t length = strcspn(path, "/");
-        if (length > NAME_MAX || (length <= 2 && strspn(path, ".") == length))
-            return false;
-        if (!path[length])
-            return true;
-        path += length + 1;
     }
 }
 
@@ -93,9 +98,23 @@ static bool read_record(struct wire_reader *frame, struct journal_record *record
             record->node.id = read_u64(frame);
         return !frame->failed;
     case JOURNAL_BASE:
-        record->text = read_string(frame, JOURNAL_PATH_MAX - 1);
+    case JOURNAL_COPIED:
+        record->text = read_string(frame, HELD_KEY_MAX - 1);
         read_fixed(frame, &record->base, sizeof record->base);
-        return !frame->failed && is_plain_path(record->text);
+        if (record->type == JOURNAL_COPIED)
+            record->number = read_u64(frame);
+        return !frame->failed && held_path_is_plain(record->text);
+    case JOURNAL_SEEN:
+        record->text = read_string(frame, HELD_KEY_MAX - 1);
+        record->value = read_bytes(frame, &record->value_size);
+        return !frame->failed && held_path_is_plain(record->text);
+    case JOURNAL_ORIGIN:
+        record->node.id = read_u64(frame);
+        read_fixed(frame, &record->origin, sizeof record->origin);
+        record->text = read_string(frame, HELD_KEY_MAX - 1);
+        return !frame->failed && (!*record->text || held_key_is_valid(record->text));
+    case JOURNAL_SYNCED:
+        return true;
     case JOURNAL_SET_XATTR:
     case JOURNAL_REMOVE_XATTR:
         record->node.id = read_u64(frame);
@@ -107,7 +126,7 @@ static bool read_record(struct wire_reader *frame, struct journal_record *record
     return false;
 }
 
-long journal_read_all(int fd, void **bytes)
+static long read_all(int fd, void **bytes)
 {
     struct stat status;
     long size = host_fstat(fd, &status);
@@ -125,42 +144,44 @@ long journal_read_all(int fd, void **bytes)
     return size;
 }
 
-static int check_header(const void *journal, size_t size)
+/* The records of the frame that begins there, if it is whole. */
+static bool find_frame(const uint8_t *start, size_t left, struct wire_reader *records)
 {
-    struct journal_header header;
+    struct journal_frame header;
 
-    if (size < sizeof header)
-        return -EBADMSG;
-    memcpy(&header, journal, sizeof header);
-    if (memcmp(header.magic, JOURNAL_MAGIC, sizeof header.magic) != 0 || header.version == 0)
-        return -EBADMSG;
-    return header.version > JOURNAL_VERSION ? -EPROTONOSUPPORT : 0;
+    if (left < sizeof header)
+        return false;
+    memcpy(&header, start, sizeof header);
+    *records = wire_reader_on(start + sizeof header, header.size);
+    return header.size && header.size <= MIN(left - sizeof header, JOURNAL_FRAME_MAX) &&
+           header.checksum == checksum_of(records->data, header.size);
 }
 
-long journal_replay(const void *journal, size_t size, int (*apply)(void *context, const struct journal_record *record),
-                    void *context)
+long journal_replay(int fd, int (*apply)(void *context, const struct journal_record *record), void *context)
 {
-    if (size == 0)
-        return 0;
-    int result = check_header(journal, size);
-    if (result < 0)
-        return result;
+    AUTO_FREE void *bytes = NULL;
+    long size = read_all(fd, &bytes), faults = size > 0 && size < (long)sizeof(struct journal_header);
+    struct journal_record record;
+    struct wire_reader frame;
+    size_t passed = 0;
 
-    size_t position = sizeof(struct journal_header);
-    struct journal_frame header;
-    while (size - position >= sizeof header) {
-        const uint8_t *records = (const uint8_t *)journal + position + sizeof header;
-        memcpy(&header, records - sizeof header, sizeof header);
-        if (header.size > size - position - sizeof header || header.checksum != checksum_of(records, header.size))
-            break;
-        for (struct wire_reader frame = wire_reader_on(records, header.size); read_has_more(&frame);) {
-            struct journal_record record;
-            if (!read_record(&frame, &record))
-                return -EBADMSG;
-            if ((result = apply(context, &record)) < 0)
-                return result;
+    for (long position = sizeof(struct journal_header); position < size;) {
+        if (!find_frame((const uint8_t *)bytes + position, (size_t)(size - position), &frame)) {
+            faults += passed++ == 0;
+            /* Damage ends within a few frames. More is a hostile sentry's, and searching it is slow. */
+            position = passed > MOST_BYTES_SEARCHED || faults > MOST_FAULTS_SEARCHED ? size : position + 1;
+            continue;
         }
-        position += sizeof header + header.size;
+        passed = 0;
+        position += (long)(sizeof(struct journal_frame) + frame.size);
+        while (read_has_more(&frame)) {
+            bool is_record = read_record(&frame, &record);
+            int result = is_record ? apply(context, &record) : -EBADMSG;
+            if (result < 0 && result != -EBADMSG)
+                return result;
+            faults += result < 0;
+            frame.failed |= !is_record;
+        }
     }
-    return (long)position;
+    return size < 0 ? size : faults;
 }

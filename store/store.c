@@ -1,22 +1,16 @@
-/* Opens a store of held changes, for review or for a run. */
 #include "store/store.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "store/tree.h"
+#include "store/run.h"
 
-struct held_data_name held_data_name(uint64_t id)
-{
-    struct held_data_name name;
-    snprintf(name.text, sizeof name.text, "%" PRIu64, id);
-    return name;
-}
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 const char *held_strerror(int error)
 {
@@ -24,110 +18,72 @@ const char *held_strerror(int error)
     case -EPROTONOSUPPORT:
         return "a newer agentsentry wrote them; use that version";
     case -EBADMSG:
-        return "their journal is damaged";
+        return "what is stored is damaged";
     default:
         return strerror(-error);
     }
 }
 
-/* Reads the open journal, which may be -1, into a store whose descriptors are set. */
-static int held_read(struct held_store *store, int journal)
+int held_store_open(struct held_store *store, const char *folder, bool creates)
 {
-    AUTO_FREE void *bytes = NULL;
-    long size = journal < 0 ? 0 : journal_read_all(journal, &bytes);
-
-    if (size < 0)
-        return (int)size;
-    if (!(store->tree = held_tree_new()))
-        return -ENOMEM;
-    int result = held_tree_replay(store->tree, bytes, (size_t)size);
-    return result < 0 ? result : held_list_changes(store);
-}
-
-static int open_in(int directory, const char *name, int flags)
-{
-    return (int)host_result(openat(directory, name, flags | O_NOFOLLOW | O_CLOEXEC, 0600));
-}
-
-int held_load(struct held_store *store, const char *directory)
-{
-    *store = (struct held_store){ .directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .data = -1 };
-    if (store->directory < 0)
+    *store = HELD_STORE_CLOSED;
+    if ((store->folder = open(folder, FOLDER_FLAGS)) < 0)
         return -errno;
-    AUTO_CLOSE int journal = open_in(store->directory, JOURNAL_NAME, O_RDONLY);
-    if (journal < 0 && journal != -ENOENT)
-        return journal;
-    store->data = open_in(store->directory, JOURNAL_DATA_NAME, O_PATH | O_DIRECTORY);
-    return held_read(store, journal);
-}
-
-int held_load_run(struct held_store *store, const struct held_run *run)
-{
-    *store = (struct held_store){ .directory = -1, .data = run->data < 0 ? -1 : fcntl(run->data, F_DUPFD_CLOEXEC, 0) };
-    return held_read(store, run->journal);
-}
-
-void held_close(struct held_store *store)
-{
-    for (size_t i = 0; i < store->count; i++)
-        mem_free(store->changes[i].path);
-    mem_free(store->changes);
-    held_tree_free(store->tree);
-    close_variable(&store->directory);
-    close_variable(&store->data);
-    *store = (struct held_store){ .directory = -1, .data = -1 };
-}
-
-int held_open_content(const struct held_store *store, const struct held_change *change)
-{
-    if (change->kind == HELD_DELETED || !S_ISREG(change->node.mode))
-        return -EINVAL;
-    return store->data < 0 ? -ENOENT : open_in(store->data, held_data_name(change->node.id).text, O_RDONLY);
-}
-
-static int begin_keeping(struct held_run *run, struct held_store *store)
-{
-    int result = store->tree->is_compact ? 0 : held_save(store);
-
-    if (result < 0)
-        return result;
-    if (store->data < 0 && mkdirat(store->directory, JOURNAL_DATA_NAME, 0700) < 0)
+    if (creates && mkdirat(store->folder, HELD_LAYERS, 0700) < 0 && errno != EEXIST)
         return -errno;
-    if ((run->data = open_in(store->directory, JOURNAL_DATA_NAME, O_PATH | O_DIRECTORY)) < 0)
-        return run->data;
-    run->journal = open_in(store->directory, JOURNAL_NAME, O_RDWR | O_CREAT);
-    return MIN(run->journal, 0);
+    store->layers = openat(store->folder, HELD_LAYERS, FOLDER_FLAGS);
+    return store->layers < 0 && (creates || errno != ENOENT) ? -errno : 0;
 }
 
-/* The run gets a journal of its own, in memory. */
-static int begin_dropping(struct held_run *run, struct held_store *store)
+void held_store_close(struct held_store *store)
 {
-    if (!store->count && run->mode == HELD_RUN_DROP)
+    held_view_close(&store->view);
+    mem_free(store->events);
+    close_variable(&store->folder);
+    close_variable(&store->layers);
+    *store = HELD_STORE_CLOSED;
+}
+
+int held_store_lock(struct held_store *store, int how)
+{
+    if (store->layers < 0)
         return 0;
-    if ((run->journal = memfd_create(JOURNAL_NAME, MFD_CLOEXEC)) < 0)
-        return -errno;
-    run->data = take_fd(&store->data);
-    return store->count ? held_write(store, run->journal) : 0;
+    while (flock(store->layers, how) < 0)
+        if (errno != EINTR)
+            return -errno;
+    return history_load(store) ?: index_load(store);
 }
 
-int held_run_begin(struct held_run *run, const char *directory, enum held_run_mode mode)
+void held_store_unlock(const struct held_store *store)
 {
-    CLEANUP(held_close) struct held_store store = { .directory = -1, .data = -1 };
-    int result = directory ? held_load(&store, directory) : -ENOENT;
-
-    *run = (struct held_run){ .mode = mode, .journal = -1, .data = -1 };
-    if (result < 0 && (mode == HELD_RUN_KEEP || result != -ENOENT))
-        return result;
-    for (size_t i = 0; i < store.count; i++)
-        run->earlier_changes += store.changes[i].kind != HELD_UNCHANGED;
-    result = mode == HELD_RUN_KEEP ? begin_keeping(run, &store) : begin_dropping(run, &store);
-    if (result < 0)
-        held_run_end(run);
-    return result;
+    if (store->layers >= 0)
+        flock(store->layers, LOCK_UN);
 }
 
-void held_run_end(struct held_run *run)
+int held_open_in_layer(const struct held_store *store, uint64_t layer, const char *name)
 {
-    close_variable(&run->journal);
-    close_variable(&run->data);
+    char path[2 * sizeof(struct held_name)];
+
+    snprintf(path, sizeof path, "%s/%s", held_layer_name(layer).text, name);
+    return (int)host_result(openat(store->layers, path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+int held_open_table(const struct held_store *store, const struct held_event *event, struct table *table)
+{
+    return table_open(table, held_open_in_layer(store, event->layer, "table"));
+}
+
+/* A layer only ever moves from its run's folder to the sealed ones. */
+int held_open_blob(const struct held_store *store, const struct held_blob *blob)
+{
+    const struct held_name name = held_blob_name(blob->layer, blob->number);
+    const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
+    char path[2 * sizeof name];
+
+    int fd = (int)host_result(openat(store->layers, name.text, flags));
+    if (fd != -ENOENT)
+        return fd;
+    snprintf(path, sizeof path, "%s/%s", held_run_name(held_layer_run(blob->layer)).text, name.text);
+    fd = (int)host_result(openat(store->folder, path, flags));
+    return fd != -ENOENT ? fd : (int)host_result(openat(store->layers, name.text, flags));
 }

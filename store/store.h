@@ -1,106 +1,97 @@
 /*
- * A store of held changes: one host folder, with a journal and the content of each changed file.
- * store/journal.h gives the format. The caller keeps two users of one store apart, with a lock of its own.
+ * A store of held changes: a stack of sealed layers, to which every step, undo, discard and apply adds one.
  *
- * A sandbox wrote the store, so nothing in it is trusted: loading checks every record, and a path never holds an
- * empty name, "." or "..". It may still name a hidden file, or lead through a link on the host.
+ *     layers/ID/event    what made the layer, and that command's words
+ *     layers/ID/table    its entries, each with the one that it replaced (store/table.h)
+ *     layers/ID/index    its entries merged with those of some layers beneath, so that a view needs few tables
+ *     layers/ID/NUMBER   content
+ *     history            a copy of every event, so that they take one read
+ *     open-RUN/          a run's layers until they are sealed (store/run.h)
+ *     spare              some disk space, which is given up when there is no other
+ *
+ * A layer is sealed by renaming its folder. `index` and `history` are made again if they are damaged.
+ * Errors are negative errnos.
  */
 #pragma once
 
-#include <sys/stat.h>
+#include "store/blob.h"
+#include "store/draft.h"
 
-#include "store/journal.h"
+#define HELD_LAYERS "layers"
 
-enum held_kind {
-    HELD_UNCHANGED, /* a directory that is listed only because of what it holds */
-    HELD_ADDED,     /* the guest saw nothing at this path */
-    HELD_MODIFIED,  /* written, replaced (perhaps by another type) or merely touched: compare to find out */
-    HELD_DELETED,
+enum held_event_kind {
+    HELD_EVENT_STEP,      /* `target` is the step that it repeats, after an undo, or the discard that it takes back */
+    HELD_EVENT_YIELD,     /* a step that dropped ignored files for the host's */
+    HELD_EVENT_UNDO,      /* of the steps from `target` to `last_target` */
+    HELD_EVENT_DISCARD,   /* of some paths */
+    HELD_EVENT_APPLY,     /* `changes` is how many it left to review */
+    HELD_EVENT_TAKE_BACK, /* of the discard or apply `target` */
+    HELD_EVENT_UPKEEP,    /* `target` is the first event whose content is still kept for undoing, or 0 */
 };
 
-/* What the guest left at one path. A rename is a deletion and an addition, of every file if it is a directory's. */
-struct held_change {
-    char *path; /* from the top of the mount, with no leading slash */
-    enum held_kind kind;
-    struct journal_version base; /* MODIFIED, DELETED: the host's file as the guest first saw it */
-    struct journal_node node;    /* all but DELETED. Hard links share `node.id` */
-    const char *link_text;       /* of a symbolic link */
-    bool forget;                 /* set it to have held_save() drop this change */
-    struct held_xattr *xattrs;   /* borrowed from the store */
-};
-
-struct held_xattr {
-    struct held_xattr *next;
-    char *name;
-    size_t size;
-    unsigned char value[];
+/* Events are numbered from 1. */
+struct held_event {
+    uint64_t layer;
+    int64_t time; /* nanoseconds since 1970 */
+    uint32_t number, kind;
+    uint32_t target, last_target;
+    uint32_t changes;
+    uint32_t first_indexed, indexed_rows; /* the events from that one to this are one table, of so many rows */
+    uint32_t checksum;
 };
 
 struct held_store {
-    /* In the order of held_compare_paths(): what is in a directory comes straight after it. */
-    struct held_change *changes;
+    int folder, layers;
+    struct held_event *events;
     size_t count;
+    struct held_view view;
+    size_t first_damaged; /* the number of an event whose layer has lost something, or 0 */
 
-    int directory, data; /* the rest is private */
-    struct held_tree *tree;
+    bool is_reindexed; /* private: `view` is one table in memory */
 };
 
-/*
- * Reads the store in a folder, which may be empty or in use by a run. Costs nothing per unchanged file. Returns 0,
- * -EPROTONOSUPPORT for a newer format, -EBADMSG for a damaged one, or the host's error. A record that a crash cut short
- * is no damage. Call held_close() either way.
- */
-int held_load(struct held_store *store, const char *directory);
-void held_close(struct held_store *store);
+#define HELD_STORE_CLOSED ((struct held_store){ .folder = -1, .layers = -1 })
 
-/* The change at a path, or NULL. */
-struct held_change *held_find(const struct held_store *store, const char *path);
-
-/* A read-only descriptor for the content of a change that is a regular file, or a negative errno. */
-int held_open_content(const struct held_store *store, const struct held_change *change);
+/* Opens the store in a folder, and reads nothing yet. Without `creates`, one that is not there is empty. */
+MUST_USE int held_store_open(struct held_store *store, const char *folder, bool creates);
+void held_store_close(struct held_store *store);
+#define AUTO_STORE CLEANUP(held_store_close)
 
 /*
- * Replaces the journal, atomically and durably, by one without the changes marked `forget`, and removes the content
- * that nothing needs any more. A forgotten directory stays as HELD_UNCHANGED while it holds other changes.
+ * Waits for the lock, LOCK_SH or LOCK_EX, and reads the events and the view as they are then. It costs the same however
+ * much is held. Gives -ENOENT if the store has been removed, or -EPROTONOSUPPORT for a newer format.
  */
-int held_save(struct held_store *store);
+MUST_USE int held_store_lock(struct held_store *store, int how);
+/* What has been read stays valid. */
+void held_store_unlock(const struct held_store *store);
 
-/* Gives a regular file other content, unless it has that already. A crash leaves the old content or the new. */
-int held_replace_content(struct held_store *store, struct held_change *change, const void *content, size_t size);
+/* Reads the whole view, so that `first_damaged` is known. */
+MUST_USE int held_store_verify(struct held_store *store);
 
-/* As strcmp(), but '/' sorts before every other byte. */
-int held_compare_paths(const char *left, const char *right);
+/* A layer's own table. */
+MUST_USE int held_open_table(const struct held_store *store, const struct held_event *event, struct table *table);
+/* Appends the words of an event's command, each with a NUL. */
+MUST_USE int held_read_command(const struct held_store *store, const struct held_event *event, struct buffer *words);
+/* Opens content for reading, in a sealed layer or an open one. */
+MUST_USE int held_open_blob(const struct held_store *store, const struct held_blob *blob);
 
-/* Whether the host's file is still the version that the guest saw. Directories are compared by type alone. */
-bool held_version_matches(const struct journal_version *version, const struct stat *host);
-
-/* The name of a node's content in the store's data folder. */
-struct held_data_name {
-    char text[24];
-};
-
-struct held_data_name held_data_name(uint64_t id);
-
-/* Words for an error of this header's functions. */
+/* Words for an error of this folder's functions. */
 const char *held_strerror(int error);
 
-enum held_run_mode {
-    HELD_RUN_KEEP, /* the run adds to the store */
-    HELD_RUN_DROP, /* --rm: the run sees the store and leaves it as it is. The folder need not exist, or may be NULL */
-    HELD_RUN_DROP_BUT_LIST, /* the same, but held_load_run() can list what it changed */
-};
+/* For the store's own files. */
 
-/* What the file gofer needs of a store. A descriptor is -1 where there is nothing to open. */
-struct held_run {
-    enum held_run_mode mode;
-    int journal, data;
-    size_t earlier_changes; /* how many the store held at the start */
-};
+/* Reads `history`, or the layers' own events if that is damaged. */
+MUST_USE int history_load(struct held_store *store);
+/* A crash between these two leaves `history` to be made again. */
+void history_expect_event(const struct held_store *store, bool is_durable);
+void history_append(const struct held_store *store, const struct held_event *event);
+/* Completes the event's checksum, and writes it with the words. */
+MUST_USE int history_write_event(int fd, struct held_event *event, const struct buffer *words);
 
-/* Checks and compacts a store, or makes an empty one, for a run. Errors as held_load(). */
-int held_run_begin(struct held_run *run, const char *directory, enum held_run_mode mode);
-
-/* As held_load(), for the changes so far. Under HELD_RUN_DROP_BUT_LIST, this run's have no content to open. */
-int held_load_run(struct held_store *store, const struct held_run *run);
-
-void held_run_end(struct held_run *run);
+/* Opens store->view. */
+MUST_USE int index_load(struct held_store *store);
+/* Decides how far down the index of a new layer reaches, and writes it into that layer's folder if it needs one. */
+MUST_USE int index_write(struct held_store *store, int folder, struct held_event *event, bool is_durable);
+/* Removes the indexes that a sealed layer's has replaced. */
+void index_clear_beneath(const struct held_store *store, const struct held_event *event);
+int held_open_in_layer(const struct held_store *store, uint64_t layer, const char *name);

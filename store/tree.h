@@ -1,52 +1,63 @@
-/* What a journal's records add up to: the nodes, their names, and the host entries that they supersede. */
+/* What a journal's records add up to: the nodes, their names, and what they supersede. */
 #pragma once
 
 #include "base/hash.h"
 #include "base/list.h"
-#include "store/store.h"
+#include "store/draft.h"
+#include "store/journal.h"
 
-struct held_node {
-    struct hash_node in_tree;
-    struct journal_node attributes;
-    char *link_text;
-    struct held_xattr *xattrs;
-    struct list entries; /* of a directory */
-    bool is_listed;      /* met while the changes were listed */
-    bool is_saved;       /* written to the new journal */
+struct tree_xattr {
+    struct tree_xattr *next;
+    char *name;
+    size_t size;
+    unsigned char value[];
 };
 
-struct held_entry {
+struct tree_node {
+    struct hash_node in_tree;
+    struct held_node attributes;
+    struct journal_origin origin;
+    char *link_text, *source;
+    struct tree_xattr *xattrs;
+    struct list names; /* of a directory */
+    uint32_t visits;   /* for whoever walks the tree */
+};
+
+struct tree_name {
     struct hash_node in_tree;
     struct list in_directory;
-    struct held_node *directory, *node;
-    char name[];
+    struct tree_node *directory, *node;
+    char text[];
 };
 
-struct held_base {
+/* What the journal says of the host's entry and the sealed one at a key. */
+struct tree_base {
     struct hash_node in_tree;
-    struct journal_version version;
-    bool is_listed;
-    char path[];
+    bool is_superseded; /* by JOURNAL_BASE */
+    bool is_copied;
+    struct held_version version;
+    uint64_t number;
+    void *seen;
+    size_t seen_size;
+    char key[];
 };
 
-struct held_tree {
-    struct hash_table nodes, entries, bases;
+/* A zeroed one is empty. */
+struct journal_tree {
+    struct hash_table nodes, names, bases;
     uint64_t seed;
-    bool is_compact; /* no record undid or replaced another, and nothing follows the last whole frame */
+    bool is_synced;
 };
 
-/* Gives a tree with only its root, or NULL. */
-struct held_tree *held_tree_new(void);
-void held_tree_free(struct held_tree *tree);
+/* Returns how many frames and records were damaged, or a negative errno. Call journal_tree_free() either way. */
+long journal_tree_load(struct journal_tree *tree, int fd);
+void journal_tree_free(struct journal_tree *tree);
 
-/* Adds the records of a journal. Errors as journal_replay(). */
-int held_tree_replay(struct held_tree *tree, const void *journal, size_t size);
+struct tree_node *journal_tree_node(const struct journal_tree *tree, uint64_t id);
 
-struct held_node *held_tree_node(const struct held_tree *tree, uint64_t id);
-struct held_base *held_tree_base(const struct held_tree *tree, const char *path);
-
-/* Fills in store->changes from store->tree. */
-int held_list_changes(struct held_store *store);
-
-/* Writes a journal of the changes that are not marked `forget`, and marks their nodes as saved. */
-int held_write(struct held_store *store, int journal);
+/*
+ * Adds an item for each path that the journal of `layer` speaks of, with `seen` and `has_new_base`. Its content has no
+ * hash yet, and `node.flags` may have JOURNAL_NODE_WRITING. `area` is 0 but for format 1.
+ * Returns how many paths could not be, or -ENOMEM.
+ */
+long journal_tree_flatten(struct journal_tree *tree, uint64_t layer, char area, struct held_draft *draft);

@@ -69,7 +69,12 @@ json_t *json_from_texts(const char *const *texts)
 
 json_t *json_time_now(int decimals)
 {
-    struct timespec now = ns_to_timespec(clock_now(CLOCK_REALTIME));
+    return json_from_time(clock_now(CLOCK_REALTIME), decimals);
+}
+
+json_t *json_from_time(int64_t nanoseconds, int decimals)
+{
+    struct timespec now = ns_to_timespec(nanoseconds);
     char seconds[32], fraction[32];
 
     strftime(seconds, sizeof seconds, "%FT%T", gmtime_r(&now.tv_sec, &(struct tm){ 0 }));

@@ -26,6 +26,7 @@ json_t *json_from_texts(const char *const *texts);
 
 /* The present time in RFC 3339's form, with 1 to 9 decimals. */
 json_t *json_time_now(int decimals);
+json_t *json_from_time(int64_t nanoseconds, int decimals);
 
 /* The string under a key, or `fallback`. */
 const char *json_text_at(const json_t *object, const char *key, const char *fallback);

@@ -96,12 +96,26 @@ static json_t *list_as_json(const struct state_list *list)
     return TAKE(array);
 }
 
+static void keep_those_in_use(struct state_list *list)
+{
+    size_t kept = 0;
+
+    for (size_t index = 0; index < list->count; index++) {
+        if (review_is_in_use(&list->items[index]))
+            list->items[kept++] = list->items[index];
+        else
+            state_close(&list->items[index]);
+    }
+    list->count = kept;
+}
+
 int command_ls(const struct invocation *call, struct error *error)
 {
     CLEANUP(state_list_free) struct state_list list = { 0 };
 
     if (state_list(&list, NULL, error) < 0)
         return -1;
+    keep_those_in_use(&list);
     for (size_t index = 0; call->quiet && index < list.count; index++)
         print_line("%s", list.items[index].name);
     if (call->quiet)

@@ -165,6 +165,7 @@ static int start(struct call *call, const struct call_request *request)
     AUTO_CLOSE int errors = capture_open(&call->errors, server->loop);
     const int streams[] = { input, output, errors };
     const struct spawn spawn = { .command = { .arguments = request->arguments, .directory = request->directory },
+                                 .label = request->label,
                                  .timeout_ns = call->timeout_ns,
                                  .takes_orphans = true };
 

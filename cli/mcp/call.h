@@ -21,7 +21,8 @@ typedef int call_job(const struct mcp_server *server);
 
 struct call_request {
     const char **arguments;
-    call_job *job; /* if set, it runs in place of a guest, and `arguments` only name it */
+    const char **label; /* what `log` shows of it, or NULL for its arguments */
+    call_job *job;      /* if set, it runs in place of a guest, and `arguments` only name it */
     const char *directory;
     const json_t *input; /* a string for its standard input, or NULL */
     uint64_t timeout_ns; /* 0 for the default */

@@ -118,6 +118,7 @@ static void start_command(const struct mcp_ticket *ticket, const json_t *argumen
     double seconds = json_number_value(json_object_get(arguments, "timeout_seconds"));
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "sh", json_text_at(arguments, "command", ""), NULL },
+        .label = (const char *[]){ "run_command", json_text_at(arguments, "command", ""), NULL },
         .directory = directory ? directory : "",
         .input = json_object_get(arguments, "stdin"),
         .timeout_ns = (uint64_t)(MIN(seconds, LONGEST_TIMEOUT_SECONDS) * NS_PER_SECOND),
@@ -148,6 +149,7 @@ static void start_writing(const struct mcp_ticket *ticket, const json_t *argumen
     AUTO_FREE char *path = path_argument(ticket->server, arguments, "path");
     const struct call_request request = {
         .arguments = (const char *[]){ "/bin/sh", "-c", script, "write_file", path ? path : "", NULL },
+        .label = (const char *[]){ "write_file", path ? path : "", NULL },
         .input = json_object_get(arguments, "content"),
         .present = present_plainly,
         .if_empty = "written",

@@ -28,8 +28,8 @@ struct invocation {
     const struct flag *lacks_value;  /* after a failure: the flag that ended the line */
 
     /* The commands' own flags. Commands share a member where they share a flag's name. */
-    bool help, version, all, force, json, stat, quiet, detach, follow, as_prober;
-    const char *config, *html, *runner, *tail, *time;
+    bool help, version, all, force, json, stat, quiet, detach, follow, as_prober, undo, patch, no_pager;
+    const char *config, *html, *runner, *tail, *time, *step, *branch;
     /* Those that only agentsentry-oci has. */
     bool systemd_cgroup, keep, tty, no_new_privs, stats;
     const char *root, *log, *log_format, *audit_dir, *bundle, *pid_file, *console_socket, *preserve_fds, *format;

@@ -29,7 +29,7 @@ static int write_result(int fd, json_t *given, const struct sandbox_state *state
                          "masked", "not_kept", "error", json_from_text(failure));
 
     if (state->workspace)
-        json_object_set_new(result, "changes", review_list_changes(state, NULL));
+        json_object_set_new(result, "changes", review_list_changes(state, 0));
     return json_write_line(fd, result, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 }
 
@@ -71,6 +71,7 @@ int command_exec(const struct invocation *call, struct error *error)
                      .environment = strings_list(&variables),
                      .directory = settings.directory },
         .user = settings.user,
+        .on_conflict = settings.on_conflict,
         .timeout_ns = settings.policy.limits.timeout_ns,
         .is_detached = call->detach,
     };

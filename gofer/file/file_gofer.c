@@ -105,16 +105,10 @@ void server_free(struct server *server)
 void file_gofer_pack(struct parcel *parcel, const void *config)
 {
     struct file_gofer_config *copy = PARCEL_COPY(parcel, (const struct file_gofer_config *)config, 1);
-    const struct policy *policy = copy->policy;
 
     parcel_add_fd(parcel, copy->socket);
-    for (size_t i = 0; i < policy->mount_count; i++) {
-        if (policy->mounts[i].writes == POLICY_WRITES_HELD) {
-            parcel_add_fd(parcel, copy->held[i].journal);
-            parcel_add_fd(parcel, copy->held[i].data);
-        }
-    }
-    PARCEL_FOLLOW(parcel, copy->held, policy->mount_count);
+    parcel_add_fd(parcel, copy->store.layers);
+    parcel_add_fd(parcel, copy->store.run);
     policy_pack(parcel, &copy->policy, POLICY_FOR_FILE_GOFER);
 }
 

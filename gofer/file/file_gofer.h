@@ -5,13 +5,18 @@
 
 #include "base/parcel.h"
 #include "policy/policy.h"
-#include "store/store.h"
+
+/* Folders of the store (store/run.h), or -1. They must not be the descriptors that hold its locks. */
+struct file_gofer_store {
+    int layers, run;
+};
+
+#define FILE_GOFER_NO_STORE ((struct file_gofer_store){ -1, -1 })
 
 struct file_gofer_config {
     const struct policy *policy;
     int socket; /* our end of a SOCK_SEQPACKET pair with the sentry */
-    /* By index in policy->mounts, from held_run_begin(). Only those of POLICY_WRITES_HELD mounts are read. */
-    const struct held_run *held;
+    struct file_gofer_store store;
     bool sets_owners; /* as under OCI: give files the guest's owner, and keep their setuid bits */
 };
 

@@ -34,9 +34,9 @@ static request_handler *const handlers[FILE_OPERATION_COUNT] = {
     [FILE_SET_XATTR] = serve_set_xattr,
     [FILE_REMOVE_XATTR] = serve_remove_xattr,
     [FILE_FLUSH] = serve_flush,
-    [FILE_JOURNAL] = serve_journal,
-    [FILE_DATA_OPEN] = serve_data_open,
-    [FILE_DATA_REMOVE] = serve_data_remove,
+    [FILE_LAYER_OPEN] = serve_layer_open,
+    [FILE_LAYER_REMOVE] = serve_layer_remove,
+    [FILE_LAYER_PROMOTE] = serve_layer_promote,
     [FILE_SPILL] = serve_spill,
 };
 

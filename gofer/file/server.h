@@ -134,7 +134,7 @@ request_handler serve_create, serve_create_unnamed, serve_link, serve_remove, se
 request_handler serve_get_xattr, serve_list_xattr, serve_set_xattr, serve_remove_xattr;
 
 /* stores.c */
-request_handler serve_journal, serve_data_open, serve_data_remove, serve_spill;
+request_handler serve_layer_open, serve_layer_remove, serve_layer_promote, serve_spill;
 
 /* watch.c */
 request_handler serve_watch, serve_unwatch, serve_events;

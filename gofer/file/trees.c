@@ -16,7 +16,7 @@ static bool may_move_between_folders(const struct policy *policy)
 int confine_to_trees(const struct server *server)
 {
     const struct policy *policy = server->policy;
-    AUTO_FREE struct landlock_grant *grants = mem_alloc_array(2 * policy->mount_count + 1, sizeof *grants);
+    AUTO_FREE struct landlock_grant *grants = mem_alloc_array(policy->mount_count + 3, sizeof *grants);
     size_t count = 0;
 
     if (!grants)
@@ -28,10 +28,11 @@ int confine_to_trees(const struct server *server)
         enum policy_writes writes = policy->mounts[i].writes;
         if (server->roots[i] >= 0)
             grants[count++] = (struct landlock_grant){ server->roots[i], writes == POLICY_WRITES_THROUGH };
-        const struct held_run *store = writes == POLICY_WRITES_HELD ? &server->config->held[i] : NULL;
-        if (store && store->data >= 0)
-            grants[count++] = (struct landlock_grant){ store->data, store->mode == HELD_RUN_KEEP };
     }
+    if (server->config->store.layers >= 0)
+        grants[count++] = (struct landlock_grant){ server->config->store.layers, false };
+    if (server->config->store.run >= 0)
+        grants[count++] = (struct landlock_grant){ server->config->store.run, policy->holding.record };
     if (server->spill >= 0)
         grants[count++] = (struct landlock_grant){ server->spill, true };
     int result = confine_landlock(grants, count, false);

@@ -56,11 +56,11 @@ enum file_operation {
     FILE_REMOVE_XATTR,   /* target, string name */
     FILE_FLUSH,          /* u32 slot of a directory: makes its entries durable */
 
-    /* Requests for the stores behind overlays */
-    FILE_JOURNAL,     /* u32 mount -> u32 FILE_JOURNAL_* flags, and the journal's descriptor unless there is none */
-    FILE_DATA_OPEN,   /* u32 mount, u64 node, u32 O_RDONLY or O_RDWR, perhaps with O_CREAT -> descriptor */
-    FILE_DATA_REMOVE, /* u32 mount, u64 node */
-    FILE_SPILL,       /* -> an O_RDWR and an O_RDONLY descriptor of a new unnamed file on disk */
+    /* Requests for the disk behind overlays. Each "file" is a u64 layer and a u64 number, as in store/run.h */
+    FILE_LAYER_OPEN,    /* file, u32 O_RDONLY or O_RDWR, perhaps with O_CREAT -> descriptor */
+    FILE_LAYER_REMOVE,  /* file */
+    FILE_LAYER_PROMOTE, /* file: it becomes its layer's journal */
+    FILE_SPILL,         /* -> an O_RDWR and an O_RDONLY descriptor of a new unnamed file on disk */
 
     FILE_OPERATION_COUNT,
 };
@@ -90,11 +90,6 @@ enum {
     FILE_LIST_FILTERED = 2, /* something was left out, for which FILE_LOOKUP gives the reason */
 };
 
-enum {
-    FILE_JOURNAL_APPEND = 1,    /* record this run's changes in it */
-    FILE_JOURNAL_KEEP_DATA = 2, /* and keep their content in the store; otherwise the store is read-only */
-};
-
 enum file_screening {
     FILE_PLAIN,
     FILE_CLEAN,  /* a place for secrets that has none now: ask again at each open */
@@ -107,7 +102,7 @@ struct file_attributes {
     int64_t atime, mtime, ctime;
     uint32_t mode, links, uid, gid;
     uint32_t screening; /* enum file_screening */
-    uint32_t masked_as; /* for struct journal_version */
+    uint32_t masked_as; /* for struct held_version */
 };
 
 struct file_space {

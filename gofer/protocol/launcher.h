@@ -16,6 +16,7 @@ enum launcher_command {
     LAUNCHER_LIMITS,   /* u32 0, u64 memory_bytes, millicpus, tasks: a container's cgroup has been changed */
     LAUNCHER_SHUTDOWN, /* kill every guest, write out held changes, and exit */
     LAUNCHER_STATS,    /* u32 any number, which SENTRY_STATS repeats */
+    LAUNCHER_VIEW,     /* u32 0: ask for SERVICE_VIEW */
 };
 
 enum signal_scope {
@@ -39,7 +40,10 @@ enum sentry_notice {
     SENTRY_FINDING,      /* from finding_record_write(); descriptors: its modules */
     SENTRY_CUT_OFF,      /* u32 id, string: a process that its end no longer waits for, with input unread */
     SENTRY_STATS,        /* u32 as it was asked, then a struct sandbox_stats */
+    SENTRY_DAMAGE,       /* string: the key of a held file whose content is damaged, or "" for an entry that is lost */
 };
+
+#define MOST_DAMAGE_REPORTS 20
 
 enum spawn_step {
     SPAWN_STEP_SETUP,
@@ -52,6 +56,27 @@ enum launcher_service {
     SERVICE_GUEST_FILE, /* u32 thread id in the sentry's namespace, u32 enum guest_proc_file; its pidfd, if any */
     SERVICE_HOST_FACT,  /* u32 enum host_fact */
     SERVICE_READ_ONLY,  /* descriptor: a memfd */
+    SERVICE_VIEW,       /* u32 enum view_occasion, u32 command; descriptor: a memfd of struct open_file */
+};
+
+/* When the launcher may seal the open layer, and has a new view of the held changes. */
+enum view_occasion {
+    VIEW_AT_BOOT,
+    VIEW_BEFORE_COMMAND,
+    VIEW_AFTER_COMMAND,
+    VIEW_ON_DEMAND,
+};
+
+/* A file that a guest can write, or that has no name. Its key, or "", follows with a NUL. */
+struct open_file {
+    uint64_t number;   /* of its content, if that is the open layer's and must move on to the next; or 0 */
+    uint64_t is_named; /* by the journal */
+};
+
+/* With a view come descriptors: a table of the keys that may have changed, and then the view's, the newest first. */
+struct view_answer {
+    uint32_t error; /* why the command must not start, or 0 */
+    uint32_t has_sealed;
 };
 
 enum guest_proc_file {
@@ -98,6 +123,7 @@ struct command {
     const char **environment; /* NULL-terminated */
     const char *directory;
     enum builtin builtin;
+    bool is_step;           /* it has a layer to itself, so ask for SERVICE_VIEW before and after it */
     uint32_t terminal_mask; /* as terminal_attach() gives it */
     bool has_identity;      /* it does not run as the policy says, but as `identity`: ids, capabilities and umask */
     struct policy_identity identity;

@@ -158,6 +158,23 @@ static void pause_guests(const struct request *request)
         await_sentry(request, AWAITS_PAUSE);
 }
 
+/* The same figures show that it has had its turn. */
+static void settle(const struct request *request)
+{
+    const uint32_t message[] = { LAUNCHER_VIEW, 0 };
+    struct sandbox *sandbox = request->sandbox;
+
+    if (sandbox->phase == PHASE_STOPPED) {
+        request_await(request, AWAITS_END);
+    } else if (commands_are_in_flight(sandbox, 0)) {
+        request_refuse(request, CONTROL_WRONG_STATE,
+                       "an `exec` or an agent's call is in flight; try again when it has ended");
+    } else if (has_reached_sentry(request, sandbox_send(sandbox, message, sizeof(message), NULL, 0))) {
+        sandbox->turns_left++;
+        await_sentry(request, AWAITS_SETTLING);
+    }
+}
+
 static void resume(const struct request *request)
 {
     if (has_reached_sentry(request, sandbox_enter_phase(request->sandbox, PHASE_RUNNING)))
@@ -234,6 +251,7 @@ static const struct {
     { "stats", stats, ALIVE },        { "start", resume, IN(CREATED) },      { "pause", pause_guests, IN(RUNNING) },
     { "resume", resume, IN(PAUSED) }, { "limits", set_limits, ALIVE, true }, { "input", input, ALWAYS },
     { "wait", await_end, ALWAYS },    { "stop", stop, ALWAYS, true },        { "watch", watch, ALWAYS },
+    { "settle", settle, ALWAYS },
 };
 
 void method_call(const struct request *request, const char *name)

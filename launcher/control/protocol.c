@@ -26,7 +26,7 @@ static json_t *append(json_t *list, json_t *item)
 }
 
 /* Any bytes, whole: a string if they are UTF-8, or else an array of numbers. NULL gives null. */
-static json_t *control_text(const char *text)
+json_t *control_text(const char *text)
 {
     json_t *value = text ? json_string(text) : json_null();
 
@@ -38,7 +38,7 @@ static json_t *control_text(const char *text)
 }
 
 /* For mem_free(). NULL if it is neither, or holds a NUL. */
-static char *control_read_text(const json_t *value)
+char *control_read_text(const json_t *value)
 {
     AUTO_BUFFER struct buffer text = { .failed = json_array_size(value) == 0 };
 
@@ -83,16 +83,20 @@ static json_t *identity_to_json(const struct policy_identity *identity)
                      (json_int_t)identity->ambient_capabilities, "no_new_privileges", identity->no_new_privileges);
 }
 
+static const char *const conflict_names[] = { [ON_CONFLICT_HOST] = "host", "held", "markers" };
+
 json_t *spawn_to_json(const struct spawn *spawn)
 {
     const struct command *command = &spawn->command;
 
-    return json_pack("{so so so si so so sf sb sb sb ss*}", "arguments", texts_to_json(command->arguments),
+    return json_pack("{so so so si so so sf sb sb sb ss* so* ss*}", "arguments", texts_to_json(command->arguments),
                      "environment", texts_to_json(command->environment), "directory", control_text(command->directory),
                      "terminal", (int)command->terminal_mask, "user", control_text(spawn->user), "identity",
                      command->has_identity ? identity_to_json(&command->identity) : json_null(), "timeout_seconds",
                      (double)spawn->timeout_ns / NS_PER_SECOND, "main", spawn->is_main, "detach", spawn->is_detached,
-                     "orphans", spawn->takes_orphans, "builtin", builtin_names[command->builtin]);
+                     "orphans", spawn->takes_orphans, "builtin", builtin_names[command->builtin], "label",
+                     spawn->label ? texts_to_json(spawn->label) : NULL, "on_conflict",
+                     conflict_names[spawn->on_conflict]);
 }
 
 static bool is_given(const json_t *value)
@@ -161,18 +165,24 @@ static bool are_variables(const struct strings *list)
 int spawn_from_json(struct spawn *spawn, json_t *params, struct error *error)
 {
     struct command *command = &spawn->command;
-    json_t *arguments, *environment = NULL, *directory = NULL, *user = NULL, *identity = NULL;
+    json_t *arguments, *environment = NULL, *directory = NULL, *user = NULL, *identity = NULL, *label = NULL;
     int terminal = 0, is_main = false, is_detached = false, takes_orphans = false;
-    const char *builtin = NULL;
+    const char *builtin = NULL, *on_conflict = NULL;
     double timeout = 0;
     json_error_t fault;
 
     *spawn = (struct spawn){ .command.directory = "" };
-    if (json_unpack_ex(params, &fault, JSON_STRICT, "{so s?o s?o s?i s?o s?o s?F s?b s?b s?b s?s}", "arguments",
+    if (json_unpack_ex(params, &fault, JSON_STRICT, "{so s?o s?o s?i s?o s?o s?F s?b s?b s?b s?s s?o s?s}", "arguments",
                        &arguments, "environment", &environment, "directory", &directory, "terminal", &terminal, "user",
                        &user, "identity", &identity, "timeout_seconds", &timeout, "main", &is_main, "detach",
-                       &is_detached, "orphans", &takes_orphans, "builtin", &builtin) < 0)
+                       &is_detached, "orphans", &takes_orphans, "builtin", &builtin, "label", &label, "on_conflict",
+                       &on_conflict) < 0)
         return error_set(error, "%s", fault.text);
+    spawn->on_conflict =
+        on_conflict ? ON_CONFLICT_HOST + choice_index("host|held|markers", on_conflict) : ON_CONFLICT_STOP;
+    if ((on_conflict && !spawn->on_conflict) || !read_texts(&spawn->label_words, label))
+        return error_set(error, "`label` is a list of texts, and `on_conflict` is host, held or markers");
+    spawn->label = strings_list(&spawn->label_words);
     if (!read_texts(&spawn->arguments, arguments) || spawn->arguments.count == 0)
         return error_set(error, "`arguments` is a list of one or more texts");
     if (!read_texts(&spawn->environment, environment) || !are_variables(&spawn->environment))
@@ -202,6 +212,7 @@ void spawn_free(struct spawn *spawn)
 {
     strings_free(&spawn->arguments);
     strings_free(&spawn->environment);
+    strings_free(&spawn->label_words);
     strings_free(&spawn->texts);
     mem_free(spawn->command.identity.groups);
 }

@@ -25,12 +25,14 @@ extern const char *const control_scopes[];
 struct spawn {
     struct command command; /* its variables are added to the sandbox's, and its directory starts at the sandbox's */
     const char *user;       /* as for -u */
+    const char **label;     /* what `log` shows in place of its arguments, unless that is NULL or empty */
+    enum on_conflict on_conflict; /* unless it is ON_CONFLICT_STOP, in place of the sandbox's */
     uint64_t timeout_ns;
     bool is_main;       /* the sandbox ends with it */
     bool is_detached;   /* the answer comes once it has started, and it outlives the connection */
     bool takes_orphans; /* its caller is also told of processes whose own command has no caller */
 
-    struct strings arguments, environment, texts; /* spawn_from_json()'s storage */
+    struct strings arguments, environment, label_words, texts; /* spawn_from_json()'s storage */
 };
 
 json_t *spawn_to_json(const struct spawn *spawn);
@@ -40,3 +42,7 @@ void spawn_free(struct spawn *spawn);
 
 /* Seconds, as the protocol gives a duration. False if they are negative, or too many. */
 bool control_read_seconds(double seconds, uint64_t *nanoseconds);
+
+/* A text is a string or, if it is not UTF-8, an array of its bytes. Reading gives one for mem_free, or NULL. */
+json_t *control_text(const char *text);
+char *control_read_text(const json_t *value);

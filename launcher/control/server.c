@@ -73,12 +73,26 @@ void client_notify(struct client *client, const char *method, json_t *params)
                     NULL, 0);
 }
 
+static void answer_settling(struct client *client)
+{
+    const struct sandbox *sandbox = client->sandbox;
+    json_t *keys = json_array();
+
+    for (size_t index = 0; index < sandbox->busy_keys.count; index++)
+        if (json_array_append_new(keys, control_text(sandbox->busy_keys.items[index])) < 0)
+            json_decref(TAKE(keys));
+    client_answer(client, AWAITS_SETTLING,
+                  json_pack("{sb so}", "sealed", !sandbox->has_failed_to_settle, "writing", keys));
+}
+
 void control_answer_stats(struct sandbox *sandbox, uint32_t id, json_t *stats)
 {
     list_for_each(client, &sandbox->server->clients, struct client, link) {
         if (client->stats_id == id) {
             client_answer(client, AWAITS_STATS, json_incref(stats));
             client_answer(client, AWAITS_PAUSE, json_object());
+            if (client->awaited[AWAITS_SETTLING])
+                answer_settling(client);
         }
     }
     json_decref(stats);

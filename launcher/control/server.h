@@ -9,6 +9,7 @@ enum awaited {
     AWAITS_COMMAND,
     AWAITS_STATS,
     AWAITS_PAUSE,
+    AWAITS_SETTLING,
     AWAITS_END,
     AWAITED_KINDS,
 };

@@ -14,6 +14,7 @@ struct view_builder {
     struct policy *policy;
     const struct workspace *workspace;
     const struct sandbox_state *state;
+    bool holds_home;
     char host_home[PATH_MAX]; /* the caller's, with no link in it, or "" */
     char user_name[256];      /* the guest's, or "" */
     bool user_is_listed;      /* in its /etc/passwd */

@@ -7,6 +7,7 @@
 #include "launcher/view/builder.h"
 #include "policy/path_text.h"
 #include "settings/seccomp_profile.h"
+#include "store/entry.h"
 
 #define FALLBACK_HOME "/home/sandbox"
 #define FALLBACK_SPILL_FOLDER "/var/tmp"
@@ -30,9 +31,9 @@ static void add_workspace_tree(struct view_builder *builder, const char *path, e
         [WORKSPACE_WRITE] = POLICY_WRITES_THROUGH,
         [WORKSPACE_READ] = POLICY_WRITES_REFUSED,
     };
-    char store[PATH_MAX];
-    struct policy_mount mount = {
+    const struct policy_mount mount = {
         .kind = POLICY_MOUNT_HOST,
+        .area = (char)area,
         .writes = writes[builder->settings->workspace_mode],
         .origin = area == HELD_AREA_GIT ? POLICY_ORIGIN_GIT_DIRECTORY : POLICY_ORIGIN_WORKSPACE,
         .guest_path = (char *)path,
@@ -40,10 +41,6 @@ static void add_workspace_tree(struct view_builder *builder, const char *path, e
         .live = true,
     };
 
-    if (mount.writes == POLICY_WRITES_HELD && builder->state) {
-        state_store_path(builder->state, area, store);
-        mount.held_directory = store;
-    }
     view_add(builder, mount);
 }
 
@@ -98,6 +95,29 @@ static void add_volumes(struct view_builder *builder, const struct policy *volum
         add_volume_past_links(builder, volumes->mounts[index]);
 }
 
+static bool covers_in_place(const struct policy_mount *inner, const struct policy_mount *outer)
+{
+    const char *within = path_text_beneath(inner->guest_path, outer->guest_path);
+
+    return within && strcmp(within, path_text_beneath(inner->host_path, outer->host_path)) == 0;
+}
+
+/* Two sets of changes to one file could not both land. */
+static int check_held_volumes(const struct policy *policy, struct error *error)
+{
+    const struct policy_mount *end = policy->mounts + policy->mount_count;
+
+    for (const struct policy_mount *one = policy->mounts; one < end; one++)
+        for (const struct policy_mount *other = policy->mounts;
+             one->writes == POLICY_WRITES_HELD && one->host_path && other < end; other++)
+            if (other != one && other->writes == POLICY_WRITES_HELD && other->host_path &&
+                (one->origin == POLICY_ORIGIN_VOLUME || other->origin == POLICY_ORIGIN_VOLUME) &&
+                path_text_beneath(one->host_path, other->host_path) && !covers_in_place(one, other))
+                return error_set(error, "%s is held already, as a part of %s; hold it only once", one->host_path,
+                                 other->host_path);
+    return 0;
+}
+
 static void choose_directory(struct view_builder *builder)
 {
     const char *asked = builder->settings->directory;
@@ -149,6 +169,8 @@ static int build(struct view_builder *builder, const struct policy *volumes, str
         view_add_toolchains(builder);
     add_volumes(builder, volumes);
     policy_sort_mounts(builder->policy);
+    if (check_held_volumes(builder->policy, error) < 0)
+        return -1;
 
     choose_directory(builder);
     view_apply_globs(builder);
@@ -159,13 +181,16 @@ static int build(struct view_builder *builder, const struct policy *volumes, str
 }
 
 int plan_build(struct plan *plan, struct settings *settings, const struct workspace *workspace,
-               const struct sandbox_state *state, struct error *error)
+               const struct sandbox_state *state, bool holds_home, struct error *error)
 {
     struct policy *policy = &settings->policy;
     struct policy volumes = { .mount_count = policy->mount_count, .mounts = policy->mounts };
-    struct view_builder builder = {
-        .plan = plan, .settings = settings, .policy = policy, .workspace = workspace, .state = state
-    };
+    struct view_builder builder = { .plan = plan,
+                                    .settings = settings,
+                                    .policy = policy,
+                                    .workspace = workspace,
+                                    .state = state,
+                                    .holds_home = holds_home };
 
     *plan = (struct plan){ 0 };
     policy->mounts = NULL;

@@ -17,7 +17,7 @@ struct plan {
  * with `error` filled in. Call plan_free() either way.
  */
 int plan_build(struct plan *plan, struct settings *settings, const struct workspace *workspace,
-               const struct sandbox_state *state, struct error *error);
+               const struct sandbox_state *state, bool holds_home, struct error *error);
 void plan_free(struct plan *plan);
 
 /* The sandbox's identity, from which it borrows, as another user's. `text` is as -u takes it. Returns 0 or -1. */

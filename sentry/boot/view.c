@@ -85,7 +85,7 @@ static int add_filesystem(struct kernel *kernel, uint32_t index)
 
     if (mount->kind == POLICY_MOUNT_HOST && mount->writes == POLICY_WRITES_THROUGH) {
         result = volume_new(cache, index, &root);
-    } else if (mount->kind == POLICY_MOUNT_HOST) {
+    } else if (mount->kind == POLICY_MOUNT_HOST || mount->writes == POLICY_WRITES_HELD) {
         result = overlay_new(cache, index, &root);
     } else if (mount->kind == POLICY_MOUNT_TMPFS) {
         result = new_tmpfs(kernel, mount, &root);
@@ -270,7 +270,8 @@ static int explain_failure(const char *path, int result, struct error *error)
 int view_init(struct kernel *kernel, struct error *error)
 {
     kernel->view = NEW(struct view);
-    if (!kernel->view || host_cache_init(&kernel->view->cache, kernel, kernel->config->file_gofer_fd) < 0)
+    if (!kernel->view || host_cache_init(&kernel->view->cache, kernel, kernel->config->file_gofer_fd) < 0 ||
+        holder_init(&kernel->view->cache) < 0)
         return error_set_errno(error, ENOMEM, "cannot build the sandbox's file tree");
 
     vfs_set_openers(kernel, fifo_open, device_open);
@@ -291,7 +292,9 @@ int view_init(struct kernel *kernel, struct error *error)
 void view_destroy(struct kernel *kernel)
 {
     host_events_stop(&kernel->view->cache);
+    holder_let_go(kernel);
     vfs_unmount_all(kernel);
+    holder_destroy(kernel);
     host_cache_destroy(&kernel->view->cache);
     mem_free(TAKE(kernel->view));
 }

@@ -13,6 +13,7 @@
 #include "sentry/control/linger.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"
+#include "sentry/fs/overlay/overlay.h"
 #include "sentry/fs/stream/stream.h"
 #include "sentry/limits/limits.h"
 #include "sentry/loader/exec.h"
@@ -43,6 +44,7 @@ struct running_command {
     int error; /* why it did not start, or 0 */
     enum spawn_step failed_step;
     int status;
+    bool is_step;
     struct lingering linger; /* once it has exited */
 };
 
@@ -92,6 +94,8 @@ static void report_loaded(const struct running_command *running)
 
 static void finish(struct running_command *running, int status)
 {
+    if (running->is_step && !running->error)
+        holder_take_turn(running->kernel, VIEW_AFTER_COMMAND, running->id);
     report_end(running->kernel, running, status);
     list_remove(&running->link);
     command_unload(&running->command);
@@ -245,6 +249,10 @@ static int spawn(struct running_command *running, int fds[static SPAWN_FD_COUNT]
     struct kernel *kernel = running->kernel;
     int result = command_load(&running->command, fds[0]);
     if (result < 0)
+        return result;
+
+    running->is_step = running->command.is_step;
+    if (running->is_step && (result = holder_take_turn(kernel, VIEW_BEFORE_COMMAND, running->id)) < 0)
         return result;
 
     running->account = account_new(kernel, running->id);

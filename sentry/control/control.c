@@ -9,6 +9,7 @@
 #include "sentry/core/config.h"
 #include "sentry/core/kernel.h"
 #include "sentry/core/launcher.h"
+#include "sentry/fs/overlay/overlay.h"
 #include "sentry/limits/limits.h"
 #include "sentry/net/net.h"
 #include "sentry/process/process.h"
@@ -74,6 +75,8 @@ static void obey(struct control *control, struct wire_reader *message, struct ch
         limits_set_paused(control->kernel, id != 0);
     } else if (type == LAUNCHER_STATS && read_finished(message)) {
         report_stats(control->kernel, id);
+    } else if (type == LAUNCHER_VIEW && read_finished(message)) {
+        holder_take_turn(control->kernel, VIEW_ON_DEMAND, 0);
     } else if (type == LAUNCHER_LIMITS) {
         resize(control, message);
     } else if (type == LAUNCHER_SIGNAL) {

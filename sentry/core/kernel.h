@@ -33,6 +33,7 @@ struct kernel {
     struct ttys *ttys;
     struct net *net;
     struct view *view;
+    struct holder *holder; /* made with the view */
     struct testbed *testbed;
     struct control *control;
 };

@@ -57,3 +57,15 @@ void launcher_notify(struct kernel *kernel, const struct wire_writer *notice)
     if (channel_send(kernel->config->control_fd, notice->data, notice->size, NULL, 0, 0) < 0)
         return;
 }
+
+int launcher_ask_for_view(struct kernel *kernel, enum view_occasion occasion, uint32_t command, int open_files,
+                          struct view_answer *answer, struct channel_fds *fds)
+{
+    const uint32_t request[] = { SERVICE_VIEW, occasion, command };
+    int channel = kernel->config->request_fd;
+
+    if (channel_send(channel, request, sizeof(request), &open_files, 1, 0) < 0)
+        return 0;
+    long size = channel_receive(channel, answer, sizeof(*answer), fds, 0);
+    return size == -ECONNRESET ? 0 : (int)MIN(size, 0);
+}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/channel.h"
 #include "base/wire.h"
 #include "gofer/protocol/launcher.h"
 
@@ -23,3 +24,7 @@ int host_open_fact(struct kernel *kernel, enum host_fact fact);
 
 /* Opens a memfd again, read-only, with an offset of its own. Returns as above. */
 int host_reopen_read_only(struct kernel *kernel, int memfd);
+
+/* SERVICE_VIEW, which takes as long as sealing does. Returns 0, also if the launcher has gone, or a negative errno. */
+int launcher_ask_for_view(struct kernel *kernel, enum view_occasion occasion, uint32_t command, int open_files,
+                          struct view_answer *answer, struct channel_fds *fds);

@@ -187,6 +187,7 @@ struct superblock {
     bool changes_only_through_vfs;     /* true of its names and permissions: set it to allow facts.h to rely on them */
     bool loses_changes;      /* they end with the sandbox, although it is no scratch folder: see report_vanishing() */
     bool has_fleeting_names; /* they cost nothing to look up, and may go unnoticed: none is cached while unused */
+    const void *links_with;  /* filesystems that share this, if it is not NULL, take hard links to each other's files */
     uint64_t last_ino;
     uint32_t references;
 };

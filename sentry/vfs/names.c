@@ -196,6 +196,16 @@ static bool is_safe_to_link(struct task *task, struct inode *inode)
     return inode_permit(task, inode, R_OK | W_OK) == 0;
 }
 
+/* A package manager links from its cache in $HOME into the project, which on the host are one filesystem. */
+static bool may_link_across(const struct path *existing, const struct path *place)
+{
+    const struct superblock *from = existing->dentry->parent ? existing->dentry->parent->inode->superblock : NULL;
+    const struct superblock *to = place->dentry->parent->inode->superblock;
+
+    return from && from != to && from->links_with && from->links_with == to->links_with &&
+           !(existing->mount->flags & MS_RDONLY);
+}
+
 static int check_link(struct task *task, const struct path *existing, const struct path *place)
 {
     struct inode *inode = path_inode(existing);
@@ -204,7 +214,7 @@ static int check_link(struct task *task, const struct path *existing, const stru
 
     if (status < 0)
         return status;
-    if (existing->mount != place->mount)
+    if (existing->mount != place->mount && !may_link_across(existing, place))
         return -EXDEV;
     if (!is_safe_to_link(task, inode))
         return -EPERM;

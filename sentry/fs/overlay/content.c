@@ -1,9 +1,11 @@
 /* Where a regular file's bytes are, and how they move from one place to another. Open files see the move at once. */
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"
 #include "sentry/fs/overlay/node.h"
+#include "store/blob.h"
 
 #define IN_MEMORY_MAX_BYTES ((int64_t)(8 * MIB))
 
@@ -19,27 +21,54 @@ struct content *content_new(struct kernel *kernel, enum content_place place)
     return content;
 }
 
-static struct wire_writer *data_request(const struct overlay_node *node, enum file_operation operation)
-{
-    struct host_tree *tree = &overlay_of(node)->tree;
-    struct wire_writer *request = gofer_request(&tree->cache->gofer, operation);
+/* Reading a larger file to check it would hold up every guest. It is checked when it is copied, shown or applied. */
+#define ALWAYS_CHECKED_BYTES MIB
 
-    write_u32(request, tree->mount_index);
-    write_u64(request, node->id);
-    return request;
+static int check_sealed(struct content *content, int fd, bool in_full)
+{
+    bool reads = in_full || content->blob.size <= ALWAYS_CHECKED_BYTES;
+    int result = content->is_checked ? 0 : blob_check(fd, &content->blob, reads);
+
+    content->is_checked |= result == 0 && reads;
+    return result;
+}
+
+static int report_damage(const struct overlay_node *node, int result)
+{
+    const struct overlay_entry *entry = first_name(node);
+
+    if (result != -ENOENT && result != -EBADMSG)
+        return result;
+    holder_report_damage(holder_of(node), entry ? key_of_name(entry->directory, entry->name) : "");
+    return -EIO;
 }
 
 static int open_in_store(const struct overlay_node *node, int flags)
 {
-    write_u32(data_request(node, FILE_DATA_OPEN), (uint32_t)flags);
-    int fd = gofer_call_for_fd(&overlay_of(node)->tree.cache->gofer);
-    return fd == -ENOENT ? -EIO : fd;
+    const struct held_blob *blob = &node->content->blob;
+    AUTO_CLOSE int fd = layer_open_file(holder_of(node), blob->layer, blob->number, flags);
+    int result = fd < 0 ? fd : content_is_in_open_layer(node) ? 0 : check_sealed(node->content, fd, false);
+
+    return result < 0 ? report_damage(node, result) : take_fd(&fd);
 }
 
-static void remove_from_store(const struct overlay_node *node)
+bool content_is_in_open_layer(const struct overlay_node *node)
 {
-    data_request(node, FILE_DATA_REMOVE);
-    gofer_call(&overlay_of(node)->tree.cache->gofer, NULL);
+    return node->content && node->content->place == CONTENT_IN_STORE &&
+           node->content->blob.layer == holder_of(node)->may.layer;
+}
+
+bool content_is_live(struct overlay_node *node)
+{
+    struct content *content = node->content;
+
+    if (content && content->is_mapped && node->inode.writers <= 0) {
+        /* Our own descriptor shares the mapping's lock. */
+        close_variable(&content->fd);
+        AUTO_CLOSE int probe = open_in_store(node, O_RDONLY);
+        content->is_mapped = probe < 0 || flock(probe, LOCK_EX | LOCK_NB) < 0;
+    }
+    return content && (content->is_mapped || node->inode.writers > 0);
 }
 
 static void close_descriptors(struct content *content)
@@ -51,12 +80,10 @@ static void close_descriptors(struct content *content)
 void content_destroy(struct overlay_node *node)
 {
     struct content *content = node->content;
-    const struct overlay_journal *journal = &overlay_of(node)->journal;
 
     /* While the removal is unwritten, the journal on disk still names this content. */
-    if (content->place == CONTENT_IN_STORE && journal->keeps_data && !node->inode.attributes.nlink &&
-        !journal->unwritten.size)
-        remove_from_store(node);
+    if (content_is_in_open_layer(node) && !node->inode.attributes.nlink && !holder_of(node)->journal.unwritten.size)
+        layer_remove_file(holder_of(node), content->blob.number);
     disk_refund(disk_of(node), &content->charged, content->charged);
     close_descriptors(content);
     memory_file_destroy(&content->memory);
@@ -66,8 +93,10 @@ void content_destroy(struct overlay_node *node)
 int content_open(struct overlay_node *node)
 {
     struct content *content = node->content;
-    int result = content->place == CONTENT_ON_HOST && !content->opens ? host_node_open(node->host) : 0;
+    int result = sealed_follow_source(node);
 
+    if (result == 0 && content->place == CONTENT_ON_HOST && !content->opens)
+        result = host_node_open(node->host);
     content->opens += result == 0;
     memory_file_set_idle(&content->memory, !content->opens);
     return result;
@@ -137,18 +166,35 @@ static void settle(struct overlay_node *node, enum content_place place, int fd, 
     content->read_only_fd = read_only_fd;
 }
 
+void content_point_at(struct overlay_node *node, const struct held_blob *blob)
+{
+    struct content *content = node->content;
+
+    content->is_checked = content->place == CONTENT_IN_STORE && content->blob.layer == blob->layer &&
+                          content->blob.number == blob->number;
+    if (blob->number || content->place != CONTENT_ON_HOST) {
+        settle(node, blob->number ? CONTENT_IN_STORE : CONTENT_ON_HOST, -1, -1);
+        overlay_set_host(node, NULL);
+    }
+    content->blob = *blob;
+}
+
 static int move_to_store(struct overlay_node *node, int64_t size)
 {
-    AUTO_CLOSE int fd = open_in_store(node, O_RDWR | O_CREAT);
+    struct holder *holder = holder_of(node);
+    AUTO_CLOSE int fd = layer_open_file(holder, holder->may.layer, node->id, O_RDWR | O_CREAT);
 
     if (fd < 0)
         return fd;
     int result = copy_to_fd(node, fd, size);
-    if (result < 0)
-        remove_from_store(node);
-    else
-        settle(node, CONTENT_IN_STORE, take_fd(&fd), -1);
-    return result;
+    if (result < 0) {
+        layer_remove_file(holder, node->id);
+        return result;
+    }
+    settle(node, CONTENT_IN_STORE, take_fd(&fd), -1);
+    node->content->blob = (struct held_blob){ holder->may.layer, node->id };
+    list_move_to_end(&holder->in_layer, &node->in_layer);
+    return 0;
 }
 
 static int spill(struct overlay_node *node, int64_t size)
@@ -189,11 +235,15 @@ static int move_to_memory(struct overlay_node *node, int64_t size)
 static int move_to_writable_place(struct task *task, struct overlay_node *node, int64_t size)
 {
     uint64_t *account = &node->content->charged;
-    int result = disk_charge(disk_of(node), task, account, (uint64_t)size);
 
+    /* What is sealed is history, and no longer the guest's to answer for. */
+    disk_refund(disk_of(node), account, *account);
+    int result = disk_charge(disk_of(node), task, account, (uint64_t)size);
     if (result < 0)
         return result;
-    if (overlay_of(node)->journal.keeps_data)
+    if (node->content->place == CONTENT_ON_HOST)
+        base_keep(task, node, size ? BASE_IS_COPIED : BASE_IS_REPLACED);
+    if (keeps_content(node))
         result = move_to_store(node, size);
     else if (size <= IN_MEMORY_MAX_BYTES || spill(node, size) < 0)
         result = move_to_memory(node, size);
@@ -201,6 +251,8 @@ static int move_to_writable_place(struct task *task, struct overlay_node *node, 
         disk_refund(disk_of(node), account, (uint64_t)size);
     else
         node->inode.attributes.size = size;
+    if (result == 0)
+        record_attributes(node);
     return result;
 }
 
@@ -218,15 +270,17 @@ int content_make_writable(struct task *task, struct overlay_node *node, int64_t 
 {
     enum content_place place = node->content->place;
 
-    if (place != CONTENT_ON_HOST && (place == CONTENT_IN_STORE) == overlay_of(node)->journal.keeps_data)
+    if (keeps_content(node) ? content_is_in_open_layer(node) : place == CONTENT_IN_MEMORY || place == CONTENT_SPILLED)
         return 0;
     if (!kept_size)
         return move_to_writable_place(task, node, 0);
     int result = content_open(node);
     if (result < 0)
         return result;
-    int64_t size = current_size(node);
-    result = move_to_writable_place(task, node, MIN(size, kept_size));
+    if (place == CONTENT_IN_STORE && (result = content_readable_fd(node, false)) >= 0)
+        result = report_damage(node, check_sealed(node->content, result, true));
+    if (result >= 0)
+        result = move_to_writable_place(task, node, MIN(current_size(node), kept_size));
     content_close(node);
     return result;
 }

@@ -2,6 +2,7 @@
 #include <linux/limits.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "sentry/fs/overlay/node.h"
 
 #define MOVED_TREE_DEPTH_MAX 512
@@ -14,7 +15,6 @@ static int take_entry(struct overlay_node *parent, struct overlay_node *node)
         return -ENOMEM;
     entry->hides_host = true;
     overlay_fill_entry(entry, node);
-    node->home = entry;
     node->merges_by_name = inode_is_directory(&node->inode);
     /* The name cache may hold what the host has put in its place. */
     if (!node->host->is_attached)
@@ -32,7 +32,10 @@ int overlay_raise(struct overlay_node *node)
     int result = overlay_raise(parent);
     if (result < 0)
         return result;
-    if (!parent->inode.attributes.nlink || !parent->host || overlay_find_entry(parent, node->host->name))
+    struct overlay_entry *taken = NULL;
+    if (parent->host && (result = sealed_find_entry(parent, node->host->name, &taken)) < 0)
+        return result;
+    if (!parent->inode.attributes.nlink || !parent->host || taken)
         node->inode.attributes.nlink = 0;
     else if ((result = take_entry(parent, node)) < 0)
         return result;
@@ -80,9 +83,9 @@ static void leave_other_links(struct overlay_node *node)
     overlay_renumber(node);
 }
 
-static void supersede(struct overlay_node *node)
+static void supersede(struct task *task, struct overlay_node *node)
 {
-    bool was_recorded = node->is_recorded;
+    bool was_recorded = is_recorded(node);
 
     node->follows_host = node->has_host_xattrs = false;
     leave_other_links(node);
@@ -93,10 +96,25 @@ static void supersede(struct overlay_node *node)
         record_attributes(node);
         record_all_xattrs(node);
     }
-    record_base(node);
+    base_record(task, node);
 }
 
-int overlay_take_over(struct task *task, struct overlay_node *node, int64_t kept_size)
+static int note_source(struct overlay_node *node)
+{
+    if (!holder_of(node) || !node->follows_host || !node->content || node->source)
+        return 0;
+    return (node->source = mem_strdup(key_of_host(node))) ? 0 : -ENOMEM;
+}
+
+/* A layer cannot borrow a file that the kernel invented, nor one that the guest may have seen masked. */
+static bool needs_own_content(const struct overlay_node *node)
+{
+    if (!node->content || !keeps_content(node) || node->content->place == CONTENT_IN_STORE)
+        return false;
+    return node->content->place != CONTENT_ON_HOST || (node->follows_host && node->host->attributes.screening);
+}
+
+int overlay_take_over(struct task *task, struct overlay_node *node)
 {
     struct overlay *overlay = overlay_of(node);
     int result = record_begin(task, overlay);
@@ -107,14 +125,16 @@ int overlay_take_over(struct task *task, struct overlay_node *node, int64_t kept
         result = overlay_raise(node);
     if (result == 0)
         result = copy_xattrs(node);
-    if (result == 0 && node->content && overlay->journal.keeps_data)
-        result = content_make_writable(task, node, kept_size);
+    if (result == 0)
+        result = note_source(node);
+    if (result == 0 && needs_own_content(node))
+        result = content_make_writable(task, node, INT64_MAX);
     if (result < 0)
         return result;
 
     if (node->follows_host)
-        supersede(node);
-    else if (node->inode.attributes.nlink)
+        supersede(task, node);
+    else
         record_presence(node);
     /* From here on the host's edits to it do not show. */
     if (!inode_is_directory(&node->inode) && !(node->content && node->content->place == CONTENT_ON_HOST))
@@ -123,51 +143,55 @@ int overlay_take_over(struct task *task, struct overlay_node *node, int64_t kept
     return 0;
 }
 
-struct tree_copy {
+struct tree_move {
     struct task *task;
     struct overlay_node *directory;
     unsigned depth;
     int32_t subdirectories;
 };
 
-static int copy_tree(struct task *task, struct overlay_node *node, unsigned depth);
+static int take_over_tree(struct task *task, struct overlay_node *node, unsigned depth);
 
-static int copy_child(void *context, const char *name)
+static int take_over_child(void *context, const char *name)
 {
-    struct tree_copy *copy = context;
+    struct tree_move *move = context;
     AUTO_INODE struct inode *child = NULL;
-    int result = overlay_lookup(NULL, &copy->directory->inode, name, &child);
+    int result = overlay_lookup(NULL, &move->directory->inode, name, &child);
 
-    if (result < 0)
+    if (result < 0 || (result = take_over_tree(move->task, node_of(child), move->depth + 1)) < 0)
         return result == -ENOENT ? 0 : result;
-    copy->subdirectories += inode_is_directory(child);
-    return copy_tree(copy->task, node_of(child), copy->depth + 1);
+    struct overlay_entry *entry = overlay_find_entry(move->directory, name);
+    if (entry && entry->node)
+        record_name(entry);
+    move->subdirectories += inode_is_directory(child);
+    move->directory->reach = MAX(move->directory->reach, 1 + (uint32_t)strlen(name) + node_of(child)->reach);
+    return 0;
 }
 
-static int copy_tree(struct task *task, struct overlay_node *node, unsigned depth)
+static int take_over_tree(struct task *task, struct overlay_node *node, unsigned depth)
 {
-    struct tree_copy copy = { task, node, depth, 0 };
+    struct tree_move move = { task, node, depth, 0 };
+    bool is_recording = holder_of(node) && holder_of(node)->may.record;
 
     /* This is the error on which `mv` and its like copy the tree themselves. */
     if (depth > MOVED_TREE_DEPTH_MAX)
         return -EXDEV;
-    int result = overlay_take_over(task, node, INT64_MAX);
-    if (result < 0 || !node->merges_by_name)
-        return result;
-    if ((result = inode_for_each_entry(task, &node->inode, copy_child, &copy)) < 0)
-        return result;
-    overlay_set_host(node, NULL);
-    node->merges_by_name = false;
-    node->added_subdirectories = copy.subdirectories;
-    return 0;
+    int result = overlay_take_over(task, node);
+    if (result == 0 && (node->has_sealed_entries || (node->merges_by_name && is_recording))) {
+        if ((result = inode_for_each_entry(task, &node->inode, take_over_child, &move)) < 0)
+            return result;
+        overlay_set_host(node, NULL);
+        node->added_subdirectories = move.subdirectories;
+        list_for_each_safe(entry, &node->entries, struct overlay_entry, in_directory)
+            if (!entry->node)
+                overlay_free_entry(entry);
+    }
+    if (result == 0)
+        node->merges_by_name = node->has_sealed_entries = false;
+    return result;
 }
 
 int overlay_prepare_move(struct task *task, struct overlay_node *node)
 {
-    if (overlay_of(node)->journal.fd >= 0)
-        return copy_tree(task, node, 0);
-    int result = overlay_take_over(task, node, INT64_MAX);
-    if (result == 0)
-        node->merges_by_name = false;
-    return result;
+    return take_over_tree(task, node, 0);
 }

@@ -6,7 +6,7 @@
 #include "sentry/fs/overlay/node.h"
 
 /* Bounds the walks from a host file up to its mount, and the path that the journal records for it. */
-#define HOST_PATH_MAX (JOURNAL_PATH_MAX / 4)
+#define HOST_PATH_MAX PATH_MAX
 
 static uint64_t hash_name(const struct overlay_node *directory, const char *name)
 {
@@ -42,6 +42,7 @@ void overlay_fill_entry(struct overlay_entry *entry, struct overlay_node *node)
     INVARIANT(!entry->node);
     entry->node = node_of(inode_get(&node->inode));
     entry->directory->entry_count++;
+    list_append(&node->names, &entry->of_node);
 }
 
 struct overlay_node *overlay_empty_entry(struct overlay_entry *entry)
@@ -49,8 +50,7 @@ struct overlay_node *overlay_empty_entry(struct overlay_entry *entry)
     if (!entry->node)
         return NULL;
     entry->directory->entry_count--;
-    if (entry->node->home == entry)
-        entry->node->home = NULL;
+    list_remove(&entry->of_node);
     return TAKE(entry->node);
 }
 
@@ -58,7 +58,14 @@ static void free_entry(struct overlay *overlay, struct overlay_entry *entry)
 {
     hash_remove(&overlay->entries, &entry->in_overlay);
     list_remove(&entry->in_directory);
+    list_remove(&entry->of_node);
     mem_free(entry);
+}
+
+void overlay_free_entry(struct overlay_entry *entry)
+{
+    INVARIANT(!entry->node);
+    free_entry(overlay_of(entry->directory), entry);
 }
 
 void overlay_vacate_entry(struct overlay_entry *entry)
@@ -76,8 +83,8 @@ void overlay_free_entries(struct overlay_node *directory)
         struct overlay_node *node = entry->node;
         free_entry(overlay, entry);
         if (node) {
-            node->home = NULL;
             list_splice(&directory->entries, &node->entries);
+            node->entry_count = 0;
             inode_put(&node->inode);
         }
     }
@@ -94,12 +101,14 @@ static int look_up_on_host(struct task *task, const struct overlay_node *directo
     return result;
 }
 
-static int merge_with_host(struct overlay_node *directory, const char *name, struct overlay_node *node)
+int overlay_merge_with_host(struct overlay_entry *entry)
 {
+    struct overlay_node *directory = entry->directory, *node = entry->node;
+    const char *name = entry->name;
     struct host_node *host = NULL;
     int result = look_up_on_host(NULL, directory, name, &host);
 
-    if (result < 0 && result != -ENOENT)
+    if (result < 0 && result != -ENOENT && result != -ENAMETOOLONG)
         return result;
     overlay_set_host(node, result == 0 && S_ISDIR(host->attributes.mode) ? host : NULL);
     node->host_path_length = directory->host_path_length + 1 + (uint32_t)strlen(name);
@@ -109,22 +118,22 @@ static int merge_with_host(struct overlay_node *directory, const char *name, str
 int overlay_lookup(struct task *task, struct inode *inode, const char *name, struct inode **result)
 {
     struct overlay_node *directory = node_of(inode);
-    const struct overlay_entry *entry = overlay_find_entry(directory, name);
+    struct overlay_entry *entry;
     struct host_node *host;
-    int status;
+    int status = sealed_find_entry(directory, name, &entry);
 
-    if (entry && !entry->node)
-        return -ENOENT;
-    if (entry) {
-        if (entry->node->merges_by_name && (status = merge_with_host(directory, name, entry->node)) < 0)
-            return status;
+    if (status < 0 || (entry && !entry->node))
+        return status ?: -ENOENT;
+    if (entry && entry->node->merges_by_name && (status = overlay_merge_with_host(entry)) < 0)
+        return status;
+    if (entry && !sealed_drop_ghost(entry)) {
         *result = inode_get(&entry->node->inode);
         return 0;
     }
 
     if ((status = look_up_on_host(task, directory, name, &host)) < 0)
         return status;
-    if (host->inode) {
+    if (host->inode && !node_of(host->inode)->is_raised) {
         *result = inode_get(host->inode);
         return 0;
     }
@@ -156,7 +165,7 @@ static bool shows_through(const struct overlay_node *directory, const struct hos
 /* Gives NULL if there are none, or sets `error`. */
 static const struct list *host_entries(struct overlay_node *directory, int *error)
 {
-    int result = directory->host ? host_list(directory->host) : -ENOENT;
+    int result = sealed_fetch_all(directory) ?: directory->host ? host_list(directory->host) : -ENOENT;
 
     *error = result == -ENOENT ? 0 : result;
     return result < 0 ? NULL : &directory->host->directory->children;
@@ -188,8 +197,8 @@ int overlay_check_empty(struct overlay_node *directory)
         return -ENOTEMPTY;
     int result;
     const struct list *children = host_entries(directory, &result);
-    if (!children)
-        return result;
+    if (!children || directory->entry_count)
+        return directory->entry_count ? -ENOTEMPTY : result;
     list_for_each(child, children, struct host_node, sibling) {
         if (shows_through(directory, child))
             return -ENOTEMPTY;

@@ -1,4 +1,5 @@
 /* Open regular files of an overlay. A host file is copied at its first write, not when it is opened for writing. */
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -14,7 +15,7 @@ static int begin_writing(struct task *task, struct overlay_node *node)
 {
     if (node->is_writing)
         return 0;
-    int result = overlay_take_over(task, node, INT64_MAX);
+    int result = overlay_take_over(task, node);
     if (result < 0 || (result = content_make_writable(task, node, INT64_MAX)) < 0)
         return result;
     overlay_set_host(node, NULL);
@@ -100,8 +101,14 @@ int overlay_truncate(struct task *task, struct overlay_node *node, int64_t size)
     overlay_set_host(node, NULL);
     if ((result = content_open(node)) < 0)
         return result;
+    /* If we are killed midway, the content has the true size. */
+    bool was_writing = node->is_writing;
+    node->is_writing = true;
+    record_attributes(node);
+    record_commit(overlay_of(node));
     if ((result = resize_content(node, size)) == 0)
         set_size(node, size);
+    node->is_writing = was_writing;
     overlay_count_blocks(node);
     content_close(node);
     return result;
@@ -144,6 +151,17 @@ static int64_t overlay_seek(struct task *task, struct file *file, int64_t offset
     return fd < 0 ? fd : host_result(lseek(fd, offset, whence));
 }
 
+/* The mapping keeps the lock for as long as it lasts, which is how content_is_live() knows of it. */
+static int fd_to_map_for_writing(struct overlay_node *node)
+{
+    int fd = content_writable_fd(node);
+
+    if (fd < 0 || node->content->place != CONTENT_IN_STORE)
+        return fd;
+    node->content->is_mapped = true;
+    return (int)host_result(flock(fd, LOCK_SH | LOCK_NB)) ?: fd;
+}
+
 static int overlay_map_source(struct task *task, struct file *file, bool writable)
 {
     struct overlay_node *node = node_of(file->inode);
@@ -154,7 +172,7 @@ static int overlay_map_source(struct task *task, struct file *file, bool writabl
     if (writable)
         inode_touch(&node->inode);
     if (!is_in_memory(node))
-        return writable ? content_writable_fd(node) : content_readable_fd(node, true);
+        return writable ? fd_to_map_for_writing(node) : content_readable_fd(node, true);
     node->content->stays_in_memory = true;
     return memory_file_map_source(&node->content->memory, writable);
 }
@@ -163,7 +181,7 @@ static int overlay_sync(struct task *task, struct file *file, bool data_only)
 {
     struct overlay_node *node = node_of(file->inode);
 
-    if (node->content->place != CONTENT_IN_STORE || !overlay_of(node)->journal.keeps_data)
+    if (node->content->place != CONTENT_IN_STORE || !keeps_content(node))
         return 0;
     int fd = content_readable_fd(node, false);
     int result = fd < 0 ? fd : disk_sync(disk_of(node), fd, data_only);
@@ -219,14 +237,17 @@ int overlay_open(struct task *task, struct inode *inode, int flags, struct file 
     AUTO_FREE struct file *file = NEW(struct file);
     int status = file ? content_open(node) : -ENOMEM;
 
-    if (node->content->place == CONTENT_ON_HOST)
+    if (node->content->place == CONTENT_ON_HOST && node->host)
         host_node_report_open(task, node->host, status);
     if (status < 0)
         return status;
-    if (node->follows_host && ((status = overlay_refresh(task, inode)) < 0 || (status = record_first_read(node)) < 0)) {
+    if (node->follows_host && ((status = overlay_refresh(task, inode)) < 0 ||
+                               ((flags & O_ACCMODE) != O_WRONLY && (status = base_note_read(task, node)) < 0))) {
         content_close(node);
         return status;
     }
+    if ((flags & O_ACCMODE) != O_RDONLY && keeps_content(node))
+        list_move_to_end(&holder_of(node)->in_layer, &node->in_layer);
     file_init(file, &overlay_file_ops, inode, flags);
     *result = TAKE(file);
     return 0;

@@ -33,12 +33,10 @@ static void add_link(struct overlay_entry *entry, struct overlay_node *node)
 {
     put_node(entry, node);
     node->inode.attributes.nlink += inode_is_directory(&node->inode) ? 2 : 1;
-    if (!node->is_recorded)
-        node->home = entry;
 }
 
 /* Hands back the entry's reference, which must outlast the commit: the content goes with it. */
-static struct inode *drop_link(struct overlay_entry *entry)
+static struct inode *drop_link(struct task *task, struct overlay_entry *entry, enum base_fate fate)
 {
     struct inode *inode = take_node(entry);
 
@@ -46,22 +44,28 @@ static struct inode *drop_link(struct overlay_entry *entry)
         return NULL;
     struct overlay_node *node = node_of(inode);
     bool is_last = node->follows_host || inode_is_directory(inode);
+    if (node->content && node->content->place == CONTENT_ON_HOST && node->follows_host)
+        base_keep(task, node, fate);
     if (node->follows_host)
-        record_base(node);
+        base_record(task, node);
     node->follows_host = false;
     inode->attributes.nlink = is_last ? 0 : inode->attributes.nlink - 1;
     inode->attributes.ctime = inode_now();
+    if (!inode->attributes.nlink)
+        sealed_forget_links(node);
     return inode;
 }
 
 static int invent(struct overlay_node *directory, const char *name, struct overlay_node *node)
 {
-    struct overlay_entry *entry = overlay_reserve_entry(directory, name);
+    struct overlay_entry *entry;
+    int result = sealed_find_entry(directory, name, &entry);
 
-    if (!entry)
-        return -ENOMEM;
-    if (entry->node && entry->node->is_recorded)
+    if (result < 0 || !(entry = overlay_reserve_entry(directory, name)))
+        return result ?: -ENOMEM;
+    if (entry->node && entry->node->sealed_id)
         return -EEXIST;
+    node->is_invented = true;
     inode_put(take_node(entry));
     entry->hides_host = true;
     add_link(entry, node);
@@ -77,10 +81,7 @@ static int add_name(struct overlay_node *directory, const char *name, struct ove
     if (entry->node)
         return -EEXIST;
     add_link(entry, node);
-    if (node->is_recorded)
-        record_entry(directory, name, node);
-    else
-        record_presence(node);
+    record_entry(entry);
     commit_directory(directory);
     return 0;
 }
@@ -92,9 +93,9 @@ int overlay_create(struct task *task, struct inode *inode, const char *name, con
     struct overlay *overlay = overlay_of(directory);
     int status = name ? overlay_prepare_directory(task, directory) : 0;
 
-    if (status < 0)
+    if (status < 0 || (name && (status = record_check_reach(directory, name, 0)) < 0))
         return status;
-    struct overlay_node *node = overlay_node_new(overlay, model, 0);
+    struct overlay_node *node = overlay_node_new(overlay, model);
     if (!node)
         return -ENOMEM;
     AUTO_INODE struct inode *created = &node->inode;
@@ -111,8 +112,15 @@ int overlay_link(struct task *task, struct inode *inode, const char *name, struc
 {
     if (existing->attributes.nlink >= LINKS_MAX)
         return -EMLINK;
-    int result = overlay_take_over(task, node_of(existing), INT64_MAX);
-    if (result < 0 || (result = overlay_prepare_directory(task, node_of(inode))) < 0)
+    struct overlay_node *node = node_of(existing);
+    int result = overlay_take_over(task, node);
+
+    /* Only one name can borrow a host file. */
+    if (result == 0 && node->content && node->content->place == CONTENT_ON_HOST && keeps_content(node) &&
+        (result = content_make_writable(task, node, INT64_MAX)) == 0)
+        overlay_set_host(node, NULL);
+    if (result < 0 || (result = overlay_prepare_directory(task, node_of(inode))) < 0 ||
+        (result = record_check_reach(node_of(inode), name, 0)) < 0)
         return result;
     existing->attributes.ctime = inode_now();
     return add_name(node_of(inode), name, node_of(existing));
@@ -124,10 +132,14 @@ static struct overlay_entry *entry_of(struct inode *directory, const char *name,
     if ((*error = overlay_raise(node_of(inode))) < 0)
         return NULL;
     struct overlay_entry *entry = overlay_find_entry(node_of(directory), name);
-    if (entry && entry->node == node_of(inode))
-        return entry;
-    *error = -ENOENT;
-    return NULL;
+    if (!entry || entry->node != node_of(inode)) {
+        *error = -ENOENT;
+        return NULL;
+    }
+    /* Its other names must learn that it has one fewer. */
+    if (entry->node->is_linked)
+        record_name(entry);
+    return entry;
 }
 
 int overlay_remove(struct task *task, struct inode *inode, const char *name, struct inode *victim)
@@ -141,9 +153,8 @@ int overlay_remove(struct task *task, struct inode *inode, const char *name, str
     if (!entry)
         return result;
 
-    AUTO_INODE struct inode *removed = drop_link(entry);
-    if (node_of(removed)->is_recorded)
-        record_entry(directory, name, NULL);
+    AUTO_INODE struct inode *removed = drop_link(task, entry, BASE_IS_REMOVED);
+    record_entry(entry);
     overlay_vacate_entry(entry);
     commit_directory(directory);
     return 0;
@@ -161,7 +172,14 @@ static int prepare_rename(struct task *task, const struct rename_request *reques
         result = overlay_prepare_move(task, node_of(request->source));
     if (result == 0)
         result = overlay_prepare_directory(task, node_of(request->old_directory));
-    return result < 0 ? result : overlay_prepare_directory(task, node_of(request->new_directory));
+    if (result == 0)
+        result = overlay_prepare_directory(task, node_of(request->new_directory));
+    if (result == 0 && request->flags & RENAME_EXCHANGE)
+        result =
+            record_check_reach(node_of(request->old_directory), request->old_name, node_of(request->target)->reach);
+    return result
+               ?: record_check_reach(node_of(request->new_directory), request->new_name,
+                                     node_of(request->source)->reach);
 }
 
 int overlay_rename(struct task *task, const struct rename_request *request)
@@ -178,15 +196,15 @@ int overlay_rename(struct task *task, const struct rename_request *request)
 
     bool exchanges = request->flags & RENAME_EXCHANGE;
     AUTO_INODE struct inode *moved = take_node(from);
-    AUTO_INODE struct inode *displaced = exchanges ? take_node(to) : drop_link(to);
+    AUTO_INODE struct inode *displaced = exchanges ? take_node(to) : drop_link(task, to, BASE_IS_REPLACED);
     put_node(to, node_of(moved));
     moved->attributes.ctime = inode_now();
     if (exchanges) {
         put_node(from, node_of(displaced));
         displaced->attributes.ctime = moved->attributes.ctime;
     }
-    record_entry(from->directory, from->name, from->node);
-    record_entry(to->directory, to->name, to->node);
+    record_entry(from);
+    record_entry(to);
     overlay_vacate_entry(from);
     if (request->old_directory != request->new_directory) {
         inode_touch(request->old_directory);

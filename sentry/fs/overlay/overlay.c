@@ -17,18 +17,17 @@ static const struct inode_ops overlay_inode_ops;
 void overlay_renumber(struct overlay_node *node)
 {
     node->inode.attributes.dev = node->inode.superblock->dev;
-    node->inode.attributes.ino = FIRST_OWN_INODE + node->id;
+    node->inode.attributes.ino = FIRST_OWN_INODE + (node->sealed_id ?: node->id);
 }
 
-static struct overlay_node *allocate_node(struct overlay *overlay, const struct new_node *model, uint64_t id)
+static struct overlay_node *allocate_node(struct overlay *overlay, const struct new_node *model)
 {
     struct overlay_node *node = NEW(struct overlay_node);
 
     if (!node)
         return NULL;
     inode_init(&node->inode, &overlay_inode_ops, &overlay->superblock, model->mode, model->uid, model->gid);
-    node->id = id ? id : overlay->last_id + 1;
-    overlay->last_id = MAX(overlay->last_id, node->id);
+    node->id = overlay->holder ? ++overlay->holder->last_id : ++overlay->last_id;
     overlay_renumber(node);
     return node;
 }
@@ -48,9 +47,9 @@ static struct overlay_node *complete_node(struct overlay_node *node, const char 
     return NULL;
 }
 
-struct overlay_node *overlay_node_new(struct overlay *overlay, const struct new_node *model, uint64_t id)
+struct overlay_node *overlay_node_new(struct overlay *overlay, const struct new_node *model)
 {
-    struct overlay_node *node = allocate_node(overlay, model, id);
+    struct overlay_node *node = allocate_node(overlay, model);
 
     if (!node)
         return NULL;
@@ -76,6 +75,20 @@ static void count_directory_links(struct overlay_node *node)
         node->inode.attributes.nlink = links < 2 ? 1 : (uint32_t)MAX(links + node->added_subdirectories, 2);
 }
 
+/* A build must notice the host's edit to a file whose content is still the host's. */
+static void follow_content(struct overlay_node *node)
+{
+    struct attributes *attributes = &node->inode.attributes;
+    const struct file_attributes *host = &node->host->attributes;
+
+    attributes->size = (int64_t)host->size;
+    attributes->blocks = host->blocks;
+    if (host->ctime > timespec_to_ns(attributes->ctime)) {
+        attributes->mtime = ns_to_timespec(host->mtime);
+        attributes->ctime = ns_to_timespec(host->ctime);
+    }
+}
+
 static void follow_host(struct overlay_node *node)
 {
     struct attributes *attributes = &node->inode.attributes;
@@ -86,7 +99,7 @@ static void follow_host(struct overlay_node *node)
     node->host_revision = node->host->revision;
     if (!node->follows_host) {
         if (node->content && node->content->place == CONTENT_ON_HOST)
-            attributes->size = (int64_t)node->host->attributes.size;
+            follow_content(node);
         return;
     }
     host_node_present(node->host, attributes);
@@ -115,15 +128,15 @@ void overlay_set_host(struct overlay_node *node, struct host_node *host)
         node->has_host_xattrs = false;
         return;
     }
-    host->inode = &node->inode;
+    if (node->follows_host || !node->content)
+        host->inode = &node->inode;
     node->has_host_xattrs = node->follows_host;
     follow_host(node);
 }
 
 struct overlay_node *overlay_node_from_host(struct overlay_node *parent, struct host_node *host)
 {
-    struct overlay_node *node =
-        allocate_node(overlay_of(parent), &(struct new_node){ .mode = host->attributes.mode }, 0);
+    struct overlay_node *node = allocate_node(overlay_of(parent), &(struct new_node){ .mode = host->attributes.mode });
 
     if (!node)
         return NULL;
@@ -135,8 +148,10 @@ struct overlay_node *overlay_node_from_host(struct overlay_node *parent, struct 
 
 static int refresh_from_host(struct overlay_node *node)
 {
-    int result = node->host ? host_node_refresh(node->host) : 0;
+    int result = sealed_follow_source(node);
 
+    if (result == -ENOENT || result == 0)
+        result = node->host ? host_node_refresh(node->host) : 0;
     if (node->host && result == 0)
         follow_host(node);
     return result;
@@ -177,7 +192,7 @@ static int overlay_change(struct task *task, struct inode *inode, const struct a
 {
     struct overlay_node *node = node_of(inode);
     bool resizes = (change->mask & CHANGE_SIZE) && node->content;
-    int result = overlay_take_over(task, node, resizes ? change->size : INT64_MAX);
+    int result = overlay_take_over(task, node);
 
     if (result < 0)
         return result;
@@ -208,7 +223,7 @@ static int overlay_set_xattr(struct task *task, struct inode *inode, const char 
                              int flags)
 {
     struct overlay_node *node = node_of(inode);
-    int result = overlay_take_over(task, node, INT64_MAX);
+    int result = overlay_take_over(task, node);
 
     if (result < 0)
         return result;
@@ -224,7 +239,7 @@ static int overlay_remove_xattr(struct task *task, struct inode *inode, const ch
     struct overlay_node *node = node_of(inode);
     long result = overlay_get_xattr(task, inode, name, NULL, 0);
 
-    if (result < 0 || (result = overlay_take_over(task, node, INT64_MAX)) < 0)
+    if (result < 0 || (result = overlay_take_over(task, node)) < 0)
         return (int)result;
     if ((result = xattr_set_remove(&node->xattrs, name)) == 0) {
         inode->attributes.ctime = inode_now();
@@ -255,6 +270,10 @@ static void overlay_destroy_node(struct inode *inode)
     overlay_set_host(node, NULL);
     xattr_set_clear(&node->xattrs);
     mem_free(node->link_text);
+    mem_free(node->source);
+    list_remove(&node->in_layer);
+    if (overlay_of(node)->root == node)
+        overlay_of(node)->root = NULL;
     if (parent)
         inode_put(&parent->inode);
 }
@@ -295,7 +314,7 @@ static void overlay_destroy(struct superblock *superblock)
 {
     struct overlay *overlay = container_of(superblock, struct overlay, superblock);
 
-    record_stop(overlay);
+    list_remove(&overlay->in_holder);
     host_tree_destroy(&overlay->tree);
     hash_destroy(&overlay->entries);
 }
@@ -314,26 +333,34 @@ static bool is_shadowed(struct inode *directory, const char *name)
 
 static struct overlay_node *make_root(struct overlay *overlay)
 {
-    struct host_node *host = overlay->tree.root;
-    struct overlay_node *root = allocate_node(overlay, &(struct new_node){ .mode = host->attributes.mode }, 0);
+    const struct policy_mount *mount = overlay->tree.mount;
+    struct host_node *host = mount->kind == POLICY_MOUNT_HOST ? overlay->tree.root : NULL;
+    const struct new_node model = { host ? host->attributes.mode : S_IFDIR | mount->mode, mount->uid, mount->gid };
+    struct overlay_node *root = allocate_node(overlay, &model);
 
     if (!root)
         return NULL;
-    root->is_raised = root->is_recorded = root->follows_host = true;
-    root->inode.attributes.mtime = (struct timespec){ 0 };
+    root->is_raised = root->is_invented = true;
+    root->follows_host = host != NULL;
+    if (host)
+        root->inode.attributes.mtime = (struct timespec){ 0 };
     overlay_set_host(root, host);
-    return complete_node(root, NULL, CONTENT_ON_HOST);
+    return overlay->root = complete_node(root, NULL, CONTENT_ON_HOST);
 }
 
 int overlay_new(struct host_cache *cache, uint32_t mount_index, struct inode **root)
 {
+    const struct policy_mount *mount = &cache->kernel->policy->mounts[mount_index];
     struct overlay *overlay = NEW(struct overlay);
 
     if (!overlay)
         return -ENOMEM;
     superblock_init(&overlay->superblock, &overlay_superblock_ops, cache->kernel, "overlay", OVERLAYFS_SUPER_MAGIC);
-    overlay->superblock.changes_only_through_vfs = !cache->kernel->policy->mounts[mount_index].live;
-    overlay->journal.fd = -1;
+    overlay->superblock.changes_only_through_vfs = !mount->live;
+    if (mount->writes == POLICY_WRITES_HELD) {
+        overlay->superblock.links_with = overlay->holder = cache->kernel->holder;
+        list_append(&overlay->holder->overlays, &overlay->in_holder);
+    }
     int result = host_tree_init(&overlay->tree, cache, mount_index, &overlay->superblock);
     overlay->tree.is_shadowed = is_shadowed;
     struct overlay_node *node = result < 0 ? NULL : make_root(overlay);
@@ -342,8 +369,13 @@ int overlay_new(struct host_cache *cache, uint32_t mount_index, struct inode **r
         return -ENOMEM;
 
     AUTO_INODE struct inode *inode = &node->inode;
-    if (overlay->tree.mount->writes == POLICY_WRITES_HELD && (result = overlay_load(overlay, node)) < 0)
-        return result;
+    if (overlay->holder) {
+        if (!inode_is_directory(inode))
+            return -ENOTDIR;
+        const struct held_entry sealed = held_view_find(&overlay->holder->view, key_of_name(node, NULL));
+        if (held_is_folder(&sealed) && (result = sealed_adopt(node, &sealed)) < 0)
+            return result;
+    }
     *root = TAKE(inode);
     return 0;
 }

@@ -1,142 +1,118 @@
-/* Writes the guest's changes to the journal as it makes them, so that they outlive a crash of ours. */
-#include <fcntl.h>
+/* Says in the journal what guests do to the nodes and names of held overlays. */
 #include <string.h>
-#include <unistd.h>
 
-#include "base/host.h"
-#include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/fs/overlay/node.h"
 
 /* A frame that has grown past this is written at the next point where its records make sense alone. */
-#define FRAME_LARGE_BYTES (JOURNAL_FRAME_MAX / 8)
+#define FRAME_LARGE_BYTES (16 * KIB)
+/* Twice what one call can name, so that programs still meet Linux's own limits first. */
+#define GUEST_KEY_MAX (2 * PATH_MAX)
 
-/* Disk space is set aside in steps, so that a change that has been made can be recorded. */
-#define RESERVE_STEP_BYTES ((int64_t)(64 * KIB))
-#define RESERVE_LEAST_BYTES ((int64_t)(16 * KIB))
-
-/* It outlives the node, which the caches may drop. A collision of paths could only cause a false conflict. */
-struct first_read {
-    struct hash_node by_path;
-    struct journal_version version;
-};
-
-static struct overlay_journal *journal_of(const struct overlay_node *node)
+static struct holder *recorder_of(const struct overlay *overlay)
 {
-    struct overlay_journal *journal = &overlay_of(node)->journal;
-    return journal->fd < 0 ? NULL : journal;
-}
-
-static int append(struct overlay *overlay, const void *bytes, size_t size)
-{
-    struct overlay_journal *journal = &overlay->journal;
-    long count = host_result(pwrite(journal->fd, bytes, size, journal->length));
-
-    /* The next attempt overwrites a part that was written. */
-    if (count < (long)size)
-        return count < 0 ? (int)count : -ENOSPC;
-    journal->length += count;
-    overlay->tree.cache->disk.bookkeeping += size;
-    return 0;
-}
-
-int record_start(struct overlay *overlay, int fd, int64_t length)
-{
-    struct overlay_journal *journal = &overlay->journal;
-
-    journal->fd = fd;
-    journal->length = length;
-    journal->frame = wire_writer_on(mem_alloc_raw(JOURNAL_FRAME_MAX), JOURNAL_FRAME_MAX);
-    /* With this room set aside, recording a change that has been made cannot fail. */
-    if (!journal->frame.data || !buffer_extend(&journal->path, JOURNAL_PATH_MAX))
-        return -ENOMEM;
-    journal_frame_begin(&journal->frame);
-    return 0;
-}
-
-void record_stop(struct overlay *overlay)
-{
-    struct overlay_journal *journal = &overlay->journal;
-
-    record_begin(NULL, overlay);
-    hash_free_all(&journal->first_reads, offsetof(struct first_read, by_path));
-    buffer_free(&journal->unwritten);
-    buffer_free(&journal->path);
-    mem_free(journal->frame.data);
-    close_variable(&journal->fd);
-}
-
-static int write_header(struct overlay *overlay)
-{
-    const struct journal_header header = journal_new_header();
-    return append(overlay, &header, sizeof header);
-}
-
-/* It asks early, so that a guest that has filled the disk can still remove what it wrote. */
-static int reserve_room(struct overlay_journal *journal)
-{
-    int64_t room = journal->reserved_length - journal->length;
-
-    if (room >= RESERVE_STEP_BYTES || !journal->keeps_data)
-        return 0;
-    int result = (int)host_result(fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->length, 2 * RESERVE_STEP_BYTES));
-    if (result == -ENOSPC || result == -EDQUOT)
-        return room < RESERVE_LEAST_BYTES ? result : 0;
-    /* Some filesystems cannot reserve. There a failed write waits in `unwritten`, and stops later changes. */
-    journal->reserved_length = journal->length + 2 * RESERVE_STEP_BYTES;
-    return 0;
+    return overlay->holder && overlay->holder->may.record ? overlay->holder : NULL;
 }
 
 int record_begin(struct task *task, struct overlay *overlay)
 {
-    struct overlay_journal *journal = &overlay->journal;
-    int result = 0;
-
-    if (journal->fd < 0)
-        return 0;
-    if (journal->unwritten.failed)
-        return -EIO;
-    if (task && (result = reserve_room(journal)) == 0 && !journal->length)
-        result = write_header(overlay);
-    if (result == 0 && journal->unwritten.size &&
-        (result = append(overlay, journal->unwritten.data, journal->unwritten.size)) == 0)
-        buffer_truncate(&journal->unwritten, 0);
-    return result < 0 || !task ? result : disk_check_bookkeeping(&overlay->tree.cache->disk, task);
+    return task && recorder_of(overlay) ? journal_prepare(task, overlay->holder) : 0;
 }
 
 void record_commit(struct overlay *overlay)
 {
-    struct overlay_journal *journal = &overlay->journal;
-    struct wire_writer *frame = &journal->frame;
-
-    if (frame->size <= sizeof(struct journal_frame))
-        return;
-    INVARIANT(!frame->failed);
-    journal_frame_end(frame);
-    if (journal->unwritten.size || journal->unwritten.failed || append(overlay, frame->data, frame->size) < 0)
-        buffer_append(&journal->unwritten, frame->data, frame->size);
-    frame->size = 0;
-    journal_frame_begin(frame);
+    if (recorder_of(overlay))
+        journal_commit(overlay->holder);
 }
 
-static void commit_if_large(struct overlay *overlay)
+int record_sync(struct overlay *overlay)
 {
-    if (overlay->journal.frame.size > FRAME_LARGE_BYTES)
-        record_commit(overlay);
+    return overlay->holder && overlay->holder->may.keep_content ? journal_sync(overlay->holder) : 0;
+}
+
+static void commit_if_large(struct holder *holder)
+{
+    if (holder->journal.frame.size > FRAME_LARGE_BYTES)
+        journal_commit(holder);
+}
+
+static size_t key_length(const struct overlay_node *directory)
+{
+    size_t length = 1;
+
+    for (const struct overlay_entry *entry; (entry = first_name(directory)); directory = entry->directory)
+        length += 1 + strlen(entry->name);
+    return length;
+}
+
+static char *put_name_before(char *end, const char *name)
+{
+    size_t length = strlen(name);
+
+    memcpy(end - length, name, length);
+    *(end -= length + 1) = '/';
+    return end;
+}
+
+const char *key_of_name(const struct overlay_node *directory, const char *name)
+{
+    struct buffer *key = &holder_of(directory)->key;
+    size_t length = key_length(directory) + (name ? 1 + strlen(name) : 0);
+
+    buffer_truncate(key, 0);
+    /* Only a name that is looked up can be too long, and no layer has that. */
+    char *end = length < HELD_KEY_MAX ? buffer_extend(key, length) : NULL;
+    if (!end)
+        return "?";
+    *end = overlay_of(directory)->tree.mount->area;
+    end = name ? put_name_before(end + length, name) : end + length;
+    for (const struct overlay_entry *entry; (entry = first_name(directory)); directory = entry->directory)
+        end = put_name_before(end, entry->name);
+    return key->data;
+}
+
+const char *key_of_host(const struct overlay_node *node)
+{
+    struct buffer *key = &holder_of(node)->key;
+
+    buffer_truncate(key, 0);
+    buffer_append_char(key, overlay_of(node)->tree.mount->area);
+    buffer_append_char(key, '/');
+    host_node_format_path(node->host, key);
+    return key->data;
+}
+
+int record_check_reach(struct overlay_node *directory, const char *name, uint32_t reach)
+{
+    reach += 1 + (uint32_t)strlen(name);
+    if (!holder_of(directory))
+        return 0;
+    if (key_length(directory) + reach > GUEST_KEY_MAX)
+        return -ENAMETOOLONG;
+    for (const struct overlay_entry *entry; directory->reach < reach; directory = entry->directory) {
+        directory->reach = reach;
+        if (!(entry = first_name(directory)))
+            break;
+        reach += 1 + (uint32_t)strlen(entry->name);
+    }
+    return 0;
 }
 
 static void put_record(const struct overlay_node *node, struct journal_record record)
 {
-    struct overlay_journal *journal = journal_of(node);
+    if (is_recorded(node) && node->inode.attributes.nlink)
+        journal_write_record(&holder_of(node)->journal.frame, &record);
+}
 
-    if (journal && node->is_recorded)
-        journal_write_record(&journal->frame, &record);
+static bool borrows(const struct overlay_node *node)
+{
+    return node->content && (node->content->place == CONTENT_ON_HOST ||
+                             (node->content->place == CONTENT_IN_STORE && !content_is_in_open_layer(node)));
 }
 
 void record_attributes(const struct overlay_node *node)
 {
     const struct attributes *attributes = &node->inode.attributes;
-    struct journal_node recorded = {
+    struct held_node recorded = {
         .id = node->id,
         .size = (uint64_t)attributes->size,
         .special_device = attributes->rdev,
@@ -146,24 +122,21 @@ void record_attributes(const struct overlay_node *node)
         .mode = attributes->mode,
         .uid = attributes->uid,
         .gid = attributes->gid,
-        .flags = (node->follows_host ? JOURNAL_NODE_IMPLIED : 0) | (node->is_writing ? JOURNAL_NODE_WRITING : 0),
+        .flags = (node->follows_host && !node->content ? JOURNAL_NODE_IMPLIED : 0) |
+                 (node->is_writing ? JOURNAL_NODE_WRITING : 0) | (borrows(node) ? JOURNAL_NODE_BORROWS : 0) |
+                 (node->is_linked ? JOURNAL_NODE_LINKED : 0),
     };
 
     host_ids_to_host(&overlay_of(node)->tree, &recorded.uid, &recorded.gid);
     put_record(node, (struct journal_record){ JOURNAL_NODE, .node = recorded, .text = node->link_text });
 }
 
-void record_entry(const struct overlay_node *directory, const char *name, const struct overlay_node *node)
-{
-    put_record(directory, (struct journal_record){ node ? JOURNAL_LINK : JOURNAL_UNLINK, .directory = directory->id,
-                                                   .text = name, .node.id = node ? node->id : 0 });
-}
-
 void record_xattr(const struct overlay_node *node, const char *name, const void *value, size_t size)
 {
     put_record(node, (struct journal_record){ value ? JOURNAL_SET_XATTR : JOURNAL_REMOVE_XATTR, .node.id = node->id,
                                               .text = name, .value = value, .value_size = size });
-    commit_if_large(overlay_of(node));
+    if (is_recorded(node))
+        commit_if_large(holder_of(node));
 }
 
 void record_all_xattrs(const struct overlay_node *node)
@@ -176,91 +149,95 @@ void record_all_xattrs(const struct overlay_node *node)
         record_xattr(node, name, value, (size_t)xattr_set_get(&node->xattrs, name, value, XATTR_SIZE_MAX));
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by the length of a host path or a mount point
+static void record_node(struct overlay_node *node)
+{
+    struct holder *holder = holder_of(node);
+    struct journal_origin origin = { node->sealed_id, node->stamp };
+
+    if (is_recorded(node) || !node->inode.attributes.nlink)
+        return;
+    node->recorded_in = holder->may.layer;
+    list_move_to_end(&holder->in_layer, &node->in_layer);
+    record_attributes(node);
+    if (borrows(node) && node->content->place == CONTENT_IN_STORE)
+        origin.content = node->content->blob;
+    if (origin.id || node->source)
+        put_record(node, (struct journal_record){ JOURNAL_ORIGIN, .node.id = node->id, .origin = origin,
+                                                  .text = node->source });
+    record_all_xattrs(node);
+}
+
+/* Sealing needs to know what the guest started from: a run's view has merges, and other runs seal layers too. */
+static void record_seen(const struct overlay_entry *entry)
+{
+    struct holder *holder = holder_of(entry->directory);
+    const char *key = key_of_name(entry->directory, entry->name);
+    struct held_entry seen = held_view_find(&holder->view, key);
+    struct buffer *bytes = &holder->seen;
+
+    if (seen.kind == HELD_DELETED || (seen.kind == HELD_NOTHING && !seen.stamp))
+        return;
+    seen.xattrs_size = 0;
+    buffer_truncate(bytes, 0);
+    held_entry_write(bytes, &seen);
+    put_record(entry->directory,
+               (struct journal_record){ JOURNAL_SEEN, .text = key, .value = bytes->data, .value_size = bytes->size });
+}
+
+void record_entry(struct overlay_entry *entry)
+{
+    const struct overlay_node *directory = entry->directory;
+    struct holder *holder = recorder_of(overlay_of(directory));
+
+    if (!holder)
+        return;
+    if (entry->node)
+        record_node(entry->node);
+    if (entry->recorded_in != holder->may.layer && directory->has_sealed_entries)
+        record_seen(entry);
+    entry->recorded_in = holder->may.layer;
+    put_record(directory,
+               (struct journal_record){ entry->node ? JOURNAL_LINK : JOURNAL_UNLINK, .directory = directory->id,
+                                        .text = entry->name, .node.id = entry->node ? entry->node->id : 0 });
+}
+
+static void record_root(struct overlay_node *root)
+{
+    const char area[] = { overlay_of(root)->tree.mount->area, '\0' };
+
+    if (is_recorded(root))
+        return;
+    record_node(root);
+    put_record(
+        root, (struct journal_record){ JOURNAL_LINK, .directory = JOURNAL_ROOT_ID, .text = area, .node.id = root->id });
+}
+
+/* It works from the top down, without a stack as deep as the tree. */
+void record_name(struct overlay_entry *entry)
+{
+    struct holder *holder = recorder_of(overlay_of(entry->directory));
+
+    while (holder && entry->recorded_in != holder->may.layer) {
+        struct overlay_entry *top = entry;
+
+        for (struct overlay_entry *above;
+             (above = first_name(top->directory)) && above->recorded_in != holder->may.layer;)
+            top = above;
+        if (top->directory == overlay_of(top->directory)->root)
+            record_root(top->directory);
+        commit_if_large(holder);
+        record_entry(top);
+    }
+}
+
 void record_presence(struct overlay_node *node)
 {
-    const struct overlay_entry *home = node->home;
-
-    if (!journal_of(node) || node->is_recorded || !home)
+    if (!recorder_of(overlay_of(node)) || is_recorded(node))
         return;
-    record_presence(home->directory);
-    commit_if_large(overlay_of(node));
-    node->is_recorded = true;
-    node->home = NULL;
-    record_attributes(node);
-    record_all_xattrs(node);
-    record_entry(home->directory, home->name, node);
-}
-
-/* Leaves the host's path for a node in journal->path, and returns its hash. */
-static uint64_t format_path(struct overlay_journal *journal, const struct overlay_node *node)
-{
-    buffer_truncate(&journal->path, 0);
-    host_node_format_path(node->host, &journal->path);
-    return hash_bytes(journal->path.data, journal->path.size, node->inode.superblock->kernel->hash_seed);
-}
-
-static const struct first_read *find_first_read(const struct overlay_journal *journal, uint64_t hash)
-{
-    return hash_next_match(&journal->first_reads, NULL, hash, offsetof(struct first_read, by_path));
-}
-
-static struct journal_version version_of(const struct host_node *host)
-{
-    const struct file_attributes *attributes = &host->attributes;
-
-    return (struct journal_version){
-        .inode = attributes->inode,
-        .size = attributes->size,
-        .mtime = attributes->mtime,
-        .ctime = attributes->ctime,
-        .mode = attributes->mode,
-        .masked_as = attributes->masked_as,
-    };
-}
-
-int record_first_read(struct overlay_node *node)
-{
-    struct overlay_journal *journal = journal_of(node);
-
-    if (!journal || node->was_read)
-        return 0;
-    uint64_t hash = format_path(journal, node);
-    if (!find_first_read(journal, hash)) {
-        struct first_read *first_read = NEW(struct first_read);
-        if (!first_read)
-            return -ENOMEM;
-        first_read->version = version_of(node->host);
-        hash_insert(&journal->first_reads, &first_read->by_path, hash);
-    }
-    node->was_read = true;
-    return 0;
-}
-
-void record_base(const struct overlay_node *node)
-{
-    struct overlay_journal *journal = journal_of(node);
-
-    if (!journal || !node->host || !node->host->parent)
-        return;
-    const struct first_read *first_read = find_first_read(journal, format_path(journal, node));
-    const struct journal_record record = {
-        JOURNAL_BASE,
-        .text = buffer_text(&journal->path),
-        .base = first_read ? first_read->version : version_of(node->host),
-    };
-    journal_write_record(&journal->frame, &record);
-}
-
-int record_sync(struct overlay *overlay)
-{
-    struct overlay_journal *journal = &overlay->journal;
-    int64_t length = journal->length;
-
-    if (!journal->keeps_data || (length == journal->durable_length && !journal->unwritten.size))
-        return 0;
-    int result = record_begin(NULL, overlay);
-    if (result == 0 && (result = disk_sync(&overlay->tree.cache->disk, journal->fd, true)) == 0)
-        journal->durable_length = length;
-    return result;
+    if (first_name(node))
+        record_name(first_name(node));
+    else if (node == overlay_of(node)->root)
+        record_root(node);
+    else if (node->is_linked)
+        record_node(node);
 }

@@ -9,7 +9,7 @@
 #include "tests/fuzz/support/scratch.h"
 
 int __wrap_processes_begin(struct processes *processes, struct error *error);
-int __wrap_processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
+int __wrap_processes_start(struct processes *processes, const struct policy *policy, struct file_gofer_store store,
                            struct error *error);
 
 static struct settings planned;
@@ -17,7 +17,7 @@ static struct plan plan;
 static struct host_ports host_ports; /* the launcher's cache, which takes milliseconds to fill */
 static struct launcher_client *next_sentry;
 
-int __wrap_processes_start(struct processes *processes, const struct policy *policy, const struct held_run *held,
+int __wrap_processes_start(struct processes *processes, const struct policy *policy, struct file_gofer_store store,
                            struct error *error)
 {
     return 0;

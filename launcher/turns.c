@@ -1,0 +1,96 @@
+#include "launcher/turns.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/memory.h"
+#include "launcher/commands.h"
+#include "review/host_tree.h"
+#include "store/entry.h"
+#include "support/say.h"
+
+#define OPEN_FILES_MAX (64 * MIB)
+
+struct open_files {
+    struct buffer bytes;
+    struct busy_file *items;
+    size_t count;
+};
+
+static void open_files_free(struct open_files *files)
+{
+    buffer_free(&files->bytes);
+    mem_free(files->items);
+}
+
+static bool read_open_files(struct open_files *files, int fd)
+{
+    struct open_file file;
+    struct stat status;
+
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || read_open_file(fd, OPEN_FILES_MAX, &files->bytes) < 0)
+        return false;
+    for (size_t at = 0; at + sizeof file < files->bytes.size;) {
+        const char *key = files->bytes.data + at + sizeof file;
+
+        memcpy(&file, files->bytes.data + at, sizeof file);
+        if (!MAKE_ROOM(files->items, files->count))
+            return false;
+        files->items[files->count++] =
+            (struct busy_file){ held_key_is_valid(key) ? key : "", file.number, file.is_named };
+        at += sizeof file + strlen(key) + 1;
+    }
+    return true;
+}
+
+static void take_turn(struct sandbox *sandbox, enum view_occasion occasion, uint32_t id, int fd, struct run_turn *turn,
+                      struct view_answer *answer)
+{
+    CLEANUP(open_files_free) struct open_files files = { 0 };
+    struct error error = { "out of memory" };
+    int result = -1;
+
+    /* What a command that is still in flight has done so far is its own. */
+    turn->seals = occasion == VIEW_AFTER_COMMAND || !commands_are_in_flight(sandbox, id);
+    turn->words = occasion == VIEW_AFTER_COMMAND ? command_words(sandbox, id) : NULL;
+    turn->on_conflict = command_on_conflict(sandbox, occasion == VIEW_BEFORE_COMMAND ? id : 0);
+    strings_free(&sandbox->busy_keys);
+    if (read_open_files(&files, fd)) {
+        turn->busy = files.items;
+        turn->busy_count = files.count;
+        result = review_take_turn(sandbox->stores.run, turn, &error);
+    }
+    for (size_t index = 0; occasion == VIEW_ON_DEMAND && index < files.count; index++)
+        if (*files.items[index].key)
+            strings_add(&sandbox->busy_keys, files.items[index].key);
+    for (size_t index = 0; index < turn->notes.count; index++)
+        if (!command_tell(sandbox, id, turn->notes.items[index]))
+            say("%s", turn->notes.items[index]);
+    sandbox->has_failed_to_settle = result < 0 || turn->has_failed;
+    answer->has_sealed = turn->has_sealed;
+    answer->error = result != 0 && occasion == VIEW_BEFORE_COMMAND && command_refuse(sandbox, id, &error) ? EBUSY : 0;
+    /* The sentry's view no longer has what it has just given up. */
+    if (turn->has_sealed && !turn->view.count && result < 0)
+        sandbox_fail(sandbox, &error);
+}
+
+bool turns_answer(struct sandbox *sandbox, struct wire_reader *request, int open_files)
+{
+    uint32_t occasion = read_u32(request), id = read_u32(request);
+    struct view_answer answer = { 0 };
+    struct run_turn turn = { 0 };
+
+    if (!read_finished(request) || !sandbox->stores.run || occasion > VIEW_ON_DEMAND)
+        return false;
+    if (occasion == VIEW_AT_BOOT) {
+        review_take_first_view(sandbox->stores.run, &turn.view);
+    } else if (sandbox->turns_left && sandbox->stores.options.keeps && sandbox->phase != PHASE_STOPPED) {
+        sandbox->turns_left--;
+        take_turn(sandbox, occasion, id, open_files, &turn, &answer);
+    }
+    int result = channel_send(sandbox->processes.service_socket, &answer, sizeof answer, turn.view.fds, turn.view.count,
+                              MSG_DONTWAIT);
+    run_view_close(&turn.view);
+    strings_free(&turn.notes);
+    return result >= 0;
+}

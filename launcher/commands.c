@@ -85,6 +85,8 @@ static void explain(struct guest_command *command, enum account_stage stage)
     AUTO_STRINGS struct strings lines = { 0 };
 
     account_explain(&command->account, &command->sandbox->settings->policy, stage, &lines);
+    if (stage != ACCOUNT_SO_FAR)
+        vanishing_explain(&command->account.vanishing, command->sandbox->settings, &lines);
     if (stage != ACCOUNT_SO_FAR && command->has_timed_out)
         strings_adopt(&lines,
                       mem_format("timed out after %s, and was killed", format_duration(command->timeout_ns).text));

@@ -125,6 +125,12 @@ static bool others_are_still(const struct task *task)
     return true;
 }
 
+static void report_failure(struct task *task)
+{
+    if (task)
+        observe_unimplemented(task, SYS_mmap, "mmap", "moving a shared mapping to its file's copy");
+}
+
 static void follow_oldest_move(struct task *task)
 {
     struct shared_files *files = &task->mm->shared_files;
@@ -135,7 +141,7 @@ static void follow_oldest_move(struct task *task)
     if (result < 0 && task_must_exit(task))
         return;
     if (result < 0 && result != -ESRCH)
-        observe_unimplemented(task, SYS_mmap, "mmap", "moving a shared mapping to its file's copy");
+        report_failure(task);
     memmove(files->moves, files->moves + 1, --files->move_count * sizeof(*files->moves));
     wait_queue_wake(&move->state->moved, WAIT_ANY);
     move_put(move);
@@ -204,15 +210,17 @@ static void hand_out(const struct kernel *kernel, struct content_move *move, uin
     }
 }
 
-int shared_files_move(struct kernel *kernel, struct task *writer, uint64_t id, int old_fd, int new_fd)
+void shared_files_move(struct kernel *kernel, struct task *writer, uint64_t id, int old_fd, int new_fd)
 {
     AUTO_CLOSE int old = fcntl(old_fd, F_DUPFD_CLOEXEC, 0);
     AUTO_CLOSE int new = fcntl(new_fd, F_DUPFD_CLOEXEC, 0);
     bool is_ready = old >= 0 && new >= 0 && make_room_for_move(kernel, id) == 0;
     struct content_move *move = is_ready ? NEW(struct content_move) : NULL;
 
-    if (!move)
-        return -ENOMEM;
+    if (!move) {
+        report_failure(writer);
+        return;
+    }
     mapping_name_pass_on(kernel, old_fd, new_fd);
     *move = (struct content_move){ kernel->mm, 1, take_fd(&old), take_fd(&new) };
     kernel->mm->move_count++;
@@ -222,7 +230,6 @@ int shared_files_move(struct kernel *kernel, struct task *writer, uint64_t id, i
         writer->remapping.awaits_all = true;
         involve(writer);
     }
-    return 0;
 }
 
 /* In doubt it does. */

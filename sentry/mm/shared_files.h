@@ -32,9 +32,9 @@ bool shared_files_may_be_mapped(const struct kernel *kernel, uint64_t id);
 /*
  * Never parks. Has the file's shared mappings moved from one host file to another. Both descriptors are read-only, and
  * borrowed. No process that has such a mapping runs again until its own have moved, nor `writer`, which may be NULL,
- * until all have. After -ENOMEM nothing moves.
+ * until all have. A mapping that cannot be moved is reported, and keeps the old content.
  */
-MUST_USE int shared_files_move(struct kernel *kernel, struct task *writer, uint64_t id, int old_fd, int new_fd);
+void shared_files_move(struct kernel *kernel, struct task *writer, uint64_t id, int old_fd, int new_fd);
 /* For a new task, which may have inherited mappings that have yet to move. */
 void shared_files_hold_if_moving(struct task *task);
 

@@ -50,12 +50,17 @@ static void forget(struct mapped_file *file)
     mem_free(file);
 }
 
+bool reserve_sees_mapping(int other_fd)
+{
+    struct flock lock = { .l_type = F_WRLCK };
+
+    return fcntl(other_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
 void reserve_drop_unmapped(struct reserve *reserve)
 {
     list_for_each_safe(file, &reserve->mapped_files, struct mapped_file, link) {
-        struct flock lock = { .l_type = F_WRLCK };
-
-        if (fcntl(file->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK)
+        if (!reserve_sees_mapping(file->fd))
             forget(file);
     }
 }
@@ -172,9 +177,8 @@ int reserve_watch_mapping(struct reserve *reserve, uint64_t content_id, int writ
 
     if (result < 0 || (result = check_room_for_holes(reserve, hole_bytes(&status))) < 0)
         return result;
-    /* A filesystem without locks cannot tell when a mapping ends, so there the holes must all fit now. */
     if (fcntl(writable_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) < 0)
-        return reserve_check(reserve, hole_bytes(&status));
+        return -errno;
     if (!is_watched(reserve, &status) && (result = start_watching(reserve, content_id, other_fd, &status)) < 0)
         return result;
     reserve_expect_holes(reserve);

@@ -49,6 +49,7 @@ static struct disk_amount renew_allowance(struct reserve *reserve)
         disk.room.bytes = disk.kept.bytes = UINT64_MAX;
     if (!disk.total.files)
         disk.room.files = disk.kept.files = UINT64_MAX;
+    reserve->last_room = disk.room.bytes;
     reserve->allowance.bytes = MIN(disk.room.bytes, disk.kept.bytes) / ALLOWANCE_SHARE;
     reserve->allowance.files = MIN(disk.room.files, disk.kept.files) / ALLOWANCE_SHARE;
     reserve->allowed_until = reserve->is_freeing ? 0 : deadline_after(ALLOWANCE_LIFE);
@@ -78,6 +79,14 @@ static void spend(struct reserve *reserve, uint64_t bytes, uint64_t files)
 {
     reserve->allowance.bytes = beyond(reserve->allowance.bytes, bytes);
     reserve->allowance.files = beyond(reserve->allowance.files, files);
+}
+
+bool reserve_set_freeing(struct reserve *reserve, bool is_freeing)
+{
+    bool was_freeing = reserve->is_freeing;
+
+    reserve->is_freeing = is_freeing;
+    return was_freeing;
 }
 
 int reserve_refuse(struct reserve *reserve)

@@ -23,7 +23,7 @@ struct reserve {
     struct disk_amount allowance;
     int64_t allowed_until;
     uint64_t last_room; /* the bytes above the reserve, at the last answer */
-    bool is_freeing;    /* set during a removal or a truncation, which may use half of the reserve */
+    bool is_freeing;
 
     struct list mapped_files; /* mapped_holes.c's */
     struct loop_timer timer;
@@ -43,6 +43,8 @@ MUST_USE int reserve_check(struct reserve *reserve, uint64_t bytes);
  * large transfer goes in such parts, so that two sandboxes do not both count on the same space.
  */
 uint64_t reserve_take_part(struct reserve *reserve, uint64_t bytes);
+/* Set it during a removal or a truncation, which may use half of the reserve. Returns what it was. */
+bool reserve_set_freeing(struct reserve *reserve, bool is_freeing);
 /* Reports the limit, and gives -ENOSPC. */
 int reserve_refuse(struct reserve *reserve);
 /* The disk as statfs should show it to a guest: without the reserve. */
@@ -56,6 +58,8 @@ MUST_USE int reserve_usage(struct reserve *reserve, struct filesystem_usage *usa
  * sentry/mm/shared_files.h. Both descriptors are borrowed. Gives -ENOSPC if the disk is too full to stop it in time.
  */
 MUST_USE int reserve_watch_mapping(struct reserve *reserve, uint64_t content_id, int writable_fd, int other_fd);
+/* Whether a description that was given to that as `writable_fd` is still open or mapped. */
+bool reserve_sees_mapping(int other_fd);
 /* Call when a file has grown, or may have gained a hole. */
 void reserve_expect_holes(struct reserve *reserve);
 /* Lets go of the files that are neither mapped nor open, so that the host frees those that were removed. */

@@ -145,7 +145,7 @@ static uint64_t copy_base(struct overlay_node *node, const struct held_version *
     const struct held_version present = version_of(node->host);
     if (!is_same_version(version, &present) || !can_be_merged(node))
         return 0;
-    AUTO_CLOSE int fd = layer_open_file(holder, holder->may.layer, number, O_RDWR | O_CREAT);
+    AUTO_CLOSE int fd = layer_create_file(holder, number);
     if (fd >= 0 && disk_copy(disk_of(node), node->host->fd, fd, (int64_t)version->size) == 0) {
         holder->base_bytes += version->size;
         return number;
@@ -163,7 +163,11 @@ void base_keep(struct task *task, struct overlay_node *node, enum base_fate fate
     bool is_open = is_worth_copying(task, node, fate) && host_node_open(node->host) == 0;
     struct journal_record record = { JOURNAL_COPIED, .base = choose_version(task, node, fate == BASE_IS_COPIED) };
     if (is_open) {
+        /* A base is not worth the room that is kept for removing files. */
+        struct reserve *reserve = &disk_of(node)->reserve;
+        bool was_freeing = reserve_set_freeing(reserve, false);
         record.number = copy_base(node, &record.base);
+        reserve_set_freeing(reserve, was_freeing);
         host_node_close(node->host);
     }
     record.text = key_of_host(node);

@@ -1,5 +1,4 @@
 /* Where a regular file's bytes are, and how they move from one place to another. Open files see the move at once. */
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -66,7 +65,7 @@ bool content_is_live(struct overlay_node *node)
         /* Our own descriptor shares the mapping's lock. */
         close_variable(&content->fd);
         AUTO_CLOSE int probe = open_in_store(node, O_RDONLY);
-        content->is_mapped = probe < 0 || flock(probe, LOCK_EX | LOCK_NB) < 0;
+        content->is_mapped = probe < 0 || reserve_sees_mapping(probe);
     }
     return content && (content->is_mapped || node->inode.writers > 0);
 }
@@ -169,6 +168,7 @@ static void settle(struct overlay_node *node, enum content_place place, int fd, 
 void content_point_at(struct overlay_node *node, const struct held_blob *blob)
 {
     struct content *content = node->content;
+    AUTO_CLOSE int mapped = content_open_if_mapped(node);
 
     content->is_checked = content->place == CONTENT_IN_STORE && content->blob.layer == blob->layer &&
                           content->blob.number == blob->number;
@@ -177,12 +177,13 @@ void content_point_at(struct overlay_node *node, const struct held_blob *blob)
         overlay_set_host(node, NULL);
     }
     content->blob = *blob;
+    content_move_mappings(NULL, node, mapped);
 }
 
 static int move_to_store(struct overlay_node *node, int64_t size)
 {
     struct holder *holder = holder_of(node);
-    AUTO_CLOSE int fd = layer_open_file(holder, holder->may.layer, node->id, O_RDWR | O_CREAT);
+    AUTO_CLOSE int fd = layer_create_file(holder, node->id);
 
     if (fd < 0)
         return fd;
@@ -202,6 +203,8 @@ static int spill(struct overlay_node *node, int64_t size)
     struct gofer_client *gofer = &overlay_of(node)->tree.cache->gofer;
     AUTO_REPLY struct gofer_reply reply = { 0 };
 
+    if (reserve_take(&disk_of(node)->reserve, 0, 1) < 0)
+        return -ENOSPC;
     gofer_request(gofer, FILE_SPILL);
     int result = gofer_call(gofer, &reply);
     if (result < 0 || reply.fds.count != 2)
@@ -243,17 +246,19 @@ static int move_to_writable_place(struct task *task, struct overlay_node *node, 
         return result;
     if (node->content->place == CONTENT_ON_HOST)
         base_keep(task, node, size ? BASE_IS_COPIED : BASE_IS_REPLACED);
+    AUTO_CLOSE int mapped = content_open_if_mapped(node);
     if (keeps_content(node))
         result = move_to_store(node, size);
     else if (size <= IN_MEMORY_MAX_BYTES || spill(node, size) < 0)
         result = move_to_memory(node, size);
-    if (result < 0)
+    if (result < 0) {
         disk_refund(disk_of(node), account, (uint64_t)size);
-    else
-        node->inode.attributes.size = size;
-    if (result == 0)
-        record_attributes(node);
-    return result;
+        return result;
+    }
+    node->inode.attributes.size = size;
+    record_attributes(node);
+    content_move_mappings(task, node, mapped);
+    return 0;
 }
 
 /* The size of the host's file as it is now, whatever the cache last heard. */

@@ -1,5 +1,4 @@
 /* Open regular files of an overlay. A host file is copied at its first write, not when it is opened for writing. */
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -47,7 +46,7 @@ static long write_content(struct overlay_node *node, struct guest_io *from, int6
     if (is_in_memory(node))
         return memory_file_write(&node->content->memory, from, offset);
     int fd = content_writable_fd(node);
-    return fd < 0 ? fd : guest_io_pwrite(from, fd, offset, false, disk_bounce(disk_of(node)));
+    return fd < 0 ? fd : disk_write(disk_of(node), from, fd, offset);
 }
 
 /* What the kernel puts in a file that it has invented is no change of the guest's, and counts against no limit. */
@@ -130,7 +129,7 @@ static int overlay_allocate(struct task *task, struct file *file, int mode, int6
     if (is_in_memory(node))
         result = memory_file_allocate(&node->content->memory, mode, offset, length);
     else
-        result = (int)host_result(fallocate(fd, mode, offset, length));
+        result = disk_allocate(disk_of(node), fd, mode, offset, length);
     if (result < 0)
         return result;
     node->inode.attributes.size =
@@ -151,17 +150,6 @@ static int64_t overlay_seek(struct task *task, struct file *file, int64_t offset
     return fd < 0 ? fd : host_result(lseek(fd, offset, whence));
 }
 
-/* The mapping keeps the lock for as long as it lasts, which is how content_is_live() knows of it. */
-static int fd_to_map_for_writing(struct overlay_node *node)
-{
-    int fd = content_writable_fd(node);
-
-    if (fd < 0 || node->content->place != CONTENT_IN_STORE)
-        return fd;
-    node->content->is_mapped = true;
-    return (int)host_result(flock(fd, LOCK_SH | LOCK_NB)) ?: fd;
-}
-
 static int overlay_map_source(struct task *task, struct file *file, bool writable)
 {
     struct overlay_node *node = node_of(file->inode);
@@ -171,10 +159,12 @@ static int overlay_map_source(struct task *task, struct file *file, bool writabl
         return result;
     if (writable)
         inode_touch(&node->inode);
-    if (!is_in_memory(node))
-        return writable ? fd_to_map_for_writing(node) : content_readable_fd(node, true);
-    node->content->stays_in_memory = true;
-    return memory_file_map_source(&node->content->memory, writable);
+    return content_map_source(node, writable);
+}
+
+static uint64_t overlay_content_id(struct file *file)
+{
+    return content_id(node_of(file->inode));
 }
 
 static int overlay_sync(struct task *task, struct file *file, bool data_only)
@@ -225,6 +215,7 @@ static const struct file_ops overlay_file_ops = {
     .seekable = true,
     .seek = overlay_seek,
     .map_source = overlay_map_source,
+    .content_id = overlay_content_id,
     .is_at_rest = overlay_is_at_rest,
     .sync = overlay_sync,
     .allocate = overlay_allocate,

@@ -68,9 +68,11 @@ static int list_open_files(struct holder *holder)
 
     list_for_each(node, &holder->in_layer, struct overlay_node, in_layer) {
         /* Sealing may remove a file that turns out to be no change, while a guest still reads it. */
-        if (content_is_in_open_layer(node) && node->content->opens)
+        bool may_be_mapped = content_is_in_open_layer(node) && content_may_be_mapped(node);
+        if (may_be_mapped || (content_is_in_open_layer(node) && node->content->opens))
             content_readable_fd(node, true);
-        if (!is_carried(node) && !content_is_live(node))
+        /* A file that is listed keeps its node, through which a later write finds the mappings. */
+        if (!is_carried(node) && !content_is_live(node) && !may_be_mapped)
             continue;
         const struct open_file file = { is_carried(node) ? node->content->blob.number : 0,
                                         is_recorded(node) && node->inode.attributes.nlink };

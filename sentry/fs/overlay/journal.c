@@ -27,6 +27,12 @@ int layer_open_file(struct holder *holder, uint64_t layer, uint64_t number, int 
     return gofer_call_for_fd(&holder->cache->gofer);
 }
 
+int layer_create_file(struct holder *holder, uint64_t number)
+{
+    return reserve_take(&holder->cache->disk.reserve, 0, 1)
+               ?: layer_open_file(holder, holder->may.layer, number, O_RDWR | O_CREAT);
+}
+
 void layer_remove_file(struct holder *holder, uint64_t number)
 {
     file_request(holder, FILE_LAYER_REMOVE, holder->may.layer, number);
@@ -61,12 +67,15 @@ void journal_close(struct holder *holder)
 }
 
 /* It asks early, so that a guest that has filled the disk can still remove what it wrote. */
-static int reserve_room(struct overlay_journal *journal)
+static int reserve_room(const struct task *task, struct holder *holder)
 {
+    struct overlay_journal *journal = &holder->journal;
     int64_t room = journal->reserved_length - journal->length;
 
     if (room >= RESERVE_STEP_BYTES)
         return 0;
+    if (task && reserve_take(&holder->cache->disk.reserve, (uint64_t)(2 * RESERVE_STEP_BYTES - MAX(room, 0)), 0) < 0)
+        return -ENOSPC;
     int result = (int)host_result(fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->length, 2 * RESERVE_STEP_BYTES));
     if (result == -ENOSPC || result == -EDQUOT)
         return room < RESERVE_LEAST_BYTES ? result : 0;
@@ -117,9 +126,10 @@ int journal_prepare(struct task *task, struct holder *holder)
     if (journal->fd < 0 &&
         (journal->fd = layer_open_file(holder, holder->may.layer, JOURNAL_NUMBER, O_RDWR | O_CREAT)) < 0)
         return take_fd(&journal->fd);
-    if (journal->length > MAX(COMPACTED_FROM_BYTES, 2 * journal->compact_length) && !journal->unwritten.size)
+    if (journal->length > MAX(COMPACTED_FROM_BYTES, 2 * journal->compact_length) && !journal->unwritten.size &&
+        (uint64_t)journal->length <= holder->cache->disk.reserve.last_room)
         compact(holder);
-    int result = reserve_room(journal);
+    int result = reserve_room(task, holder);
     if (result == 0 && !journal->length)
         result = append(holder, &header, sizeof header);
     if (result == 0)

@@ -147,7 +147,10 @@ int overlay_remove(struct task *task, struct inode *inode, const char *name, str
     struct overlay_node *directory = node_of(inode);
     int result = inode_is_directory(victim) ? overlay_check_empty(node_of(victim)) : 0;
 
-    if (result < 0 || (result = overlay_prepare_directory(task, directory)) < 0)
+    reserve_set_freeing(&disk_of(directory)->reserve, true);
+    result = result ?: overlay_prepare_directory(task, directory);
+    reserve_set_freeing(&disk_of(directory)->reserve, false);
+    if (result < 0)
         return result;
     struct overlay_entry *entry = entry_of(inode, name, victim, &result);
     if (!entry)

@@ -26,6 +26,7 @@ struct content {
     struct memory_file memory;
     int fd, read_only_fd;  /* of a file in the store while it is open, and of a spilled one always; or -1 */
     struct held_blob blob; /* in the store: it can be written only while its layer is the open one */
+    uint64_t id;           /* see content_id(), or 0 */
     uint32_t opens;
     bool is_checked;      /* against its hash */
     bool is_mapped;       /* for writing, perhaps still */
@@ -219,6 +220,19 @@ bool content_is_live(struct overlay_node *node);
 /* Points it at sealed content, or at the host's if `blob` has none. */
 void content_point_at(struct overlay_node *node, const struct held_blob *blob);
 
+/* mappings.c */
+
+/* As file_ops.content_id. */
+uint64_t content_id(struct overlay_node *node);
+/* Whether a guest may have a shared mapping of it. */
+bool content_may_be_mapped(struct overlay_node *node);
+/* Call before the content moves. Gives a descriptor of the caller's, or a negative number if no mapping must follow. */
+int content_open_if_mapped(struct overlay_node *node);
+/* Call afterwards, with that result. `task` may be NULL. */
+void content_move_mappings(struct task *task, struct overlay_node *node, int old_fd);
+/* As file_ops.map_source, for content that has been made writable if `writable`. */
+int content_map_source(struct overlay_node *node, bool writable);
+
 /* file.c */
 
 int overlay_open(struct task *task, struct inode *inode, int flags, struct file **result);
@@ -229,6 +243,8 @@ void overlay_count_blocks(struct overlay_node *node);
 
 /* O_RDONLY or O_RDWR, perhaps with O_CREAT. Returns a descriptor. */
 int layer_open_file(struct holder *holder, uint64_t layer, uint64_t number, int flags);
+/* A new file in the open layer, within the disk's reserve. */
+int layer_create_file(struct holder *holder, uint64_t number);
 void layer_remove_file(struct holder *holder, uint64_t number);
 /* Call before a change. Fails if the disk has no room to record it. `task` may be NULL. */
 int journal_prepare(struct task *task, struct holder *holder);

@@ -192,13 +192,16 @@ static int overlay_change(struct task *task, struct inode *inode, const struct a
 {
     struct overlay_node *node = node_of(inode);
     bool resizes = (change->mask & CHANGE_SIZE) && node->content;
-    int result = overlay_take_over(task, node);
+    struct reserve *reserve = &disk_of(node)->reserve;
 
-    if (result < 0)
-        return result;
-    if (resizes)
-        result = overlay_truncate(task, node, change->size);
-    return commit_change(node, result < 0 ? result : inode_change_in_memory(task, inode, change));
+    reserve_set_freeing(reserve, resizes && change->size < inode->attributes.size);
+    int result = overlay_take_over(task, node);
+    if (result == 0) {
+        result = resizes ? overlay_truncate(task, node, change->size) : 0;
+        result = commit_change(node, result ?: inode_change_in_memory(task, inode, change));
+    }
+    reserve_set_freeing(reserve, false);
+    return result;
 }
 
 static long overlay_get_xattr(struct task *task, struct inode *inode, const char *name, void *value, size_t size)

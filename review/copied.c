@@ -12,6 +12,7 @@
 #include "review/masking.h"
 #include "secrets/text/judge.h"
 #include "secrets/text/mask.h"
+#include "store/sweep.h"
 #include "support/files.h"
 #include "support/strings.h"
 
@@ -151,20 +152,22 @@ int copied_set_aside(const struct change_set *set, struct change *change)
     return find_aside(set, change, path) ? kept_write(path, buffer_slice(aside)) : -ENAMETOOLONG;
 }
 
-void copied_prune(const struct holdings *holdings)
+static void note_aside(void *needed, const struct held_entry *held)
+{
+    char name[2 * sizeof held->aside + 1];
+
+    if (held->aside)
+        strings_set_variable(needed, name, (size_t)snprintf(name, sizeof name, "%" PRIx64, held->aside), "");
+}
+
+void copied_prune(struct holdings *holdings, uint32_t first_kept)
 {
     AUTO_STRINGS struct strings needed = { 0 };
     char path[PATH_MAX];
     AUTO_LISTING DIR *folder = path_text_join(path, holdings->state.folder, FOLDER_NAME) ? opendir(path) : NULL;
-    struct held_cursor cursor;
-    struct held_entry held;
 
-    if (!folder)
+    if (!folder || held_for_each_kept(&holdings->store, first_kept, note_aside, &needed) < 0)
         return;
-    held_cursor_begin(&cursor, (struct held_view *)&holdings->store.view, "", HELD_DESCENDANTS);
-    while (held_cursor_next(&cursor, &held))
-        if (held.aside)
-            strings_set_variable(&needed, path, (size_t)snprintf(path, sizeof path, "%" PRIx64, held.aside), "");
     for (const struct dirent *entry; !needed.failed && (entry = listing_next(folder));)
         if (!strings_get_variable(&needed, entry->d_name))
             unlinkat(dirfd(folder), entry->d_name, 0);

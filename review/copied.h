@@ -20,5 +20,5 @@ int copied_examine(const struct change_set *set, struct change *change);
 
 /* Durably sets aside what copied_examine() found, if anything, and has the change's entry name that. */
 int copied_set_aside(const struct change_set *set, struct change *change);
-/* Removes what was set aside for entries that are no longer held. */
-void copied_prune(const struct holdings *holdings);
+/* Removes what was set aside for entries that held_sweep() does not keep. */
+void copied_prune(struct holdings *holdings, uint32_t first_kept);

@@ -125,16 +125,17 @@ static int amend_view(struct change *change, const struct outlook_request *reque
 }
 
 /* A guest that could not see the host's file is not misled by having its own. */
-static bool stops_run(const struct change *change, const struct policy *policy)
+static bool stops_run(const struct change *change)
 {
     char path[PATH_MAX];
 
     if (!change->conflict || is_busy(change) || draft_find(change->area->set->amendments, change->held->key))
         return false;
-    return !path_text_join(path, change->area->root, change->held->path) || !policy_hide_above(policy, path);
+    return !path_text_join(path, change->area->root, change->held->path) ||
+           !policy_hide_above(&change->area->set->rules, path);
 }
 
-static int explain_conflicts(const struct change_set *set, const struct policy *policy, struct error *error)
+static int explain_conflicts(const struct change_set *set, struct error *error)
 {
     AUTO_BUFFER struct buffer names = { 0 }, path = { 0 }, word = { 0 };
     const struct change *first = NULL;
@@ -142,7 +143,7 @@ static int explain_conflicts(const struct change_set *set, const struct policy *
     size_t count = 0;
 
     for_each_change(change, set) {
-        if (!stops_run(change, policy))
+        if (!stops_run(change))
             continue;
         first = first ?: change;
         name_some(&names, &count, change);
@@ -211,7 +212,7 @@ static int try_outlook(struct holdings *holdings, const struct outlook_request *
     /* GIT HOOK: reconcile(&set) */
     for_each_change(change, &set)
         result = result < 0 ? result : amend_view(change, request);
-    int stops = request->on_conflict == ON_CONFLICT_STOP ? explain_conflicts(&set, request->policy, error) : 0;
+    int stops = request->on_conflict == ON_CONFLICT_STOP ? explain_conflicts(&set, error) : 0;
     if (result < 0 || (result = write_table(&amendments, table)) < 0)
         return holdings_fail(holdings, "merge", result, error);
     return stops;

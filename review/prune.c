@@ -103,8 +103,8 @@ static void prune_store(struct pruning *pruning, struct holdings *holdings)
     }
     int64_t bytes = held_sweep(&holdings->store, event.target);
     pruning->freed += bytes > 0;
-    if (bytes >= 0 && event.target > holdings->store.count && !holdings->store.first_damaged)
-        copied_prune(holdings);
+    if (bytes >= 0 && !holdings->store.first_damaged)
+        copied_prune(holdings, event.target);
     /* Without the event, it is only swept again. */
     if (bytes >= 0 && held_run_begin(&run, &holdings->store, (struct held_about){ 0 }, NULL) == 0 &&
         holdings_seal(&run, &nothing, event, NULL, false) < 0)

@@ -10,8 +10,11 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/listing.h"
+#include "review/future.h"
 #include "review/landing.h"
+#include "review/masking.h"
 #include "review/replaced_rows.h"
+#include "secrets/text/mask.h"
 #include "support/files.h"
 
 struct saving {
@@ -122,6 +125,11 @@ bool replaced_host_has(struct area *area, const char *path, const struct stat *h
         return host_tree_read_link(&area->host, path, &text) == 0 && strcmp(buffer_text(&text), entry->link_text) == 0;
     if (!S_ISREG(host->st_mode) || entry->source)
         return true;
+    AUTO_BUFFER struct buffer masked = { 0 };
+    if (entry->aside)
+        return read_and_close(host_tree_open_file(&area->host, path), SECRET_TEXT_MAX, &text) == 0 &&
+               secrets_mask(buffer_slice(&text), entry->aside, &masked) >= 0 &&
+               blob_hash(masked.data, masked.size) == entry->content.hash;
     AUTO_CLOSE int fd = entry->content.hash ? host_tree_open_file(&area->host, path) : -EACCES;
     if (fd == -EACCES)
         return entry->node.size == (uint64_t)host->st_size && entry->node.mtime == timespec_to_ns(host->st_mtim);
@@ -159,6 +167,33 @@ static int keep_content(struct saving *saving, int parent, const char *name, int
     if (result < 0)
         unlinkat(saving->folder, kept.text, 0);
     return result;
+}
+
+/* Whether the masked file and the one that lands give the old one back, so that no secret need be kept. */
+static bool can_stay_masked(const struct change *change)
+{
+    const struct masking *masking = change->masking;
+    const struct buffer *landed = landing_text(change);
+    AUTO_BUFFER struct buffer real = { 0 }, restored = { 0 }, altered = { 0 };
+
+    return masking && masking->syntax && masking->before.data && landed &&
+           read_and_close(change_open_old(change), SECRET_TEXT_MAX, &real) == 0 &&
+           secrets_restore(buffer_slice(&masking->before), buffer_slice(landed), masking->syntax, &restored,
+                           &altered) == 0 &&
+           slice_equals(buffer_slice(&restored), buffer_slice(&real));
+}
+
+static int keep_masked(struct saving *saving, const struct masking *masking, struct held_entry *old)
+{
+    const struct buffer *text = &masking->before;
+
+    old->aside = masking->syntax;
+    old->content = (struct held_blob){ 0, ++saving->last_number, text->size, blob_hash(text->data, text->size) };
+    saving->has_copied = true;
+    unlinkat(saving->folder, replaced_file_name(old).text, 0);
+    AUTO_CLOSE int fd =
+        openat(saving->folder, replaced_file_name(old).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : host_write_all(fd, text->data, text->size);
 }
 
 static const struct change *find_new_name(const struct change *change)
@@ -201,6 +236,8 @@ static int describe_old(struct saving *saving, const struct change *change, stru
         old->source = (moved ?: change)->held->key;
         return 0;
     }
+    if (can_stay_masked(change))
+        return keep_masked(saving, change->masking, old);
     int parent = host_tree_parent(&change->area->host, change->held->path, &name);
     return parent < 0 ? parent : keep_content(saving, parent, name, fd, old);
 }
@@ -213,7 +250,7 @@ static struct held_entry describe_new(const struct change *change)
     if (!change_mode(change))
         return held_nothing(landed.key);
     landed.kind = HELD_ADDED;
-    landed.xattrs_size = 0;
+    landed.xattrs_size = landed.aside = 0;
     if (text)
         landed.content = (struct held_blob){ .size = text->size, .hash = blob_hash(text->data, text->size) };
     if (change->kind == CHANGE_TOUCHED)

@@ -6,10 +6,13 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "review/future.h"
 #include "review/kept.h"
 #include "review/landing.h"
 #include "review/replaced.h"
 #include "review/replaced_rows.h"
+#include "secrets/screen.h"
+#include "secrets/text/mask.h"
 #include "support/say.h"
 
 /* One path. */
@@ -103,6 +106,19 @@ static int remove_folder(struct restoring *path, int folder, const char *name)
     return 0;
 }
 
+/* Its secrets are in the file that landed. */
+static int write_unmasked(const struct restoring *path, int to)
+{
+    AUTO_BUFFER struct buffer masked = { 0 }, landed = { 0 }, restored = { 0 }, altered = { 0 };
+    int result = read_and_close(open_kept(path), SECRET_TEXT_MAX, &masked);
+
+    if (result == 0 && S_ISREG(path->host.st_mode))
+        result = read_and_close(host_tree_open_file(&path->area->host, path->old->path), SECRET_TEXT_MAX, &landed);
+    result =
+        result ?: secrets_restore(buffer_slice(&masked), buffer_slice(&landed), path->old->aside, &restored, &altered);
+    return result ?: host_write_all(to, restored.data, restored.size);
+}
+
 static int make_old_file(const struct restoring *path, int folder)
 {
     const struct held_entry *old = path->old;
@@ -113,12 +129,12 @@ static int make_old_file(const struct restoring *path, int folder)
         return (int)host_result(symlinkat(old->link_text, folder, name));
     if (!S_ISREG(old->node.mode))
         return (int)host_result(mknodat(folder, name, old->node.mode, old->node.special_device));
-    if (linkat(path->kept, replaced_file_name(old).text, folder, name, 0) == 0)
+    if (!old->aside && linkat(path->kept, replaced_file_name(old).text, folder, name, 0) == 0)
         return 0;
     AUTO_CLOSE int kept = open_kept(path);
     AUTO_CLOSE int copy =
         kept < 0 ? kept : (int)host_result(openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    return copy < 0 ? copy : blob_copy(kept, copy);
+    return copy < 0 ? copy : old->aside ? write_unmasked(path, copy) : blob_copy(kept, copy);
 }
 
 static int place_file(struct restoring *path, int folder, const char *name)

@@ -292,7 +292,9 @@ void review_end_run(struct review_run *run)
     const struct seal_request request = { .notes = &notes, .summary = run->options.is_quiet ? NULL : &summary };
     struct error error;
 
-    if (journal == -ENOENT)
+    bool has_earlier_steps = (uint32_t)run->holdings.own.layer > 1 && request.summary;
+
+    if (journal == -ENOENT && !has_earlier_steps)
         return;
     bool is_locked = holdings_lock(&run->holdings, &error) == 0;
     if (!is_locked)
@@ -301,6 +303,9 @@ void review_end_run(struct review_run *run)
     if (!is_locked || seal(run, &request) < 0) {
         held_run_close(&run->holdings.own);
         strings_free(&summary);
+    } else if (has_earlier_steps && !summary.count && holdings_have_anything(&run->holdings, false)) {
+        strings_add(&summary, "there are changes held; the host is unchanged");
+        steps_advise(run->holdings.state.name, &summary);
     }
     held_store_unlock(&run->holdings.store);
     say_all(&notes);

@@ -173,6 +173,13 @@ static struct change_counts count_step(const struct change_set *set)
     return counts;
 }
 
+void steps_advise(const char *name, struct strings *lines)
+{
+    strings_adopt(
+        lines, mem_format("review with `agentsentry diff %s`, then `agentsentry apply %s` or `agentsentry discard %s`",
+                          name, name, name));
+}
+
 void steps_summarise(const struct change_set *set, struct strings *lines)
 {
     AUTO_BUFFER struct buffer parts = { 0 }, path = { 0 }, step = { 0 };
@@ -201,9 +208,7 @@ void steps_summarise(const struct change_set *set, struct strings *lines)
     if (counts.conflicts)
         strings_adopt(lines, mem_format("%zu of them conflict%s with what the host has now", counts.conflicts,
                                         counts.conflicts == 1 ? "s" : ""));
-    strings_adopt(
-        lines, mem_format("review with `agentsentry diff %s`, then `agentsentry apply %s` or `agentsentry discard %s`",
-                          name, name, name));
+    steps_advise(name, lines);
 }
 
 void steps_describe(const struct held_store *store, const struct held_event *event, struct buffer *text)

@@ -29,6 +29,8 @@ const struct held_event *timeline_last(const struct timeline *timeline, const st
 uint32_t steps_count_changes(const struct held_draft *draft);
 /* Adds the lines that sum up a set that is about to be sealed. */
 void steps_summarise(const struct change_set *set, struct strings *lines);
+/* Adds the last of them alone, which says what to type next. */
+void steps_advise(const char *name, struct strings *lines);
 
 /* Appends an event's command as a shell would take it. */
 void steps_describe(const struct held_store *store, const struct held_event *event, struct buffer *text);

@@ -17,7 +17,7 @@ static int compare_ids(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct blob_id));
 }
 
-static void mark(struct buffer *needed, const struct held_entry *entry)
+static void mark(void *needed, const struct held_entry *entry)
 {
     const struct blob_id ids[] = { { entry->content.layer, entry->content.number },
                                    { entry->original.layer, entry->original.number } };
@@ -27,7 +27,8 @@ static void mark(struct buffer *needed, const struct held_entry *entry)
             buffer_append(needed, &ids[index], sizeof *ids);
 }
 
-static int mark_layer(const struct held_store *store, const struct held_event *event, struct buffer *needed)
+static int visit_layer(const struct held_store *store, const struct held_event *event, held_visitor *visit,
+                       void *context)
 {
     AUTO_TABLE struct table table = TABLE_CLOSED;
     struct held_entry after, before;
@@ -36,10 +37,23 @@ static int mark_layer(const struct held_store *store, const struct held_event *e
 
     for (uint32_t position = 0; result == 0 && table_read(&table, &position, &row); position++) {
         table_decode(&table, row, &after, &before);
-        mark(needed, &after);
-        mark(needed, &before);
+        visit(context, &after);
+        visit(context, &before);
     }
     return result == -ENOENT ? 0 : result;
+}
+
+int held_for_each_kept(struct held_store *store, uint32_t first_kept, held_visitor *visit, void *context)
+{
+    struct held_cursor cursor;
+    struct held_entry entry;
+    int result = 0;
+
+    for (held_cursor_begin(&cursor, &store->view, "", HELD_DESCENDANTS); held_cursor_next(&cursor, &entry);)
+        visit(context, &entry);
+    for (size_t index = MAX(first_kept, 1) - 1; result == 0 && index < store->count; index++)
+        result = visit_layer(store, &store->events[index], visit, context);
+    return result;
 }
 
 static int64_t sweep_layer(const struct held_store *store, uint64_t layer, const struct buffer *needed)
@@ -65,17 +79,12 @@ static int64_t sweep_layer(const struct held_store *store, uint64_t layer, const
 int64_t held_sweep(struct held_store *store, uint32_t first_kept)
 {
     AUTO_BUFFER struct buffer needed = { 0 };
-    struct held_cursor cursor;
-    struct held_entry entry;
     int64_t result = held_store_verify(store);
 
     /* The content of a lost entry may still be wanted, by hand. */
     if (result < 0 || store->first_damaged)
         return result;
-    for (held_cursor_begin(&cursor, &store->view, "", HELD_DESCENDANTS); held_cursor_next(&cursor, &entry);)
-        mark(&needed, &entry);
-    for (size_t index = MAX(first_kept, 1) - 1; result == 0 && index < store->count; index++)
-        result = mark_layer(store, &store->events[index], &needed);
+    result = held_for_each_kept(store, first_kept, mark, &needed);
     if (result < 0 || needed.failed)
         return result ?: -ENOMEM;
     if (needed.size)

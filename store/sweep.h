@@ -8,3 +8,7 @@
  * the exclusive lock, and no run whose view is older. Returns the bytes freed, or a negative errno.
  */
 int64_t held_sweep(struct held_store *store, uint32_t first_kept);
+
+/* Visits each entry whose content that keeps, some of them more than once. Returns 0 or a negative errno. */
+typedef void held_visitor(void *context, const struct held_entry *entry);
+MUST_USE int held_for_each_kept(struct held_store *store, uint32_t first_kept, held_visitor *visit, void *context);

@@ -56,12 +56,12 @@ def test_a_name_runs_once_at_a_time(box, running):
     assert done.returncode == 125 and "agentsentry exec dev" in done.stderr
 
 
-def test_a_second_run_in_a_workspace_gets_a_sandbox_of_its_own(box):
+def test_a_second_run_in_a_workspace_shares_its_sandbox(box):
     first = box.start("run", "--", "sh", "-c", "touch first; echo ready; cat", stdin=subprocess.PIPE)
     assert first.stdout.readline() == "ready\n"
     assert box.sh("touch second; ls") == "second\n"
     first.communicate(timeout=30)
-    assert len(list(box.state.glob("agentsentry/sandboxes/*"))) == 2
+    assert box.sh("ls") == "first\nsecond\n" and len(list(box.state.glob("agentsentry/sandboxes/*"))) == 1
 
 
 def test_many_runs_at_once_all_work_and_leave_nothing(box):

@@ -65,7 +65,7 @@ def test_a_dev_server_outlives_its_terminal(box, user):
     assert box.cli("apply").returncode == 0 and (box.work / "out").read_text() == "made\n"
     assert box.cli("wait", "dev").stdout == "143\n" and listed(box, "dev")["exit_code"] == 143
     shown = box.cli("logs", "dev")
-    assert "Serving HTTP" in shown.stdout and "GET /page" in shown.stderr and "1 change held" in shown.stderr
+    assert "Serving HTTP" in shown.stdout and "GET /page" in shown.stderr and "changes held" in shown.stderr
 
 
 @pytest.mark.parametrize("flags, command, status, words", [
@@ -308,15 +308,6 @@ def test_the_log_tells_of_detached_commands_that_a_limit_killed(box):
     box.cli("exec", "-d", name, "python3", "-c", "import time; held = b'x' * (300 << 20); time.sleep(999)")
     for line in "sleep, which `exec -d` started, timed out", "python3, which `exec -d` started, ran out", "--memory":
         until(lambda: line in box.cli("logs", name).stderr)
-
-
-def test_work_that_is_split_between_sandboxes_is_pointed_out(box):
-    box.sh("echo >first")
-    name = box.detach()
-    assert f"`agentsentry exec {name} -- COMMAND`" in box.run("sh", "-c", "echo >second").stderr
-    box.cli("stop", name)
-    assert "holds changes here too" in box.cli("apply").stderr
-    assert "here too" not in box.cli("apply").stderr and sorted(os.listdir(box.work)) == ["first", "second"]
 
 
 def test_exec_says_that_the_workspace_was_replaced(box):

@@ -158,11 +158,11 @@ def test_commit_in_a_linked_worktree_lands(repository):
     assert on_host(repository, "git log --format=%s linked; git -C ../linked status --short") == "guest\nfirst\n"
 
 
-def test_running_sandbox_can_be_shown_but_not_applied(box):
+def test_running_sandbox_can_be_shown_and_applied_but_not_discarded(box):
     process = box.start("run", "--name", "busy", "--", "sh", "-c", "echo x >file; echo up; cat", stdin=subprocess.PIPE)
     process.stdout.readline()
     assert "running" in box.cli("ls").stdout and set(held(box, "busy")) == {"file"}
-    assert "is running" in apply(box, "busy", status=125)
+    assert "applied 1 change" in apply(box, "busy") and (box.work / "file").read_text() == "x\n"
     assert box.cli("discard", "busy").returncode == 125
 
 
@@ -183,7 +183,7 @@ def test_full_disk_loses_nothing(root_box):
     (["apply", "nosuch"], "no sandbox is named nosuch"),
     (["apply", "name", "path"], "paths go after `--`"),
     (["apply", "--"], "no path follows"),
-    (["discard", "--"], "takes no paths"),
+    (["discard", "--"], "no path follows"),
     (["discard", "../x"], "no sandbox is named"),
 ])
 def test_bad_usage_gets_one_line(box, arguments, message):

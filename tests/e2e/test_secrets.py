@@ -305,6 +305,7 @@ def test_a_secret_is_kept_before_it_is_dropped(box, edit):
     assert box.cli("apply", "--", ".env").returncode == 1 and (box.work / ".env").read_text() == ENV
     (box.state / "agentsentry/kept").unlink()
     done = box.cli("apply", "--", ".env")
+    assert box.cli("prune", "--all").returncode == 0
     [kept] = stored_secrets(box)
     assert done.returncode == 0 and f"kept the old .env, with its secrets, as {kept}\n" in done.stderr
     assert kept.read_text() == ENV and kept.stat().st_mode & 0o777 == 0o600
@@ -321,9 +322,10 @@ def test_what_a_guest_writes_while_it_is_shown_secrets_is_masked_but_lands_whole
     box.sh("sed -i s/3000/4000/ .env.bak; echo KEY=own >.env.test", ["--name", "s"])
     assert box.sh("cat .env.test", ["--name", "s"]) == "KEY=own\n"
     assert readable_secrets(box, flags=["--name", "s", "--show", ".env.bak"]) == ["./.env.bak"]
-    assert box.cli("apply").returncode == 0
+    assert box.cli("diff").returncode == 0 and box.cli("apply").returncode == 0
     assert [(box.work / name).read_text() for name in (".env", ".env.bak", ".env.local", "b.pem", ".env.test")] == [
         ENV + f"COPY={MARK}\n", ENV.replace("3000", "4000"), "PORT=1\n" + ENV, KEY, "KEY=own\n"]
+    assert box.cli("prune", "--all").returncode == 0
     assert stored_secrets(box) == [] and readable_secrets(box) == []
 
 
@@ -360,10 +362,21 @@ def test_each_key_is_named_once(box):
     assert "(API_KEY)" in said and "(prod.password, dev.key)" in said
 
 
-def test_a_secret_that_the_user_adds_meanwhile_is_a_conflict(box):
+def test_a_secret_that_the_user_adds_meanwhile_merges_and_is_never_stored(box):
     put(box.work, {".env": ENV})
     box.sh("sed -i s/3000/4000/ .env")
-    put(box.work, {".env": ENV + "K2=hunter\n"})
+    put(box.work, {".env": ENV + f"K2={MARK}\n"})
+    seen = box.sh("cat .env; echo DEBUG=1 >>.env")
+    assert "4000" in seen and "K2=" + PLACEHOLDER in seen and MARK not in seen + everything_review_says(box)
+    assert box.cli("apply").returncode == 0 and stored_secrets(box) == []
+    assert (box.work / ".env").read_text() == ENV.replace("3000", "4000") + f"K2={MARK}\nDEBUG=1\n"
+    assert box.cli("apply", "--undo").returncode == 0 and (box.work / ".env").read_text() == ENV + f"K2={MARK}\n"
+
+
+def test_a_secret_that_the_user_adds_in_a_conflict_is_kept(box):
+    put(box.work, {".env": ENV})
+    box.sh("sed -i s/3000/4000/ .env")
+    put(box.work, {".env": ENV.replace("3000", "5000") + "K2=hunter\n"})
     done = box.cli("apply")
     assert done.returncode == 1 and "the host has changed it since" in done.stderr and "held back" not in done.stderr
     said = box.cli("apply", "--force").stderr
@@ -376,10 +389,12 @@ def test_a_copy_or_a_link_never_gets_the_secrets(box):
     put(box.work, {".env": ENV, "app/.env": ENV})
     box.sh("cp .env .env.bak; ln .env a; ln .env z; echo DEBUG=1 >>.env; touch app/.env; ln app/.env b; mv app moved")
     done = box.cli("apply")
-    assert "moved/.env has placeholders" in done.stderr
+    assert "moved/.env, which lands only with app/.env" in done.stderr
     assert (box.work / ".env").read_text() == ENV + "DEBUG=1\n" and (box.work / "app/.env").read_text() == ENV
-    for name in ".env.bak", "a", "z", "b", "moved/.env":
+    for name in ".env.bak", "a", "z":
         assert MARK not in (box.work / name).read_text()
+    assert "moved/.env has placeholders" in box.cli("apply", "--", "app/.env").stderr
+    assert MARK not in (box.work / "b").read_text() + (box.work / "moved/.env").read_text()
 
 
 def test_a_hidden_key_is_neither_shown_nor_lost(box):
@@ -392,13 +407,12 @@ def test_a_hidden_key_is_neither_shown_nor_lost(box):
     assert (box.work / "b.pem").read_text() == "new\n"
 
 
-def test_the_users_own_edit_is_a_conflict_and_survives_force(box):
+def test_a_secret_that_the_user_rotates_meanwhile_stays_rotated(box):
     put(box.work, {".env": ENV})
     box.sh("sed -i s/3000/4000/ .env")
     put(box.work, {".env": ENV.replace(MARK, "Rotated7Key")})
     assert "Rotated7Key" not in everything_review_says(box)
-    assert box.cli("apply").returncode == 1
-    assert box.cli("apply", "--force").returncode == 0
+    assert box.cli("apply").returncode == 0
     assert (box.work / ".env").read_text() == ENV.replace(MARK, "Rotated7Key").replace("3000", "4000")
 
 

@@ -86,7 +86,7 @@ void stores_close(struct stores *stores, const struct settings *settings, bool h
     if (state->name && state->is_new && settings->drop_changes)
         result = state_remove(state, &error);
     else if (state->name && (!state->named || (state->is_new && !has_started)))
-        result = state_remove_if_spare(state, &error);
+        result = state_release(state, &error);
     if (result < 0)
         say("%s", error.message);
     state_close(state);

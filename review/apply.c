@@ -246,6 +246,7 @@ static int give_own_content(struct change_set *set)
             result = copy_borrowed(change, &draft);
     if (result < 0 || !draft.count)
         return result ?: draft.failed ? -ENOMEM : 0;
+    seen_follow(set->holdings, &draft);
     return holdings_seal(set->run, &draft, (struct held_event){ .kind = HELD_EVENT_UPKEEP }, NULL, true) ?: 1;
 }
 

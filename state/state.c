@@ -356,14 +356,26 @@ int state_remove_unless_shared(struct sandbox_state *state, struct error *error)
     return sharer ? 1 : state_remove(state, error);
 }
 
-int state_remove_if_spare(struct sandbox_state *state, struct error *error)
+static int remove_if_spare(struct sandbox_state *state, struct error *error)
 {
-    char parent[PATH_MAX];
-    AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
-    /* One that shared it seals before it ends, so it is looked for first. */
+    /* One that shares it seals before it ends, so it is looked for first. */
     AUTO_FREE char *sharer = state_find_sharer(state);
 
     return sharer || folder_has(state->folder, STATE_LOG) || state_has_layers(state) ? 0 : state_remove(state, error);
+}
+
+int state_release(struct sandbox_state *state, struct error *error)
+{
+    char parent[PATH_MAX];
+    AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
+    AUTO_STATE struct sandbox_state holder = STATE_CLOSED;
+    int result = remove_if_spare(state, error);
+
+    close_variable(&state->lock);
+    if (result == 0 && state->holder && read_sibling(&holder, state, state->holder) == 0 && !holder.running &&
+        !holder.named && state_try_lock(&holder, LOCK_ATTEMPTS) == 0)
+        result = remove_if_spare(&holder, error);
+    return result;
 }
 
 void state_close(struct sandbox_state *state)

@@ -116,7 +116,8 @@ static void add_base(struct flattening *work, const char *key, const struct tree
     struct held_entry from = held_nothing(key);
 
     from.stamp = work->layer;
-    if (!item && !base->is_superseded && !base->seen) {
+    bool is_refreshed = !item && !base->is_superseded && !base->seen;
+    if (is_refreshed) {
         /* A file that had moved away from here has now been copied, as the host has it. */
         from = held_view_find(work->draft->view, key);
         if (!held_has_base(&from))
@@ -124,7 +125,8 @@ static void add_base(struct flattening *work, const char *key, const struct tree
     }
     if (!item && !(item = draft_put(work->draft, &from)))
         return;
-    item->seen = base->seen ? keep_seen(work, base, item->key) : NULL;
+    if (is_refreshed || base->seen)
+        item->seen = is_refreshed ? draft_keep(work->draft, &from, sizeof from) : keep_seen(work, base, item->key);
     item->has_new_base = base->is_superseded || base->is_copied;
     if (item->has_new_base) {
         from.kind = HELD_DELETED;

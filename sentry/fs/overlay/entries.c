@@ -126,7 +126,7 @@ int overlay_lookup(struct task *task, struct inode *inode, const char *name, str
         return status ?: -ENOENT;
     if (entry && entry->node->merges_by_name && (status = overlay_merge_with_host(entry)) < 0)
         return status;
-    if (entry && !sealed_drop_ghost(entry)) {
+    if (entry) {
         *result = inode_get(&entry->node->inode);
         return 0;
     }

@@ -268,15 +268,14 @@ static void renew_key(struct holder *holder, const char *key, struct turn *turn)
         tell_watchers(directory, name, &old, &sealed);
 }
 
-static void drop_ghost(const struct holder *holder, const char *key)
+static void lower_directory(const struct holder *holder, const char *key)
 {
     const char *name;
     const struct overlay_node *directory = find_directory(holder, key, &name);
     struct overlay_entry *entry = directory && name ? overlay_find_entry(directory, name) : NULL;
 
-    if (entry && entry->node && entry->node->follows_host && entry->node->merges_by_name &&
-        !entry->node->has_sealed_entries && overlay_merge_with_host(entry) == 0)
-        sealed_drop_ghost(entry);
+    if (entry && entry->node)
+        sealed_lower_directory(entry);
 }
 
 static void swap_views(struct held_view *left, struct held_view *right)
@@ -303,7 +302,7 @@ static void take_view(struct holder *holder, struct turn *turn)
         renew_key(holder, row.key, turn);
     for (uint32_t left = turn->keys.count; left > 0; left--)
         if (table_read(&turn->keys, &(uint32_t){ left - 1 }, &row))
-            drop_ghost(holder, row.key);
+            lower_directory(holder, row.key);
     if (turn->keys.count)
         vfs_facts_forget(kernel);
 }

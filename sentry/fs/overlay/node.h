@@ -307,8 +307,8 @@ int sealed_adopt(struct overlay_node *node, const struct held_entry *sealed);
 /* Finds the host file whose content a node borrows, unless that is open. */
 int sealed_follow_source(struct overlay_node *node);
 void sealed_forget_links(struct overlay_node *node);
-/* Frees the entry of a directory that stands for nothing: neither the host nor a layer has it. Says if it did. */
-bool sealed_drop_ghost(struct overlay_entry *entry);
+/* Makes a directory in which nothing is held any more a plain view of the host's again, if the host has one. */
+void sealed_lower_directory(struct overlay_entry *entry);
 /* Frees an entry, so that the next look-up asks the view and the host. */
 void sealed_drop_entry(struct overlay_entry *entry);
 

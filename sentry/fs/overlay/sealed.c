@@ -224,13 +224,21 @@ void sealed_drop_entry(struct overlay_entry *entry)
     inode_put(node ? &node->inode : NULL);
 }
 
-bool sealed_drop_ghost(struct overlay_entry *entry)
+void sealed_lower_directory(struct overlay_entry *entry)
 {
-    const struct overlay_node *node = entry->node;
-    bool is_ghost = holder_of(node) && inode_is_directory(&node->inode) && node->follows_host && !node->host &&
-                    !node->has_sealed_entries && !node->entry_count && !is_recorded(node);
+    struct overlay_node *node = entry->node, *directory = entry->directory;
 
-    if (is_ghost)
+    if (!inode_is_directory(&node->inode) || !node->follows_host || node->has_sealed_entries ||
+        !list_is_empty(&node->entries) || is_recorded(node) || overlay_merge_with_host(entry) < 0)
+        return;
+    if (!node->host) {
         sealed_drop_entry(entry);
-    return is_ghost;
+        return;
+    }
+    node->is_raised = node->merges_by_name = false;
+    node->parent = node_of(inode_get(&directory->inode));
+    node->host_revision = 0;
+    overlay_empty_entry(entry);
+    overlay_free_entry(entry);
+    inode_put(&node->inode);
 }

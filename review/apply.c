@@ -8,6 +8,7 @@
 
 #include "base/host.h"
 #include "review/amend.h"
+#include "review/hunks.h"
 #include "review/kept.h"
 #include "review/landing.h"
 #include "review/masking.h"
@@ -347,8 +348,11 @@ static int apply_selection(struct change_set *set, const struct review_request *
     /* GIT HOOK: if request->branch, return branch(set, name). Otherwise check(set), before select_safely() */
     if (request->branch)
         return error_set(error, "--branch needs a git repository");
-    /* HUNKS HOOK: if request->chooses_hunks, hunks_choose(set, error), between holdings_pause() and holdings_resume()
-     */
+    if (request->chooses_hunks) {
+        holdings_pause(set->holdings);
+        if (hunks_choose(set, error) < 0 || holdings_resume(set->holdings, error) < 0)
+            return -1;
+    }
     is_clean &= select_safely(set, request->is_forced);
 
     AUTO_CLOSE int undo = replaced_open(store, replaced_number(store, NULL), false);

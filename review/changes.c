@@ -135,7 +135,7 @@ int change_set_examine(struct change_set *set, struct error *error)
             return error_set(error, "out of memory");
         progress_step(&progress);
     }
-    if (ignored_mark(set) < 0 || ties_find(set) < 0)
+    if (ignored_mark(set) < 0 || (set->purpose != SET_FOR_VIEW && risks_mark(set) < 0) || ties_find(set) < 0)
         return error_set(error, "out of memory");
     /* GIT HOOK: examine(set), for SET_FOR_REVIEW */
     return 0;
@@ -226,21 +226,27 @@ const char *area_key(const struct area *area, const char *path, struct buffer *k
     return key->failed ? "?" : key->data;
 }
 
-struct change *area_find_change(const struct area *area, const char *path)
+struct change *change_set_seek(const struct change_set *set, const struct area *area, const char *path)
 {
-    struct change *low = area->set->changes, *high = low + area->set->count;
+    struct change *low = set->changes, *high = set->changes + set->count;
 
     while (low < high) {
         struct change *middle = low + (high - low) / 2;
-        int order = middle->area == area ? held_compare_paths(middle->held->path, path) : middle->area < area ? -1 : 1;
-        if (order == 0)
-            return middle;
-        if (order < 0)
+        if (middle->area < area || (middle->area == area && held_compare_paths(middle->held->path, path) < 0))
             low = middle + 1;
         else
             high = middle;
     }
-    return NULL;
+    return low;
+}
+
+struct change *area_find_change(const struct area *area, const char *path)
+{
+    const struct change_set *set = area->set;
+    struct change *change = change_set_seek(set, area, path);
+
+    return change != set->changes + set->count && change->area == area && strcmp(change->held->path, path) == 0 ? change
+                                                                                                                : NULL;
 }
 
 bool change_is_listed(const struct change *change)

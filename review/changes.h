@@ -50,9 +50,10 @@ struct change {
     bool lacks_source;   /* it was moved, and the host file that has its content cannot be used */
     bool is_merged;      /* `merged` has both sides' edits, masked as the guest would see them */
     struct buffer merged;
-    mode_t merged_mode; /* the host's new mode, if the guest kept the old one; or 0 */
+    mode_t merged_mode; /* the host's new mode, if the guest kept the old one or `apply -p` refused the guest's; or 0 */
 
     struct change *tied;          /* a ring of the changes that land only together; or NULL. See ties.h */
+    struct change *moved;         /* the other half of a rename, once moves_pair() has looked; or NULL */
     const struct held_entry *was; /* in history: the entry that it replaced */
 
     bool is_selected; /* all are, until select_paths() */
@@ -119,6 +120,8 @@ void change_set_close(struct change_set *set);
 
 /* Never NULL for a letter that a key of the store has. */
 struct area *change_set_area(const struct change_set *set, char which);
+/* The first change of the area that does not sort before a path in it, or else the one after the area's last. */
+struct change *change_set_seek(const struct change_set *set, const struct area *area, const char *path);
 /* The set's change at a path, or NULL. */
 struct change *area_find_change(const struct area *area, const char *path);
 /* Replaces the buffer's text by the key of a path, which may be "", and returns it. */

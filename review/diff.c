@@ -7,6 +7,7 @@
 #include "review/git_filters.h"
 #include "review/line_count.h"
 #include "review/masking.h"
+#include "review/moves.h"
 #include "review/notes.h"
 #include "review/patch.h"
 #include "review/progress.h"
@@ -32,6 +33,12 @@ static bool is_shown(const struct change *change)
 static bool is_in_patch(const struct change *change)
 {
     return is_shown(change) && change_is_real(change) && !change->git_path && patch_can_say(change);
+}
+
+/* A rename is written where its new name comes. */
+static bool has_own_patch(const struct change *change)
+{
+    return is_in_patch(change) && (!change->moved || change_moved_from(change));
 }
 
 /* A hook, or settings. `git apply` would refuse its path, so its patch is only for reading. */
@@ -154,13 +161,28 @@ static int say_left_out(const struct change *change, int result)
     return 1;
 }
 
+/* Returns whether the change is one of a renamed folder's files, which get one line together. */
+static bool note_folder_move(FILE *out, struct folder_move *move, const struct change *change)
+{
+    AUTO_BUFFER struct buffer from = { 0 }, to = { 0 };
+    bool is_covered = folder_move_covers(move, change);
+
+    if (is_covered && change == move->first)
+        note(out, "renamed %s/ to %s/, with %zu unchanged files", change_path(move->from, &from),
+             change_path(move->to, &to), move->count);
+    return is_covered;
+}
+
 static int print_for_reading(const struct change_set *set, struct patch_style style)
 {
+    struct folder_move move = { 0 };
     int status = 0;
 
     for_each_change(change, set) {
-        int result =
-            !ferror(stdout) && (is_in_patch(change) || is_git_text(change)) ? patch_write(stdout, change, style) : 0;
+        if (ferror(stdout) || !(has_own_patch(change) || is_git_text(change)) ||
+            note_folder_move(stdout, &move, change))
+            continue;
+        int result = patch_write(stdout, change, style);
         if (result < 0)
             status = say_left_out(change, result);
     }
@@ -175,8 +197,10 @@ static int write_for_git(const struct change *change, const struct git_filters *
     struct patch_style style = { .is_sha256 = filters->is_sha256 };
     int result = 0;
 
-    if (is_in_patch(change)) {
-        style.filtered_old = git_filters_name_old(filters, change, &name) ? &name : NULL;
+    if (has_own_patch(change)) {
+        if (!change_has_same_content(change) &&
+            git_filters_name_old(filters, change_moved_from(change) ?: change, &name))
+            style.filtered_old = &name;
         result = patch_write(stdout, change, style);
     }
     if (result == 0 && !style.filtered_old && !is_git_text(change))
@@ -213,40 +237,78 @@ static int print_for_git(const struct change_set *set)
     return status;
 }
 
+/* The first column of --stat. */
+static const char *stat_name(const struct change *change, const struct folder_move *move, struct buffer *name)
+{
+    AUTO_BUFFER struct buffer from = { 0 }, to = { 0 };
+
+    buffer_truncate(name, 0);
+    if (move)
+        buffer_format(name, "%s/ => %s/", change_path(move->from, &from), change_path(move->to, &to));
+    else if (change->moved)
+        buffer_format(name, "%s => %s", change_path(change->moved, &from), change_path(change, &to));
+    else
+        change_path(change, name);
+    return buffer_text(name);
+}
+
+static void print_stat_line(const struct change *change, const struct folder_move *move, struct line_count count,
+                            size_t width)
+{
+    AUTO_BUFFER struct buffer name = { 0 };
+
+    putchar(' ');
+    size_t written = patch_write_readable_path(stdout, stat_name(change, move, &name));
+    printf("%*s | %-8s ", (int)(width - MIN(written, width)), "", change->moved ? "renamed" : change_kind_name(change));
+    if (move) {
+        printf("%zu files\n", move->count);
+    } else if (S_ISLNK(change_mode(change))) {
+        fputs("link to ", stdout);
+        patch_write_readable_path(stdout, change->held->link_text);
+        putchar('\n');
+    } else if (count.is_binary) {
+        puts("binary");
+    } else {
+        printf("+%zu -%zu\n", count.insertions, count.deletions);
+    }
+}
+
+static size_t stat_width(const struct change_set *set)
+{
+    AUTO_BUFFER struct buffer name = { 0 };
+    struct folder_move move = { 0 };
+    size_t width = 0;
+
+    for_each_change(change, set) {
+        if (!has_own_patch(change))
+            continue;
+        size_t length = strlen(stat_name(change, folder_move_covers(&move, change) ? &move : NULL, &name));
+        width = MAX(width, MIN(length, STAT_PATH_COLUMNS));
+    }
+    return width;
+}
+
 static int print_stat(const struct change_set *set)
 {
-    AUTO_BUFFER struct buffer path = { 0 };
-    size_t files = 0, insertions = 0, deletions = 0, width = 0;
+    size_t files = 0, insertions = 0, deletions = 0, width = stat_width(set);
+    struct folder_move move = { 0 };
     int status = 0;
 
     for_each_change(change, set) {
-        size_t length = is_in_patch(change) ? strlen(change_path(change, &path)) : 0;
-        width = MAX(width, MIN(length, STAT_PATH_COLUMNS));
-    }
-    for_each_change(change, set) {
-        struct line_count size;
-        if (!is_in_patch(change))
+        struct line_count count;
+        if (!has_own_patch(change))
             continue;
-        int result = line_count_measure(change, &size);
+        int result = line_count_measure(change, &count);
         if (result < 0) {
             status = say_left_out(change, result);
             continue;
         }
-        putchar(' ');
-        size_t written = patch_write_readable_path(stdout, change_path(change, &path));
-        printf("%*s | %-8s ", (int)(width - MIN(written, width)), "", change_kind_name(change));
-        if (S_ISLNK(change_mode(change))) {
-            fputs("link to ", stdout);
-            patch_write_readable_path(stdout, change->held->link_text);
-            putchar('\n');
-        } else if (size.is_binary) {
-            puts("binary");
-        } else {
-            printf("+%zu -%zu\n", size.insertions, size.deletions);
-        }
+        bool is_covered = folder_move_covers(&move, change);
+        if (!is_covered || change == move.first)
+            print_stat_line(change, is_covered ? &move : NULL, count, width);
         files++;
-        insertions += size.insertions;
-        deletions += size.deletions;
+        insertions += count.insertions;
+        deletions += count.deletions;
     }
     if (files)
         printf(" %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", files, plural(files), insertions,
@@ -254,18 +316,20 @@ static int print_stat(const struct change_set *set)
     return status;
 }
 
-static int print_changes(const struct change_set *set, enum diff_form form)
+static int print_changes(const struct change_set *set, const struct review_request *request)
 {
     bool is_terminal = isatty(STDOUT_FILENO);
     struct patch_style style = patch_style_for_reading(STDOUT_FILENO);
     int status;
 
     pager_start();
-    if (form == DIFF_STAT)
+    if (request->form == DIFF_STAT)
         status = print_stat(set);
     else
         status = is_terminal ? print_for_reading(set, style) : print_for_git(set);
     status |= note_the_rest(NULL, set);
+    if (!request->paths && !request->has_step)
+        note_home(NULL, set);
     if (is_terminal && change_set_count(set).total == 0)
         review_say_nothing_is_held();
     return pager_finish(status);
@@ -284,21 +348,23 @@ int review_diff(const struct sandbox_state *state, const struct review_request *
     for_each_change(change, &set)
         if (is_shown(change) && change_is_real(change) && !change_verify(change))
             is_damaged = true;
+    moves_pair(&set);
     /* Before it is shown, since the reader may quit the pager. */
     seen_remember(&set, !request->paths && !request->has_step);
-    return (request->form == DIFF_JSON ? print_json(set.state, &set) : print_changes(&set, request->form))
-               ?: is_damaged;
+    return (request->form == DIFF_JSON ? print_json(set.state, &set) : print_changes(&set, request)) ?: is_damaged;
 }
 
 int review_write_patch(const struct sandbox_state *state, FILE *out, struct error *error)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
     AUTO_BUFFER struct buffer path = { 0 };
+    struct folder_move move = { 0 };
 
     if (change_set_load(&set, state, 0, error) < 0)
         return -1;
+    moves_pair(&set);
     for_each_change(change, &set) {
-        if ((is_in_patch(change) || is_git_text(change)) &&
+        if ((has_own_patch(change) || is_git_text(change)) && !note_folder_move(out, &move, change) &&
             (change->conflict || patch_write(out, change, (struct patch_style){ .is_for_reading = true }) < 0))
             note(out, "%s: %s", change_kind_name(change), change_path(change, &path));
     }

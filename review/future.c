@@ -50,20 +50,6 @@ int present_read_link(const char *path, char target[static PATH_MAX])
     return length < PATH_MAX ? (int)MAX(length, 0) : -ENAMETOOLONG;
 }
 
-struct change *change_set_seek(const struct change_set *set, const struct area *area, const char *path)
-{
-    struct change *low = set->changes, *high = set->changes + set->count;
-
-    while (low < high) {
-        struct change *middle = low + (high - low) / 2;
-        if (middle->area < area || (middle->area == area && held_compare_paths(middle->held->path, path) < 0))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 int read_and_close(int file, size_t most, struct buffer *content)
 {
     AUTO_CLOSE int fd = file;

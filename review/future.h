@@ -16,8 +16,5 @@ int present_open(const char *path, uint64_t resolve);
 int future_read_link(const struct change_set *set, const char *path, char target[static PATH_MAX]);
 int present_read_link(const char *path, char target[static PATH_MAX]);
 
-/* The first change of the area that does not sort before a path in it, or else the one after the area's last. */
-struct change *change_set_seek(const struct change_set *set, const struct area *area, const char *path);
-
 /* Appends what one of those opened, and closes it. It passes an error on. */
 int read_and_close(int file, size_t most, struct buffer *content);

@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "review/masking.h"
+#include "review/moves.h"
 #include "review/readable.h"
 #include "review/risk.h"
 #include "review/versions.h"
@@ -49,12 +50,17 @@ static bool keeps_its_type(const struct change *change)
     return change->kind != CHANGE_ADDED && (change->host.st_mode & S_IFMT) == (change_mode(change) & S_IFMT);
 }
 
-bool change_has_notable_mode(const struct change *change)
+/* A change to a mode that git cannot record, or something new with an unusual one. */
+static bool has_notable_mode(const struct change *change)
 {
     mode_t old = change->host.st_mode, new = change_mode(change);
 
     if (!change_is_real(change) || !new || S_ISLNK(new))
         return false;
+    if (change_moved_from(change) && change->moved->host.st_mode == new)
+        return false;
+    if (change_moved_from(change) && change->moved->host.st_mode != git_mode(change->moved->host.st_mode))
+        return true;
     if (!keeps_its_type(change))
         return !is_usual(new, change->git_path);
     return old != new && (old != git_mode(old) || new != git_mode(new));
@@ -114,7 +120,7 @@ void note_details(FILE *out, const struct change_set *set, const struct change *
     if (change->kind == CHANGE_NONE)
         return;
     change_path(change, &path);
-    if (change_has_notable_mode(change))
+    if (has_notable_mode(change))
         note_mode(out, change, buffer_text(&path));
     if (S_ISREG(change_mode(change)))
         note_attributes(out, change, buffer_text(&path));
@@ -129,4 +135,22 @@ void note_warnings(FILE *out, const struct change *change)
         note(out, "conflict: %s: %s", change_path(change, &path), change->conflict);
     if (change->risk)
         note(out, "would %s: %s (%s)", risk_effect(change), change_path(change, &path), change->risk);
+}
+
+static int note_if_start_up(void *out, const struct held_entry *entry)
+{
+    const char *what = held_is_present(entry) && !held_is_folder(entry)
+                           ? risky_names_match_at_top(entry->path, entry->link_text)
+                           : NULL;
+
+    if (what)
+        note(out, "changed in the sandbox's $HOME, which later runs get and which never lands: ~/%s (%s)", entry->path,
+             what);
+    return 0;
+}
+
+void note_home(FILE *out, const struct change_set *set)
+{
+    if (area_for_each_held(&set->home, "", note_if_start_up, out) < 0)
+        note(out, "cannot list what has changed in the sandbox's $HOME: out of memory");
 }

@@ -94,10 +94,8 @@ static int read_link(void *context, const char *path, char target[static PATH_MA
     visit->obeyed->calls++;
     for (const struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
         const char *inside = area->root ? path_text_beneath(path, area->root) : NULL;
-        struct change *change = inside ? change_set_seek(set, area, inside) : set->changes + set->count;
-        if (change == set->changes + set->count || change->area != area || strcmp(change->held->path, inside) != 0)
-            continue;
-        if (length > 0 || S_ISLNK(change_mode(change)))
+        struct change *change = inside ? area_find_change(area, inside) : NULL;
+        if (change && (length > 0 || S_ISLNK(change_mode(change))))
             mark(change, visit->how.what);
     }
     return length;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "review/masking.h"
+#include "review/moves.h"
 #include "review/readable.h"
 #include "review/versions.h"
 
@@ -16,8 +17,8 @@
 struct writer {
     FILE *out;
     struct patch_style style;
-    const char *path;
-    bool is_incomplete; /* some text was left out for want of memory */
+    const char *path, *old_path; /* the same pointer, but for a rename */
+    bool is_incomplete;          /* some text was left out for want of memory */
     bool has_invisible;
 };
 
@@ -60,9 +61,8 @@ size_t patch_write_readable_path(FILE *out, const char *path)
 }
 
 /* For git, a path that holds anything but plain ASCII goes in C's quotes. */
-static void write_path(struct writer *writer, const char *side)
+static void write_path(struct writer *writer, const char *side, const char *path)
 {
-    const char *path = writer->path;
     FILE *out = writer->out;
 
     if (writer->style.is_for_reading || !needs_quotes(path)) {
@@ -154,23 +154,23 @@ static void write_hunk(struct writer *writer, const struct lines *old, const str
     }
 }
 
-static void write_name_line(struct writer *writer, const char *marker, const char *side, bool exists)
+static void write_name_line(struct writer *writer, const char *marker, const char *side, const char *path)
 {
     set_colour(writer, BOLD);
     fputs(marker, writer->out);
-    if (exists)
-        write_path(writer, side);
+    if (path)
+        write_path(writer, side, path);
     else
         fputs("/dev/null", writer->out);
-    if (exists && strchr(writer->path, ' '))
+    if (path && *side && strchr(path, ' '))
         fputc('\t', writer->out);
     end_line(writer);
 }
 
 static void write_name_lines(struct writer *writer, const struct versions *versions)
 {
-    write_name_line(writer, "--- ", "a/", versions->old.mode);
-    write_name_line(writer, "+++ ", "b/", versions->new.mode);
+    write_name_line(writer, "--- ", "a/", versions->old.mode ? writer->old_path : NULL);
+    write_name_line(writer, "+++ ", "b/", versions->new.mode ? writer->path : NULL);
 }
 
 static int write_text(struct writer *writer, const struct versions *versions)
@@ -215,14 +215,18 @@ static void write_heading(struct writer *writer, const struct versions *versions
 
     set_colour(writer, BOLD);
     fputs("diff --git ", writer->out);
-    write_path(writer, "a/");
+    write_path(writer, "a/", writer->old_path);
     fputc(' ', writer->out);
-    write_path(writer, "b/");
+    write_path(writer, "b/", writer->path);
     end_line(writer);
     if (!old || !new)
         fprintf(writer->out, "%s file mode %o\n", new ? "new" : "deleted", old | new);
     else if (old != new)
         fprintf(writer->out, "old mode %o\nnew mode %o\n", old, new);
+    if (writer->old_path != writer->path) {
+        write_name_line(writer, "rename from ", "", writer->old_path);
+        write_name_line(writer, "rename to ", "", writer->path);
+    }
     if (writer->style.is_for_reading && S_ISLNK(old | new))
         fputs("symbolic link\n", writer->out);
 }
@@ -232,7 +236,7 @@ static int write_file(struct writer *writer, const struct versions *versions)
     const struct version *old = &versions->old, *new = &versions->new;
     bool is_same = slice_equals(buffer_slice(&old->content), buffer_slice(&new->content));
 
-    if (is_same && shown_mode(writer, old) == shown_mode(writer, new))
+    if (is_same && writer->old_path == writer->path && shown_mode(writer, old) == shown_mode(writer, new))
         return 0;
     write_heading(writer, versions);
     if (is_same)
@@ -255,10 +259,12 @@ static int write_versions(struct writer *writer, const struct versions *versions
 int patch_write(FILE *out, const struct change *change, struct patch_style style)
 {
     AUTO_VERSIONS struct versions versions = NO_VERSIONS;
-    AUTO_BUFFER struct buffer path = { 0 };
-    struct writer writer = { out, style, change_path(change, &path) };
+    AUTO_BUFFER struct buffer path = { 0 }, old_path = { 0 };
+    const char *shown = change_path(change, &path);
+    struct writer writer = { out, style, shown,
+                             change_moved_from(change) ? change_path(change->moved, &old_path) : shown };
 
-    int result = path.failed ? -ENOMEM : versions_load(&versions, change) ?: write_versions(&writer, &versions);
+    int result = path.failed || old_path.failed ? -ENOMEM : versions_load(&versions, change) ?: write_versions(&writer, &versions);
     if (writer.is_incomplete)
         return -ENOMEM;
     return result == 0 && writer.has_invisible ? PATCH_HAS_INVISIBLE : result;
@@ -268,7 +274,8 @@ int patch_write_heading(FILE *out, const struct change *change, const struct ver
                         struct patch_style style)
 {
     AUTO_BUFFER struct buffer path = { 0 };
-    struct writer writer = { out, style, change_path(change, &path) };
+    const char *shown = change_path(change, &path);
+    struct writer writer = { out, style, shown, shown };
 
     write_heading(&writer, versions);
     write_name_lines(&writer, versions);

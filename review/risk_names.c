@@ -92,6 +92,11 @@ static const char *match_start(const struct risky_names *rows, const char *path,
     return NULL;
 }
 
+const char *risky_names_match_at_top(const char *path, bool is_link)
+{
+    return match_start(risky_names, path, is_link);
+}
+
 const char *risky_names_match(const char *path, bool is_link)
 {
     const char *what = NULL;

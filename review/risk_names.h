@@ -21,6 +21,8 @@ extern const struct risky_names risky_names[];
  * the place of a folder that such a path leads through.
  */
 const char *risky_names_match(const char *path, bool is_link);
+/* The same, but only for names that start the path. */
+const char *risky_names_match_at_top(const char *path, bool is_link);
 /* The same within a git directory. */
 const char *risky_names_match_in_git(const char *git_path);
 

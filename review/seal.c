@@ -13,6 +13,7 @@
 #include "review/copied.h"
 #include "review/masking.h"
 #include "review/merge.h"
+#include "review/sqlite.h"
 #include "review/steps.h"
 #include "store/tree.h"
 #include "support/say.h"
@@ -262,7 +263,9 @@ static int settle_changes(struct change_set *set)
             return result;
     }
     /* GIT HOOK: settle(set) */
-    /* SQLITE HOOK: sqlite_settle(set) */
+    int settled = sqlite_settle(set);
+    if (settled < 0)
+        return settled;
     for_each_change(change, set) {
         const struct draft_item *item = container_of(change->held, struct draft_item, entry);
         if (!item->is_idle && !item->is_busy)

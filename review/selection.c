@@ -32,21 +32,6 @@ static struct change *end_of_unit(const struct change_set *set, struct change *f
     return end;
 }
 
-/* The first change of the area that does not sort before `path`. */
-static struct change *lower_bound(const struct change_set *set, const struct area *area, const char *path)
-{
-    struct change *low = set->changes, *high = set->changes + set->count;
-
-    while (low < high) {
-        struct change *middle = low + (high - low) / 2;
-        if (middle->area < area || (middle->area == area && held_compare_paths(middle->held->path, path) < 0))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static bool holds_only_folded(const struct change_set *set, const struct area *area, const struct change *change,
                               const char *path)
 {
@@ -60,7 +45,7 @@ static bool holds_only_folded(const struct change_set *set, const struct area *a
 
 static bool select_beneath(struct change_set *set, const struct area *area, const char *path)
 {
-    struct change *first = lower_bound(set, area, path), *change = first;
+    struct change *first = change_set_seek(set, area, path), *change = first;
     bool is_ignored = holds_only_folded(set, area, first, path);
 
     for (; change < set->changes + set->count && change->area == area; change++) {
@@ -185,10 +170,10 @@ static void hold_back_risk(struct change *change, const char *sandbox, bool forc
     append_shell_word(&word, change_path(change, &path));
     change->is_selected = force || change->is_named;
     if (change->is_selected)
-        say("will run on the host: %s (%s)", buffer_text(&path), change->risk);
+        say("will %s: %s (%s)", risk_effect(change), buffer_text(&path), change->risk);
     else
-        say("held back, since it would run on the host (%s): `agentsentry apply %s -- %s` lands it", change->risk,
-            sandbox, buffer_text(&word));
+        say("held back, since it would %s (%s): `agentsentry apply %s -- %s` lands it", risk_effect(change),
+            change->risk, sandbox, buffer_text(&word));
 }
 
 /* Not even --force lands these, since the user's secret may exist nowhere else. */

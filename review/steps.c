@@ -201,8 +201,8 @@ void steps_summarise(const struct change_set *set, struct strings *lines)
                                     plural(counts.total), buffer_text(&parts), buffer_text(&step)));
     for_each_change(change, set)
         if (change->risk && !change->is_folded && held_is_present(change->held) && ++risks <= MOST_RISKS_NAMED)
-            strings_adopt(lines,
-                          mem_format("would run on the host: %s (%s)", change_path(change, &path), change->risk));
+            strings_adopt(
+                lines, mem_format("would %s: %s (%s)", risk_effect(change), change_path(change, &path), change->risk));
     if (risks > MOST_RISKS_NAMED)
         strings_adopt(lines, mem_format("would run on the host: %zu more", risks - MOST_RISKS_NAMED));
     if (counts.conflicts)

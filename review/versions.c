@@ -5,6 +5,7 @@
 #include "base/host.h"
 #include "review/future.h"
 #include "review/masking.h"
+#include "review/moves.h"
 #include "review/readable.h"
 
 #define FILE_MAX (256 * MIB)
@@ -21,16 +22,19 @@ int versions_open(struct versions *versions, const struct change *change)
 {
     struct version *old = &versions->old, *new = &versions->new;
     const struct masking *masking = change->masking;
+    const struct change *before = change_moved_from(change) ?: change;
     int result = 0;
 
-    old->mode = change->kind != CHANGE_ADDED && git_mode(change->host.st_mode) ? change->host.st_mode : 0;
+    old->mode = before->kind != CHANGE_ADDED && git_mode(before->host.st_mode) ? before->host.st_mode : 0;
     new->mode = git_mode(change_mode(change)) ? change_mode(change) : 0;
+    if (change_has_same_content(change))
+        return 0;
     if (S_ISLNK(old->mode))
         result = change_read_old_link(change, &old->content);
     else if (old->mode && masking)
         buffer_append(&old->content, masking->before.data, masking->before.size);
     else if (old->mode)
-        result = old->file = change_open_old(change);
+        result = old->file = change_open_old(before);
     if (S_ISLNK(new->mode))
         buffer_append_text(&new->content, change->held->link_text);
     else if (new->mode && masking)

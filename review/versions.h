@@ -19,7 +19,8 @@ struct versions {
         .old.file = -1, .new.file = -1 \
     }
 
-/* Opens both sides and reads neither file. Returns 0 or a negative errno. */
+/* Opens both sides and reads neither file. Content that both are known to share is left out. Returns 0 or a negative
+ * errno. */
 MUST_USE int versions_open(struct versions *versions, const struct change *change);
 /* The same, and reads them. -EFBIG is a file too large for a patch. */
 MUST_USE int versions_load(struct versions *versions, const struct change *change);

@@ -80,9 +80,10 @@ int command_diff(const struct invocation *call, struct error *error)
         return error_set(error, "diff takes --stat or --json, not both");
     if (call->no_pager)
         setenv("AGENTSENTRY_PAGER", "", 1);
-    return begin(&state, &request, call, call->step ? NEED_HISTORY : NEED_CHANGES, error) < 0
-               ? -1
-               : review_diff(&state, &request);
+    int found = begin(&state, &request, call, call->step ? NEED_HISTORY : NEED_CHANGES, error);
+    if (found == 0 && !call->step)
+        found = review_find_sandbox(&state, NULL, NEED_CHANGES_OR_HOME, error);
+    return found < 0 ? -1 : review_diff(&state, &request);
 }
 
 int command_log(const struct invocation *call, struct error *error)

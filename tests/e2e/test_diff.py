@@ -141,7 +141,32 @@ def test_ignored_files_are_one_line_for_each_folder(repository):
         ".venv/ (2 added; 2 bytes)", "modules/ (6 added; 11.1 KiB)", "files in src/ (4 added, 1 deleted)",
         "one.o, two.o (2 added)"]
     assert held(repository)["modules/a/1"]["ignored"] and not held(repository)["b"]["ignored"]
+    assert repository.cli("diff", "--all").stdout.count("diff --git") == 16
+    assert repository.cli("diff", "--", "modules/a").stdout.count("diff --git") == 3
     assert "b/one.o" in repository.cli("diff", "--", "one.o").stdout
+
+
+def test_moved_file_is_a_rename_and_a_moved_folder_one_line(repository):
+    on_host(repository, "mkdir src/deep; seq 100 | tee src/{1,2,3,edited,gone} src/deep/{1,2} script >/dev/null")
+    move = "mv src lib; echo more >>lib/edited; rm lib/gone; mv b 'é b'; chmod +x 'é b'; mv script .envrc"
+    listing = "find . -name .git -prune -o -type f -printf '%m %p ' -exec cksum {} ';' | sort"
+    expected = repository.sh(f"{move}; {listing}")
+    for arguments in [], ["--step", "1"]:
+        assert [" ".join(line.split()) for line in repository.cli("diff", "--stat", *arguments).stdout.splitlines()
+                if "=>" in line and "envrc" not in line] == [
+            "src/ => lib/ | renamed 6 files", "src/edited => lib/edited | renamed +1 -0", "b => é b | renamed +0 -0"]
+    text = screen(repository)
+    assert "renamed src/ to lib/, with 6 unchanged files" in text and "deep" not in text
+    assert "rename from b\nrename to é b\n" in text and "+++ b/.envrc\n@@ -0,0 +1,100 @@" in text
+    apply_with_git(repository)
+    assert on_host(repository, listing) == expected
+
+
+def test_start_up_files_of_the_sandboxs_home_are_named(repository):
+    repository.sh("echo x >>~/.bashrc; mkdir -p ~/.cache/x; touch ~/.cache/x/.envrc ~/notes")
+    done = repository.cli("diff")
+    [said] = done.stderr.splitlines()
+    assert done.stdout == "" and said.endswith("never lands: ~/.bashrc (a shell start-up file)")
 
 
 def test_pager_gets_the_patch_and_the_notes(box):
@@ -150,6 +175,7 @@ def test_pager_gets_the_patch_and_the_notes(box):
     assert all(line.startswith("FRX:") for line in lines)
     assert lines[-2:] == ["FRX:+text", "FRX:agentsentry: not in the patch: added pipe"]
     assert "+text" in box.cli("diff", env={"PAGER": "false"}).stdout
+    assert "+text" in screen(box, "--no-pager", PAGER="false")
     assert "+text" in screen(box, PAGER="false", GIT_PAGER="")
 
 

@@ -7,6 +7,7 @@
 #include "review/compare.h"
 #include "review/masking.h"
 #include "review/merge.h"
+#include "review/prune.h"
 #include "review/risk.h"
 
 #define INVENTED_ID_MASK ((UINT64_C(1) << 48) - 1)
@@ -37,7 +38,8 @@ int amend_take_base(const struct change *change, struct held_entry *entry)
 
     host.base.masked_as = change->masking ? change->masking->syntax : 0;
     if (S_ISREG(host.base.mode) && (held_is_file(entry) || is_git_state(change)) &&
-        change_read_host_text(change, &text) == 0 && (is_git_state(change) || is_mergeable_text(buffer_slice(&text))))
+        change_read_host_text(change, &text) == 0 && text.size <= room_above_reserve() &&
+        (is_git_state(change) || is_mergeable_text(buffer_slice(&text))))
         result = keep_bytes(change->area->set, text.data, text.size, &host.original);
     /* Without its content, the base still tells that the host has not moved. */
     if (!host.original.hash && change_hash_host(change, &host.original) < 0)

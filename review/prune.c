@@ -29,14 +29,27 @@ struct pruning {
     size_t freed, skipped;
 };
 
-static bool is_short(void)
+/* What is free on the state folder's disk beyond so many times its reserve. */
+static uint64_t free_beyond(unsigned reserves)
 {
     char root[PATH_MAX];
     struct statvfs disk;
     struct error ignored;
 
-    return state_root(root, &ignored) == 0 && statvfs(root, &disk) == 0 &&
-           disk.f_bavail * disk.f_frsize < 2 * disk_reserve(disk.f_blocks * disk.f_frsize);
+    if (state_root(root, &ignored) < 0 || statvfs(root, &disk) < 0 || !disk.f_blocks)
+        return UINT64_MAX;
+    uint64_t available = disk.f_bavail * disk.f_frsize;
+    return available - MIN(available, reserves * disk_reserve(disk.f_blocks * disk.f_frsize));
+}
+
+uint64_t room_above_reserve(void)
+{
+    return free_beyond(1);
+}
+
+static bool is_short(void)
+{
+    return free_beyond(2) == 0;
 }
 
 static bool is_done(const struct pruning *pruning)

@@ -11,3 +11,6 @@ void prune_expired_daily(void);
  * or a store whose lock the caller has; that is read again. Returns whether it freed anything.
  */
 bool prune_if_short(struct holdings *locked);
+
+/* The bytes that can be written to that disk before only its reserve is left. */
+uint64_t room_above_reserve(void);

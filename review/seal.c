@@ -13,6 +13,7 @@
 #include "review/copied.h"
 #include "review/masking.h"
 #include "review/merge.h"
+#include "review/prune.h"
 #include "review/sqlite.h"
 #include "review/steps.h"
 #include "store/tree.h"
@@ -390,6 +391,14 @@ static int seal_journal(struct holdings *holdings, struct sealing *sealing, int 
     return 0;
 }
 
+/* A small log that is open must not keep a removal from being sealed, which is what frees the disk. */
+static uint64_t most_to_carry(void)
+{
+    uint64_t room = room_above_reserve();
+
+    return MAX(room, MIB);
+}
+
 int seal_layer(struct holdings *holdings, struct held_run *run, const struct seal_request *request)
 {
     AUTO_CLOSE int journal = held_run_open_journal(run);
@@ -400,7 +409,7 @@ int seal_layer(struct holdings *holdings, struct held_run *run, const struct sea
     if (journal < 0)
         return journal == -ENOENT ? 0 : journal;
     for (const struct busy_file *file = request->busy; result == 0 && carried < request->busy_count; file++, carried++)
-        result = file->number ? held_run_carry(run, file->number, file->is_named) : 0;
+        result = file->number ? held_run_carry(run, file->number, file->is_named, most_to_carry()) : 0;
     if (result == 0)
         result = seal_journal(holdings, &sealing, journal);
     while (result < 0 && carried-- > 0)

@@ -268,7 +268,7 @@ void held_run_remove(const struct held_run *run, const struct held_blob *blob)
         unlinkat(run->folder, held_blob_name(blob->layer, blob->number).text, 0);
 }
 
-int held_run_carry(struct held_run *run, uint64_t number, bool leaves_copy)
+int held_run_carry(struct held_run *run, uint64_t number, bool leaves_copy, uint64_t most_bytes)
 {
     const struct held_name from = held_blob_name(run->layer, number), to = held_blob_name(run->layer + 1, number);
     const struct held_name draft = held_blob_name(run->layer, JOURNAL_DRAFT_NUMBER);
@@ -277,8 +277,12 @@ int held_run_carry(struct held_run *run, uint64_t number, bool leaves_copy)
     if (result < 0 || !leaves_copy)
         return result ?: (int)host_result(renameat(run->folder, from.text, run->folder, to.text));
     AUTO_CLOSE int file = openat(run->folder, from.text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_CLOSE int copy = file < 0 ? -errno : create_in(run->folder, draft.text);
     struct stat status;
+    if (file < 0 || fstat(file, &status) < 0)
+        return -errno;
+    if ((uint64_t)status.st_blocks * S_BLKSIZE > most_bytes)
+        return -ENOSPC;
+    AUTO_CLOSE int copy = create_in(run->folder, draft.text);
     if ((result = copy < 0 ? copy : blob_copy(file, copy)) == 0 &&
         (fstat(file, &status) < 0 || futimens(copy, (struct timespec[]){ status.st_atim, status.st_mtim }) < 0 ||
          linkat(run->folder, from.text, run->folder, to.text, 0) < 0 ||

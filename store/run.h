@@ -63,8 +63,9 @@ MUST_USE int held_run_lend_bytes(struct held_run *run, const void *bytes, size_t
 /* Removes content if it is the open layer's. */
 void held_run_remove(const struct held_run *run, const struct held_blob *blob);
 
-/* Takes a file that a guest still writes on to the next layer. If `leaves_copy`, the open one keeps it as it is now. */
-MUST_USE int held_run_carry(struct held_run *run, uint64_t number, bool leaves_copy);
+/* Takes a file that a guest still writes on to the next layer. If `leaves_copy`, the open one keeps it as it is now,
+ * or -ENOSPC says that this would take more than `most_bytes`. */
+MUST_USE int held_run_carry(struct held_run *run, uint64_t number, bool leaves_copy, uint64_t most_bytes);
 /* Takes it back, if the open layer could not be sealed after all. */
 void held_run_carry_back(struct held_run *run, uint64_t number);
 

@@ -205,6 +205,14 @@ static void summarise(const struct vanishing *vanishing, size_t most, struct str
     } while (summary->count > most && --depth > 0);
 }
 
+static bool loses_home(const struct policy *policy)
+{
+    for (const struct policy_mount *mount = policy->mounts; mount < policy->mounts + policy->mount_count; mount++)
+        if (mount->origin == POLICY_ORIGIN_HOME && mount->writes == POLICY_WRITES_HELD)
+            return false;
+    return true;
+}
+
 void vanishing_explain(const struct vanishing *vanishing, const struct settings *settings, struct strings *lines)
 {
     AUTO_STRINGS struct strings places = { 0 };
@@ -219,7 +227,9 @@ void vanishing_explain(const struct vanishing *vanishing, const struct settings 
                       places.items[index]);
     if (places.count > MOST_NAMED)
         buffer_format(&line, " and %zu more", places.count - MOST_NAMED);
-    buffer_append_text(&line, "; to keep files, put them in the workspace, $HOME or a -v HOST:GUEST:hold");
+    buffer_append_text(&line, loses_home(&settings->policy)
+                                  ? "; to keep files, put them in a -v HOST:GUEST:hold, or in $HOME under --name"
+                                  : "; to keep files, put them in the workspace, $HOME or a -v HOST:GUEST:hold");
     strings_adopt(lines, buffer_take(&line));
 }
 

@@ -94,3 +94,18 @@ def test_statfs_shows_what_the_guest_may_use(box):
         total, available = (int(word) * 4096 for word in line.split())
         assert total == SIZE and SIZE - RESERVE - MIB < available <= SIZE - RESERVE
     assert len(done.stdout.splitlines()) == 2
+
+
+def test_sealing_leaves_the_reserve_when_it_copies_an_open_file(box):
+    done = on_small_disk(box, """as run -d --name open -- sleep 100 >&2
+        as exec open -- sh -c 'exec 3>log; head -c 98m /dev/zero >&3; sleep 99 >/dev/null 2>&1 &'
+        left=$(free); as stop -t 0 open >&2; as run -q --name open -- wc -c log; echo $left""")
+    assert done.stdout.split()[0] == str(98 * MIB) and free_bytes(done) > RESERVE * 0.9, done.stderr
+
+
+def test_sealing_leaves_the_reserve_when_it_keeps_bases(box):
+    for number in range(100):
+        (box.work / f"text{number}").write_text(f"{number:07}\n" * (MIB // 8))
+    done = on_small_disk(box, f"""head -c 150M /dev/zero >{box.state}/other
+                                  as run -- sh -c 'for file in *; do : >$file; done'; free""")
+    assert "100 modified" in done.stderr and free_bytes(done) > RESERVE * 0.9

@@ -96,3 +96,9 @@ def test_each_exec_hears_of_its_own(box):
         done = box.cli("exec", "--result", box.top / "result", name, "--", "sh", "-c", script)
         assert json.loads((box.top / "result").read_text())["not_kept"] == ([place] if place else [])
         assert f"{NOT_KEPT}{place};" in done.stderr if place else done.stderr == ""
+
+
+def test_a_home_that_is_not_held_is_reported(box):
+    done, result = run(box, "mkdir -p ~/.cache/tool; touch ~/.cache/tool/a ~/notes", ["--workspace-mode", "write"])
+    assert result["not_kept"] == [f"{box.home}/notes"] and "--name" in done.stderr
+    assert run(box, "touch ~/notes")[1]["not_kept"] == []

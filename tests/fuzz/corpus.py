@@ -159,7 +159,7 @@ def secrets():
 SEEDS = {
     "terminal": terminal, "secrets": secrets, "control": control,
     "dns": dns, "elf": elf, "http": http, "netlink": netlink, "oci_config": oci_config, "policy": policy,
-    "file_gofer": lambda: sessions(192), "held_changes": lambda: sessions(128), "launcher": lambda: sessions(96),
+    "file_gofer": lambda: sessions(192), "held_changes": lambda: sessions(640), "launcher": lambda: sessions(256),
     "copy": lambda: noise(200, 400), "net_gofer": lambda: sessions(96), "syscalls": lambda: noise(12, 24576),
 }
 

@@ -15,6 +15,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "gofer/file/server.h"
+#include "store/blob.h"
 
 /* Each mount's root is kept in the slot of the same number. */
 enum {
@@ -191,7 +192,7 @@ static int set_up(void **state)
     assert_non_null(mkdtemp(fixture->top));
     fixture->directory = open(fixture->top, O_RDONLY | O_DIRECTORY);
     plant_tree(fixture);
-    fixture->config.policy = &fixture->policy;
+    fixture->config = (struct file_gofer_config){ &fixture->policy, .store = FILE_GOFER_NO_STORE };
     fixture->server = server_new(&fixture->config);
     assert_non_null(fixture->server);
     fixture->request = wire_writer_on(fixture->storage, sizeof fixture->storage);
@@ -217,6 +218,8 @@ static int tear_down(void **state)
 
     channel_fds_close(&fixture->exchange.fds);
     server_free(fixture->server);
+    close_variable(&fixture->config.store.layers);
+    close_variable(&fixture->config.store.run);
     policy_destroy(&fixture->policy);
     close(fixture->directory);
     return nftw(fixture->top, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
@@ -399,12 +402,88 @@ static void a_request_that_is_cut_short_or_too_long_does_nothing(void **state)
     assert_true(S_ISREG(status_of(fixture, "work/file").st_mode));
 }
 
-static void a_mount_with_no_store_has_no_journal_or_data(void **state)
+static int ask_layer(struct fixture *fixture, enum file_operation operation, uint64_t layer, uint32_t flags)
 {
-    for (uint32_t mount = 0; mount <= MOUNT_COUNT; mount++) {
-        write_u32(begin(*state, FILE_JOURNAL), mount);
-        assert_int_equal(call(*state), -BREACH);
+    write_u64(begin(fixture, operation), layer);
+    write_u64(&fixture->request, 5);
+    if (operation == FILE_LAYER_OPEN)
+        write_u32(&fixture->request, flags);
+    return call(fixture);
+}
+
+static void assert_layer_unchangeable(struct fixture *fixture, uint64_t layer)
+{
+    assert_true(ask_layer(fixture, FILE_LAYER_OPEN, layer, O_RDWR) < 0);
+    assert_true(ask_layer(fixture, FILE_LAYER_REMOVE, layer, 0) < 0);
+    assert_true(ask_layer(fixture, FILE_LAYER_PROMOTE, layer, 0) < 0);
+}
+
+/* The gofer serves run 2, which has sealed its first layer. Run 3 is open beside it. */
+static void plant_store(struct fixture *fixture)
+{
+    static const char *const folders[] = { "layers",     "layers/1.1", "layers/2.1", "open-2",
+                                           "open-2/2.0", "open-3",     "open-3/3.1" };
+    static const char *const files[] = { "layers/1.1/5", "layers/2.1/5", "open-2/2.0/5", "open-3/3.1/5" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+        assert_int_equal(mkdirat(fixture->directory, folders[i], 0700), 0);
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        plant(fixture, files[i], 0600);
+    fixture->config.store.layers = openat(fixture->directory, "layers", O_PATH);
+    fixture->config.store.run = openat(fixture->directory, "open-2", O_PATH);
+    fixture->policy.holding = (struct policy_holding){ held_layer_id(2, 1), .record = true };
+}
+
+static void an_open_layer_can_be_written(void **state)
+{
+    plant_store(*state);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, held_layer_id(2, 2), O_RDWR | O_CREAT), 0);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_PROMOTE, held_layer_id(2, 2), 0), 0);
+    assert_true(S_ISREG(status_of(*state, "open-2/2.2/1").st_mode));
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, held_layer_id(2, 2), O_RDWR | O_CREAT), 0);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_REMOVE, held_layer_id(2, 2), 0), 0);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, held_layer_id(2, 2), O_RDONLY), -ENOENT);
+}
+
+static void sealed_and_lent_files_can_only_be_read(void **state)
+{
+    const uint64_t layers[] = { held_layer_id(1, 1), held_layer_id(2, 1), held_layer_id(2, 0) };
+    static const char *const files[] = { "layers/1.1/5", "layers/2.1/5", "open-2/2.0/5" };
+    struct fixture *fixture = *state;
+
+    plant_store(fixture);
+    for (size_t i = 0; i < ARRAY_SIZE(layers); i++) {
+        assert_int_equal(ask_layer(fixture, FILE_LAYER_OPEN, layers[i], O_RDONLY), 0);
+        assert_int_equal(fcntl(fixture->exchange.fds.fds[0], F_GETFL) & O_ACCMODE, O_RDONLY);
+        assert_int_equal(ask_layer(fixture, FILE_LAYER_OPEN, layers[i], O_RDONLY | O_TRUNC), -BREACH);
+        assert_layer_unchangeable(fixture, layers[i]);
+        ask_layer(fixture, FILE_LAYER_OPEN, layers[i], O_RDWR | O_CREAT);
+        assert_int_equal(status_of(fixture, files[i]).st_size, 4);
     }
+}
+
+static void the_open_layer_of_another_run_is_out_of_reach(void **state)
+{
+    plant_store(*state);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, held_layer_id(3, 1), O_RDONLY), -ENOENT);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, held_layer_id(3, 1), O_RDWR | O_CREAT), -EROFS);
+    assert_layer_unchangeable(*state, held_layer_id(3, 1));
+}
+
+static void a_run_that_records_nothing_writes_no_layer(void **state)
+{
+    struct fixture *fixture = *state;
+
+    plant_store(fixture);
+    fixture->policy.holding.record = false;
+    assert_int_equal(ask_layer(fixture, FILE_LAYER_OPEN, held_layer_id(2, 2), O_RDWR | O_CREAT), -EROFS);
+}
+
+static void without_a_store_there_is_no_layer(void **state)
+{
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, 0, O_RDONLY), -ENOENT);
+    assert_int_equal(ask_layer(*state, FILE_LAYER_OPEN, 0, O_RDWR | O_CREAT), -EROFS);
+    assert_layer_unchangeable(*state, 0);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -428,7 +507,11 @@ int main(void)
         TEST(only_user_attributes_can_be_set),
         TEST(a_slot_is_empty_after_a_bind_to_the_wrong_inode),
         TEST(a_request_that_is_cut_short_or_too_long_does_nothing),
-        TEST(a_mount_with_no_store_has_no_journal_or_data),
+        TEST(an_open_layer_can_be_written),
+        TEST(sealed_and_lent_files_can_only_be_read),
+        TEST(the_open_layer_of_another_run_is_out_of_reach),
+        TEST(a_run_that_records_nothing_writes_no_layer),
+        TEST(without_a_store_there_is_no_layer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

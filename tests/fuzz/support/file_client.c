@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "store/blob.h"
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/planted.h"
 
@@ -22,8 +23,8 @@ static const char *const fields_of[FILE_OPERATION_COUNT] = {
     [FILE_RENAME] = "sesea",     [FILE_CREATE_UNNAMED] = "ssr44",
     [FILE_CHANGE] = "sn884t44",  [FILE_SET_XATTR] = "snxpa",
     [FILE_REMOVE_XATTR] = "snx", [FILE_FLUSH] = "s",
-    [FILE_JOURNAL] = "m",        [FILE_DATA_OPEN] = "m8o",
-    [FILE_DATA_REMOVE] = "m8",   [FILE_READ_COPY] = "sn8",
+    [FILE_LAYER_PROMOTE] = "l8", [FILE_LAYER_OPEN] = "l8o",
+    [FILE_LAYER_REMOVE] = "l8",  [FILE_READ_COPY] = "sn8",
 };
 
 static const char *const names[] = { "",       "",       "a",   "a",    "b",      "file",    "file",
@@ -75,6 +76,11 @@ static void write_field(struct file_client *client, struct wire_reader *input, s
     case 'm':
         write_u32(message, read_u8(input) % (client->policy->mount_count + 1));
         break;
+    case 'l': {
+        uint8_t choice = read_u8(input);
+        write_u64(message, held_layer_id(choice % 4, choice / 4 % 4));
+        break;
+    }
     case 'n':
     case 'e':
         write_string(message, any_name(client, input, field == 'n').text);
@@ -121,8 +127,8 @@ static void write_message(struct file_client *client, struct wire_reader *input,
 {
     uint32_t operation = input_rarely(input, 4) ? FILE_BIND : 1 + read_u8(input) % (FILE_OPERATION_COUNT - 1);
 
-    /* Most mounts are no host tree, or have no store. */
-    if (client->is_polite && fields_of[operation] && strchr(fields_of[operation], 'm'))
+    /* Most mounts are no host tree, and some flags are a breach. */
+    if (client->is_polite && fields_of[operation] && strpbrk(fields_of[operation], "mo"))
         operation = FILE_BIND;
     write_u32(message, operation);
     for (const char *field = fields_of[operation]; field && *field; field++)

@@ -23,6 +23,8 @@ static const char *const texts[] = {
     "localhost:5000",
     "[::1]:80",
     "tcp",
+    "w/file",
+    "h",
     "open",
     "CAP_CHOWN",
     "\033[2J\xff\n",
@@ -48,6 +50,9 @@ void launcher_client_ask_any(const struct launcher_client *client, struct wire_r
     uint8_t storage[MESSAGE_BYTES];
     struct wire_writer request = wire_writer_on(storage, sizeof storage);
     uint32_t service = read_u8(input) % (SERVICE_READ_ONLY + 2);
+
+    /* That has another kind of answer, and can be a breach. */
+    service += service == SERVICE_VIEW;
     AUTO_CLOSE int memfd = host_memfd("sentry");
     const int fds[] = { -1, -1, memfd, client->services, STDERR_FILENO };
 
@@ -110,12 +115,20 @@ static void write_report(const struct launcher_client *client, struct wire_reade
     static const struct {
         enum sentry_notice type;
         size_t words;
-    } shapes[] = { { SENTRY_SPAWN_FAILED, 2 }, { SENTRY_LOADED },
-                   { SENTRY_EXITED, 5 },       { SENTRY_USAGE, 3 },
-                   { SENTRY_CUT_OFF },         { SENTRY_STATS, sizeof(struct sandbox_stats) / sizeof(uint32_t) } };
+    } shapes[] = { { SENTRY_SPAWN_FAILED, 2 },
+                   { SENTRY_LOADED },
+                   { SENTRY_EXITED, 5 },
+                   { SENTRY_USAGE, 3 },
+                   { SENTRY_CUT_OFF },
+                   { SENTRY_DAMAGE },
+                   { SENTRY_STATS, sizeof(struct sandbox_stats) / sizeof(uint32_t) } };
     size_t shape = read_u8(input) % ARRAY_SIZE(shapes);
 
     write_u32(notice, shapes[shape].type);
+    if (shapes[shape].type == SENTRY_DAMAGE) {
+        write_string(notice, text);
+        return;
+    }
     write_u32(notice, client->may_stop ? read_u8(input) % COMMANDS_IN_USE : 0);
     for (size_t count = shapes[shape].words; count > 0; count--)
         write_u32(notice, (uint32_t)input_number(input));

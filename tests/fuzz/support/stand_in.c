@@ -43,7 +43,7 @@ void stand_in_plan(char *const *flags)
     settings_init(&planned);
     REQUIRE(settings_parse(&planned, flags, &error) == 0 && mkdir(STAND_IN_FOLDER, 0700) == 0);
     REQUIRE(workspace_choose(&workspace, planned.workspace, &error) == 0);
-    REQUIRE(plan_build(&plan, &planned, &workspace, NULL, &error) == 0);
+    REQUIRE(plan_build(&plan, &planned, &workspace, NULL, false, &error) == 0);
 }
 
 static void on_turn(struct loop_watch *watch, uint32_t events)

@@ -4,7 +4,10 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "gofer/file/server.h"
+#include "store/blob.h"
+#include "support/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/file_client.h"
 #include "tests/fuzz/support/planted.h"
@@ -62,15 +65,27 @@ void fuzz_set_up(void)
     REQUIRE(mkdir(STORE, 0700) == 0);
 }
 
+/* Run 2 is served. It has sealed one layer, and run 3 is open beside it. Gives the sealed file. */
+static int plant_store(void)
+{
+    static const char *const folders[] = { STORE "/layers/2.1", STORE "/open-2", STORE "/open-3/3.1" };
+
+    scratch_empty(STORE, NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+        REQUIRE(make_folders(folders[i], 0700) == 0);
+    scratch_write_text(STORE "/layers/2.1/2", "s");
+    scratch_write_text(STORE "/open-3/3.1/2", PLANTED_SECRET);
+    return open(STORE "/layers/2.1/2", O_PATH);
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
     struct wire_reader input = wire_reader_on(data, size);
     struct policy policy = { 0 };
-    struct held_run held[3];
     struct planted planted;
 
     planted_make(&planted);
-    scratch_empty(STORE, NULL);
+    AUTO_CLOSE int sealed = plant_store();
     grant(&policy, SCRATCH "/granted", POLICY_WRITES_THROUGH);
     grant(&policy, SCRATCH "/shown", POLICY_WRITES_HELD);
     grant(&policy, SCRATCH "/granted/folder/locked", POLICY_WRITES_REFUSED);
@@ -78,9 +93,12 @@ void fuzz_one(const uint8_t *data, size_t size)
     REQUIRE(policy_add_hide(&policy, POLICY_HIDE_FLAG, true, SCRATCH "/granted/**/*.pem") == 0);
     /* A folder may move from over a file that a glob hides, and not from over one that is hidden by its path. */
     REQUIRE(policy_add_hide(&policy, POLICY_HIDE_FLAG, read_u8(&input) % 2, SCRATCH "/granted/folder/secret") == 0);
-    REQUIRE(held_run_begin(&held[1], STORE, read_u8(&input) % 3) == 0);
+    policy.holding = (struct policy_holding){ held_layer_id(2, 2), .record = !input_rarely(&input, 4) };
+    AUTO_CLOSE int layers = open(STORE "/layers", O_PATH), run = open(STORE "/open-2", O_PATH);
 
-    const struct file_gofer_config config = { .policy = &policy, .held = held, .sets_owners = input_rarely(&input, 4) };
+    const struct file_gofer_config config = { .policy = &policy,
+                                              .store = { layers, run },
+                                              .sets_owners = input_rarely(&input, 4) };
     policy.spill_directory = STORE;
     struct direct_client direct = { { &policy, ask }, server_new(&config) };
     policy.spill_directory = NULL;
@@ -88,7 +106,8 @@ void fuzz_one(const uint8_t *data, size_t size)
     file_client_play(&direct.client, &input);
 
     server_free(direct.server);
-    held_run_end(&held[1]);
+    struct stat status;
+    REQUIRE(fstat(sealed, &status) == 0 && status.st_nlink == 1 && status.st_size == 1);
     policy_destroy(&policy);
     planted_check(&planted);
 }

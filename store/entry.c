@@ -132,21 +132,39 @@ bool held_next_xattr(struct wire_reader *reader, struct held_xattr *xattr)
     return !reader->failed;
 }
 
-bool held_path_is_plain(const char *path)
+/* The first name that a file cannot have, with all that follows it; or NULL. */
+static const char *find_odd_name(const char *path)
 {
     for (;;) {
-        size_t length = strcspn(path, "/");
+        size_t length = (size_t)(strchrnul(path, '/') - path);
         if (length > NAME_MAX || (length <= 2 && strspn(path, ".") == length))
-            return false;
+            return path;
         if (!path[length])
-            return true;
+            return NULL;
         path += length + 1;
     }
 }
 
+bool held_path_is_plain(const char *path)
+{
+    return !find_odd_name(path);
+}
+
+static bool has_area(const char *key)
+{
+    return key[0] && (!key[1] || key[1] == '/');
+}
+
 bool held_key_is_valid(const char *key)
 {
-    return key[0] && (!key[1] || key[1] == '/') && held_path_is_plain(key);
+    return has_area(key) && !find_odd_name(key);
+}
+
+bool held_key_is_storable(const char *key)
+{
+    const char *odd = find_odd_name(key);
+
+    return has_area(key) && (!odd || (odd > key && strcmp(odd, HELD_NOTE_NAME) == 0));
 }
 
 static int rank_of(char byte)

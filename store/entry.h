@@ -136,6 +136,8 @@ bool held_next_xattr(struct wire_reader *reader, struct held_xattr *xattr);
 /* Whether no name in it is empty, too long, "." or "..". */
 bool held_path_is_plain(const char *path);
 bool held_key_is_valid(const char *key);
+/* The same, or the key of a note. */
+bool held_key_is_storable(const char *key);
 /* As strcmp(), but '/' sorts before every other byte, so that what is in a folder comes straight after it. */
 int held_compare_paths(const char *left, const char *right);
 /* What follows "FOLDER/" in the key, or NULL. Every key is beneath "". */

@@ -44,7 +44,7 @@ static bool parse_row(const struct table *table, uint64_t offset, struct row_hea
     row->key = (const char *)table->bytes + offset + sizeof *header;
     size_t length = strnlen(row->key, header->size) + 1;
     row->entries = wire_reader_on(row->key + length, header->size - MIN(length, header->size));
-    return length > 1 && length <= header->size;
+    return length <= MIN(header->size, HELD_KEY_MAX) && held_key_is_storable(row->key);
 }
 
 /* Without memory for the list, every row is lost to this reader. */

@@ -208,7 +208,7 @@ static bool needs_own_content(const struct change *change)
     if (!change->is_selected || !change_is_real(change) || !held_borrows(change->held) || change->is_unreachable)
         return false;
     if (change_keeps_content(change))
-        return change->host.st_nlink > 1;
+        return change->host.st_nlink > 1 && !change_has_host_secrets(change);
     const struct change *source = area_find_change(change->area, held_nothing(change->held->source).path);
     return !source || source->kind != CHANGE_DELETED || !source->is_selected || is_in_the_way(source) ||
            change->host.st_mode || (source->host.st_nlink > 1 && source->host.st_mode != change_mode(change)) ||

@@ -46,13 +46,12 @@ static struct change *find_parent(struct change *previous, const char *path)
 }
 
 /* A guest may make a file where the host has one that it could not see. */
-static void guard_hidden_file(const struct change_set *set, struct change *change)
+static void guard_hidden_file(struct change *change)
 {
-    char path[PATH_MAX];
-
-    if (change->held->kind != HELD_ADDED || !change->conflict || !change->host.st_mode ||
-        !path_text_join(path, change->area->root, change->held->path) || !policy_hide_above(&set->rules, path))
+    if (change->kind == CHANGE_NONE || (S_ISDIR(change->host.st_mode) && !change->conflict) ||
+        !change_meets_hidden_file(change))
         return;
+    change->kind = MAX(change->kind, CHANGE_ADDED);
     change->conflict = "the host has a file there that was hidden from the sandbox; move that away first";
     change->is_unreachable = true;
 }
@@ -61,7 +60,7 @@ static int examine(struct change_set *set, struct change *change)
 {
     if (compare_with_host(set, change) < 0)
         return -ENOMEM;
-    guard_hidden_file(set, change);
+    guard_hidden_file(change);
     if (!change_is_real(change))
         return 0;
     if (change->git_path && exposure_examine(set, change) < 0)

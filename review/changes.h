@@ -155,6 +155,11 @@ static inline mode_t change_mode(const struct change *change)
     return S_ISDIR(mode) ? mode : mode & ~(mode_t)(S_ISUID | S_ISGID);
 }
 
+/* Whether some run of the sandbox had this host path hidden. */
+bool area_hides(const struct area *area, const char *path);
+/* Whether the host's file is one that no guest has seen, whatever its sentry claims. It is then never read. */
+bool change_meets_hidden_file(const struct change *change);
+
 /* The two sides of a change to a regular file, unmasked. Each gives a read-only descriptor, or a negative errno. */
 int change_open_old(const struct change *change);
 int change_open_new(const struct change *change);

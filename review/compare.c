@@ -89,7 +89,10 @@ int change_read_host_text(const struct change *change, struct buffer *text)
         buffer_append(text, change->masking->before.data, change->masking->before.size);
         return text->failed ? -ENOMEM : 0;
     }
+    /* A change that cannot land, or that keeps the host's content, has no `masking` even if there are secrets. */
     AUTO_CLOSE int fd = change_open_old(change);
+    if (fd >= 0 && change_has_host_secrets(change))
+        return -ENODATA;
     return fd < 0 ? fd : read_open_file(fd, HELD_BASE_MAX, text);
 }
 
@@ -210,12 +213,11 @@ static bool find_source(const struct change_set *set, struct change *change)
 {
     struct held_entry *held = change->held;
     const char *source = held_nothing(held->source).path;
-    char path[PATH_MAX];
     struct stat status;
 
     if (host_tree_status(&change->area->host, source, &status) == 0 && S_ISREG(status.st_mode)) {
         held->node.size = (uint64_t)status.st_size;
-        if (path_text_join(path, change->area->root, source) && !policy_hide_above(&set->rules, path) &&
+        if (!area_hides(change->area, source) &&
             masking_judge(set, change->area, source, &status, -1).outcome <= SCREEN_CLEAN)
             return true;
         change->conflict = "it was moved from a file that has secrets now";

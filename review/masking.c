@@ -145,7 +145,7 @@ static int examine_host(const struct change_set *set, struct change *change)
     uint32_t masked_as = change->held->base.masked_as;
 
     /* A file that only has another mode or time stays as it is, secrets and all. */
-    if (!S_ISREG(status.st_mode) || change_keeps_content(change))
+    if (!S_ISREG(status.st_mode) || change_keeps_content(change) || change_meets_hidden_file(change))
         return 0;
     struct verdict verdict = masking_judge(set, change->area, change->held->path, &status, fd);
     /* The file may have been tracked since, or the guest may have come by a link that no survey finds. */
@@ -174,6 +174,14 @@ void masking_free(struct masking *masking)
     buffer_free(&masking->altered);
     buffer_free(&masking->aside);
     mem_free(masking);
+}
+
+bool change_has_host_secrets(const struct change *change)
+{
+    struct area *area = change->area;
+
+    return S_ISREG(change->host.st_mode) && area->set->purpose != SET_FOR_HISTORY &&
+           masking_judge(area->set, area, change->held->path, &change->host, -1).outcome > SCREEN_CLEAN;
 }
 
 bool change_alters_secrets(const struct change *change)

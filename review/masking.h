@@ -35,6 +35,8 @@ int masking_examine(const struct change_set *set, struct change *change);
 /* NULL is allowed. */
 void masking_free(struct masking *masking);
 
+/* Whether the host's file has secrets, whatever the change is. */
+bool change_has_host_secrets(const struct change *change);
 /* Whether the change lands only if it is named. */
 bool change_alters_secrets(const struct change *change);
 /* Whether landing it takes a secret from the host. */

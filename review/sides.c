@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "policy/path_text.h"
 #include "review/changes.h"
 #include "review/masking.h"
 #include "review/merge.h"
@@ -35,10 +36,26 @@ static int open_text(const struct buffer *text)
     return result < 0 ? result : (int)host_result(lseek(fd, 0, SEEK_SET)) ?: take_fd(&fd);
 }
 
+bool area_hides(const struct area *area, const char *path)
+{
+    char host_path[PATH_MAX];
+
+    return area->root && path_text_join(host_path, area->root, path) && policy_hide_above(&area->set->rules, host_path);
+}
+
+bool change_meets_hidden_file(const struct change *change)
+{
+    const struct held_entry *held = change->held;
+
+    if (!change->host.st_mode || (held_has_base(held) && held_version_matches(&held->base, &change->host)))
+        return false;
+    return area_hides(change->area, held->path);
+}
+
 /* No layer may be a way to read a secret of the host's. */
 static int open_unmasked(struct area *area, const char *path)
 {
-    AUTO_CLOSE int fd = host_tree_open_file(&area->host, path);
+    AUTO_CLOSE int fd = area_hides(area, path) ? -ENODATA : host_tree_open_file(&area->host, path);
     struct stat status;
     int result = fd < 0 ? fd : host_fstat(fd, &status);
 
@@ -93,7 +110,8 @@ static int open_merged_past(const struct change *change)
 int change_open_old(const struct change *change)
 {
     if (change->area->set->purpose != SET_FOR_HISTORY)
-        return host_tree_open_file(&change->area->host, change->held->path);
+        return change_meets_hidden_file(change) ? -EACCES
+                                                : host_tree_open_file(&change->area->host, change->held->path);
     const struct held_entry *was = change->was;
     if (was && held_is_file(was) && !held_borrows(was))
         return open_merged_past(change);

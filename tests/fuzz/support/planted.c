@@ -109,7 +109,8 @@ void planted_check(struct planted *planted)
         char text[2 * sizeof PLANTED_SECRET];
         struct stat now;
 
-        REQUIRE(fstat(fd, &now) == 0 && is_unchanged(&now, &statuses[i]) && fgetxattr(fd, "user.a", NULL, 0) < 0);
+        if (fstat(fd, &now) < 0 || !is_unchanged(&now, &statuses[i]) || fgetxattr(fd, "user.a", NULL, 0) >= 0)
+            requirement_failed(entries[i].path, __LINE__, "it is unchanged");
         if (entries[i].text) {
             ssize_t size = read(fd, text, sizeof text);
             REQUIRE(size == (ssize_t)strlen(entries[i].text) && !memcmp(text, entries[i].text, size));

@@ -106,7 +106,9 @@ void fuzz_one(const uint8_t *data, size_t size)
     for (int turn = 0; turn < MOST_TURNS && read_has_more(&input); turn++)
         PICK(&input, turns)(&input);
     REQUIRE(fflush(stdout) == 0 && dup2(real_output, STDOUT_FILENO) >= 0);
-    REQUIRE(read_open_file(output, 64 * MIB, &shown) == 0 && !planted_secret_is_in(shown.data, shown.size));
+    REQUIRE(read_open_file(output, 64 * MIB, &shown) == 0);
+    fputs(shown.data, stdout);
+    REQUIRE(fflush(stdout) == 0 && !planted_secret_is_in(shown.data, shown.size));
     any_layers_check(&layers);
     planted_check(&planted);
 }

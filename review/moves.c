@@ -56,7 +56,7 @@ static struct folder_move find_folders(const struct change *change)
         from = from->parent;
         to = to->parent;
     }
-    return to == change ? (struct folder_move){ 0 } : (struct folder_move){ from, to, change, change, 1 };
+    return (struct folder_move){ from, to, change, change, .count = to != change };
 }
 
 bool folder_move_covers(struct folder_move *move, const struct change *change)

@@ -28,6 +28,13 @@ def as_git_sees(tree):
     return {name: [mode[0], mode[3], content] for name, (mode, content, _) in tree.items() if mode[0] != "d"}
 
 
+def flags_for_all(box):
+    """A link that leads out is held back, and with it whatever lands only together with it."""
+    changes = json.loads(box.cli("diff", "--json").stdout)["changes"]
+    assert not any(change["conflict"] for change in changes)
+    return ["--force"] if any(change["runs_on_host"] for change in changes) else []
+
+
 def leads_in_a_circle(path):
     """git cannot put a folder in place of such a link, even from a patch of its own."""
     try:
@@ -60,7 +67,7 @@ def test_view_patch_and_apply_agree_with_a_plain_copy(box, seed):
     listed = [change["path"] for change in json.loads(box.cli("diff", "--json").stdout)["changes"]]
     some = [path for path in listed if "\\x" not in path and not any(name.startswith(path) for name in linked)]
     some = random.Random(seed).sample(some, min(3, len(some))) or ["."]
-    for arguments in (["--", *some], []):
+    for arguments in (["--", *some], flags_for_all(box)):
         done = box.cli("apply", *arguments)
         assert done.returncode == 0, done.stderr
     assert describe(box.work) == expected
@@ -77,15 +84,16 @@ def test_apply_can_be_killed_at_any_moment(box, seed):
     script(box.run, "change", seed, 40)
     before, expected = describe(box.work), json.loads(script(box.run, "describe"))
 
+    flags = flags_for_all(box)
     for attempt in range(8):
-        process = box.start("apply")
+        process = box.start("apply", *flags)
         time.sleep(chance.uniform(0, 0.01 * (attempt + 1)))
         process.kill()
         process.wait()
         for name, (mode, content, _) in describe(box.work).items():
             versions = [tree[name][1] for tree in (before, expected) if name in tree]
             assert mode[0] == "d" or content in versions or name.endswith(".tmp")
-    done = box.cli("apply")
+    done = box.cli("apply", *flags)
     assert done.returncode == 0, done.stderr
     assert describe(box.work) == expected
 

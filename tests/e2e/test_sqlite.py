@@ -33,7 +33,8 @@ def in_guest(box, script):
 
 
 @pytest.mark.parametrize("ending", ["db.close()", "os._exit(0)", "db.execute('pragma wal_checkpoint'); os._exit(0)"])
-@pytest.mark.parametrize("before", [[], ["pragma wal_checkpoint(truncate)"], ["pragma wal_checkpoint(restart)", INSERT]])
+@pytest.mark.parametrize("before", [[], ["pragma wal_checkpoint(truncate)"],
+                                    ["pragma wal_checkpoint(restart)", INSERT]])
 def test_reader_leaves_nothing_held(box, host_program, before, ending):
     for statement in before:
         host_program(statement)

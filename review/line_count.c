@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "review/line_diff.h"
 #include "review/versions.h"
+#include "secrets/text/slice.h"
 
 #define WINDOW_LINES ((size_t)32768)
 #define PIECE_BYTES 1024
@@ -97,10 +98,23 @@ static size_t window_advance(struct window *window, size_t count)
     return changed;
 }
 
+/* Most windows of a long file are the same on both sides, or have nothing to be set against. */
+static int compare_windows(struct window *old, struct window *new)
+{
+    if (slice_equals(buffer_slice(&old->hashes), buffer_slice(&new->hashes)))
+        return 0;
+    if (old->lines.count && new->lines.count)
+        return lines_compare(&old->lines, &new->lines);
+    struct lines *only = old->lines.count ? &old->lines : &new->lines;
+    for (size_t index = 0; index < only->count; index++)
+        only->items[index].is_changed = true;
+    return 0;
+}
+
 static int count_lines(struct window *old, struct window *new, struct line_count *count)
 {
     for (bool is_last = false; !is_last;) {
-        int result = window_fill(old) ?: window_fill(new) ?: lines_compare(&old->lines, &new->lines);
+        int result = window_fill(old) ?: window_fill(new) ?: compare_windows(old, new);
         if (result < 0)
             return result;
         is_last = old->unread == 0 && new->unread == 0;

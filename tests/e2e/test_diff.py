@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from test_mcp import Session
 from test_review import held, on_host
 
 
@@ -167,6 +168,15 @@ def test_start_up_files_of_the_sandboxs_home_are_named(repository):
     done = repository.cli("diff")
     [said] = done.stderr.splitlines()
     assert done.stdout == "" and said.endswith("never lands: ~/.bashrc (a shell start-up file)")
+
+
+def test_agent_is_shown_the_same_over_mcp(repository):
+    session = Session(repository)
+    session.run("""chmod 666 b; echo HOOK >.git/hooks/post-merge; echo out >.gitignore; mkdir out; touch out/1 out/2
+        printf 'a\u202eb\\n' >text""")
+    text = session.call("diff")["text"]
+    for line in "new mode 100666", "+HOOK", "+a<U+202E>b", "# ignored: out/ (2 added)":
+        assert line in text.splitlines()
 
 
 def test_pager_gets_the_patch_and_the_notes(box):

@@ -218,7 +218,7 @@ static bool needs_own_content(const struct change *change)
 static int copy_borrowed(struct change *change, struct held_draft *draft)
 {
     struct change *source = area_find_change(change->area, held_nothing(change->held->source).path);
-    struct held_entry entry = *change->held;
+    struct held_entry entry = draft_look(draft, change->held->key);
     AUTO_CLOSE int fd = change_open_new(change);
     int result = fd < 0 ? fd : held_run_add_file(change->area->set->run, fd, &entry.content);
 
@@ -228,8 +228,10 @@ static int copy_borrowed(struct change *change, struct held_draft *draft)
     if (result == 0 && source == change)
         result = amend_take_base(change, &entry);
     draft_put(draft, &entry);
-    if (result == 0 && source && source->kind == CHANGE_DELETED && !source->conflict) {
-        entry = *source->held;
+    /* Its base had no hash while it lent its content. Keeping it for undoing changes its ctime. */
+    if (result == 0 && source && source != change && held_has_base(source->held) && !source->conflict &&
+        (source->kind == CHANGE_DELETED || held_version_matches(&source->held->base, &source->host))) {
+        entry = draft_look(draft, source->held->key);
         result = amend_take_base(source, &entry);
         draft_put(draft, &entry);
     }

@@ -3,6 +3,7 @@
 
 #include "base/crash.h"
 #include "cli/commands.h"
+#include "cli/review/git_sandbox.h"
 #include "cli/testbed/probes/prober.h"
 #include "launcher/confined.h"
 #include "settings/policy_file.h"
@@ -138,6 +139,7 @@ int main(int argc, char **argv)
 
     confined_enter(argv);
     fill_closed_streams();
+    git_use_sandbox(run_git_sandbox);
     crash_handler_install(table.name);
     if (invocation_parse(&call, &table, argv + MIN(argc, 1), &error) < 0)
         return say_failure(&error);

@@ -8,6 +8,7 @@
 
 #include "base/host.h"
 #include "review/amend.h"
+#include "review/git/git.h"
 #include "review/hunks.h"
 #include "review/kept.h"
 #include "review/landing.h"
@@ -22,13 +23,11 @@
 #include "review/ties.h"
 #include "support/say.h"
 
-/* In this order, git finds a sound repository at every moment: objects come before what names them, and go after. */
 enum phase {
     PHASE_KEEP_SECRETS,
     PHASE_NOTE_EXISTING,
     PHASE_MAKE_WAY,
     PHASE_CREATE,
-    PHASE_CREATE_GIT_STATE,
     PHASE_DELETE,
     PHASE_CLOSE_FOLDERS,
     PHASE_COUNT,
@@ -61,11 +60,6 @@ static void fail(struct application *application, struct change *change, int res
         application->is_disk_full ? "; make room and apply again" : "");
     leave_held(change);
     for_each_tied(other, change) leave_held(other);
-    if (!change->git_path)
-        return;
-    for_each_change(other, application->set)
-        if (in_same_git_directory(change, other))
-            leave_held(other);
 }
 
 static bool changes_type(const struct change *change)
@@ -98,11 +92,6 @@ static int remove_from_host(struct application *application, struct change *chan
     return 0;
 }
 
-static bool is_git_state(const struct change *change)
-{
-    return change->git_path && !S_ISDIR(change_mode(change)) && !strstr(change->git_path, "objects/");
-}
-
 static int create_on_host(struct application *application, struct change *change)
 {
     const struct change *parent = change->parent;
@@ -127,9 +116,7 @@ static int take_turn(struct application *application, struct change *change, enu
     case PHASE_MAKE_WAY:
         return is_in_the_way(change) ? remove_from_host(application, change) : 0;
     case PHASE_CREATE:
-    case PHASE_CREATE_GIT_STATE:
-        return mode && is_git_state(change) == (phase == PHASE_CREATE_GIT_STATE) ? create_on_host(application, change)
-                                                                                 : 0;
+        return mode ? create_on_host(application, change) : 0;
     case PHASE_DELETE:
         if (mode)
             return 0;
@@ -149,7 +136,7 @@ static void run_phase(struct application *application, enum phase phase)
 
     for (size_t index = 0; index < set->count && !application->is_disk_full; index++) {
         struct change *change = &set->changes[goes_backwards ? set->count - 1 - index : index];
-        int result = change->is_selected ? take_turn(application, change, phase) : 0;
+        int result = change->is_selected && !change->is_gits ? take_turn(application, change, phase) : 0;
         if (result < 0)
             fail(application, change, result);
     }
@@ -164,7 +151,7 @@ static int land_selection(struct change_set *set, int undo, struct error *error)
     size_t count = 0;
 
     for_each_change(change, set) {
-        count += change->is_selected && change_is_real(change);
+        count += change_lands_as_file(change) && change_is_real(change);
         if (!change->is_selected && change_is_real(change))
             leave_held(change);
     }
@@ -173,7 +160,6 @@ static int land_selection(struct change_set *set, int undo, struct error *error)
         return error_set(error, "nothing was applied, since %s cannot be kept for undoing: %s%s",
                          unkept ? change_path(unkept, &path) : "what it replaces", held_strerror(result),
                          result == -ENOSPC ? "; make room and apply again" : "");
-    /* GIT HOOK: land(set, force, undo), after the files' phases or before them as git needs */
     landing_begin(&application.landing, set->state, count);
     application.progress = progress_start("applying", count);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
@@ -181,6 +167,13 @@ static int land_selection(struct change_set *set, int undo, struct error *error)
     progress_clear(&application.progress);
     result = landing_flush(&application.landing, set);
     landing_end(&application.landing);
+    /* A commit must not land without its files. */
+    if (application.has_failed && git_lands_anything(set))
+        say("not applied: git's commits and index, which land only after the files");
+    if (application.has_failed)
+        git_hold_back(set);
+    else
+        application.has_failed = !git_land(set, undo);
     if (application.has_failed && !application.is_disk_full)
         replaced_trim(set, undo);
 
@@ -208,8 +201,10 @@ static bool needs_own_content(const struct change *change)
     if (!change->is_selected || !change_is_real(change) || !held_borrows(change->held) || change->is_unreachable)
         return false;
     if (change_keeps_content(change))
-        return change->host.st_nlink > 1 && !change_has_host_secrets(change);
+        return change->host.st_nlink > 1 && !change->is_gits && !change_has_host_secrets(change);
     const struct change *source = area_find_change(change->area, held_nothing(change->held->source).path);
+    if (change->is_gits)
+        return source && change_is_real(source) && !source->is_gits;
     return !source || source->kind != CHANGE_DELETED || !source->is_selected || is_in_the_way(source) ||
            change->host.st_mode || (source->host.st_nlink > 1 && source->host.st_mode != change_mode(change)) ||
            device_above(change) != source->host.st_dev;
@@ -298,6 +293,7 @@ static int drop_landed(struct change_set *set, struct held_draft *draft)
             entry = held_nothing(entry.key);
         draft_put(draft, &entry);
     }
+    git_drop_notes(set, draft);
     return result;
 }
 
@@ -339,6 +335,29 @@ static int record_apply(struct change_set *set, const struct review_request *req
     return 0;
 }
 
+static int apply_to_branch(struct change_set *set, const struct review_request *request, bool is_clean,
+                           struct error *error)
+{
+    const struct held_store *store = &set->holdings->store;
+    const uint32_t number = replaced_number(store, NULL);
+    AUTO_CLOSE int undo = replaced_open(store, number, true);
+    bool is_first_try = undo >= 0 && replaced_is_empty(undo);
+    const struct change *unkept = NULL;
+
+    for_each_change(change, set)
+        change->is_selected = false;
+    int result = undo < 0 ? undo : replaced_save(set, undo, &unkept);
+    if (result < 0)
+        holdings_fail(set->holdings, "apply", result, error);
+    if (result < 0 || git_land_on_branch(set, request->branch, undo, error) < 0) {
+        if (is_first_try)
+            replaced_remove(store, number);
+        return -1;
+    }
+    set->has_undo = true;
+    return record_apply(set, request, is_clean, error);
+}
+
 static int apply_selection(struct change_set *set, const struct review_request *request, struct error *error)
 {
     const struct held_store *store = &set->holdings->store;
@@ -347,9 +366,8 @@ static int apply_selection(struct change_set *set, const struct review_request *
 
     if (!request->paths && !request->is_forced && !request->chooses_hunks && seen_has_moved_on(set))
         return EXIT_INCOMPLETE;
-    /* GIT HOOK: if request->branch, return branch(set, name). Otherwise check(set), before select_safely() */
     if (request->branch)
-        return error_set(error, "--branch needs a git repository");
+        return apply_to_branch(set, request, is_clean, error);
     if (request->chooses_hunks) {
         holdings_pause(set->holdings);
         if (hunks_choose(set, error) < 0 || holdings_resume(set->holdings, error) < 0)
@@ -358,7 +376,7 @@ static int apply_selection(struct change_set *set, const struct review_request *
     is_clean &= select_safely(set, request->is_forced);
 
     AUTO_CLOSE int undo = replaced_open(store, replaced_number(store, NULL), false);
-    set->has_undo = undo >= 0;
+    set->has_undo = undo >= 0 || git_lands_anything(set);
     for_each_change(change, set)
         set->has_undo |= change_lands_as_file(change);
     if (set->has_undo && undo < 0 && (undo = replaced_open(store, replaced_number(store, NULL), true)) < 0)

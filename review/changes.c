@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "policy/path_text.h"
 #include "review/compare.h"
-#include "review/exposure.h"
+#include "review/git/git.h"
 #include "review/hidden.h"
 #include "review/ignored.h"
 #include "review/masking.h"
@@ -63,8 +63,6 @@ static int examine(struct change_set *set, struct change *change)
     guard_hidden_file(change);
     if (!change_is_real(change))
         return 0;
-    if (change->git_path && exposure_examine(set, change) < 0)
-        return -ENOMEM;
     change->risk = risk_of_change(change);
     for (struct change *above = change->parent; above && !above->holds_changes; above = above->parent)
         above->holds_changes = true;
@@ -136,7 +134,8 @@ int change_set_examine(struct change_set *set, struct error *error)
     }
     if (ignored_mark(set) < 0 || (set->purpose != SET_FOR_VIEW && risks_mark(set) < 0) || ties_find(set) < 0)
         return error_set(error, "out of memory");
-    /* GIT HOOK: examine(set), for SET_FOR_REVIEW */
+    if (set->purpose == SET_FOR_REVIEW && git_examine(set) < 0)
+        return error_set(error, "out of memory");
     return 0;
 }
 
@@ -199,6 +198,7 @@ int change_set_load_from(struct change_set *set, struct holdings *holdings, bool
 
 void change_set_close(struct change_set *set)
 {
+    git_close(set);
     for (struct area *area = set->areas; set->state && area < set->areas + REVIEWED_AREAS; area++) {
         host_tree_close(&area->host);
         mem_free(area->prefix);
@@ -251,7 +251,8 @@ struct change *area_find_change(const struct area *area, const char *path)
 bool change_is_listed(const struct change *change)
 {
     bool comes_or_goes = change->kind == CHANGE_ADDED ? S_ISDIR(change_mode(change)) : change->kind == CHANGE_DELETED;
-    return change_is_real(change) && !(comes_or_goes && change->holds_changes && !change->conflict);
+    return change_is_real(change) && !change->is_unlisted &&
+           !(comes_or_goes && change->holds_changes && !change->conflict);
 }
 
 const char *change_kind_name(const struct change *change)

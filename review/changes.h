@@ -56,6 +56,11 @@ struct change {
     struct change *moved;         /* the other half of a rename, once moves_pair() has looked; or NULL */
     const struct held_entry *was; /* in history: the entry that it replaced */
 
+    /* In a git directory; see git/git.h. */
+    struct git_dir *git_dir;
+    bool is_gits;     /* it never lands as a file */
+    bool is_unlisted; /* it tells a person nothing, as an object or a reflog does not */
+
     bool is_selected; /* all are, until select_paths() */
     bool is_folded;   /* it is ignored, and was not asked for */
 
@@ -84,6 +89,7 @@ struct change_set {
     size_t count;
     struct policy rules; /* the hides of every run so far, and what `screen` needs */
     struct screen *screen;
+    struct git_dir *git_dirs;
     bool may_hold_shown;    /* some run of the sandbox may have been shown secrets */
     bool may_hold_unmasked; /* and the set has what it wrote, which sealing is still to mask */
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "review/folding.h"
+#include "review/git/git.h"
 #include "review/git_filters.h"
 #include "review/line_count.h"
 #include "review/masking.h"
@@ -44,7 +45,8 @@ static bool has_own_patch(const struct change *change)
 /* A hook, or settings. `git apply` would refuse its path, so its patch is only for reading. */
 static bool is_git_text(const struct change *change)
 {
-    return is_shown(change) && change_is_real(change) && change->git_path && patch_can_say(change) &&
+    return is_shown(change) && change_is_real(change) && change->git_path && !change->is_gits &&
+           patch_can_say(change) &&
            (change->risk ||
             (change->host.st_mode && (path_is_risky(change) || strcmp(change->git_path, "info/exclude") == 0)));
 }
@@ -99,37 +101,30 @@ json_t *review_list_changes(const struct sandbox_state *state, uint32_t also)
     return change_set_load(&set, state, also, &error) < 0 ? NULL : changes_as_json(&set, false);
 }
 
-static int print_json(const struct sandbox_state *state, const struct change_set *set)
+static int print_json(struct change_set *set)
 {
-    return json_print(json_pack("{s:i, s:o, s:o, s:o}", "version", JSON_VERSION, "name", json_from_text(state->name),
-                                "workspace", json_from_text(state->workspace), "changes", changes_as_json(set, true)));
-}
-
-/* A loose object or a pack. Their names tell a reader nothing, unlike those under objects/info. */
-static bool is_git_object(const char *git_path)
-{
-    return after_prefix(git_path, "objects/") && !after_prefix(git_path, "objects/info");
+    git_judge(set);
+    AUTO_JSON json_t *whole =
+        json_pack("{s:i, s:o, s:o, s:o}", "version", JSON_VERSION, "name", json_from_text(set->state->name),
+                  "workspace", json_from_text(set->state->workspace), "changes", changes_as_json(set, true));
+    return json_print(git_describe_in_json(set, whole) < 0 ? NULL : TAKE(whole));
 }
 
 /* All that is not in the patch; see note(). Returns an exit status. */
 static int note_the_rest(FILE *out, const struct change_set *set)
 {
     AUTO_BUFFER struct buffer path = { 0 };
-    size_t in_git = 0, objects = 0, touched = 0;
+    size_t in_git = 0, touched = 0;
 
     fflush(stdout);
     for_each_change(change, set) {
         touched += is_shown(change) && change->kind == CHANGE_TOUCHED && !change->git_path;
         if (!is_shown(change) || !change_is_listed(change) || is_in_patch(change))
             continue;
-        if (change->git_path && change->kind == CHANGE_ADDED && is_git_object(change->git_path))
-            objects++;
-        else if (!change->git_path || ++in_git <= MOST_GIT_NOTES)
+        if (!change->git_path || ++in_git <= MOST_GIT_NOTES)
             note(out, "not in the patch: %s %s%s", change_kind_name(change), change_path(change, &path),
                  strcmp(type_name(change), "directory") == 0 ? "/" : "");
     }
-    if (objects)
-        note(out, "not in the patch: added %zu file%s under .git/objects/", objects, plural(objects));
     if (in_git > MOST_GIT_NOTES)
         note(out, "not in the patch: %zu more in git directories, which `agentsentry diff --json` lists",
              in_git - MOST_GIT_NOTES);
@@ -316,17 +311,19 @@ static int print_stat(const struct change_set *set)
     return status;
 }
 
-static int print_changes(const struct change_set *set, const struct review_request *request)
+static int print_changes(struct change_set *set, const struct review_request *request)
 {
     bool is_terminal = isatty(STDOUT_FILENO);
     struct patch_style style = patch_style_for_reading(STDOUT_FILENO);
-    int status;
+    const struct git_style git_style = { is_terminal ? style : patch_style_for_reading(STDERR_FILENO),
+                                         request->form != DIFF_STAT, request->is_for_all };
 
     pager_start();
+    int status = !git_describe(set, is_terminal ? stdout : stderr, git_style);
     if (request->form == DIFF_STAT)
-        status = print_stat(set);
+        status |= print_stat(set);
     else
-        status = is_terminal ? print_for_reading(set, style) : print_for_git(set);
+        status |= is_terminal ? print_for_reading(set, style) : print_for_git(set);
     status |= note_the_rest(NULL, set);
     if (!request->paths && !request->has_step)
         note_home(NULL, set);
@@ -351,7 +348,7 @@ int review_diff(const struct sandbox_state *state, const struct review_request *
     moves_pair(&set);
     /* Before it is shown, since the reader may quit the pager. */
     seen_remember(&set, !request->paths && !request->has_step);
-    return (request->form == DIFF_JSON ? print_json(set.state, &set) : print_changes(&set, request)) ?: is_damaged;
+    return (request->form == DIFF_JSON ? print_json(&set) : print_changes(&set, request)) ?: is_damaged;
 }
 
 int review_write_patch(const struct sandbox_state *state, FILE *out, struct error *error)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "review/git/git.h"
 #include "review/moves.h"
 #include "review/notes.h"
 #include "review/patch.h"
@@ -198,21 +199,15 @@ static int ask_about_change(struct dialogue *dialogue, struct change *change)
 /* Its hooks and settings are questions of their own. */
 static void ask_about_git_directory(struct dialogue *dialogue, struct change *first)
 {
-    const struct change *limit = dialogue->set->changes + dialogue->set->count;
-    AUTO_BUFFER struct buffer path = { 0 };
-    struct change *end = first;
     size_t count = 0;
 
-    while (first > dialogue->set->changes && in_same_git_directory(first, first - 1))
-        first--;
-    for (; end < limit && in_same_git_directory(first, end); end++)
-        count += end->is_selected && change_is_listed(end) && !end->risk;
-    const char *shown = change_path(first, &path);
-    note(stdout, "%zu change%s in the git directory %.*s, as `agentsentry diff` tells", count, plural(count),
-         (int)(path.size - MIN(path.size, strlen(first->git_path))), shown);
+    for_each_change(change, dialogue->set)
+        count += git_land_together(first, change) && change->is_selected && change_is_listed(change);
+    note(stdout, "%zu change%s in the git directory %s, as `agentsentry diff` tells", count, plural(count),
+         git_shown_directory(first).text);
     bool is_taken = ask(dialogue, "them", false) == 'y';
-    for (struct change *change = first; change < end; change++)
-        if (!change->risk)
+    for_each_change(change, dialogue->set)
+        if (git_land_together(first, change))
             take_answer(dialogue, change, is_taken);
 }
 
@@ -241,7 +236,7 @@ static int take_turn(struct dialogue *dialogue, struct change *change)
     }
     if (!is_worth_asking(change))
         note_details(stdout, dialogue->set, change);
-    else if (change->git_path && !change->risk)
+    else if (git_lands_with_directory(change))
         ask_about_git_directory(dialogue, change);
     else
         return ask_about_change(dialogue, change);

@@ -27,22 +27,24 @@ void landing_begin(struct landing *landing, const struct sandbox_state *state, s
 {
     *landing = (struct landing){ .syncs_each = count <= MOST_SINGLE_SYNCS };
     snprintf(landing->temporary_name, sizeof(landing->temporary_name), ".agentsentry-%s.tmp", state->name);
-    umask(0);
+    landing->umask = umask(0);
 }
 
 void landing_end(struct landing *landing)
 {
+    umask(landing->umask);
     hash_free_all(&landing->files, offsetof(struct landed_file, in_table));
 }
 
 bool change_lands_as_file(const struct change *change)
 {
-    return change->is_selected && change->kind != CHANGE_NONE;
+    return change->is_selected && change->kind != CHANGE_NONE && !change->is_gits;
 }
 
 bool change_moves_file(const struct change *change)
 {
-    return change->is_selected && change_is_real(change) && held_borrows(change->held) && !change_keeps_content(change);
+    return change_lands_as_file(change) && change_is_real(change) && held_borrows(change->held) &&
+           !change_keeps_content(change);
 }
 
 const struct buffer *landing_text(const struct change *change)

@@ -10,10 +10,11 @@
 struct landing {
     char temporary_name[NAME_MAX + 1]; /* the same each time, so that a second try clears what a killed one left */
     struct hash_table files;           /* those on the host so far, by node, for hard links */
-    bool syncs_each;                   /* otherwise landing_flush() syncs whole filesystems */
+    mode_t umask;
+    bool syncs_each; /* otherwise landing_flush() syncs whole filesystems */
 };
 
-/* `count` is the number of changes to come. It clears the umask. */
+/* `count` is the number of changes to come. It clears the umask until landing_end(). */
 void landing_begin(struct landing *landing, const struct sandbox_state *state, size_t count);
 void landing_end(struct landing *landing);
 

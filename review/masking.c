@@ -268,7 +268,7 @@ void masking_after_apply(const struct change_set *set)
     char cause[64];
 
     for_each_change(change, set) {
-        if (!change->is_selected || !change_is_real(change) || !S_ISREG(change_mode(change)))
+        if (!change->is_selected || change->is_gits || !change_is_real(change) || !S_ISREG(change_mode(change)))
             continue;
         if (change_lands_placeholders(set, change))
             say("%s has placeholders where secrets were: " PLACEHOLDERS_STAY, change_path(change, &path));

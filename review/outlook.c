@@ -6,6 +6,7 @@
 #include "review/amend.h"
 #include "review/compare.h"
 #include "review/drift.h"
+#include "review/git/git.h"
 #include "review/masking.h"
 #include "review/steps.h"
 #include "review/ties.h"
@@ -209,7 +210,7 @@ static int try_outlook(struct holdings *holdings, const struct outlook_request *
                                                  buffer_text(&names), holdings->state.name));
         return 2;
     }
-    /* GIT HOOK: reconcile(&set) */
+    result = result < 0 ? result : git_reconcile(&set, request->on_conflict);
     for_each_change(change, &set)
         result = result < 0 ? result : amend_view(change, request);
     int stops = request->on_conflict == ON_CONFLICT_STOP ? explain_conflicts(&set, error) : 0;

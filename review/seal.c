@@ -11,6 +11,7 @@
 #include "review/combine.h"
 #include "review/compare.h"
 #include "review/copied.h"
+#include "review/git/git.h"
 #include "review/masking.h"
 #include "review/merge.h"
 #include "review/prune.h"
@@ -263,8 +264,7 @@ static int settle_changes(struct change_set *set)
         if (result < 0)
             return result;
     }
-    /* GIT HOOK: settle(set) */
-    int settled = sqlite_settle(set);
+    int settled = git_settle(set) ?: sqlite_settle(set);
     if (settled < 0)
         return settled;
     for_each_change(change, set) {

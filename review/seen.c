@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "policy/path_text.h"
+#include "review/git/git.h"
 #include "support/say.h"
 
 /* A row's stamp is a fingerprint, whose lowest bit is set if the change was folded. */
@@ -110,7 +111,7 @@ bool seen_has_moved_on(const struct change_set *set)
     if (open_note(set->holdings, &note) < 0)
         return false;
     for_each_change(change, set) {
-        if (!change_is_listed(change) || change->is_folded)
+        if (!(change_is_listed(change) || git_depends_on(change)) || change->is_folded)
             continue;
         uint64_t stamp = held_view_find(&note, change->held->key).stamp;
         if ((change->is_ignored ? stamp & ~FOLDED : stamp) != fingerprint(change->held))

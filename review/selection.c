@@ -5,32 +5,10 @@
 #include <unistd.h>
 
 #include "policy/path_text.h"
+#include "review/git/git.h"
 #include "review/masking.h"
 #include "review/risk.h"
 #include "support/say.h"
-
-static size_t git_directory_length(const struct change *change)
-{
-    size_t length = change->git_path - change->held->path;
-    return length - (length && *change->git_path);
-}
-
-bool in_same_git_directory(const struct change *left, const struct change *right)
-{
-    return left->git_path && right->git_path && left->area == right->area &&
-           git_directory_length(left) == git_directory_length(right) &&
-           memcmp(left->held->path, right->held->path, git_directory_length(left)) == 0;
-}
-
-/* The changes of one git directory lie together. Returns the end of those that begin at `first`. */
-static struct change *end_of_unit(const struct change_set *set, struct change *first)
-{
-    struct change *end = first + 1;
-
-    while (end < set->changes + set->count && in_same_git_directory(first, end))
-        end++;
-    return end;
-}
 
 static bool holds_only_folded(const struct change_set *set, const struct area *area, const struct change *change,
                               const char *path)
@@ -73,19 +51,6 @@ static bool select_from(struct change_set *set, const char *folder, const char *
         found |= inside && select_beneath(set, area, inside);
     }
     return found;
-}
-
-/* Any part of a git directory brings the rest, but for a hook or the like, which may come alone. */
-static void complete_git_directories(struct change_set *set)
-{
-    for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
-        bool is_wanted = false;
-        end = end_of_unit(set, first);
-        for (const struct change *change = first; change < end; change++)
-            is_wanted |= change->is_selected && !path_is_risky(change);
-        for (struct change *change = first; change < end; change++)
-            change->is_selected |= is_wanted;
-    }
 }
 
 static bool is_held_from(const struct change_set *set, const char *folder, const char *named, struct buffer *key)
@@ -139,28 +104,22 @@ int select_paths(struct change_set *set, const struct review_request *request, s
             other->is_folded = false;
         }
     }
-    complete_git_directories(set);
+    git_complete_selection(set);
     return 0;
 }
 
-static bool refuse_conflicts(struct change *first, const struct change *end, bool force)
+/* What lands with a git directory is judged with that. */
+static bool refuse_conflict(struct change *change, bool force)
 {
     AUTO_BUFFER struct buffer path = { 0 };
-    bool has_conflict = false;
 
-    for (const struct change *change = first; change < end; change++) {
-        if (!change->is_selected || !change->conflict || (force && !change->is_unreachable) ||
-            (change->risk && !change->is_named && !force))
-            continue;
-        say("not applied: %s: %s%s", change_path(change, &path), change->conflict,
-            change->is_unreachable ? "" : "; --force overrides");
-        has_conflict = true;
-    }
-    if (has_conflict && end - first > 1)
-        say("not applied: the rest of that git directory, which lands only as a whole");
-    for (struct change *change = first; has_conflict && change < end; change++)
-        change->is_selected = false;
-    return has_conflict;
+    if (!change->is_selected || !change->conflict || (force && !change->is_unreachable) ||
+        (change->risk && !change->is_named && !force) || git_lands_with_directory(change))
+        return false;
+    say("not applied: %s: %s%s", change_path(change, &path), change->conflict,
+        change->is_unreachable ? "" : "; --force overrides");
+    change->is_selected = false;
+    return true;
 }
 
 static void hold_back_risk(struct change *change, const char *sandbox, bool force)
@@ -177,9 +136,9 @@ static void hold_back_risk(struct change *change, const char *sandbox, bool forc
 }
 
 /* Not even --force lands these, since the user's secret may exist nowhere else. */
-static void hold_back_secrets(struct change *first, struct change *end, const char *sandbox)
+static void hold_back_secrets(struct change_set *set, const char *sandbox)
 {
-    for (struct change *change = first; change < end; change++) {
+    for_each_change(change, set) {
         AUTO_BUFFER struct buffer path = { 0 }, word = { 0 }, harm = { 0 };
 
         change->is_withheld = change->parent && change->parent->is_withheld;
@@ -196,8 +155,6 @@ static void hold_back_secrets(struct change *first, struct change *end, const ch
             change->conflict ? "--force " : "", sandbox, buffer_text(&word),
             change_drops_secrets(change) ? " without the secret, and keeps a copy of the old file" : "");
         change->is_selected = false;
-        for (struct change *other = first; change->masking->exposes && other < end; other++)
-            other->is_selected = false;
     }
 }
 
@@ -223,6 +180,7 @@ static void add_folders_above(struct change_set *set)
             continue;
         for (struct change *above = change->parent; above && !S_ISDIR(above->host.st_mode); above = above->parent) {
             above->is_selected = true;
+            above->is_gits &= change->is_gits;
             above->kind = change_is_real(above) ? above->kind : CHANGE_ADDED;
         }
     }
@@ -232,7 +190,8 @@ static void add_folders_above(struct change_set *set)
 static void leave_folded(struct change_set *set)
 {
     for_each_change(change, set)
-        change->is_selected &= !change->is_folded && !(change->kind == CHANGE_ADDED && !change_is_listed(change));
+        change->is_selected &=
+            !change->is_folded && !(change->kind == CHANGE_ADDED && !change_is_listed(change) && !change->is_gits);
 }
 
 bool select_safely(struct change_set *set, bool force)
@@ -243,13 +202,12 @@ bool select_safely(struct change_set *set, bool force)
     for_each_change(change, set)
         if (change->is_selected && change_is_real(change))
             change_verify(change);
-    for (struct change *first = set->changes, *end; first < set->changes + set->count; first = end) {
-        end = end_of_unit(set, first);
-        is_clean &= !refuse_conflicts(first, end, force);
-        hold_back_secrets(first, end, set->state->name);
-    }
+    git_judge(set);
+    for_each_change(change, set)
+        is_clean &= !refuse_conflict(change, force);
+    hold_back_secrets(set, set->state->name);
     for_each_change(change, set) {
-        if (change->parent && change->parent->conflict && !force && change_mode(change)) {
+        if (change->parent && change->parent->conflict && !force && change_mode(change) && !change->is_gits) {
             is_clean &= !change->is_selected;
             change->conflict = change->parent->conflict;
             change->is_selected = false;
@@ -257,6 +215,8 @@ bool select_safely(struct change_set *set, bool force)
         if (change->is_selected && change->risk)
             hold_back_risk(change, set->state->name, force);
     }
+    hold_back_tied(set);
+    is_clean &= git_select_safely(set, force);
     hold_back_tied(set);
     add_folders_above(set);
     return is_clean;

@@ -19,6 +19,3 @@ bool select_find_key(const struct change_set *set, const char *named, struct buf
  * any of those. Then adds the folders that the rest need. Returns false if a conflict was taken back.
  */
 bool select_safely(struct change_set *set, bool force);
-
-/* Whether two changes belong to the same git directory. */
-bool in_same_git_directory(const struct change *left, const struct change *right);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "review/git/git.h"
 #include "review/ignored.h"
 #include "review/risk.h"
 #include "support/say.h"
@@ -159,7 +160,7 @@ static struct change_counts count_step(const struct change_set *set)
         enum change_kind kind = entry->key[0] == HELD_AREA_HOME ? CHANGE_NONE : counted_kind(&set->draft, index);
         const struct change *change = kind == CHANGE_NONE ? NULL : find_nearest(set, entry, &path);
 
-        if (kind == CHANGE_NONE)
+        if (kind == CHANGE_NONE || (change && change->is_unlisted))
             continue;
         counts.total++;
         counts.conflicts += change && change->held == entry && change->conflict;
@@ -294,7 +295,7 @@ int change_set_load_step(struct change_set *set, const struct sandbox_state *sta
         return -1;
     for_each_change(change, set)
         examine_past(change);
-    if (ignored_mark(set) < 0)
+    if (ignored_mark(set) < 0 || git_examine(set) < 0)
         return error_set(error, "out of memory");
     for_each_change(change, set)
         change->is_folded = change->is_ignored;

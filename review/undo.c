@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "review/git/git.h"
 #include "review/replaced.h"
 #include "review/revert.h"
 #include "support/json.h"
@@ -186,11 +187,18 @@ static int hold_beneath_later_steps(struct holdings *holdings, const struct time
 static int put_host_back(struct holdings *holdings, int folder, bool force)
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
+    struct error error;
 
     change_set_begin(&set, holdings, SET_FOR_REVIEW);
-    /* GIT HOOK: check that git's refs and index can be put back, and take_back(folder) after the files */
-    if (!replaced_check(&set, folder, force)) {
+    bool is_clear = git_may_take_back(set.state, folder, &error) == 0;
+    if (!is_clear)
+        say("cannot put back git's refs and index: %s", error.message);
+    if (!is_clear || !replaced_check(&set, folder, force)) {
         say("nothing was put back");
+        return EXIT_INCOMPLETE;
+    }
+    if (git_take_back(set.state, folder, &error) < 0) {
+        say("cannot put back git's refs and index: %s", error.message);
         return EXIT_INCOMPLETE;
     }
     return replaced_restore(&set, folder) ? 0 : EXIT_INCOMPLETE;

@@ -50,11 +50,11 @@ def test_terminal_gets_colour_and_none_of_the_guests_control_characters(box):
     assert "\033[32m+a\\x1b]0;title" in screen and "\033]" not in screen and "\033[2J" not in screen
 
 
-def test_diff_shows_some_paths_and_counts_gits_objects(repository):
+def test_diff_shows_some_paths_and_what_is_staged(repository):
     repository.sh("mkdir folder; echo 1 >folder/one; echo 2 >two; git add folder two")
     patch = repository.cli("diff", "--", "folder")
     assert "folder/one" in patch.stdout and "two" not in patch.stdout and patch.stderr == ""
-    assert "added 2 files under .git/objects/" in repository.cli("diff").stderr
+    assert "staged  two" in repository.cli("diff").stderr
     assert "`agentsentry diff -- folder/one`" in repository.cli("diff", "folder/one").stderr
 
 

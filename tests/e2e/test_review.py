@@ -114,50 +114,6 @@ def test_modes_links_and_holes_land_but_set_id_bits_do_not(box):
     assert (box.work / "sparse").stat().st_blocks < 100
 
 
-def test_new_repository_lands_whole(box):
-    box.sh("git init -q; echo x >file; git add .; git -c user.name=A -c user.email=a@example.com commit -qm first")
-    apply(box)
-    assert (on_host(box, "git fsck; git status --short; git log --format=%s"), held(box)) == ("first\n", {})
-
-
-def test_git_directory_lands_as_one_unit_or_not_at_all(repository):
-    repository.sh("echo guest >>b; git commit -qam guest")
-    done = repository.cli("diff")
-    assert ".git/" not in done.stdout and ".git/index" in done.stderr
-    on_host(repository, "git commit -q --allow-empty -m host; cp -r .git ../git")
-    assert "lands only as a whole" in apply(repository, status=1)
-    on_host(repository, "diff -r .git ../git; grep -q guest b")
-    apply(repository, "--force", "--", ".git/index")
-    assert on_host(repository, "git fsck --no-dangling; git log --format=%s") == "guest\nfirst\n"
-
-
-def test_index_that_the_host_only_refreshed_is_no_conflict(repository):
-    repository.sh("echo guest >>b; git commit -qam guest")
-    on_host(repository, "touch -d @1000 src/a; git status")
-    apply(repository)
-    assert on_host(repository, "git status --short; git log --format=%s") == "guest\nfirst\n"
-
-
-def test_index_in_which_the_host_staged_something_is_a_conflict(repository):
-    repository.sh("echo guest >>b; git add b")
-    on_host(repository, "echo host >>src/a; git add src")
-    assert "not applied: .git/index" in apply(repository, status=1)
-
-
-def test_git_status_alone_leaves_nothing_held(repository):
-    on_host(repository, "touch -d @1000 b")
-    assert (repository.run("git", "status").stderr, repository.cli("ls").stdout) == ("", "")
-
-
-def test_commit_in_a_linked_worktree_lands(repository):
-    on_host(repository, "git worktree add -q ../linked")
-    linked = repository.top / "linked"
-    repository.sh("echo guest >>b; git commit -qam guest", cwd=linked)
-    on_host(repository, "cd ../linked; touch -d @1000 src/a; git status")
-    apply(repository, cwd=linked)
-    assert on_host(repository, "git log --format=%s linked; git -C ../linked status --short") == "guest\nfirst\n"
-
-
 def test_running_sandbox_can_be_shown_and_applied_but_not_discarded(box):
     process = box.start("run", "--name", "busy", "--", "sh", "-c", "echo x >file; echo up; cat", stdin=subprocess.PIPE)
     process.stdout.readline()

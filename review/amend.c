@@ -10,8 +10,6 @@
 #include "review/prune.h"
 #include "review/risk.h"
 
-#define INVENTED_ID_MASK ((UINT64_C(1) << 48) - 1)
-
 static int keep_bytes(const struct change_set *set, const void *bytes, size_t size, struct held_blob *blob)
 {
     return (set->purpose == SET_FOR_VIEW ? held_run_lend_bytes : held_run_add_bytes)(set->run, bytes, size, blob);
@@ -48,11 +46,6 @@ int amend_take_base(const struct change *change, struct held_entry *entry)
     return text.failed ? -ENOMEM : result == -ENOSPC || result == -EDQUOT ? 0 : result;
 }
 
-static uint64_t invent_id(const struct held_entry *entry)
-{
-    return (hash_bytes(entry->key, strlen(entry->key), entry->node.id) & INVENTED_ID_MASK) | 1;
-}
-
 static int put(const struct change_set *set, struct held_entry *entry)
 {
     if (set->purpose == SET_FOR_SEAL)
@@ -65,7 +58,7 @@ static int set_content(const struct change *change, struct held_entry *entry, co
     int64_t host_time = timespec_to_ns(change->host.st_mtim);
 
     if (entry->links != 1)
-        entry->node.id = invent_id(entry);
+        entry->node.id = held_invent_id(entry);
     entry->links = 1;
     entry->source = NULL;
     entry->node.size = size;
@@ -149,8 +142,9 @@ void draft_reveal(struct held_draft *draft, const char *key)
         struct held_entry above = draft_look(draft, folder.data);
         if (above.kind != HELD_DELETED || !S_ISDIR(above.base.mode))
             break;
-        above.node =
-            (struct held_node){ .id = invent_id(&above), .mode = above.base.mode, .uid = getuid(), .gid = getgid() };
+        above.node = (struct held_node){
+            .id = held_invent_id(&above), .mode = above.base.mode, .uid = getuid(), .gid = getgid()
+        };
         above.kind = HELD_UNCHANGED;
         draft_put(draft, &above);
     }

@@ -146,11 +146,16 @@ static bool was_dropped(const struct holdings *holdings, const struct timeline *
     for (uint32_t number = step->number + 1; number < timeline->fates[step->number].undone_by; number++) {
         const struct held_event *event = &holdings->store.events[number - 1];
         AUTO_TABLE struct table table = TABLE_CLOSED;
+        struct held_entry after, before;
         struct table_row row;
 
-        if ((event->kind == HELD_EVENT_APPLY || event->kind == HELD_EVENT_DISCARD) &&
-            !timeline->fates[number].is_restored && held_open_table(&holdings->store, event, &table) == 0 &&
-            table_find(&table, key, &row))
+        if ((event->kind != HELD_EVENT_APPLY && event->kind != HELD_EVENT_DISCARD) ||
+            timeline->fates[number].is_restored || held_open_table(&holdings->store, event, &table) < 0 ||
+            !table_find(&table, key, &row))
+            continue;
+        table_decode(&table, row, &after, &before);
+        /* It may only have lost another of its names. */
+        if (!held_is_present(&after) || after.links == before.links)
             return true;
     }
     return false;

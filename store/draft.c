@@ -8,8 +8,6 @@
 #include "base/host.h"
 #include "base/memory.h"
 
-#define INVENTED_ID_MASK ((UINT64_C(1) << 48) - 1)
-
 struct draft_block {
     struct draft_block *next;
     uint64_t bytes[];
@@ -216,7 +214,7 @@ static void make_folder(struct draft_item *item, const struct held_entry *before
     struct held_entry folder = held_is_folder(before) ? *before : held_nothing(item->key);
 
     if (!held_is_folder(before)) {
-        folder.node.id = (hash_bytes(item->key, strlen(item->key), 0) & INVENTED_ID_MASK) | 1;
+        folder.node.id = held_invent_id(&folder);
         folder.node.mode = S_IFDIR | 0755;
         folder.node.atime = folder.node.mtime = folder.node.ctime = clock_now(CLOCK_REALTIME);
         folder.node.uid = getuid();
@@ -263,6 +261,7 @@ static void complete_item(const struct held_draft *draft, struct draft_item *ite
 int draft_complete(struct held_draft *draft)
 {
     clear_replaced_folders(draft);
+    draft_count_links(draft);
     if (draft_sort(draft) < 0)
         return -ENOMEM;
     for (size_t index = 0; index < draft->count; index++) {

@@ -61,5 +61,8 @@ MUST_USE int draft_sort(struct held_draft *draft);
  */
 MUST_USE int draft_complete(struct held_draft *draft);
 
+/* A part of that: corrects the link count of each file that gains or loses a name, under all of its names. */
+void draft_count_links(struct held_draft *draft);
+
 /* Writes the items that are not idle as a table, each with what it replaces. Returns how many, or a negative errno. */
 MUST_USE long draft_write(const struct held_draft *draft, int fd);

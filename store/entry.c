@@ -3,6 +3,10 @@
 #include <linux/limits.h>
 #include <string.h>
 
+#include "base/hash.h"
+
+#define INVENTED_ID_MASK ((UINT64_C(1) << 48) - 1)
+
 #include "base/clock.h"
 
 /* Leaves room for the inode numbers that are made of it. */
@@ -13,6 +17,11 @@
 struct held_entry held_nothing(const char *key)
 {
     return (struct held_entry){ .key = key, .path = key + (key[1] ? 2 : 1) };
+}
+
+uint64_t held_invent_id(const struct held_entry *entry)
+{
+    return (hash_bytes(entry->key, strlen(entry->key), entry->node.id) & INVENTED_ID_MASK) | 1;
 }
 
 void held_take_base(struct held_entry *entry, const struct held_entry *from)

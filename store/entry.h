@@ -121,6 +121,8 @@ static inline bool held_is_anchored(const struct held_entry *entry)
 
 /* An entry of the kind HELD_NOTHING. It borrows `key`. */
 struct held_entry held_nothing(const char *key);
+/* Another node id for it, which is always the same, and which no run gives out. */
+uint64_t held_invent_id(const struct held_entry *entry);
 /* Makes it ADDED, MODIFIED, DELETED or NOTHING, with the base that `from` has, if any. */
 void held_take_base(struct held_entry *entry, const struct held_entry *from);
 

@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/listing.h"
+#include "base/memory.h"
 #include "review/future.h"
 #include "review/kept.h"
 #include "review/landing.h"
@@ -74,6 +76,55 @@ static int set_details(const struct held_entry *old, int folder, const char *nam
     return sets_times && utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW) < 0 && errno != EPERM ? -errno : 0;
 }
 
+/* What the user has put in the way stays beside it, under another name. */
+static int move_aside(void *path, int folder, const char *name)
+{
+    char aside[NAME_MAX + 1];
+    int result = -EEXIST;
+
+    for (unsigned number = 1; result == -EEXIST; number++) {
+        snprintf(aside, sizeof aside, "%.200s.yours-%u", name, number);
+        result = faccessat(folder, aside, F_OK, AT_SYMLINK_NOFOLLOW) == 0
+                     ? -EEXIST
+                     : (int)host_result(renameat(folder, name, folder, aside));
+    }
+    if (result == 0)
+        say("your %s was in the way, and is now %s", (const char *)path, aside);
+    return result;
+}
+
+static int make_missing_folder(void *context, int folder, const char *name)
+{
+    return mkdirat(folder, name, 0755) < 0 && errno != EEXIST ? -errno : 0;
+}
+
+/* The user may have deleted them since. */
+static int make_folders_above(const struct restoring *path)
+{
+    AUTO_FREE char *above = mem_strdup(path->old->path);
+    int result = above ? 0 : -ENOMEM;
+
+    for (char *slash = above; result == 0 && (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        result = landing_in_folder(path->area, above, make_missing_folder, NULL);
+    }
+    return result;
+}
+
+static bool was_moved(const struct held_entry *old)
+{
+    return old->source && !is_same_key(old->source, old->key);
+}
+
+/* Of a file that the apply only moved or touched: whether the host has it where the apply left it. */
+static bool is_where_it_landed(const struct restoring *path)
+{
+    struct stat status;
+
+    return host_tree_status(&path->area->host, held_nothing(path->old->source).path, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
 static int remove_file(struct restoring *path, int folder, const char *name)
 {
     bool must_go = (path->old->kind == HELD_NOTHING || held_is_folder(path->old)) && !path->landed->source;
@@ -91,7 +142,7 @@ static int move_back(struct restoring *path, int folder, const char *name)
 {
     const struct held_entry *old = path->old;
 
-    if (!old->source || is_same_key(old->source, old->key) || path->host.st_mode)
+    if (!was_moved(old) || path->host.st_mode)
         return 0;
     return landing_move(path->area, held_nothing(old->source).path, folder, name);
 }
@@ -100,8 +151,10 @@ static int remove_folder(struct restoring *path, int folder, const char *name)
 {
     if (!S_ISDIR(path->host.st_mode) || held_is_folder(path->old) || unlinkat(folder, name, AT_REMOVEDIR) == 0)
         return 0;
-    if (errno != ENOTEMPTY || path->old->kind != HELD_NOTHING)
+    if (errno != ENOTEMPTY)
         return -errno;
+    if (path->old->kind != HELD_NOTHING)
+        return move_aside((void *)path->old->path, folder, name);
     say("kept the folder %s/%s: it holds files that the apply did not make", path->area->root, path->old->path);
     return 0;
 }
@@ -146,6 +199,9 @@ static int place_file(struct restoring *path, int folder, const char *name)
     /* The user's later edit to a file that was only moved or touched keeps its time. */
     if (old->source)
         return set_details(old, folder, name, timespec_to_ns(path->host.st_mtim) == path->landed->node.mtime);
+    /* Only --force comes this far without it. */
+    if (old->content.number && faccessat(path->kept, replaced_file_name(old).text, F_OK, 0) < 0)
+        return 0;
     int result = make_old_file(path, folder) ?: set_details(old, folder, path->temporary_name, true);
     if (result == 0)
         result = (int)host_result(renameat(folder, path->temporary_name, folder, name));
@@ -180,43 +236,111 @@ static bool read_rows(const struct change_set *set, int folder, struct held_draf
     return result == 0;
 }
 
-/* NULL if nothing stands in the way. */
-static const char *find_obstacle(struct restoring *path, bool *is_users)
+struct obstacle {
+    const char *words; /* NULL if there is none */
+    enum {
+        CURE_NONE,
+        CURE_LATER,      /* restoring moves it aside */
+        CURE_COPY,       /* a file with the user's edits */
+        CURE_MOVE_ASIDE, /* the first `length` bytes of the path */
+    } cure;              /* what --force does about it */
+    size_t length;
+};
+
+/* Whether the folder is to give way to an old file, itself or with one above it, and has what no apply made. */
+static bool holds_users_files(const struct restoring *path, const struct held_draft *rows)
+{
+    AUTO_BUFFER struct buffer key = { 0 };
+    const struct draft_item *row = draft_find(rows, path->old->key);
+
+    buffer_append_text(&key, path->old->key);
+    for (char *slash; row && row->entry.kind == HELD_NOTHING && !key.failed && (slash = strrchr(key.data, '/'));) {
+        *slash = '\0';
+        row = draft_find(rows, key.data);
+    }
+    if (!S_ISDIR(path->host.st_mode) || !row || held_is_folder(&row->entry))
+        return false;
+    int fd = host_tree_open_file(&path->area->host, path->old->path);
+    AUTO_LISTING DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        close_variable(&fd);
+    for (const struct dirent *entry; (entry = listing_next(listing));) {
+        buffer_truncate(&key, 0);
+        buffer_format(&key, "%s/%s", path->old->key, entry->d_name);
+        if (!key.failed && !draft_find(rows, key.data) && strcmp(entry->d_name, path->temporary_name) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* The length of the path above it at which the user has put a file or a link in place of a folder, or 0. */
+static size_t find_file_above(const struct restoring *path, const struct held_draft *rows)
+{
+    AUTO_FREE char *key = mem_strdup(path->old->key);
+    struct stat status;
+
+    for (char *slash = key ? key + 2 : NULL; slash && (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (host_tree_status(&path->area->host, key + 2, &status) < 0 || !S_ISDIR(status.st_mode))
+            return status.st_mode && !draft_find(rows, key) ? strlen(key + 2) : 0;
+    }
+    return 0;
+}
+
+static struct obstacle find_obstacle(struct restoring *path, const struct held_draft *rows)
 {
     const struct held_entry *old = path->old;
     AUTO_CLOSE int kept = old->content.number ? open_kept(path) : -EACCES;
+    size_t length = path->host.st_mode || old->kind == HELD_NOTHING ? 0 : find_file_above(path, rows);
 
+    if (length)
+        return (struct obstacle){ "a folder above it is a folder no more", CURE_MOVE_ASIDE, length };
     if (kept != -EACCES && (kept < 0 || blob_check(kept, &old->content, true) < 0) &&
         !replaced_host_has(path->area, old->path, &path->host, old))
-        return kept < 0 ? "the old file is no longer kept" : "the old file is damaged, or was written after the apply";
+        return (struct obstacle){ kept < 0 ? "the old file is no longer kept"
+                                           : "the old file is damaged, or was written after the apply" };
     if (!path->host.st_mode)
-        return path->landed->source && is_same_key(path->landed->source, old->key) ? "it has been deleted since" : NULL;
-    if (replaced_host_has(path->area, old->path, &path->host, path->landed) ||
-        replaced_host_has(path->area, old->path, &path->host, old))
-        return NULL;
-    *is_users = true;
-    return "it has been changed since";
+        return (struct obstacle){ old->source && !is_where_it_landed(path) ? "it has been deleted since" : NULL };
+    bool is_old =
+        replaced_host_has(path->area, old->path, &path->host, old) && !(was_moved(old) && is_where_it_landed(path));
+    if (is_old || replaced_host_has(path->area, old->path, &path->host, path->landed))
+        return (struct obstacle){ holds_users_files(path, rows) ? "files have been put in it since" : NULL,
+                                  CURE_LATER };
+    return (struct obstacle){ "it has been changed since",
+                              S_ISREG(path->host.st_mode) && !old->source && !path->landed->source ? CURE_COPY
+                                                                                                   : CURE_MOVE_ASIDE,
+                              strlen(old->path) };
+}
+
+static int cure(const struct restoring *path, struct obstacle obstacle)
+{
+    if (obstacle.cure != CURE_MOVE_ASIDE)
+        return obstacle.cure == CURE_COPY ? kept_save_file(path->area, path->old->path, "your edits") : 0;
+    AUTO_FREE char *part = mem_format("%.*s", (int)obstacle.length, path->old->path);
+    return part ? landing_in_folder(path->area, part, move_aside, part) : -ENOMEM;
 }
 
 bool replaced_check(struct change_set *set, int folder, bool force)
 {
     struct held_view none = { 0 };
     AUTO_DRAFT struct held_draft rows = { &none };
+    struct landing landing;
     bool is_clear = read_rows(set, folder, &rows);
 
+    landing_begin(&landing, set->state, SIZE_MAX);
     for (size_t index = 0; index < rows.count; index++) {
-        struct restoring path = { .kept = folder };
-        bool is_users = false;
-        const char *obstacle =
-            look_at(set, rows.items[index], &path) ? find_obstacle(&path, &is_users) : "its folder cannot be opened";
+        struct restoring path = { .kept = folder, .temporary_name = landing.temporary_name };
+        const struct obstacle obstacle = look_at(set, rows.items[index], &path)
+                                             ? find_obstacle(&path, &rows)
+                                             : (struct obstacle){ "its folder cannot be opened" };
 
-        if (obstacle && force && path.area->host.root >= 0 &&
-            (!is_users || !S_ISREG(path.host.st_mode) || kept_save_file(path.area, path.old->path, "your edits") == 0))
+        if (!obstacle.words || (force && path.area->host.root >= 0 && cure(&path, obstacle) == 0))
             continue;
-        if (obstacle)
-            say("cannot put back %s: %s%s", path.old->path, obstacle,
-                is_users && !force ? "; --force does, and keeps a copy of yours" : "");
-        is_clear &= !obstacle;
+        say("cannot put back %s: %s%s", path.old->path, obstacle.words,
+            force           ? ""
+            : obstacle.cure ? "; --force does, and keeps a copy of yours"
+                            : "; --force puts back the rest");
+        is_clear = false;
     }
     return is_clear;
 }
@@ -231,6 +355,21 @@ static int call_step(void *context, int folder, const char *name)
     const struct call *call = context;
 
     return call->step(call->path, folder, name);
+}
+
+/* A step that goes backwards deals only with what is there. */
+static int take_step(struct restoring *path, restoring_step *step, bool goes_backwards)
+{
+    const struct held_entry *old = path->old;
+    bool is_wanted = old->kind != HELD_NOTHING && !goes_backwards && (step != make_folder || held_is_folder(old));
+
+    if (!path->host.st_mode && (!is_wanted || (old->source && !is_where_it_landed(path))))
+        return 0;
+    int result = landing_in_folder(path->area, old->path, call_step, &(struct call){ step, path });
+    if (result != -ENOENT || path->host.st_mode)
+        return result;
+    return make_folders_above(path)
+               ?: landing_in_folder(path->area, old->path, call_step, &(struct call){ step, path });
 }
 
 bool replaced_restore(struct change_set *set, int folder)
@@ -251,11 +390,8 @@ bool replaced_restore(struct change_set *set, int folder)
         for (size_t index = 0; index < rows.count; index++) {
             struct restoring path = { .kept = folder, .temporary_name = landing.temporary_name };
             const struct draft_item *item = rows.items[phases[phase].goes_backwards ? rows.count - 1 - index : index];
-            int result = !look_at(set, item, &path) ? -EIO
-                         : !path.host.st_mode && (phases[phase].goes_backwards || item->entry.kind == HELD_NOTHING)
-                             ? 0
-                             : landing_in_folder(path.area, item->entry.path, call_step,
-                                                 &(struct call){ phases[phase].step, &path });
+            int result =
+                look_at(set, item, &path) ? take_step(&path, phases[phase].step, phases[phase].goes_backwards) : -EIO;
 
             if (result < 0) {
                 say("cannot put back %s: %s", item->entry.path, errno_text(result, cause));

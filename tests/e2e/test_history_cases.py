@@ -13,3 +13,39 @@ def test_link_count_follows_a_name_that_goes_and_comes_back(box, command):
     assert box.sh("stat -c %h b c") == "2\n2\n"
     succeeds(box, command, "--undo")
     assert box.sh("stat -c %h a b c") == "3\n3\n3\n"
+
+
+def test_apply_undo_makes_the_folders_that_the_user_has_deleted(box):
+    on_host(box, "mkdir -p d/e; echo old >d/e/a")
+    box.sh("echo new >d/e/a")
+    succeeds(box, "apply")
+    on_host(box, "rm -r d")
+    succeeds(box, "apply", "--undo")
+    assert on_host(box, "cat d/e/a") == "old\n"
+
+
+@pytest.mark.parametrize("guest, user, aside", [
+    ("rm d/a; mkdir -p d/a/e", "echo mine >d/a/e/f", "d/a.yours-1/e/f"),
+    ("echo new >d/a", "rm -r d; echo mine >d", "d.yours-1"),
+    ("mv d/a d/b", "echo mine >d/a", "d/a.yours-1"),
+])
+def test_apply_undo_does_nothing_or_moves_aside_what_is_in_the_way(box, guest, user, aside):
+    on_host(box, "mkdir d; echo old >d/a; echo old >z")
+    box.sh(f"{guest}; rm z")
+    succeeds(box, "apply")
+    on_host(box, user)
+    before = host_tree(box)
+    assert box.cli("apply", "--undo").returncode == 1
+    assert host_tree(box) == before
+    succeeds(box, "apply", "--undo", "--force")
+    assert on_host(box, f"cat d/a z {aside}") == "old\nold\nmine\n"
+
+
+def test_apply_undo_can_pass_over_a_moved_file_that_the_user_has_deleted(box):
+    on_host(box, "echo old >a; echo old >z")
+    box.sh("mv a b; rm z")
+    succeeds(box, "apply")
+    on_host(box, "rm b")
+    assert "--force" in box.cli("apply", "--undo").stderr
+    succeeds(box, "apply", "--undo", "--force")
+    assert on_host(box, "ls") == "z\n"

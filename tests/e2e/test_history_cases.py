@@ -49,3 +49,12 @@ def test_apply_undo_can_pass_over_a_moved_file_that_the_user_has_deleted(box):
     assert "--force" in box.cli("apply", "--undo").stderr
     succeeds(box, "apply", "--undo", "--force")
     assert on_host(box, "ls") == "z\n"
+
+
+def test_edit_to_the_hosts_side_of_a_conflict_resolves_it(box):
+    on_host(box, "mkdir d; echo old >d/a")
+    box.sh("echo held >d/a")
+    on_host(box, "echo host >d/a")
+    done = box.run("sh", "-c", "echo more >>d/a", flags=["--on-conflict", "host"])
+    assert "another run" not in done.stderr
+    assert box.sh("cat d/a") == "host\nmore\n"

@@ -193,7 +193,7 @@ void record_entry(struct overlay_entry *entry)
         return;
     if (entry->node)
         record_node(entry->node);
-    if (entry->recorded_in != holder->may.layer && directory->has_sealed_entries)
+    if (entry->recorded_in != holder->may.layer && holder->view.count)
         record_seen(entry);
     entry->recorded_in = holder->may.layer;
     put_record(directory,

@@ -54,6 +54,8 @@ static void meet_folder(struct search *search, const struct held_entry *entry, c
 {
     const char *git_path = search->area->which == HELD_AREA_GIT ? entry->path : find_git_path(entry->path);
 
+    if (!git_path && *entry->path && entry->kind != HELD_UNCHANGED && !S_ISDIR(entry->base.mode))
+        draft_fetch(search->draft, entry->key);
     if (git_path && !*git_path)
         fetch_git_directory(search, entry->key);
     if (!git_path)

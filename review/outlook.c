@@ -108,12 +108,32 @@ static int take_hosts_side(struct change *change)
     return result;
 }
 
+/* The host has made the same change, so the guest's next one must rest on the host's file. */
+static bool host_has_caught_up(const struct change *change)
+{
+    const struct held_entry *held = change->held;
+
+    return change->kind == CHANGE_NONE && !change->is_merged && !change->git_path && !change->masking &&
+           change->host.st_mode && change_mode(change) == change->host.st_mode && held->kind != HELD_UNCHANGED &&
+           held->links <= 1 && !held->xattrs_size && !held_version_matches(&held->base, &change->host);
+}
+
+static int follow_host(const struct change *change)
+{
+    struct held_entry entry = held_is_folder(change->held) ? *change->held : held_nothing(change->held->key);
+
+    entry.kind = held_is_folder(&entry) ? HELD_UNCHANGED : HELD_NOTHING;
+    return is_busy(change) || draft_put(change->area->set->amendments, &entry) ? 0 : -ENOMEM;
+}
+
 static int amend_view(struct change *change, const struct outlook_request *request)
 {
     if (draft_find(change->area->set->amendments, change->held->key))
         return 0;
     if (change->is_spent)
         return amend_drop(change->area, change->held->path);
+    if (host_has_caught_up(change))
+        return follow_host(change);
     if (change->conflict && request->on_conflict == ON_CONFLICT_HOST)
         return take_hosts_side(change);
     if (change->conflict && request->on_conflict == ON_CONFLICT_MARKERS)

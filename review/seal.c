@@ -248,6 +248,18 @@ static void settle_unchanged(struct change *change)
         *held = held_nothing(held->key);
 }
 
+/* Both sides had deleted it, so the guest's file is simply a new one. */
+static void forget_spent_base(struct change *change, const struct draft_item *item)
+{
+    const struct held_entry nothing = held_nothing(item->key);
+
+    if (change->held->kind != HELD_MODIFIED || change->host.st_mode || change->is_unreachable || item->has_new_base ||
+        (item->seen && held_is_present(item->seen)))
+        return;
+    held_take_base(change->held, &nothing);
+    change->conflict = NULL;
+}
+
 static int settle_changes(struct change_set *set)
 {
     for_each_change(change, set) {
@@ -256,6 +268,7 @@ static int settle_changes(struct change_set *set)
 
         if (item->is_idle)
             continue;
+        forget_spent_base(change, item);
         if (set->may_hold_unmasked && change->masking && change->masking->stored.data && !change->is_merged &&
             !held_borrows(change->held))
             result = mask_content(set, change);

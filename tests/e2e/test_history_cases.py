@@ -58,3 +58,13 @@ def test_edit_to_the_hosts_side_of_a_conflict_resolves_it(box):
     done = box.run("sh", "-c", "echo more >>d/a", flags=["--on-conflict", "host"])
     assert "another run" not in done.stderr
     assert box.sh("cat d/a") == "host\nmore\n"
+
+
+@pytest.mark.parametrize("change", ["echo same >a", "rm a"])
+def test_guest_goes_on_from_a_change_that_the_host_has_made_too(box, change):
+    on_host(box, "echo old >a")
+    box.sh(change)
+    on_host(box, change)
+    box.sh("echo next >a")
+    succeeds(box, "apply")
+    assert on_host(box, "cat a") == "next\n"

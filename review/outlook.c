@@ -179,11 +179,35 @@ static int explain_conflicts(const struct change_set *set, struct error *error)
     return 1;
 }
 
-/* A sealed entry that is hidden keeps its stamp, so that sealing knows what the guest's change takes the place of. */
-static int write_table(struct held_draft *amendments, int *table)
+/* A folder's link count rests on which of its entries were folders on the host, and that may have changed. */
+static void recount_subfolders(const struct change_set *set)
 {
-    if (!amendments->count || draft_complete(amendments) < 0)
-        return amendments->count ? -ENOMEM : 0;
+    for_each_change(change, set) {
+        const struct held_entry entry = draft_look(set->amendments, change->held->key);
+        int32_t error = held_is_folder(&entry) - S_ISDIR(change->host.st_mode) - held_added_folders(&entry);
+        struct draft_item *folder =
+            error && entry.kind != HELD_NOTHING
+                ? draft_fetch(set->amendments,
+                              change->parent ? change->parent->held->key : (char[]){ change->area->which, '\0' })
+                : NULL;
+
+        if (folder) {
+            folder->entry.subfolders += error;
+            folder->is_idle = false;
+        }
+    }
+}
+
+/* A sealed entry that is hidden keeps its stamp, so that sealing knows what the guest's change takes the place of. */
+static int write_table(const struct change_set *set, int *table)
+{
+    struct held_draft *amendments = set->amendments;
+
+    if (draft_complete(amendments) < 0)
+        return -ENOMEM;
+    recount_subfolders(set);
+    if (draft_sort(amendments) < 0 || !amendments->count)
+        return amendments->failed || amendments->count ? -ENOMEM : 0;
     for (size_t index = 0; index < amendments->count; index++) {
         struct held_entry *entry = &amendments->items[index]->entry;
         entry->stamp = held_view_find(amendments->view, entry->key).stamp;
@@ -234,7 +258,7 @@ static int try_outlook(struct holdings *holdings, const struct outlook_request *
     for_each_change(change, &set)
         result = result < 0 ? result : amend_view(change, request);
     int stops = request->on_conflict == ON_CONFLICT_STOP ? explain_conflicts(&set, error) : 0;
-    if (result < 0 || (result = write_table(&amendments, table)) < 0)
+    if (result < 0 || (result = write_table(&set, table)) < 0)
         return holdings_fail(holdings, "merge", result, error);
     return stops;
 }

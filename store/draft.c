@@ -228,12 +228,6 @@ static void make_folder(struct draft_item *item, const struct held_entry *before
     set_entry(item, &folder);
 }
 
-static int32_t count_subfolder(const struct held_entry *entry)
-{
-    return (held_is_folder(entry) && entry->kind != HELD_UNCHANGED) -
-           (held_has_base(entry) && S_ISDIR(entry->base.mode));
-}
-
 static void complete_item(const struct held_draft *draft, struct draft_item *item)
 {
     struct held_entry *entry = &item->entry, before = held_view_find(draft->view, item->key);
@@ -253,7 +247,7 @@ static void complete_item(const struct held_draft *draft, struct draft_item *ite
     item->is_idle |= entry->kind == HELD_NOTHING && before.kind == HELD_NOTHING;
     if (!parent)
         return;
-    parent->added_subfolders += count_subfolder(entry) - count_subfolder(&before);
+    parent->added_subfolders += held_added_folders(entry) - held_added_folders(&before);
     parent->holds_any |= entry->kind != HELD_NOTHING;
     parent->holds_present |= held_is_present(entry);
 }

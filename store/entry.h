@@ -107,6 +107,13 @@ static inline bool held_has_base(const struct held_entry *entry)
     return entry->kind == HELD_MODIFIED || entry->kind == HELD_DELETED;
 }
 
+/* What it adds to the `subfolders` of the folder above. */
+static inline int32_t held_added_folders(const struct held_entry *entry)
+{
+    return (held_is_folder(entry) && entry->kind != HELD_UNCHANGED) -
+           (held_has_base(entry) && S_ISDIR(entry->base.mode));
+}
+
 /* Whether its content is the host's. */
 static inline bool held_borrows(const struct held_entry *entry)
 {

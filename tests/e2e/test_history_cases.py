@@ -68,3 +68,12 @@ def test_guest_goes_on_from_a_change_that_the_host_has_made_too(box, change):
     box.sh("echo next >a")
     succeeds(box, "apply")
     assert on_host(box, "cat a") == "next\n"
+
+
+@pytest.mark.parametrize("guest, user, count", [
+    ("mkdir d/new", "mkdir d/new", 4), ("rmdir d/old", "rmdir d/old", 2), ("touch d/old/a", "rmdir d/old", 3)])
+def test_link_count_of_a_folder_follows_the_host(box, guest, user, count):
+    on_host(box, "mkdir -p d/old")
+    box.sh(guest)
+    on_host(box, user)
+    assert box.sh("stat -c %h d") == f"{count}\n"

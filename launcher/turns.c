@@ -52,6 +52,7 @@ static void take_turn(struct sandbox *sandbox, enum view_occasion occasion, uint
 
     /* What a command that is still in flight has done so far is its own. */
     turn->seals = occasion == VIEW_AFTER_COMMAND || !commands_are_in_flight(sandbox, id);
+    turn->starts_command = occasion == VIEW_BEFORE_COMMAND;
     turn->words = occasion == VIEW_AFTER_COMMAND ? command_words(sandbox, id) : NULL;
     turn->on_conflict = command_on_conflict(sandbox, occasion == VIEW_BEFORE_COMMAND ? id : 0);
     strings_free(&sandbox->busy_keys);

@@ -50,7 +50,7 @@ struct busy_file {
 
 /* One pause of the sentry, between commands. */
 struct run_turn {
-    bool seals;
+    bool seals, starts_command;
     enum on_conflict on_conflict;
     const struct buffer *words; /* of the command that has ended, or NULL */
     const struct busy_file *busy;

@@ -269,8 +269,8 @@ int review_take_turn(struct review_run *run, struct run_turn *turn, struct error
     struct held_view none = { 0 };
     AUTO_DRAFT struct held_draft keys = { &none };
     const struct seal_request sealing = { turn->words, turn->busy, turn->busy_count, &turn->notes, .keys = &keys };
-    const struct outlook_request request = { turn->on_conflict, run->policy, turn->busy,
-                                             turn->busy_count,  true,        &turn->notes };
+    const struct outlook_request request = { turn->on_conflict, run->policy,          turn->busy,
+                                             turn->busy_count,  turn->starts_command, &turn->notes };
     int result = holdings_lock(&run->holdings, error);
 
     if (result == 0) {

@@ -77,3 +77,13 @@ def test_link_count_of_a_folder_follows_the_host(box, guest, user, count):
     box.sh(guest)
     on_host(box, user)
     assert box.sh("stat -c %h d") == f"{count}\n"
+
+
+def test_running_sandbox_lets_an_ignored_file_be_brought_back(repository):
+    on_host(repository, "echo out >.gitignore")
+    name = repository.detach("sleep", "infinity")
+    in_sandbox(repository, name, "echo held >out")
+    on_host(repository, "echo host >out")
+    assert in_sandbox(repository, name, "cat out") == "host\n"
+    succeeds(repository, "discard", "--undo")
+    assert succeeds(repository, "exec", "--on-conflict", "held", name, "--", "cat", "out") == "held\n"

@@ -102,7 +102,8 @@ int revert_steps(struct holdings *holdings, const struct alteration *alteration,
     AUTO_DRAFT struct held_draft draft = { &holdings->store.view };
     const struct held_event event = { .kind = HELD_EVENT_UNDO,
                                       .target = timeline->steps[first]->number,
-                                      .last_target = timeline->steps[end - 1]->number };
+                                      .last_target = timeline->steps[end - 1]->number,
+                                      .changes = alteration->apply };
     size_t passed = 0;
 
     for (size_t index = end; index-- > first;) {

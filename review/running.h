@@ -11,6 +11,7 @@ struct alteration {
     const struct sandbox_state *named; /* which may only share the store */
     struct strings busy;               /* the keys of files that a guest can still write */
     size_t known_events;               /* how many there were before the running sandboxes sealed what they had */
+    uint32_t apply;                    /* the event of the apply that steps are undone for the sake of, or 0 */
 };
 
 /* It has the lock, and `holdings->own`. Returns an exit status, or -1 with `error`. */

@@ -171,17 +171,42 @@ static int hold_again(struct holdings *holdings, uint32_t number, bool may_pass,
 static int hold_beneath_later_steps(struct holdings *holdings, const struct timeline *timeline, uint32_t number,
                                     struct error *error)
 {
-    const struct alteration heedless = { 0 };
+    const struct alteration heedless = { .apply = number };
     size_t first = timeline->count;
 
     while (first && timeline->steps[first - 1]->number > number)
         first--;
-    if (first == timeline->count)
-        return hold_again(holdings, number, true, error);
-    if (revert_steps(holdings, &heedless, timeline, first, timeline->count, error) < 0)
+    if (first < timeline->count && revert_steps(holdings, &heedless, timeline, first, timeline->count, error) < 0)
         return -1;
-    uint32_t undo = (uint32_t)holdings->store.count;
-    return hold_again(holdings, number, true, error) ?: MIN(repeat_steps(holdings, &heedless, undo, error), 0);
+    return hold_again(holdings, number, true, error);
+}
+
+static int repeat_later_steps(struct holdings *holdings, uint32_t apply, struct error *error)
+{
+    for (size_t index = apply, count = holdings->store.count; index < count; index++) {
+        const struct held_event *event = &holdings->store.events[index];
+
+        if (event->kind == HELD_EVENT_UNDO && event->changes == apply &&
+            repeat_steps(holdings, &(struct alteration){ 0 }, event->number, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Its folder goes last, so an apply that is taken back and still has one was cut short in that. */
+static const struct held_event *find_apply(const struct timeline *timeline, const struct held_store *store)
+{
+    const struct held_event *standing = timeline_last(timeline, store, HELD_EVENT_APPLY);
+
+    for (size_t index = store->count; index-- > 0 && &store->events[index] != standing;) {
+        const struct held_event *event = &store->events[index];
+        AUTO_CLOSE int folder = event->kind == HELD_EVENT_APPLY && timeline->fates[event->number].is_restored
+                                    ? replaced_open(store, replaced_number(store, event), false)
+                                    : -1;
+        if (folder >= 0)
+            return event;
+    }
+    return standing;
 }
 
 static int put_host_back(struct holdings *holdings, int folder, bool force)
@@ -213,7 +238,7 @@ static int undo_apply(struct holdings *holdings, const struct alteration *altera
         return error_set(error, "out of memory");
     /* One that was cut short has no event, and its changes are all still held. */
     AUTO_CLOSE int folder = replaced_open(store, replaced_number(store, NULL), false);
-    const struct held_event *apply = folder >= 0 ? NULL : timeline_last(&timeline, store, HELD_EVENT_APPLY);
+    const struct held_event *apply = folder >= 0 ? NULL : find_apply(&timeline, store);
     uint32_t number = replaced_number(store, apply), event = apply ? apply->number : 0;
     if (apply)
         folder = replaced_open(store, number, false);
@@ -221,10 +246,14 @@ static int undo_apply(struct holdings *holdings, const struct alteration *altera
         say("there is no apply to undo here; what one replaced is kept for seven days, unless it is pruned");
         return EXIT_INCOMPLETE;
     }
-    int status =
-        event || !replaced_is_empty(folder) ? put_host_back(holdings, folder, alteration->request->is_forced) : 0;
-    if (status == 0 && event && (status = hold_again(holdings, event, false, error)) > 0)
+    bool is_held = !event || timeline.fates[event].is_restored;
+    int status = (event ? is_held : replaced_is_empty(folder))
+                     ? 0
+                     : put_host_back(holdings, folder, alteration->request->is_forced);
+    if (status == 0 && !is_held && (status = hold_again(holdings, event, false, error)) > 0)
         status = hold_beneath_later_steps(holdings, &timeline, event, error);
+    if (status == 0 && event)
+        status = repeat_later_steps(holdings, event, error);
     if (status != 0)
         return status;
     replaced_remove(store, number);

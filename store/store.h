@@ -20,11 +20,11 @@
 #define HELD_LAYERS "layers"
 
 enum held_event_kind {
-    HELD_EVENT_STEP,      /* `target` is the step that it repeats, after an undo, or the discard that it takes back */
-    HELD_EVENT_YIELD,     /* a step that dropped ignored files for the host's */
-    HELD_EVENT_UNDO,      /* of the steps from `target` to `last_target` */
-    HELD_EVENT_DISCARD,   /* of some paths */
-    HELD_EVENT_APPLY,     /* `changes` is how many it left to review */
+    HELD_EVENT_STEP,    /* `target` is the step that it repeats, after an undo, or the discard that it takes back */
+    HELD_EVENT_YIELD,   /* a step that dropped ignored files for the host's */
+    HELD_EVENT_UNDO,    /* of the steps from `target` to `last_target`; `changes` is an apply that lay beneath, or 0 */
+    HELD_EVENT_DISCARD, /* of some paths */
+    HELD_EVENT_APPLY,   /* `changes` is how many it left to review */
     HELD_EVENT_TAKE_BACK, /* of the discard or apply `target` */
     HELD_EVENT_UPKEEP,    /* `target` is the first event whose content is still kept for undoing, or 0 */
 };

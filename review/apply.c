@@ -394,6 +394,10 @@ static int apply(struct holdings *holdings, const struct alteration *alteration,
     signal(SIGXFSZ, SIG_IGN);
     if (holdings->has_unsealed)
         return holdings_fail(holdings, "apply", -ENOSPC, error);
+    AUTO_CLOSE int killed = replaced_open(&holdings->store, replaced_number(&holdings->store, NULL), false);
+    change_set_begin(&set, holdings, SET_FOR_REVIEW);
+    if (killed >= 0)
+        replaced_mend(&set, killed);
     return load_selection(&set, holdings, alteration->request, error)
                ?: apply_selection(&set, alteration->request, error);
 }

@@ -266,7 +266,8 @@ static int save_change(struct saving *saving, const struct change *change)
     struct held_entry old = held_nothing(change->held->key), landed = describe_new(change);
 
     /* An apply that was killed has the older file, unless the user has written since. */
-    if (!item || (change->host.st_mode && !replaced_host_has(change->area, old.path, &change->host, item->seen))) {
+    if (!item || item->entry.kind == HELD_UNCHANGED ||
+        (change->host.st_mode && !replaced_host_has(change->area, old.path, &change->host, item->seen))) {
         int result = describe_old(saving, change, &old);
         if (result < 0)
             return result;
@@ -277,6 +278,21 @@ static int save_change(struct saving *saving, const struct change *change)
     if (item)
         item->seen = draft_keep(saving->rows, &landed, sizeof landed);
     return saving->rows->failed ? -ENOMEM : 0;
+}
+
+/* Landing makes it writable for a moment. */
+static void save_closed_folder(struct saving *saving, const struct change *folder)
+{
+    struct held_entry old = held_nothing(folder->held->key);
+
+    if (!S_ISDIR(folder->host.st_mode) || (folder->host.st_mode & S_IRWXU) == S_IRWXU ||
+        draft_find(saving->rows, old.key))
+        return;
+    old.kind = HELD_UNCHANGED;
+    old.node = (struct held_node){ .id = 1, .mode = folder->host.st_mode };
+    struct draft_item *item = draft_put(saving->rows, &old);
+    if (item)
+        item->seen = draft_keep(saving->rows, &old, sizeof old);
 }
 
 int replaced_save(const struct change_set *set, int folder, const struct change **failed)
@@ -295,6 +311,8 @@ int replaced_save(const struct change_set *set, int folder, const struct change 
             *failed = change;
             return result;
         }
+        if (change_lands_as_file(change) && change->parent)
+            save_closed_folder(&saving, change->parent);
     }
     return saving.has_copied && syncfs(folder) < 0 ? -errno : write_rows(folder, &rows);
 }

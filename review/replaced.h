@@ -26,6 +26,12 @@ MUST_USE int replaced_save(const struct change_set *set, int folder, const struc
 /* After some did not land: forgets those that the host still has as they were. */
 void replaced_trim(struct change_set *set, int folder);
 
+/*
+ * Clears up after an apply or a restore that was killed: removes its temporary file, and closes a read-only folder that
+ * it had opened. `set` has only been begun.
+ */
+void replaced_mend(struct change_set *set, int folder);
+
 /* These two say what stands in the way, and return false if anything does. `set` has only been begun. */
 
 /* Whether the host has what landed, and what was kept is whole. With `force`, the user's later edits are kept aside. */

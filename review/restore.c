@@ -212,7 +212,8 @@ static int place_file(struct restoring *path, int folder, const char *name)
 
 static int close_folder(struct restoring *path, int folder, const char *name)
 {
-    return held_is_folder(path->old) ? set_details(path->old, folder, name, true) : 0;
+    return held_is_folder(path->old) && path->old->kind != HELD_UNCHANGED ? set_details(path->old, folder, name, true)
+                                                                          : 0;
 }
 
 static bool look_at(struct change_set *set, const struct draft_item *item, struct restoring *path)
@@ -361,7 +362,7 @@ static int call_step(void *context, int folder, const char *name)
 static int take_step(struct restoring *path, restoring_step *step, bool goes_backwards)
 {
     const struct held_entry *old = path->old;
-    bool is_wanted = old->kind != HELD_NOTHING && !goes_backwards && (step != make_folder || held_is_folder(old));
+    bool is_wanted = old->kind > HELD_UNCHANGED && !goes_backwards && (step != make_folder || held_is_folder(old));
 
     if (!path->host.st_mode && (!is_wanted || (old->source && !is_where_it_landed(path))))
         return 0;
@@ -370,6 +371,34 @@ static int take_step(struct restoring *path, restoring_step *step, bool goes_bac
         return result;
     return make_folders_above(path)
                ?: landing_in_folder(path->area, old->path, call_step, &(struct call){ step, path });
+}
+
+static int clear_up(struct restoring *path, int folder, const char *name)
+{
+    mode_t mode = path->old->node.mode;
+
+    if (path->old->kind == HELD_UNCHANGED && path->host.st_mode == (mode | S_IRWXU) &&
+        fchmodat(folder, name, mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    return (int)host_result(unlinkat(folder, path->temporary_name, 0));
+}
+
+void replaced_mend(struct change_set *set, int folder)
+{
+    struct held_view none = { 0 };
+    AUTO_DRAFT struct held_draft rows = { &none };
+    struct landing landing;
+
+    landing_begin(&landing, set->state, SIZE_MAX);
+    replaced_read_rows(folder, &rows);
+    for (size_t index = rows.failed ? 0 : rows.count; index-- > 0;) {
+        struct restoring path = { .temporary_name = landing.temporary_name };
+
+        if (look_at(set, rows.items[index], &path) &&
+            landing_in_folder(path.area, path.old->path, call_step, &(struct call){ clear_up, &path }) == -ENOMEM)
+            break;
+    }
+    landing_end(&landing);
 }
 
 bool replaced_restore(struct change_set *set, int folder)
@@ -385,6 +414,7 @@ bool replaced_restore(struct change_set *set, int folder)
     bool is_whole = read_rows(set, folder, &rows);
     char cause[64];
 
+    replaced_mend(set, folder);
     landing_begin(&landing, set->state, SIZE_MAX);
     for (size_t phase = 0; is_whole && phase < ARRAY_SIZE(phases); phase++) {
         for (size_t index = 0; index < rows.count; index++) {

@@ -178,7 +178,10 @@ static void add_folders_above(struct change_set *set)
     for_each_change(change, set) {
         if (!change->is_selected || !change_is_real(change) || !change_mode(change))
             continue;
-        for (struct change *above = change->parent; above && !S_ISDIR(above->host.st_mode); above = above->parent) {
+        for (struct change *above = change->parent; above; above = above->parent) {
+            /* One that a killed apply has made may still lack its mode. */
+            if (S_ISDIR(above->host.st_mode) && (above->kind != CHANGE_ADDED || above->is_gits))
+                continue;
             above->is_selected = true;
             above->is_gits &= change->is_gits;
             above->kind = change_is_real(above) ? above->kind : CHANGE_ADDED;

@@ -153,6 +153,10 @@ static int gather(struct sealing *sealing, int journal)
 
     sealing->damaged = (size_t)MAX(faults + more, 0);
     sealing->is_synced = tree.is_synced;
+    if (tree.too_deep && sealing->request)
+        strings_adopt(sealing->request->notes, mem_format("what lies too deep to be held, in paths of over %d bytes, "
+                                                          "is left out; its content is still in the sandbox's folder",
+                                                          HELD_KEY_MAX - 2));
     mark_busy_files(sealing);
     for (size_t index = 0; result == 0 && index < draft->count; index++)
         result = gather_item(sealing, draft->items[index]);
@@ -203,10 +207,12 @@ static bool is_worth_keeping(const struct change *change)
 /* A moved file's content is the host's whatever that becomes, so its old name needs no hash. */
 static bool lends_content(const struct change *change)
 {
+    if (change->held->kind != HELD_DELETED)
+        return change_keeps_content(change);
     for (const struct change *other = change->tied; other && other != change; other = other->tied)
         if (held_borrows(other->held) && strcmp(other->held->source, change->held->key) == 0)
             return true;
-    return change_keeps_content(change);
+    return false;
 }
 
 static int settle_base(const struct change_set *set, struct change *change)

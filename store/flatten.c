@@ -82,7 +82,9 @@ static const char *join(struct flattening *work, const char *folder, const char 
     work->draft->failed |= work->text.failed;
     if (!work->text.failed && work->text.size < HELD_KEY_MAX && (work->text.size == 1 || work->text.data[1] == '/'))
         return work->text.data;
-    work->faults += !work->text.failed;
+    bool is_too_deep = work->text.size >= HELD_KEY_MAX;
+    work->tree->too_deep += is_too_deep;
+    work->faults += !work->text.failed && !is_too_deep;
     return NULL;
 }
 

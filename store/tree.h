@@ -47,6 +47,7 @@ struct journal_tree {
     struct hash_table nodes, names, bases;
     uint64_t seed;
     bool is_synced;
+    size_t too_deep; /* after flattening: how many paths no key can hold, as format 1 allowed */
 };
 
 /* Returns how many frames and records were damaged, or a negative errno. Call journal_tree_free() either way. */

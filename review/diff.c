@@ -45,7 +45,7 @@ static bool has_own_patch(const struct change *change)
 /* A hook, or settings. `git apply` would refuse its path, so its patch is only for reading. */
 static bool is_git_text(const struct change *change)
 {
-    return is_shown(change) && change_is_real(change) && change->git_path && !change->is_gits &&
+    return is_shown(change) && change_is_real(change) && change->git_path && !git_lands_with_directory(change) &&
            patch_can_say(change) &&
            (change->risk ||
             (change->host.st_mode && (path_is_risky(change) || strcmp(change->git_path, "info/exclude") == 0)));
@@ -315,7 +315,9 @@ static int print_changes(struct change_set *set, const struct review_request *re
 {
     bool is_terminal = isatty(STDOUT_FILENO);
     struct patch_style style = patch_style_for_reading(STDOUT_FILENO);
-    const struct git_style git_style = { is_terminal ? style : patch_style_for_reading(STDERR_FILENO),
+    int git_stream = is_terminal ? STDOUT_FILENO : STDERR_FILENO;
+    const struct git_style git_style = { isatty(git_stream) ? patch_style_for_reading(git_stream)
+                                                            : (struct patch_style){ 0 },
                                          request->form != DIFF_STAT, request->is_for_all };
 
     pager_start();

@@ -266,7 +266,7 @@ static void forget_spent_base(struct change *change, const struct draft_item *it
     change->conflict = NULL;
 }
 
-static int settle_changes(struct change_set *set)
+static int settle_changes(struct change_set *set, bool has_ended)
 {
     for_each_change(change, set) {
         const struct draft_item *item = container_of(change->held, struct draft_item, entry);
@@ -283,7 +283,7 @@ static int settle_changes(struct change_set *set)
         if (result < 0)
             return result;
     }
-    int settled = git_settle(set) ?: sqlite_settle(set);
+    int settled = git_settle(set, has_ended) ?: sqlite_settle(set);
     if (settled < 0)
         return settled;
     for_each_change(change, set) {
@@ -365,7 +365,8 @@ static int add_step(struct sealing *sealing, struct change_set *set)
 
     if (own_words && !request->words)
         buffer_append(&words, own_words + 1, run->words.size - (size_t)(own_words + 1 - run->words.data));
-    struct held_event event = { .kind = HELD_EVENT_STEP, .changes = steps_count_changes(&set->draft) };
+    struct held_event event = { .kind = HELD_EVENT_STEP,
+                                .changes = steps_count_changes(&set->draft) - steps_count_unlisted(set) };
     if (request->summary)
         steps_summarise(set, request->summary);
     find_spare_files(sealing);
@@ -393,7 +394,7 @@ static int seal_journal(struct holdings *holdings, struct sealing *sealing, int 
         strings_add(request->notes, error.message);
         return -EAGAIN;
     }
-    if ((result = settle_changes(&set) ?: draft_sort(&set.draft)) < 0)
+    if ((result = settle_changes(&set, !request->keys) ?: draft_sort(&set.draft)) < 0)
         return result;
     for (size_t index = 0; request->keys && index < set.draft.count; index++)
         draft_fetch(request->keys, set.draft.items[index]->key);

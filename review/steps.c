@@ -150,6 +150,19 @@ static const struct change *find_nearest(const struct change_set *set, const str
     return change;
 }
 
+uint32_t steps_count_unlisted(const struct change_set *set)
+{
+    AUTO_BUFFER struct buffer path = { 0 };
+    uint32_t count = 0;
+
+    for (size_t index = 0; set->git_dirs && index < set->draft.count; index++) {
+        const struct held_entry *entry = &set->draft.items[index]->entry;
+        const struct change *change = entry->key[0] == HELD_AREA_HOME ? NULL : find_nearest(set, entry, &path);
+        count += change && change->is_unlisted && counted_kind(&set->draft, index) != CHANGE_NONE;
+    }
+    return count;
+}
+
 static struct change_counts count_step(const struct change_set *set)
 {
     AUTO_BUFFER struct buffer path = { 0 };

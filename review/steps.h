@@ -27,6 +27,8 @@ const struct held_event *timeline_last(const struct timeline *timeline, const st
 
 /* What a sorted draft does to the paths that a person would count. */
 uint32_t steps_count_changes(const struct held_draft *draft);
+/* Those of a set's that are only git's objects, logs and the like. */
+uint32_t steps_count_unlisted(const struct change_set *set);
 /* Adds the lines that sum up a set that is about to be sealed. */
 void steps_summarise(const struct change_set *set, struct strings *lines);
 /* Adds the last of them alone, which says what to type next. */

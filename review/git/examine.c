@@ -158,7 +158,8 @@ static bool is_setting(struct git_dir *dir, struct change *change)
     mode_t mode = change_mode(change) ?: change->held->base.mode;
 
     /* What a link takes the place of must go first. */
-    if (change->parent && change->parent->git_dir == dir && !change->parent->is_gits && change->kind == CHANGE_DELETED)
+    if (change->kind == CHANGE_DELETED && change->parent && change->parent->git_dir == dir &&
+        !git_lands_with_directory(change->parent))
         return true;
     /* The host's own settings may name any file, as one to include or a folder of hooks. */
     if (git_file_kind(name) == GIT_FILE_UNKNOWN)

@@ -23,8 +23,9 @@ typedef int git_sandbox_runner(const char *folder, const char *const *volumes, c
 /* Without one, a guest's objects cannot be read. */
 void git_use_sandbox(git_sandbox_runner *runner);
 
-/* At a seal: drops what is no change, and notes the moves of refs. Starts no process. */
-MUST_USE int git_settle(struct change_set *set);
+/* At a seal: drops what is no change, locks too if the run `has_ended`, and notes the moves of refs. Starts no process.
+ */
+MUST_USE int git_settle(struct change_set *set, bool has_ended);
 
 /*
  * For a view: lays the guest's refs and index over the host's present ones. What both have changed is a `conflict`,

@@ -64,21 +64,28 @@ static void read_note(struct reading *reading)
     }
 }
 
+static struct git_value digest_of(struct git_dir *dir, const char *name)
+{
+    AUTO_BUFFER struct buffer content = { 0 };
+    struct git_value digest;
+
+    git_read(dir, GIT_GUEST, name, &content);
+    snprintf(digest.text, sizeof(digest.text), "%016" PRIx64, hash_bytes(buffer_text(&content), content.size, 0));
+    return digest;
+}
+
 /* Whether a file is held, and is not as the note knows it. */
 static bool is_fresh(struct reading *reading, const char *name)
 {
-    AUTO_BUFFER struct buffer content = { 0 };
     struct git_dir *dir = reading->dir;
     const char *noted = git_get(dir->moves->digests, name);
     bool is_in_set = git_change(dir, name);
-    char digest[24];
 
     if (!git_is_held(dir, name) || (!is_in_set && (git_is_history(dir->set) || (*noted && reading->is_sealing))))
         return false;
-    git_read(dir, GIT_GUEST, name, &content);
-    snprintf(digest, sizeof(digest), "%016" PRIx64, hash_bytes(buffer_text(&content), content.size, 0));
-    bool has_changed = strcmp(noted, digest) != 0;
-    git_put(dir, dir->moves->digests, name, digest);
+    struct git_value digest = digest_of(dir, name);
+    bool has_changed = strcmp(noted, digest.text) != 0;
+    git_put(dir, dir->moves->digests, name, digest.text);
     dir->moves->is_news |= has_changed;
     return has_changed || reading->is_sealing;
 }
@@ -90,18 +97,21 @@ static bool ends_operation(struct git_dir *dir, const char *name, const char *va
            *git_get(git_ref_table(dir, GIT_HOST), name);
 }
 
-static void read_ref(struct reading *reading, const char *name, bool is_deleted)
+static void read_ref(struct reading *reading, const char *name)
 {
     struct git_dir *dir = reading->dir;
     bool is_head = strcmp(name, "HEAD") == 0;
 
     if (is_head ? !dir->top && dir->is_on_host : !git_is_repository(dir) && after_prefix(name, "refs/"))
         return;
-    struct git_value to = is_deleted ? git_value_of("") : git_ref(dir, GIT_GUEST, name);
+    struct git_value to = git_ref(dir, GIT_GUEST, name);
     if (strcmp(to.text, GIT_UNKNOWN) == 0 || (is_head && !*to.text) ||
         !(git_is_landing_name(name) || ends_operation(dir, name, to.text)))
         return;
-    if (!json_object_get(reading->from, name))
+    /* A view in which the host's ref has moved gives the file a later base than the note's. */
+    const struct change *loose =
+        reading->is_sealing && !git_uses_reftable(dir, GIT_GUEST) ? git_change(dir, name) : NULL;
+    if (!json_object_get(reading->from, name) || (loose && loose->held->original.number))
         git_put(dir, reading->from, name, git_ref(dir, GIT_BASE, name).text);
     /* Without its base, a ref that a table lacks may be one that the host has made since. */
     bool is_doubtful = !*to.text && strcmp(git_get(reading->from, name), GIT_UNKNOWN) == 0 && !git_is_held(dir, name);
@@ -120,7 +130,7 @@ static void read_table(struct reading *reading, json_t *table)
 
     git_fail(reading->dir, copy ? 0 : -ENOMEM);
     for (void *at = json_object_iter(copy); at; at = json_object_iter_next(copy, at))
-        read_ref(reading, json_object_iter_key(at), false);
+        read_ref(reading, json_object_iter_key(at));
 }
 
 static void add_missing(struct strings *list, const struct strings *entries, const struct strings *others)
@@ -146,30 +156,6 @@ static void read_stash(struct reading *reading)
     reading->stashed.failed |= added.failed;
 }
 
-/*
- * The step may have been shown other packed refs than those that are held. But git deletes a loose ref, and leaves the
- * packed ones alone, only if the ref is not among them, or in the course of a `git gc`.
- */
-static void read_deletions(struct reading *reading)
-{
-    AUTO_BUFFER struct buffer key = { 0 };
-    struct git_dir *dir = reading->dir;
-    const struct held_draft *draft = &dir->set->draft;
-
-    if (!git_is_held(dir, GIT_PACKED_REFS) || git_change(dir, GIT_PACKED_REFS) || git_is_held(dir, "gc.pid") ||
-        draft_find(draft, area_key(dir->area, git_area_path(dir, "gc.pid").text, &key)))
-        return;
-    area_key(dir->area, git_area_path(dir, "").text, &key);
-    for (size_t index = 0; index < draft->count; index++) {
-        const struct draft_item *item = draft->items[index];
-        const char *name = held_key_beneath(item->key, buffer_text(&key));
-        if (name && !item->is_idle && !held_is_present(&item->entry) && git_is_ref_name(name)) {
-            read_ref(reading, name, true);
-            dir->moves->is_news = true;
-        }
-    }
-}
-
 static void read_fresh_files(struct reading *reading)
 {
     AUTO_STRINGS struct strings names = { 0 };
@@ -180,9 +166,7 @@ static void read_fresh_files(struct reading *reading)
     git_list_held(dir, "refs", &names);
     for (size_t index = 0; index < names.count; index++)
         if ((index == 0 || git_is_ref_name(names.items[index])) && is_fresh(reading, names.items[index]))
-            read_ref(reading, names.items[index], false);
-    if (reading->is_sealing)
-        read_deletions(reading);
+            read_ref(reading, names.items[index]);
 
     bool has_fresh_list = is_fresh(reading, GIT_TABLE_LIST);
     if (is_fresh(reading, GIT_PACKED_REFS) || has_fresh_list) {
@@ -293,12 +277,16 @@ bool git_moves_load(struct git_dir *dir, bool is_sealing)
 void git_moves_note(struct git_dir *dir)
 {
     AUTO_BUFFER struct buffer note = { 0 };
+    AUTO_STRINGS struct strings names = { 0 };
     const struct git_moves *moves = dir->moves;
-    const char *name;
-    json_t *digest;
 
-    json_object_foreach(moves->digests, name, digest)
-        buffer_format(&note, "file\t%s\t%s\n", name, json_string_value(digest));
+    strings_add(&names, "HEAD");
+    strings_add(&names, table_name(dir));
+    strings_add(&names, GIT_STASH_LOG);
+    git_list_held(dir, "refs", &names);
+    for (size_t index = 0; index < names.count; index++)
+        if (!strpbrk(names.items[index], "\t\n") && git_is_held(dir, names.items[index]))
+            buffer_format(&note, "file\t%s\t%s\n", names.items[index], digest_of(dir, names.items[index]).text);
     for_each_move(move, dir)
         buffer_format(&note, "ref\t%s\t%s\t%s\n", move->name, move->from, move->to);
     for (size_t index = 0; index < moves->stashed.count; index++)

@@ -1,48 +1,14 @@
 /* For a view: the guest is to see the host's refs and index as they are now, with its own changes made to them. */
 #include "base/memory.h"
-#include "review/amend.h"
 #include "review/git/divergence.h"
 #include "review/git/examine.h"
 #include "review/git/git.h"
+#include "review/git/overlay.h"
 #include "review/git/quarantine.h"
 #include "review/git/reftable.h"
 #include "review/git/settings.h"
 #include "review/git/staging.h"
-#include "secrets/text/mask.h"
-#include "support/files.h"
 #include "support/json.h"
-
-static void drop(struct git_dir *dir, const char *name)
-{
-    git_fail(dir, amend_drop(dir->area, git_area_path(dir, name).text));
-}
-
-static void write_file(struct git_dir *dir, const char *name, const struct buffer *content)
-{
-    git_fail(dir, content->failed
-                      ? -ENOMEM
-                      : amend_write(dir->area, git_area_path(dir, name).text, buffer_text(content), content->size));
-}
-
-/* An empty one is deleted. */
-static void write_or_delete(struct git_dir *dir, const char *name, const struct buffer *content)
-{
-    if (content->size || content->failed)
-        write_file(dir, name, content);
-    else if (git_has(dir, GIT_HOST, name))
-        git_fail(dir, amend_delete(dir->area, git_area_path(dir, name).text));
-    else
-        drop(dir, name);
-}
-
-static void write_loose_ref(struct git_dir *dir, const char *name, const char *value)
-{
-    AUTO_BUFFER struct buffer line = { 0 };
-
-    if (*value)
-        buffer_format(&line, "%s\n", value);
-    write_or_delete(dir, name, &line);
-}
 
 static bool host_has_changed(struct git_dir *dir, const char *name)
 {
@@ -94,63 +60,6 @@ static bool is_stale(struct git_dir *dir, const char *name)
            strcmp(git_ref(dir, GIT_GUEST, name).text, git_moved_ref(dir, GIT_HOST, name).text) != 0;
 }
 
-/* The host's messages are masked, as they would be in its file. */
-static void list_stash(struct git_dir *dir, struct strings *entries)
-{
-    AUTO_STRINGS struct strings plain = { 0 };
-
-    git_moved_stash(dir, &plain);
-    for (size_t index = 0; index < plain.count; index++) {
-        AUTO_BUFFER struct buffer masked = { 0 };
-        int count = secrets_mask(slice_of(plain.items[index], strlen(plain.items[index])), SYNTAX_LOG, &masked);
-        git_fail(dir, count);
-        strings_add(entries, count ? buffer_text(&masked) : plain.items[index]);
-    }
-}
-
-static void write_stash(struct git_dir *dir)
-{
-    AUTO_STRINGS struct strings entries = { 0 };
-    AUTO_BUFFER struct buffer log = { 0 };
-    struct git_value previous = { 0 };
-
-    if (!git_changes_stash(dir)) {
-        drop(dir, GIT_STASH);
-        drop(dir, GIT_STASH_LOG);
-        return;
-    }
-    list_stash(dir, &entries);
-    memset(previous.text, '0', entries.count ? strcspn(entries.items[0], " ") % sizeof(previous.text) : 0);
-    for (size_t index = 0; index < entries.count; index++) {
-        buffer_format(&log, "%s %s\n", previous.text, entries.items[index]);
-        previous = git_stash_object(entries.items[index]);
-    }
-    write_or_delete(dir, GIT_STASH_LOG, &log);
-    write_loose_ref(dir, GIT_STASH, previous.text);
-}
-
-static void write_packed_refs(struct git_dir *dir)
-{
-    AUTO_BUFFER struct buffer host = { 0 }, kept = { 0 };
-    bool is_deleted = false, deletes_any = false;
-
-    git_read(dir, GIT_HOST, GIT_PACKED_REFS, &host);
-    char *text = host.data;
-    for (const char *line; text && (line = next_line(&text));) {
-        const char *name = *line == '#' ? NULL : strchr(line, ' ');
-        const struct git_move *move = name ? git_find_move(dir, name + 1) : NULL;
-        if (*line != '^') /* which continues the line before */
-            is_deleted = move ? !*move->to : name && strcmp(name + 1, GIT_STASH) == 0 && git_changes_stash(dir);
-        deletes_any |= is_deleted;
-        if (!is_deleted)
-            buffer_format(&kept, "%s\n", line);
-    }
-    if (deletes_any)
-        write_file(dir, GIT_PACKED_REFS, &kept);
-    else
-        drop(dir, GIT_PACKED_REFS);
-}
-
 static void reconcile_loose_refs(struct git_dir *dir)
 {
     bool has_moved = host_has_changed(dir, GIT_PACKED_REFS);
@@ -168,22 +77,8 @@ static void reconcile_loose_refs(struct git_dir *dir)
         else if (!S_ISDIR(change_mode(change)))
             has_moved |= is_stale(dir, name) || host_has_changed(dir, name);
     }
-    if (!has_moved && !has_new_stash)
-        return;
-
-    for_each_git_change(change, dir) {
-        const char *name = git_name_of(change);
-        if (change->held->kind != HELD_UNCHANGED && !S_ISDIR(change_mode(change)) && git_is_landing_name(name) &&
-            !git_find_move(dir, name))
-            drop(dir, name);
-    }
-    for_each_move(move, dir)
-        if (!move->is_done)
-            write_loose_ref(dir, move->name, move->to);
-    if (git_is_repository(dir)) {
-        write_packed_refs(dir);
-        write_stash(dir);
-    }
+    if (has_moved || has_new_stash)
+        git_write_loose_refs(dir);
 }
 
 static void list_own_refs(struct git_dir *dir, const struct strings *stash, json_t *refs)
@@ -212,7 +107,7 @@ static void reconcile_reftable(struct git_dir *dir)
     if (!host_has_changed(dir, GIT_TABLE_LIST) && reftable_is_whole(dir, GIT_GUEST))
         return;
     if (git_changes_stash(dir))
-        list_stash(dir, &stash);
+        git_masked_stash(dir, &stash);
     list_own_refs(dir, &stash, refs);
     reftable_write(dir, refs, git_changes_stash(dir) ? &stash : NULL, &table);
     git_read(dir, GIT_HOST, GIT_TABLE_LIST, &list);
@@ -220,12 +115,12 @@ static void reconcile_reftable(struct git_dir *dir)
         return;
     for_each_git_change(change, dir)
         if (change->held->kind != HELD_UNCHANGED && after_prefix(git_name_of(change), "reftable/"))
-            drop(dir, git_name_of(change));
+            git_overlay_drop(dir, git_name_of(change));
     if (!json_object_size(refs))
         return;
     buffer_format(&list, "%s\n", name);
-    write_file(dir, git_join("reftable", name).text, &table);
-    write_file(dir, GIT_TABLE_LIST, &list);
+    git_overlay_write(dir, git_join("reftable", name).text, &table);
+    git_overlay_write(dir, GIT_TABLE_LIST, &list);
 }
 
 static void reconcile_index(struct git_dir *dir, enum on_conflict choice)
@@ -236,7 +131,7 @@ static void reconcile_index(struct git_dir *dir, enum on_conflict choice)
         return;
     const struct git_staging *staging = dir->staging;
     if (!git_changes_index(dir) || (choice == ON_CONFLICT_HOST && (staging->conflict || staging->flaw))) {
-        drop(dir, "index");
+        git_overlay_drop(dir, "index");
         return;
     }
     if (staging->conflict || staging->flaw)
@@ -246,7 +141,7 @@ static void reconcile_index(struct git_dir *dir, enum on_conflict choice)
     if (staging->flaw || (staging->conflict && choice == ON_CONFLICT_STOP))
         return;
     git_staging_write(dir, &file);
-    write_file(dir, "index", &file);
+    git_overlay_write(dir, "index", &file);
 }
 
 static void reconcile(struct git_dir *dir, enum on_conflict choice)
@@ -262,7 +157,7 @@ static void reconcile(struct git_dir *dir, enum on_conflict choice)
         /* What the guest has deleted, the host has made anew for a purpose of its own. */
         if (change->held->kind == HELD_DELETED && (kind == GIT_FILE_OPERATION || kind == GIT_FILE_SCRATCH) &&
             host_has_changed(dir, git_name_of(change)))
-            drop(dir, git_name_of(change));
+            git_overlay_drop(dir, git_name_of(change));
     }
     if (!git_is_alive(dir) || !git_moves_load(dir, false) || dir->common->failure ||
         git_uses_reftable(dir, GIT_GUEST) != git_uses_reftable(dir, GIT_HOST))
@@ -278,7 +173,7 @@ static void reconcile(struct git_dir *dir, enum on_conflict choice)
         reconcile_loose_refs(dir);
     if (host_has_changed(dir, "shallow")) {
         git_merge_shallow(dir, &shallow);
-        write_or_delete(dir, "shallow", &shallow);
+        git_overlay_write_or_delete(dir, "shallow", &shallow);
     }
 }
 

@@ -94,9 +94,8 @@ static void note_conflict(struct git_staging *staging, const char *path)
         staging->merged.failed |= !(staging->conflict = mem_strdup(path));
 }
 
-static void merge(struct git_dir *dir, const struct git_index *base)
+static void merge(struct git_dir *dir, const struct git_index *base, struct git_staging *staging)
 {
-    struct git_staging *staging = dir->staging;
     struct run runs[] = { [GIT_BASE] = { base }, [GIT_GUEST] = { &staging->guest }, [GIT_HOST] = { &staging->host } };
     const struct run *guest = &runs[GIT_GUEST], *host = &runs[GIT_HOST];
 
@@ -166,7 +165,7 @@ bool git_staging_load(struct git_dir *dir)
     else if (staging->guest.count && staging->guest.hash_size != staging->merged.hash_size)
         staging->flaw = "its index has another hash function than the host's";
     else
-        merge(dir, &base);
+        merge(dir, &base, staging);
 
     const char *clash = staging->paths.count ? find_clash(&staging->merged) : NULL;
     if (clash) {
@@ -187,6 +186,20 @@ void git_staging_free(struct git_staging *staging)
     strings_free(&staging->paths);
     mem_free(staging->conflict);
     mem_free(staging);
+}
+
+bool git_stages_the_same(struct git_dir *dir, const struct git_index *base, const struct git_index *other)
+{
+    const struct git_index *merged = &dir->staging->merged;
+    struct git_staging trial = { dir->staging->host, *other, .is_base_known = base };
+
+    merge(dir, base ?: &(struct git_index){ 0 }, &trial);
+    bool is_same = !trial.conflict && !trial.merged.failed &&
+                   git_entries_match(trial.merged.entries, trial.merged.count, merged->entries, merged->count);
+    git_index_free(&trial.merged);
+    strings_free(&trial.paths);
+    mem_free(trial.conflict);
+    return is_same;
 }
 
 bool git_changes_index(const struct git_dir *dir)

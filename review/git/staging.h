@@ -22,5 +22,7 @@ void git_staging_free(struct git_staging *staging);
 bool git_changes_index(const struct git_dir *dir);
 /* Whether a guest's entry stages just what is held at its path. */
 bool git_stages_working_file(struct git_dir *dir, const struct git_index_entry *entry);
+/* Whether another index of the guest's, with its base or NULL, gives the same `merged`, and no conflict. */
+bool git_stages_the_same(struct git_dir *dir, const struct git_index *base, const struct git_index *other);
 /* Appends `merged` as a file. */
 void git_staging_write(struct git_dir *dir, struct buffer *file);

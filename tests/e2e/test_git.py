@@ -278,6 +278,33 @@ def test_guest_finishes_the_hosts_operation(repo, operation):
     assert host(repo, "git status") == before
 
 
+def test_rebase_that_the_guest_finished_lands_by_force(repo):
+    host(repo, f"{CLASH}; ! git rebase other")
+    repo.sh("echo both >b; git add b; GIT_EDITOR=true git rebase --continue")
+    assert "run on the host" not in apply(repo, status=1) + apply(repo, "--force")
+    assert host(repo, "git status -sb; cat b; ls .git | grep -ci rebase- || true") == "## main\nboth\n0\n"
+
+
+def test_lock_of_a_git_that_was_killed_ends_with_the_run(repo):
+    repo.sh("echo guest >>b; git add b; touch .git/index.lock .git/refs/heads/main.lock")
+    lands_as_the_guest_left_it(repo, "git commit -m guest")
+
+
+def test_moved_repository_lands_and_the_old_one_waits(repo):
+    host(repo, "git clone -q . old")
+    repo.sh("mv old new")
+    assert "old/.git/hooks" not in repo.cli("diff").stderr
+    assert "deleted the repository" in apply(repo, status=1)
+    apply(repo, "--force")
+    assert subjects(repo, cwd=repo.work / "new") == ["second", "first"] and not (repo.work / "old").exists()
+
+
+def test_first_commit_in_a_folder_with_an_odd_name(repo):
+    odd = repo.top / "a:b c"
+    host(repo, f"git init -q '{odd}'")
+    lands_as_the_guest_left_it(repo, "echo x >x; git add x; git commit -m first; git gc", cwd=odd)
+
+
 @in_both_stores
 def test_no_hook_filter_or_monitor_runs_and_variables_do_not_mislead(repo):
     host(repo, f"""printf '#!/bin/sh\\necho $0 $* >>{repo.top}/ran; cat' >../spy; chmod +x ../spy; git init -q ../other

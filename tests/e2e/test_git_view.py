@@ -68,6 +68,36 @@ def test_divergence_stops_the_run(repo, choice, parent):
     apply(repo, status=0 if choice == "host" else 1)
 
 
+def test_divergence_stops_a_lasting_sandboxs_command_until_the_work_is_on_a_branch(repo):
+    name = repo.detach("sleep", "infinity")
+    assert repo.cli("exec", name, "--", "sh", "-c", "echo guest >>b; git commit -qam guest").returncode == 0
+    host(repo, HOST_COMMIT)
+    assert "both the host and the sandbox have committed" in repo.cli("exec", name, "--", "true").stderr
+    apply(repo, "--branch", "work", name)
+    done = repo.cli("exec", name, "--", "sh", "-c", "git status -s; git log --format=%s -1; git log --format=%s -1 work")
+    assert done.stdout == "host\nguest\n", done.stderr
+
+
+def test_lasting_sandbox_goes_on_after_the_host_has_merged_its_commit(repo):
+    name = repo.detach("sleep", "infinity")
+    commit = "echo same >>b; GIT_AUTHOR_DATE=@1000000000 GIT_COMMITTER_DATE=@1000000000 git commit -qam same"
+    assert repo.cli("exec", name, "--", "sh", "-c", commit).returncode == 0
+    host(repo, f"{commit}; {HOST_COMMIT}")
+    done = repo.cli("exec", name, "--", "sh", "-c", "git commit -q --allow-empty -m next; git log --format=%s -3")
+    assert done.stdout == "next\nhost\nsame\n", done.stderr
+    apply(repo, name)
+    assert (subjects(repo)[0], host(repo, "git status -s")) == ("next", "")
+
+
+def test_branch_that_was_packed_in_the_sandbox_can_be_deleted_after_the_host_has_moved(repo):
+    repo.sh("git branch mine; git branch kept; git pack-refs --all")
+    host(repo, f"{HOST_COMMIT}; git gc -q")
+    repo.sh("git branch -qd mine")
+    assert repo.sh("git branch") == "  kept\n* main\n"
+    apply(repo)
+    assert host(repo, "git branch") == "  kept\n* main\n"
+
+
 def test_host_that_has_taken_the_commit_is_no_divergence(repo):
     commit = "echo same >>b; GIT_AUTHOR_DATE=@1000000000 GIT_COMMITTER_DATE=@1000000000 git commit -qam same"
     repo.sh(commit)
@@ -86,8 +116,9 @@ def test_host_that_moves_during_a_run(repo):
 
 def test_refresh_makes_no_step_beside_staged_work(repo):
     repo.sh("echo guest >>b; git add b")
-    host(repo, "touch -d @1000 a")
-    repo.sh("git status")
+    for script in "touch -d @1000 a", HOST_COMMIT:
+        host(repo, script)
+        repo.sh("git status")
     assert len(json.loads(repo.cli("log", "--json").stdout)["steps"]) == 1
 
 

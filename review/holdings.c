@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "review/seal.h"
+#include "review/steps.h"
 #include "support/say.h"
 
 #define SHOWN_NAME "was-shown"
@@ -123,13 +124,26 @@ int holdings_seal(struct held_run *run, struct held_draft *draft, struct held_ev
     return held_run_seal(run, draft, event, words ?: &none, is_durable);
 }
 
+/* That is over once the step has been undone, or all that is left of it applied. */
+static bool has_step_with_losses(const struct held_store *store)
+{
+    AUTO_TIMELINE struct timeline timeline;
+    bool has_one = false;
+
+    for (size_t index = timeline_read(&timeline, store) < 0 ? 0 : timeline.count; index-- > 0;)
+        has_one |= timeline.steps[index]->lost_records > 0;
+    return has_one;
+}
+
 bool holdings_say_damage(const struct holdings *holdings)
 {
-    if (holdings->store.first_damaged)
+    bool is_damaged = holdings->store.first_damaged || has_step_with_losses(&holdings->store);
+
+    if (is_damaged)
         say("sandbox %s is damaged: its record of some changes is lost, and the rest are whole; their content is "
             "still in %s/" HELD_LAYERS,
             holdings->state.name, holdings->state.folder);
-    return holdings->store.first_damaged;
+    return is_damaged;
 }
 
 struct census {
@@ -171,7 +185,7 @@ bool holdings_have_anything(struct holdings *holdings, bool counts_home)
         if (counts_home || area.key[0] != HELD_AREA_HOME)
             return true;
     return held_for_each_run(&holdings->store, count_run, &census) < 0 || census.has_journal ||
-           holdings->store.first_damaged;
+           holdings->store.first_damaged || has_step_with_losses(&holdings->store);
 }
 
 const char *holdings_root(const struct holdings *holdings, char area)

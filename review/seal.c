@@ -28,6 +28,7 @@ struct sealing {
     const struct seal_request *request; /* NULL for a preview */
     struct buffer numbers;              /* of the layer's files that its journal names */
     size_t damaged, replaced;
+    size_t lost; /* of `damaged`, those that no entry tells of */
     bool is_synced;
 };
 
@@ -151,7 +152,7 @@ static int gather(struct sealing *sealing, int journal)
         faults < 0 ? faults : journal_tree_flatten(&tree, sealing->run->layer, (char)sealing->run->about.area, draft);
     int result = (int)MIN(more, 0);
 
-    sealing->damaged = (size_t)MAX(faults + more, 0);
+    sealing->lost = sealing->damaged = (size_t)MAX(faults + more, 0);
     sealing->is_synced = tree.is_synced;
     if (tree.too_deep && sealing->request)
         strings_adopt(sealing->request->notes, mem_format("what lies too deep to be held, in paths of over %d bytes, "
@@ -367,6 +368,7 @@ static int add_step(struct sealing *sealing, struct change_set *set)
         buffer_append(&words, own_words + 1, run->words.size - (size_t)(own_words + 1 - run->words.data));
     struct held_event event = { .kind = HELD_EVENT_STEP,
                                 .changes = steps_count_changes(&set->draft) - steps_count_unlisted(set) };
+    event.lost_records = (uint32_t)MIN(sealing->lost, UINT32_MAX);
     if (request->summary)
         steps_summarise(set, request->summary);
     find_spare_files(sealing);
@@ -398,7 +400,8 @@ static int seal_journal(struct holdings *holdings, struct sealing *sealing, int 
         return result;
     for (size_t index = 0; request->keys && index < set.draft.count; index++)
         draft_fetch(request->keys, set.draft.items[index]->key);
-    if (sealing->damaged)
+    /* After a kill, the command that seals it goes on to holdings_say_damage(). */
+    if (sealing->damaged && (sealing->run == &holdings->own || !sealing->lost))
         strings_adopt(request->notes,
                       mem_format("sandbox %s is damaged: %zu of the records and files that a run left "
                                  "cannot be read, and the rest are whole; their content is still in %s/" HELD_LAYERS,

@@ -63,6 +63,19 @@ static void put_base(struct journal_writer *writer, const struct tree_base *base
             put_record(writer, record);
 }
 
+static void put_tree(struct journal_writer *writer, const struct journal_tree *tree, bool is_only_folders)
+{
+    hash_for_each(node, &tree->nodes, struct tree_node, in_tree)
+        if ((node->visits || node->attributes.flags & JOURNAL_NODE_LINKED) &&
+            (!is_only_folders || S_ISDIR(node->attributes.mode)))
+            put_node(writer, node);
+    hash_for_each(name, &tree->names, struct tree_name, in_tree)
+        if (!is_only_folders || S_ISDIR(name->node->attributes.mode))
+            put_record(writer, (struct journal_record){ JOURNAL_LINK, .directory = name->directory->attributes.id,
+                                                        .text = name->text, .node.id = name->node->attributes.id });
+    end_frame(writer);
+}
+
 long journal_compact(int from, int to)
 {
     CLEANUP(journal_tree_free) struct journal_tree tree = { 0 };
@@ -78,12 +91,9 @@ long journal_compact(int from, int to)
 
     hash_for_each(name, &tree.names, struct tree_name, in_tree)
         name->node->visits = name->directory->visits = 1;
-    hash_for_each(node, &tree.nodes, struct tree_node, in_tree)
-        if (node->visits || node->attributes.flags & JOURNAL_NODE_LINKED)
-            put_node(&writer, node);
-    hash_for_each(name, &tree.names, struct tree_name, in_tree)
-        put_record(&writer, (struct journal_record){ JOURNAL_LINK, .directory = name->directory->attributes.id,
-                                                     .text = name->text, .node.id = name->node->attributes.id });
+    /* Folders are there twice, so that a damaged frame does not take all that is in them with it. */
+    put_tree(&writer, &tree, true);
+    put_tree(&writer, &tree, false);
     hash_for_each(base, &tree.bases, struct tree_base, in_tree)
         put_base(&writer, base);
     if (tree.is_synced)

@@ -34,7 +34,11 @@ struct held_event {
     uint64_t layer;
     int64_t time; /* nanoseconds since 1970 */
     uint32_t number, kind;
-    uint32_t target, last_target;
+    uint32_t target;
+    union {
+        uint32_t last_target;
+        uint32_t lost_records; /* of a step: how many of its journal were damaged */
+    };
     uint32_t changes;
     uint32_t first_indexed, indexed_rows; /* the events from that one to this are one table, of so many rows */
     uint32_t checksum;

@@ -58,6 +58,7 @@ struct overlay_node {
 
     /* Only in a held overlay. */
     uint64_t recorded_in;      /* the last layer whose journal knew it */
+    int64_t sole_record;       /* where the frame begins that alone says where this directory is; or 0 */
     uint64_t sealed_id, stamp; /* of the sealed entry that it is, or began as */
     char *source;              /* as in struct held_entry */
     struct host_reads *reads;  /* borrowed */

@@ -5,6 +5,8 @@
 
 /* A frame that has grown past this is written at the next point where its records make sense alone. */
 #define FRAME_LARGE_BYTES (16 * KIB)
+/* So many directories with the longest names add 12 KiB to a frame. */
+#define MOST_REPEATED 32
 /* Twice what one call can name, so that programs still meet Linux's own limits first. */
 #define GUEST_KEY_MAX (2 * PATH_MAX)
 
@@ -157,6 +159,7 @@ static void record_node(struct overlay_node *node)
     if (is_recorded(node) || !node->inode.attributes.nlink)
         return;
     node->recorded_in = holder->may.layer;
+    node->sole_record = holder->journal.length;
     list_move_to_end(&holder->in_layer, &node->in_layer);
     record_attributes(node);
     if (borrows(node) && node->content->place == CONTENT_IN_STORE)
@@ -184,6 +187,37 @@ static void record_seen(const struct overlay_entry *entry)
                (struct journal_record){ JOURNAL_SEEN, .text = key, .value = bytes->data, .value_size = bytes->size });
 }
 
+static void record_link(const struct overlay_node *node, uint64_t directory, const char *name)
+{
+    put_record(node,
+               (struct journal_record){ JOURNAL_LINK, .directory = directory, .text = name, .node.id = node->id });
+}
+
+/* A damaged frame must not take all that is beneath its directories with it, so a later frame repeats them. */
+static void repeat_directories(struct holder *holder, struct overlay_node *directory)
+{
+    struct overlay_node *repeated[MOST_REPEATED];
+    size_t count = 0;
+
+    for (int level = 0; directory && level < MOST_REPEATED; level++) {
+        const struct overlay_entry *name = first_name(directory);
+
+        if (is_recorded(directory) && directory->sole_record && directory->sole_record != holder->journal.length)
+            repeated[count++] = directory;
+        directory = name ? name->directory : NULL;
+    }
+    while (count-- > 0) {
+        const struct overlay_entry *name = first_name(directory = repeated[count]);
+
+        directory->sole_record = 0;
+        record_attributes(directory);
+        if (directory == overlay_of(directory)->root)
+            record_link(directory, JOURNAL_ROOT_ID, (char[]){ overlay_of(directory)->tree.mount->area, '\0' });
+        else if (name && name->recorded_in == holder->may.layer)
+            record_link(directory, name->directory->id, name->name);
+    }
+}
+
 void record_entry(struct overlay_entry *entry)
 {
     const struct overlay_node *directory = entry->directory;
@@ -191,6 +225,7 @@ void record_entry(struct overlay_entry *entry)
 
     if (!holder)
         return;
+    repeat_directories(holder, entry->directory);
     if (entry->node)
         record_node(entry->node);
     if (entry->recorded_in != holder->may.layer && holder->view.count)
@@ -208,8 +243,7 @@ static void record_root(struct overlay_node *root)
     if (is_recorded(root))
         return;
     record_node(root);
-    put_record(
-        root, (struct journal_record){ JOURNAL_LINK, .directory = JOURNAL_ROOT_ID, .text = area, .node.id = root->id });
+    record_link(root, JOURNAL_ROOT_ID, area);
 }
 
 /* It works from the top down, without a stack as deep as the tree. */

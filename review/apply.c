@@ -244,8 +244,7 @@ static int give_own_content(struct change_set *set)
             result = copy_borrowed(change, &draft);
     if (result < 0 || !draft.count)
         return result ?: draft.failed ? -ENOMEM : 0;
-    seen_follow(set->holdings, &draft);
-    return holdings_seal(set->run, &draft, (struct held_event){ .kind = HELD_EVENT_UPKEEP }, NULL, true) ?: 1;
+    return seen_follow(set->holdings, &draft) ?: holdings_seal(set->run, &draft, (struct held_event){ .kind = HELD_EVENT_UPKEEP }, NULL, true) ?: 1;
 }
 
 static int load_selection(struct change_set *set, struct holdings *holdings, const struct review_request *request,

@@ -170,7 +170,8 @@ static int make_temporary(struct landing *landing, const struct change *change, 
     if (S_ISFIFO(mode))
         return (int)host_result(mkfifoat(folder, landing->temporary_name, mode & ACCESSPERMS));
     const struct change *other = change->masking || landing_text(change) ? NULL : find_other_name(landing, change);
-    return other && link_to(landing, other, folder) == 0 ? 0 : write_file(landing, change, folder);
+    int result = other ? link_to(landing, other, folder) : -ENOENT;
+    return result == 0 || result == -ENOSPC || result == -EDQUOT ? result : write_file(landing, change, folder);
 }
 
 static int place_file(struct landing *landing, struct change *change, int folder, const char *name)

@@ -343,6 +343,7 @@ bool replaced_check(struct change_set *set, int folder, bool force)
                             : "; --force puts back the rest");
         is_clear = false;
     }
+    landing_end(&landing);
     return is_clear;
 }
 
@@ -429,5 +430,10 @@ bool replaced_restore(struct change_set *set, int folder)
             }
         }
     }
-    return is_whole && landing_flush(&landing, set) == 0;
+    int synced = is_whole ? landing_flush(&landing, set) : 0;
+    if (synced < 0)
+        say("what was put back cannot be synced: %s; `agentsentry apply --undo` finishes it",
+            errno_text(synced, cause));
+    landing_end(&landing);
+    return is_whole && synced == 0;
 }

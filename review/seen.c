@@ -151,14 +151,14 @@ void seen_forget(const struct holdings *holdings, const struct held_draft *dropp
     write_note(holdings, &rows);
 }
 
-void seen_follow(const struct holdings *holdings, const struct held_draft *draft)
+int seen_follow(const struct holdings *holdings, const struct held_draft *draft)
 {
     CLEANUP(held_view_close) struct held_view note = { 0 };
     struct held_view none = { 0 };
     AUTO_DRAFT struct held_draft rows = { &none };
 
     if (open_note(holdings, &note) < 0)
-        return;
+        return 0;
     copy_rows(&rows, &note);
     for (size_t index = 0; index < draft->count; index++) {
         const struct held_entry *after = &draft->items[index]->entry, before = held_view_find(draft->view, after->key);
@@ -167,7 +167,7 @@ void seen_follow(const struct holdings *holdings, const struct held_draft *draft
         if ((stamp & ~FOLDED) == fingerprint(&before))
             put_row(&rows, after->key, fingerprint(after) | (stamp & FOLDED));
     }
-    write_note(holdings, &rows);
+    return write_note(holdings, &rows);
 }
 
 int64_t seen_time(const struct sandbox_state *state, bool *is_open)

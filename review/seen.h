@@ -13,7 +13,7 @@ bool seen_has_moved_on(const struct change_set *set);
 void seen_forget(const struct holdings *holdings, const struct held_draft *dropped, bool is_last);
 
 /* Call before sealing a draft that stores the same changes in another way. */
-void seen_follow(const struct holdings *holdings, const struct held_draft *draft);
+MUST_USE int seen_follow(const struct holdings *holdings, const struct held_draft *draft);
 
 /* When a `diff` last showed the sandbox, or 0. `is_open` tells that no `apply` has dealt with it since. */
 int64_t seen_time(const struct sandbox_state *state, bool *is_open);

@@ -129,8 +129,12 @@ static int gather_item(struct sealing *sealing, struct draft_item *item)
                   "was changed by another run meanwhile, in a way that does not merge; this one's version is held, and "
                   "`agentsentry undo` brings the other back",
                   item);
+    const struct held_entry before = held_view_find(sealing->draft->view, item->key);
     if (held_is_file(&item->entry))
-        item->entry.aside = held_view_find(sealing->draft->view, item->key).aside;
+        item->entry.aside = before.aside;
+    /* Its old name may need a hash now. */
+    if (sealing->request && held_borrows(&before))
+        draft_fetch(sealing->draft, before.source);
     return MIN(result, 0);
 }
 
@@ -159,7 +163,7 @@ static int gather(struct sealing *sealing, int journal)
                                                           "is left out; its content is still in the sandbox's folder",
                                                           HELD_KEY_MAX - 2));
     mark_busy_files(sealing);
-    for (size_t index = 0; result == 0 && index < draft->count; index++)
+    for (size_t index = 0, count = draft->count; result == 0 && index < count; index++)
         result = gather_item(sealing, draft->items[index]);
     return result ?: draft->failed || sealing->numbers.failed ? -ENOMEM : 0;
 }
@@ -230,6 +234,18 @@ static int settle_base(const struct change_set *set, struct change *change)
     return amend_take_base(change, held);
 }
 
+/* An earlier step only moved or touched the host's file, and now nothing has its content any more. */
+static int hash_old_base(struct change *change, struct draft_item *item)
+{
+    const struct held_entry *held = change->held;
+
+    if (!held_has_base(held) || !S_ISREG(held->base.mode) || held->original.hash || item->has_new_base ||
+        !held_version_matches(&held->base, &change->host) || lends_content(change))
+        return 0;
+    item->is_idle = false;
+    return amend_take_base(change, change->held);
+}
+
 /* Content that the host has already would only hide the host's later edits from the next run. */
 static void settle_unchanged(struct change *change)
 {
@@ -270,10 +286,13 @@ static void forget_spent_base(struct change *change, const struct draft_item *it
 static int settle_changes(struct change_set *set, bool has_ended)
 {
     for_each_change(change, set) {
-        const struct draft_item *item = container_of(change->held, struct draft_item, entry);
-        int result = 0;
+        struct draft_item *item = container_of(change->held, struct draft_item, entry);
+        bool is_idle = item->is_idle;
+        int result = hash_old_base(change, item);
 
-        if (item->is_idle)
+        if (result < 0)
+            return result;
+        if (is_idle)
             continue;
         forget_spent_base(change, item);
         if (set->may_hold_unmasked && change->masking && change->masking->stored.data && !change->is_merged &&

@@ -87,3 +87,13 @@ def test_running_sandbox_lets_an_ignored_file_be_brought_back(repository):
     assert in_sandbox(repository, name, "cat out") == "host\n"
     succeeds(repository, "discard", "--undo")
     assert succeeds(repository, "exec", "--on-conflict", "held", name, "--", "cat", "out") == "held\n"
+
+
+@pytest.mark.parametrize("first, second", [("mv a b", "rm b"), ("chmod 600 a", "rm a")])
+def test_deletion_after_a_move_conflicts_only_by_content(box, first, second):
+    on_host(box, "echo old >a")
+    box.sh(first)
+    box.sh(second)
+    on_host(box, "touch a")
+    succeeds(box, "apply")
+    assert on_host(box, "ls") == ""

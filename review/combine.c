@@ -108,6 +108,7 @@ int combine_item(struct held_run *run, const struct held_draft *draft, struct dr
     }
     if (now.kind == HELD_NOTHING ? seen->kind == HELD_NOTHING : now.stamp == seen->stamp)
         return COMBINED_PLAINLY;
+    item->contested_id = held_is_present(seen) && !held_is_folder(seen) ? seen->node.id : 0;
     if (held_is_folder(mine) && (held_is_folder(&now) || !held_is_present(&now))) {
         combine_folders(item, seen, &now);
         return COMBINED_PLAINLY;

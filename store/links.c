@@ -86,6 +86,33 @@ static void count_name(const struct hash_table *files, struct draft_item *item)
     item->is_idle = false;
 }
 
+static void note_contested(struct held_draft *draft, struct hash_table *files, struct draft_item *item)
+{
+    struct linked_file *file = item->contested_id ? NEW(struct linked_file) : NULL;
+
+    draft->failed |= item->contested_id && !file;
+    if (!file)
+        return;
+    *file = (struct linked_file){ .id = item->contested_id, .names = 1 };
+    hash_insert(files, &file->by_id, hash_integer(file->id));
+    item->contested_id = 0;
+}
+
+/* Ids are inode numbers, so two versions of a file that both stay must not share one. */
+static void part_from_other_versions(const struct hash_table *files, struct draft_item *item)
+{
+    struct held_entry *entry = &item->entry;
+
+    if (item->is_idle || item->is_busy || !can_be_linked(entry))
+        return;
+    hash_for_each_match(file, files, hash_integer(entry->node.id), struct linked_file, by_id) {
+        if (file->id == entry->node.id && file->stamp != entry->stamp && file->names) {
+            entry->node.id = held_invent_id(&(struct held_entry){ "", .node.id = entry->node.id * 31 + entry->stamp });
+            return;
+        }
+    }
+}
+
 void draft_count_links(struct held_draft *draft)
 {
     struct hash_table files = { 0 };
@@ -113,5 +140,9 @@ void draft_count_links(struct held_draft *draft)
             item->is_idle = false;
         }
     }
+    for (size_t index = 0; index < draft->count; index++)
+        note_contested(draft, &files, draft->items[index]);
+    for (size_t index = 0; files.count && index < draft->count; index++)
+        part_from_other_versions(&files, draft->items[index]);
     hash_free_all(&files, offsetof(struct linked_file, by_id));
 }

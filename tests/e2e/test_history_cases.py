@@ -97,3 +97,20 @@ def test_deletion_after_a_move_conflicts_only_by_content(box, first, second):
     on_host(box, "touch a")
     succeeds(box, "apply")
     assert on_host(box, "ls") == ""
+
+
+def test_running_sandbox_tells_a_held_file_from_the_hosts_that_it_began_as(box):
+    on_host(box, "echo old >a")
+    name = box.detach("sleep", "infinity")
+    in_sandbox(box, name, "ln a b; echo new >b")
+    succeeds(box, "discard", "--", "a")
+    in_sandbox(box, name, "[[ ! a -ef b ]]")
+
+
+def test_two_versions_of_a_file_have_two_inode_numbers(box):
+    box.sh("echo 1 >a")
+    box.sh("mv a b")
+    succeeds(box, "undo")
+    box.sh("mv a c; echo 2 >c")
+    succeeds(box, "undo", "--undo")
+    box.sh("[[ -e b && -e c && ! b -ef c ]]")

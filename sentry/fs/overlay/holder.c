@@ -224,7 +224,13 @@ static bool bring_into_line(struct overlay_node *node, const struct held_entry *
         follow_host_again(node);
         return true;
     }
-    return can_adopt(node, sealed, turn) && sealed_adopt(node, sealed) == 0;
+    if (!can_adopt(node, sealed, turn) || sealed_adopt(node, sealed) < 0)
+        return false;
+    /* The host's file, whose number it had, may turn up under another name. A reader that has it open must not be
+     * upset. */
+    if (!inode_is_directory(&node->inode) && !(node->content && node->content->opens))
+        overlay_renumber(node);
+    return true;
 }
 
 static void tell_watchers(struct overlay_node *directory, const char *name, const struct held_entry *old,

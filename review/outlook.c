@@ -114,8 +114,8 @@ static bool host_has_caught_up(const struct change *change)
     const struct held_entry *held = change->held;
 
     return change->kind == CHANGE_NONE && !change->is_merged && !change->git_path && !change->masking &&
-           change->host.st_mode && change_mode(change) == change->host.st_mode && held->kind != HELD_UNCHANGED &&
-           held->links <= 1 && !held->xattrs_size && !held_version_matches(&held->base, &change->host);
+           change_mode(change) == change->host.st_mode && held->kind != HELD_UNCHANGED && held->links <= 1 &&
+           !held->xattrs_size && !held_version_matches(&held->base, &change->host);
 }
 
 static int follow_host(const struct change *change)
@@ -134,6 +134,10 @@ static int amend_view(struct change *change, const struct outlook_request *reque
         return amend_drop(change->area, change->held->path);
     if (host_has_caught_up(change))
         return follow_host(change);
+    /* Its content was the host's, so there is no held version to show. */
+    if (change->conflict && request->on_conflict == ON_CONFLICT_HELD &&
+        (change->lacks_source || change_keeps_content(change)))
+        return amend_drop(change->area, change->held->path);
     if (change->conflict && request->on_conflict == ON_CONFLICT_HOST)
         return take_hosts_side(change);
     if (change->conflict && request->on_conflict == ON_CONFLICT_MARKERS)

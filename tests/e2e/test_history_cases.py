@@ -114,3 +114,17 @@ def test_two_versions_of_a_file_have_two_inode_numbers(box):
     box.sh("mv a c; echo 2 >c")
     succeeds(box, "undo", "--undo")
     box.sh("[[ -e b && -e c && ! b -ef c ]]")
+
+
+def test_held_side_of_a_conflict_has_no_file_without_content(box):
+    on_host(box, "echo 1 >a; echo 2 >b")
+    box.sh("chmod 600 a; mv b c")
+    on_host(box, "rm a b")
+    assert box.sh("ls", flags=["--on-conflict", "held"]) == ""
+
+
+def test_deletion_does_not_keep_a_folder_that_the_host_has_deleted(box):
+    on_host(box, "mkdir d; echo 1 >d/a")
+    box.sh("rm d/a")
+    on_host(box, "rm -r d")
+    assert box.sh("ls") == ""

@@ -53,7 +53,10 @@ int revert_layer(struct holdings *holdings, const struct held_event *event, stru
         table_decode(&table, row, &after, &before);
         const struct held_entry now = draft_look(draft, row.key);
         /* A folder whose change was landed or dropped is still there for what else it holds. */
-        if (is_same_entry(&now, &after) && !(now.kind == HELD_UNCHANGED && after.kind != HELD_UNCHANGED))
+        bool is_as_left = is_same_entry(&now, &after) && !(now.kind == HELD_UNCHANGED && after.kind != HELD_UNCHANGED);
+        /* A later step that only passed through a folder has not changed it. */
+        if (is_as_left || (now.kind <= HELD_UNCHANGED && after.kind <= HELD_UNCHANGED && held_is_folder(&before) &&
+                           before.kind != HELD_UNCHANGED))
             draft_put_copy(draft, &before);
         else
             *passed += !is_folder_or_nothing(&after) || !is_folder_or_nothing(&before);
@@ -155,8 +158,9 @@ static bool was_dropped(const struct holdings *holdings, const struct timeline *
             !table_find(&table, key, &row))
             continue;
         table_decode(&table, row, &after, &before);
-        /* It may only have lost another of its names. */
-        if (!held_is_present(&after) || after.links == before.links)
+        /* It may only have lost another of its names, or something in it. */
+        if (before.kind > HELD_UNCHANGED &&
+            (after.kind <= HELD_UNCHANGED || after.original.hash != before.original.hash))
             return true;
     }
     return false;
@@ -177,7 +181,7 @@ static int repeat_step(struct holdings *holdings, const struct alteration *alter
 
     for (uint32_t position = 0; result >= 0 && table_read(&table, &position, &row); position++) {
         table_decode(&table, row, &after, &before);
-        if ((held_is_folder(&after) || !was_dropped(holdings, timeline, step, row.key)) &&
+        if ((after.kind == HELD_UNCHANGED || !was_dropped(holdings, timeline, step, row.key)) &&
             (result = lay_over(holdings, &draft, &after, &before)) < 0)
             holdings_fail(holdings, "merge", result, error);
     }

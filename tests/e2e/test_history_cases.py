@@ -128,3 +128,19 @@ def test_deletion_does_not_keep_a_folder_that_the_host_has_deleted(box):
     box.sh("rm d/a")
     on_host(box, "rm -r d")
     assert box.sh("ls") == ""
+
+
+def test_discarded_folder_does_not_come_back_with_its_step(box):
+    box.sh("mkdir d; echo 1 >a")
+    for command in ["discard", "--", "d"], ["undo"], ["undo", "--undo"]:
+        succeeds(box, *command)
+    assert box.sh("ls") == "a\n"
+
+
+def test_apply_undo_holds_a_folders_mode_beneath_a_later_step(box):
+    on_host(box, "mkdir d")
+    box.sh("chmod 700 d")
+    succeeds(box, "apply")
+    box.sh("echo 1 >d/a")
+    succeeds(box, "apply", "--undo")
+    assert box.sh("stat -c %a d; cat d/a") == "700\n1\n"

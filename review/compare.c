@@ -119,6 +119,10 @@ static bool host_has_base(const struct change *change)
 
     if (held_version_matches(&held->base, &change->host))
         return true;
+    /* A moved file was never read. A link to it, or an `apply --undo`, changes only its inode. */
+    if (!held->original.hash && S_ISREG(change->host.st_mode) && !change->masking)
+        return held->base.mode == change->host.st_mode && held->base.size == (uint64_t)change->host.st_size &&
+               held->base.mtime == timespec_to_ns(change->host.st_mtim);
     if (!held->original.hash || ((held->base.mode ^ change->host.st_mode) & S_IFMT) ||
         (!change->masking && held->original.size != (uint64_t)change->host.st_size))
         return false;

@@ -144,3 +144,11 @@ def test_apply_undo_holds_a_folders_mode_beneath_a_later_step(box):
     box.sh("echo 1 >d/a")
     succeeds(box, "apply", "--undo")
     assert box.sh("stat -c %a d; cat d/a") == "700\n1\n"
+
+
+def test_half_of_a_move_is_no_conflict_after_apply_undo(box):
+    on_host(box, "echo 1 >a")
+    box.sh("mv a b")
+    for command in ["discard", "--", "b"], ["apply"], ["apply", "--undo"]:
+        succeeds(box, *command)
+    assert box.sh("ls") == ""

@@ -80,7 +80,7 @@ static int remove_from_host(struct application *application, struct change *chan
 
     if (!change->host.st_mode)
         return 0;
-    if (change->is_left) {
+    if (change->is_left && S_ISDIR(change->host.st_mode)) {
         leave_held(change);
         return 0;
     }

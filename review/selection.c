@@ -81,6 +81,41 @@ bool select_find_key(const struct change_set *set, const char *named, struct buf
            draft_look(&set->draft, area_key(&set->home, path + 1, key)).kind != HELD_NOTHING;
 }
 
+static bool is_wanted(const struct change *change)
+{
+    return change->is_selected && !change->is_folded;
+}
+
+/* Returns whether it was not wanted yet. */
+static bool want(struct change *change)
+{
+    bool is_new = !is_wanted(change);
+
+    change->is_selected = true;
+    change->is_folded = false;
+    return is_new;
+}
+
+/* What cannot land without another change brings that with it, so that `diff` shows it too. Says if any came. */
+static bool select_companions(struct change *change)
+{
+    bool has_grown = false;
+
+    for (struct change *other = change->tied; is_wanted(change) && other && want(other); other = other->tied)
+        has_grown = true;
+    if (!change_is_real(change) || change->git_path)
+        return has_grown;
+    for (struct change *above = change->parent; above; above = above->parent) {
+        if (!change_is_real(above) || !above->host.st_mode || !change_mode(above) ||
+            S_ISDIR(above->host.st_mode) == S_ISDIR(change_mode(above)))
+            continue;
+        /* A folder takes the place of a file, or a file that of a folder. */
+        if (change_mode(change) ? is_wanted(change) : is_wanted(above))
+            has_grown |= want(change_mode(change) ? above : change);
+    }
+    return has_grown;
+}
+
 int select_paths(struct change_set *set, const struct review_request *request, struct error *error)
 {
     const struct sandbox_state *state = set->state;
@@ -96,13 +131,10 @@ int select_paths(struct change_set *set, const struct review_request *request, s
         if (!**paths || (!select_from(set, getcwd(current, sizeof(current)), *paths) &&
                          !select_from(set, state->repository ? state->repository : state->workspace, *paths)))
             return error_set(error, "no change is held at %s; `agentsentry diff --stat` lists them", *paths);
-    for_each_change(change, set) {
-        for (struct change *other = change->tied;
-             change->is_selected && !change->is_folded && other && (!other->is_selected || other->is_folded);
-             other = other->tied) {
-            other->is_selected = true;
-            other->is_folded = false;
-        }
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for_each_change(change, set)
+            has_grown |= select_companions(change);
     }
     git_complete_selection(set);
     return 0;

@@ -80,7 +80,8 @@ static void tie_to_source(struct change *change)
         source->conflict = NULL;
         source->host_has_moved = false;
     }
-    if (change_is_real(change))
+    /* An `apply` that was killed may have landed only this half. */
+    if (change_is_real(change) || (change->kind == CHANGE_NONE && !source->conflict))
         tie(change, source);
 }
 

@@ -152,3 +152,27 @@ def test_half_of_a_move_is_no_conflict_after_apply_undo(box):
     for command in ["discard", "--", "b"], ["apply"], ["apply", "--undo"]:
         succeeds(box, *command)
     assert box.sh("ls") == ""
+
+
+def test_path_in_a_new_folder_brings_the_file_that_the_folder_replaces(box):
+    on_host(box, "echo old >d")
+    box.sh("rm d; mkdir d; echo 1 >d/a; echo 2 >d/b")
+    assert "-old" in succeeds(box, "diff", "--", "d/a")
+    succeeds(box, "apply", "--", "d/a")
+    assert on_host(box, "ls d") == "a\n" and list(held(box)) == ["d/b"]
+
+
+def test_file_that_replaces_a_folder_brings_the_ignored_files_in_it(repository):
+    on_host(repository, "echo '*.o' >.gitignore; echo object >src/a.o")
+    repository.sh("rm -r src; echo 1 >src")
+    assert "-object" in succeeds(repository, "diff")
+    succeeds(repository, "apply")
+    assert on_host(repository, "cat src") == "1\n"
+
+
+def test_apply_of_a_move_finishes_when_the_new_name_has_landed(box):
+    on_host(box, "echo 1 >a")
+    box.sh("mv a b; echo 2 >>b")
+    on_host(box, "printf '1\\n2\\n' >b")
+    succeeds(box, "apply", "--", "b")
+    assert on_host(box, "ls") == "b\n"

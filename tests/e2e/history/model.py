@@ -18,6 +18,7 @@ class Held:
     sources: tuple = ()  # (path, file): the host files that it was moved from, or shares its content with
     is_linked: bool = False
     is_open: bool = False
+    base_time: int = None  # only if the base may never have been read, so that its time alone tells that it stands
 
 
 @dataclass(eq=False)
@@ -65,6 +66,7 @@ class Model:
         changes = {}
         for path, (goal, start) in layer.rows.items():
             now = self.held.get(path)
+            changes[path] = now
             if now is start:
                 changes[path] = goal
             elif not passes or any(held and (held.is_open or is_folder(held.new)) for held in (now, start, goal)):
@@ -75,8 +77,10 @@ class Model:
         return frozenset(self.held.items()), frozenset((path, file[:2], file.mtime) for path, file in host.items())
 
     def outlook(self, host):
+        unsure = {path for path, held in self.held.items()
+                  if held.base_time and path in host and (held.base, held.base_time) != (plain(host[path]), host[path].mtime)}
         host = {path: plain(file) for path, file in host.items()}
-        outlook = Outlook(dict(host))
+        outlook = Outlook(dict(host), unsure)
         for path, held in self.held.items():
             self._lay_over(outlook, path, held, host)
         outlook.tree = {path: file for path, file in outlook.tree.items() if file}
@@ -122,8 +126,12 @@ class Model:
                 outlook.tree[folder] = FOLDER, ""
                 outlook.any_mode.add(folder)
 
-    def step(self, label, start, end, touched):
-        """Seals what a guest did. `start` is a Start, and `end` is its tree afterwards."""
+    def step(self, label, start, end, touched, is_late):
+        """Seals what a guest did. `start` is a Start, and `end` is its tree afterwards.
+
+        `is_late` tells that the host may change before the seal, which then cannot read the bases.
+        """
+        moved = {end[path].origin for path in touched if path in end and end[path].origin != path}
         changes = {}
         for path in touched:
             old, now, file = start.held.get(path), self.held.get(path), end.get(path)
@@ -144,5 +152,8 @@ class Model:
             is_open |= any(name != path and are_related(path, name) for name in others)
             is_linked = bool(file) and is_regular(file) and file.links > 1
             is_nothing = new == base and not is_open and not is_linked and not sources and not is_regular(new)
-            changes[path] = None if is_nothing else Held(base, new, sources, is_linked, is_open)
+            is_unread = is_regular(base) and (path in moved or (old and old.base_time) or (
+                is_late and (not file or file.origin != path or "^" in base[1])))
+            base_time = (old and old.base_time or start.host[path].mtime) if is_unread else None
+            changes[path] = None if is_nothing else Held(base, new, sources, is_linked, is_open, base_time)
         self.layers[label] = self.change(label, changes)

@@ -13,7 +13,7 @@ def as_git_sees(file):
 
 
 def _object_name(text):
-    content = text.replace(",", "\n").replace("^", "\0").encode()
+    content = text.replace(",", "\n").replace("_", " ").replace("^", "\0").encode()
     return hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
 
 
@@ -25,10 +25,10 @@ def _patch_text(old, section):
         at = start
         for line in body.splitlines():
             if line[0] in " -":
-                assert old[at:at + 1] == [line[1:]], f"the patch does not fit the host:\n{section}"
+                assert old[at:at + 1] == [line[1:].replace(" ", "_")], f"the patch does not fit the host:\n{section}"
                 at += 1
             if line[0] in " +":
-                new.append(line[1:])
+                new.append(line[1:].replace(" ", "_"))
     return new + old[at:]
 
 

@@ -162,14 +162,14 @@ class Sequence:
                 found[path] = path in tree and (0, tree[path].text)
                 expected[path] = 0, (self.host[path] if side == "host" else self.model.held[path].new)[1]
         check_same("a run does not see what the model has", found, expected)
-        self.check_links(tree, outlook)
+        self.check_links(tree)
         self.recall_view(tree, outlook, side)
 
-    def check_links(self, tree, outlook):
+    def check_links(self, tree):
         names = Counter(file.inode for file in tree.values())
         folders = Counter(path.rpartition("/")[0] for path, file in tree.items() if is_folder(file))
         for path, file in tree.items():
-            assert file.text != "UNREADABLE" or outlook.is_open(path), f"{path} cannot be read"
+            assert file.text != "UNREADABLE", f"{path} cannot be read"
             host = self.host.get(path)
             counts = [2 + folders[path]] if is_folder(file) else [names[file.inode], host and host.links]
             assert file.links in counts, f"{path} has the link count {file.links}, not {counts[0]}"
@@ -201,7 +201,7 @@ class Sequence:
         found, complaint = start.guest.ask("; ".join([*operations, SHOW]))
         assert not complaint, complaint
         check_same("a guest does not see what it has done", plainly(found), plainly(tree))
-        self.check_links(found, start.outlook)
+        self.check_links(found)
         for path, file in tree.items():
             assert file.mtime in (None, found[path].mtime) or not is_regular(file), f"{path} has another time"
             if path in touched:
@@ -217,8 +217,11 @@ class Sequence:
         self.hear(done)
         assert done.status == 0 or (done.status == -9 and (kills or may_die)), f"it gave status {done.status}"
         is_alone = self.model.held is start.held
-        self.model.step(start.label, start, tree, touched)
-        if touched and is_alone and self.host is start.host:
+        self.model.step(start.label, start, tree, touched, is_late=bool(done.status) or self.host is not start.host)
+        # A folder that a guest makes again is empty, but a later run sees in it what the host has added.
+        meets_host = any(is_folder(tree.get(path)) and any(are_related(path, top) for top in start.outlook.open)
+                         for path in touched)
+        if touched and is_alone and self.host is start.host and not meets_host:
             self.recall_view(tree, self.model.outlook(self.host), start.side)
         self.check_host_is_untouched()
 
@@ -260,6 +263,9 @@ class Sequence:
             return done
         between()
         again = self.cli(*arguments, statuses=(0, 1, 125))
+        if "has moved on" in again.said:  # the first try could not bring its note of the last diff up to date
+            self.cli("diff", statuses=(0, 1))
+            again = self.cli(*arguments, statuses=(0, 1, 125))
         had_finished = re.search("there is no (undone step|discard|apply)|no change is held at", again.said)
         assert again.status in statuses or had_finished, f"{arguments[0]} gave status {again.status} the second time"
         return again._replace(status=0) if had_finished and done.status == -9 else again

@@ -2,7 +2,7 @@
  * Changes and describes the current folder, on the host or in a sandbox, without starting a process.
  *
  * Each line of input is some operations with ';' between them, and is answered with a line that has only a full stop.
- * A path may start with '~'. In a file's text, ',' stands for a newline and '^' for a NUL.
+ * A path may start with '~'. In a file's text, ',' stands for a newline, '_' for a space and '^' for a NUL.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -32,7 +32,7 @@ static int put(const char *path, char *text, int flags)
     int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flags, 0666);
 
     for (ssize_t at = 0; at < size; at++)
-        text[at] = (char)(text[at] == ',' ? '\n' : text[at] == '^' ? 0 : text[at]);
+        text[at] = (char)(text[at] == ',' ? '\n' : text[at] == '_' ? ' ' : text[at] == '^' ? 0 : text[at]);
     return fd < 0 || write(fd, text, (size_t)size) != size ? -1 : close(fd);
 }
 
@@ -71,7 +71,7 @@ static int show_one(const char *path, const struct stat *status, int type, struc
     if (size < 0 || (!S_ISDIR(status->st_mode) && size != status->st_size))
         size = sprintf(text, "UNREADABLE");
     for (ssize_t at = 0; at < size; at++)
-        text[at] = (char)(text[at] == '\n' ? ',' : text[at] ?: '^');
+        text[at] = (char)(text[at] == '\n' ? ',' : text[at] == ' ' ? '_' : text[at] ?: '^');
     printf("%s%s\t%o\t%.*s\t%lu\t%lu\t%ld%09ld\n", shown_prefix, path + top_length + 1, status->st_mode, (int)size,
            text, status->st_nlink, status->st_ino, status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
     return FTW_CONTINUE;

@@ -272,8 +272,8 @@ void masking_after_apply(const struct change_set *set)
             continue;
         if (change_lands_placeholders(set, change))
             say("%s has placeholders where secrets were: " PLACEHOLDERS_STAY, change_path(change, &path));
-        /* A guest that has seen the user's secrets may have copied them. */
-        if (!change->masking && !set->may_hold_shown)
+        /* A guest that has seen the user's secrets may have copied them, and borrowed content is the host's. */
+        if (!change->masking && !set->may_hold_shown && !held_borrows(change->held))
             note_guests_own(set, change, &digests);
     }
     int result = guest_made_remember((const uint64_t *)digests.data, digests.size / sizeof(uint64_t));

@@ -108,3 +108,12 @@ def test_markers_never_show_a_hidden_file(box):
     on_host(box, "echo secret >private")
     box.sh("echo mine >private", flags=FLAGS)
     assert box.sh("cat private", flags=[*FLAGS, "--on-conflict=markers"]) == "mine\n"
+
+
+@pytest.mark.parametrize("host", [":", "ln .env ../other-name"])
+def test_file_of_secrets_stays_masked_once_its_mode_has_landed(box, host):
+    on_host(box, f"echo API_TOKEN=Zq8vK2mXp4Lw9RtY >.env; {host}")
+    box.sh("chmod 600 .env")
+    succeed(box, "apply")
+    assert "Zq8v" not in box.sh("cat .env")
+    assert on_host(box, "stat -c %a .env; grep -rl Zq8v ../state || true") == "600\n"

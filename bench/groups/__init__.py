@@ -1,6 +1,6 @@
 """What is measured, in the order in which it runs."""
 
-from . import everyday, growth, network, probes, review, sandboxes
+from . import everyday, growth, history, network, probes, review, sandboxes
 
 GROUPS = (everyday.START_UP, everyday.EVERYDAY, probes.COMPUTING, probes.CALLS, probes.TRANSFERS, network.NETWORK,
-          sandboxes.MEMORY, growth.GROWTH, review.REVIEW)
+          sandboxes.MEMORY, growth.GROWTH, review.REVIEW, history.HISTORY)

@@ -15,7 +15,7 @@ def bench(program, *arguments):
 
 
 def test_every_group_gives_a_table_a_record_and_a_chart(program, tmp_path):
-    groups = ["start-up", "computing", "calls", "transfers", "network", "memory", "growth", "review"]
+    groups = ["start-up", "computing", "calls", "transfers", "network", "memory", "growth", "review", "history"]
     done = bench(program, *groups, "import", "node", "--runners", "native,bubblewrap,agentsentry",
                  "--json", tmp_path / "record.json", "--chart", tmp_path / "chart.svg")
     assert done.returncode == 0, done.stderr

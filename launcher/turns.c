@@ -37,7 +37,7 @@ static bool read_open_files(struct open_files *files, int fd)
         if (!MAKE_ROOM(files->items, files->count))
             return false;
         files->items[files->count++] =
-            (struct busy_file){ held_key_is_valid(key) ? key : "", file.number, file.is_named };
+            (struct busy_file){ held_key_is_valid(key) ? key : "", file.number, file.is_only_read, file.is_named };
         at += sizeof file + strlen(key) + 1;
     }
     return true;
@@ -62,7 +62,7 @@ static void take_turn(struct sandbox *sandbox, enum view_occasion occasion, uint
         result = review_take_turn(sandbox->stores.run, turn, &error);
     }
     for (size_t index = 0; occasion == VIEW_ON_DEMAND && index < files.count; index++)
-        if (*files.items[index].key)
+        if (*files.items[index].key && !files.items[index].is_only_read)
             strings_add(&sandbox->busy_keys, files.items[index].key);
     for (size_t index = 0; index < turn->notes.count; index++)
         if (!command_tell(sandbox, id, turn->notes.items[index]))

@@ -108,7 +108,7 @@ static int take_turn(struct application *application, struct change *change, enu
 {
     mode_t mode = change_mode(change);
 
-    if (!change_is_real(change))
+    if (!change_is_real(change) && !(phase == PHASE_CLOSE_FOLDERS && change->alters_attributes))
         return phase == PHASE_NOTE_EXISTING && S_ISREG(mode) ? landing_touch(&application->landing, change) : 0;
     switch (phase) {
     case PHASE_KEEP_SECRETS:

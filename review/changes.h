@@ -39,6 +39,7 @@ struct change {
     struct masking *masking; /* if the host's file has secrets; see masking.h */
     bool is_unreachable;     /* even by force: a hidden file is there, or a folder above it is a folder no more */
     bool is_ignored;         /* by git; see ignored.h */
+    bool alters_attributes;  /* the extended ones of a file or a folder that stays in place */
     bool holds_changes;      /* a folder with a change beneath it */
 
     bool is_damaged; /* its content is not what was sealed; `conflict` says so */

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "policy/path_text.h"
+#include "review/attributes.h"
 #include "review/masking.h"
 #include "review/merge.h"
 #include "review/risk.h"
@@ -198,10 +199,12 @@ static void compare_kept_content(struct change *change)
     bool has_moved = !held_version_matches(&held->base, &change->host);
     bool changes_mode = held->node.mode != held->base.mode;
 
+    change->alters_attributes = S_ISREG(change->host.st_mode) && attributes_differ(change);
+
     if (S_ISREG(change->host.st_mode) && change_mode(change) != change->host.st_mode &&
         held->node.mode != change->host.st_mode) {
         change->kind = CHANGE_MODIFIED;
-    } else if (S_ISREG(change->host.st_mode) && (!has_moved || held->xattrs_size)) {
+    } else if (S_ISREG(change->host.st_mode) && (!has_moved || change->alters_attributes)) {
         change->kind = CHANGE_TOUCHED;
     } else if (S_ISREG(change->host.st_mode) || !changes_mode) {
         change->is_spent = true;
@@ -271,7 +274,9 @@ int compare_with_host(const struct change_set *set, struct change *change)
         return -ENOMEM;
     if (result == 0 && host_has_it(change)) {
         bool is_touched = S_ISREG(change->host.st_mode) && held_version_matches(&held->base, &change->host);
-        change->kind = is_touched ? CHANGE_TOUCHED : CHANGE_NONE;
+        change->alters_attributes =
+            (is_touched || (S_ISDIR(change->host.st_mode) && held->kind == HELD_MODIFIED)) && attributes_differ(change);
+        change->kind = is_touched || change->alters_attributes ? CHANGE_TOUCHED : CHANGE_NONE;
         return 0;
     }
 

@@ -118,7 +118,8 @@ static int note_the_rest(FILE *out, const struct change_set *set)
 
     fflush(stdout);
     for_each_change(change, set) {
-        touched += is_shown(change) && change->kind == CHANGE_TOUCHED && !change->git_path;
+        touched +=
+            is_shown(change) && change->kind == CHANGE_TOUCHED && !change->git_path && !change->alters_attributes;
         if (!is_shown(change) || !change_is_listed(change) || is_in_patch(change))
             continue;
         if (!change->git_path || ++in_git <= MOST_GIT_NOTES)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "review/attributes.h"
 #include "review/masking.h"
 #include "support/strings.h"
 
@@ -101,18 +102,12 @@ static int copy_content(const struct change *change, int to)
     return text ? host_write_all(to, text->data, text->size) : from < 0 ? from : blob_copy(from, to);
 }
 
-/* Only the user's own namespace of attributes lands: the others grant rights. */
 static int set_details(const struct change *change, int file, bool sets_times)
 {
     const struct held_node *node = &change->held->node;
     const struct timespec times[] = { ns_to_timespec(node->atime), ns_to_timespec(node->mtime) };
-    struct wire_reader xattrs = wire_reader_on(change->held->xattrs, change->held->xattrs_size);
 
-    for (struct held_xattr xattr; held_next_xattr(&xattrs, &xattr);)
-        if (after_prefix(xattr.name, "user.") && fsetxattr(file, xattr.name, xattr.value, xattr.size, 0) < 0 &&
-            errno != ENOTSUP)
-            return -errno;
-    return sets_times ? (int)host_result(futimens(file, times)) : 0;
+    return attributes_land(change, file) ?: sets_times ? (int)host_result(futimens(file, times)) : 0;
 }
 
 /* A file that is replaced keeps its access list, and its owner and group where the caller may give them. */
@@ -199,7 +194,7 @@ static int adjust_file(struct landing *landing, struct change *change, int folde
     bool sets_times = timespec_to_ns(change->host.st_ctim) <= change->held->node.ctime &&
                       timespec_to_ns(status.st_mtim) <= change->held->node.ctime &&
                       timespec_to_ns(status.st_mtim) != change->held->node.mtime;
-    AUTO_CLOSE int file = sets_times || change->held->xattrs_size
+    AUTO_CLOSE int file = sets_times || change->held->xattrs_size || change->alters_attributes
                               ? openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
                               : -1;
     int result = file < 0 ? 0 : set_details(change, file, sets_times);
@@ -330,6 +325,10 @@ int landing_set_mode(struct landing *landing, struct change *change)
 {
     const char *name;
 
+    AUTO_CLOSE int own = change->held->xattrs_size || change->alters_attributes ? change_open_old(change) : -1;
+    int result = own < 0 ? 0 : attributes_land(change, own);
+    if (result < 0 || !change_is_real(change))
+        return result;
     int folder = host_tree_parent(&change->area->host, change->held->path, &name);
     return folder < 0 ? folder
                       : (int)host_result(fchmodat(folder, name, change_mode(change) & ALLPERMS, AT_SYMLINK_NOFOLLOW));

@@ -26,6 +26,7 @@ MUST_USE int landing_remove(struct landing *landing, struct change *change);
 MUST_USE int landing_create(struct landing *landing, struct change *change);
 /* For a file that the host has already: lands its times and attributes, and lets later names link to it. */
 MUST_USE int landing_touch(struct landing *landing, struct change *change);
+/* Gives a folder its attributes too. */
 MUST_USE int landing_set_mode(struct landing *landing, struct change *change);
 
 /* Makes all that has landed durable, as it must be before the held copies go. */

@@ -1,10 +1,10 @@
 #include "review/notes.h"
 
 #include <linux/limits.h>
-#include <sys/xattr.h>
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "review/attributes.h"
 #include "review/masking.h"
 #include "review/moves.h"
 #include "review/readable.h"
@@ -77,26 +77,30 @@ static void note_mode(FILE *out, const struct change *change, const char *path)
         note(out, "mode of %s%s: %03o%s", path, slash, new &ALLPERMS, warning);
 }
 
-static bool host_has_attribute(const struct change *change, const struct held_xattr *xattr)
-{
-    AUTO_CLOSE int fd = change->kind == CHANGE_ADDED ? -1 : change_open_old(change);
-    AUTO_FREE void *value = mem_alloc_raw(xattr->size + 1);
+struct attribute_notes {
+    FILE *out;
+    const char *path;
+};
 
-    return fd >= 0 && value && fgetxattr(fd, xattr->name, value, xattr->size + 1) == (ssize_t)xattr->size &&
-           memcmp(value, xattr->value, xattr->size) == 0;
+static int note_attribute(void *context, const struct held_xattr *attribute)
+{
+    const struct attribute_notes *notes = context;
+    AUTO_BUFFER struct buffer value = { 0 };
+
+    if (attribute->value)
+        append_readable(&value, slice_of((const char *)attribute->value, attribute->size));
+    note(notes->out, "attribute of %s: %s%s%s", notes->path, attribute->name, attribute->value ? "=" : " is removed",
+         buffer_text(&value));
+    return 0;
 }
 
 static void note_attributes(FILE *out, const struct change *change, const char *path)
 {
-    struct wire_reader xattrs = wire_reader_on(change->held->xattrs, change->held->xattrs_size);
+    bool may_differ = held_is_present(change->held) && (change->held->xattrs_size || change->alters_attributes);
+    AUTO_CLOSE int fd = may_differ && change->kind != CHANGE_ADDED ? change_open_old(change) : -1;
 
-    for (struct held_xattr xattr; held_next_xattr(&xattrs, &xattr);) {
-        AUTO_BUFFER struct buffer value = { 0 };
-        if (!after_prefix(xattr.name, "user.") || host_has_attribute(change, &xattr))
-            continue;
-        append_readable(&value, slice_of((const char *)xattr.value, xattr.size));
-        note(out, "attribute of %s: %s=%s", path, xattr.name, buffer_text(&value));
-    }
+    if (may_differ)
+        attributes_compare(change, fd, note_attribute, &(struct attribute_notes){ out, path });
 }
 
 /* A placeholder looks the same whether or not its secret will come back, so a patch cannot say this. */

@@ -232,7 +232,7 @@ static int find_moves(struct change_set *set, const struct outlook_request *requ
             draft_fetch_beneath(&set->draft, (char[]){ area->which, '\0' });
     for (size_t index = 0; index < request->busy_count; index++) {
         struct draft_item *item = draft_find(&set->draft, request->busy[index].key);
-        if (item)
+        if (item && !request->busy[index].is_only_read)
             item->is_busy = true;
     }
     return set->draft.count ? change_set_examine(set, error) : 0;

@@ -41,11 +41,12 @@ void review_take_first_view(struct review_run *run, struct run_view *view);
 /* Names the command that changes are put down to, unless they are sealed as another's. Each word ends with a NUL. */
 void review_note_command(struct review_run *run, const struct buffer *words);
 
-/* A file that a guest of a running sandbox can still write, or that has no name. */
+/* A file that a guest of a running sandbox has in use. */
 struct busy_file {
-    const char *key; /* or "" */
-    uint64_t number; /* of its content, if that must move on to the next layer; or 0 */
-    bool is_named;   /* by the journal */
+    const char *key;   /* or "" */
+    uint64_t number;   /* of its content, if that must move on to the next layer; or 0 */
+    bool is_only_read; /* no guest can still write it */
+    bool is_named;     /* by the journal */
 };
 
 /* One pause of the sentry, between commands. */

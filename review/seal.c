@@ -143,7 +143,7 @@ static void mark_busy_files(const struct sealing *sealing)
     for (size_t index = 0; sealing->request && index < sealing->request->busy_count; index++) {
         struct draft_item *item = draft_find(sealing->draft, sealing->request->busy[index].key);
         if (item)
-            item->is_busy = true;
+            *(sealing->request->busy[index].is_only_read ? &item->is_read : &item->is_busy) = true;
     }
 }
 
@@ -261,10 +261,10 @@ static void settle_unchanged(struct change *change)
         held->source = held->key;
     }
     bool is_same = change_keeps_content(change)
-                       ? held->node.mode == base->mode && !held->xattrs_size &&
-                             (held->node.mtime == base->mtime || change->git_path)
+                       ? held->node.mode == base->mode && (held->node.mtime == base->mtime || change->git_path)
                        : change->kind <= CHANGE_TOUCHED && held->links <= 1 &&
                              held_version_matches(base, &change->host) && !change->host_has_moved;
+    is_same &= !change->alters_attributes;
     if (is_same && held_is_folder(held))
         held->kind = HELD_UNCHANGED;
     else if (is_same)
@@ -308,7 +308,8 @@ static int settle_changes(struct change_set *set, bool has_ended)
         return settled;
     for_each_change(change, set) {
         const struct draft_item *item = container_of(change->held, struct draft_item, entry);
-        if (!item->is_idle && !item->is_busy)
+        /* A guest that has it open must see later writes, so its node stays what the layer has. */
+        if (!item->is_idle && !item->is_busy && !item->is_read)
             settle_unchanged(change);
     }
     return 0;

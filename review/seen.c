@@ -83,7 +83,7 @@ void seen_remember(const struct change_set *set, bool is_whole)
         bool is_current = set->purpose != SET_FOR_HISTORY ||
                           held_view_find(set->draft.view, change->held->key).stamp == change->held->stamp;
 
-        if (change_is_real(change) && is_current && (change->is_selected || !has_note) &&
+        if ((change_is_real(change) || change->alters_attributes) && is_current && (change->is_selected || !has_note) &&
             !(old && old->entry.stamp == stamp))
             put_row(&rows, change->held->key, stamp | (change->is_folded ? FOLDED : 0));
     }

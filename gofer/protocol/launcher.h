@@ -67,10 +67,11 @@ enum view_occasion {
     VIEW_ON_DEMAND,
 };
 
-/* A file that a guest can write, or that has no name. Its key, or "", follows with a NUL. */
+/* A file that a guest can write, or has in use since the open layer changed it. Its key, or "", follows with a NUL. */
 struct open_file {
-    uint64_t number;   /* of its content, if that is the open layer's and must move on to the next; or 0 */
-    uint64_t is_named; /* by the journal */
+    uint64_t number; /* of its content, if that is the open layer's and must move on to the next; or 0 */
+    uint32_t is_only_read;
+    uint32_t is_named; /* by the journal */
 };
 
 /* With a view come descriptors: a table of the keys that may have changed, and then the view's, the newest first. */

@@ -71,10 +71,12 @@ static int list_open_files(struct holder *holder)
         bool may_be_mapped = content_is_in_open_layer(node) && content_may_be_mapped(node);
         if (may_be_mapped || (content_is_in_open_layer(node) && node->content->opens))
             content_readable_fd(node, true);
-        /* A file that is listed keeps its node, through which a later write finds the mappings. */
-        if (!is_carried(node) && !content_is_live(node) && !may_be_mapped)
+        /* A file that is listed keeps its node, through which its readers and mappings see a later write. */
+        bool is_live = content_is_live(node),
+             is_read = may_be_mapped || (node->content && node->content->opens && is_recorded(node));
+        if (!is_carried(node) && !is_live && !is_read)
             continue;
-        const struct open_file file = { is_carried(node) ? node->content->blob.number : 0,
+        const struct open_file file = { is_carried(node) ? node->content->blob.number : 0, !is_live,
                                         is_recorded(node) && node->inode.attributes.nlink };
         const char *key = key_of_node(node);
         buffer_append(&list, &file, sizeof file);

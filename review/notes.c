@@ -126,7 +126,7 @@ void note_details(FILE *out, const struct change_set *set, const struct change *
     change_path(change, &path);
     if (has_notable_mode(change))
         note_mode(out, change, buffer_text(&path));
-    if (S_ISREG(change_mode(change)))
+    if (S_ISREG(change_mode(change)) || S_ISDIR(change_mode(change)))
         note_attributes(out, change, buffer_text(&path));
     note_secrets(out, set, change, buffer_text(&path));
 }

@@ -111,7 +111,7 @@ bool seen_has_moved_on(const struct change_set *set)
     if (open_note(set->holdings, &note) < 0)
         return false;
     for_each_change(change, set) {
-        if (!(change_is_listed(change) || git_depends_on(change)) || change->is_folded)
+        if (!(change_is_listed(change) || change->alters_attributes || git_depends_on(change)) || change->is_folded)
             continue;
         uint64_t stamp = held_view_find(&note, change->held->key).stamp;
         if ((change->is_ignored ? stamp & ~FOLDED : stamp) != fingerprint(change->held))

@@ -99,7 +99,7 @@ def test_modes_attributes_and_links_are_shown(box):
             "mode of open: 777, which lets everybody write",
             "mode of private: from 600 to 666, which lets everybody write",
             "attribute of tagged: user.note=a\\x00b"]
-        assert "new times on 2 files" in text
+        assert "new times on 1 file" in text
     assert "old mode 100600\nnew mode 100666" in screen(box) and "symbolic link" in screen(box)
     assert "link to tool" in box.cli("diff", "--stat").stdout
 

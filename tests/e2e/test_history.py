@@ -317,3 +317,32 @@ try: os.rename("d" * 200, "e" * 250 + "/" + "d" * 200)
 except OSError as error: print(errno.errorcode[error.errno])"""
     assert box.run("python3", "-c", script).stdout == "ENAMETOOLONG\nENAMETOOLONG\n"
     succeeds(box, "discard", "--", "d" * 200)
+
+
+def test_attributes_of_files_and_folders_are_held_landed_and_taken_back(box):
+    on_host(box, "mkdir folder; echo x >file")
+    os.setxattr(box.work / "file", "user.old", b"1")
+
+    def attributes():
+        return os.listxattr(box.work / "file"), os.listxattr(box.work / "folder")
+
+    box.run("python3", "-c", "import os; os.removexattr('file', 'user.old'); os.setxattr('folder', 'user.new', b'2')")
+    shown = succeeds(box, "diff")
+    assert "user.old is removed" in shown and "user.new=2" in shown and attributes() == (["user.old"], [])
+    apply(box)
+    assert attributes() == ([], ["user.new"])
+    succeeds(box, "apply", "--undo")
+    assert attributes() == (["user.old"], [])
+
+
+def test_reader_sees_a_write_after_a_step_that_changed_nothing(box):
+    on_host(box, "echo old >file")
+    succeeds(box, "run", "-d", "--name", "kept")
+    try:
+        in_sandbox(box, "kept", """mkfifo /tmp/go /tmp/seen; echo old >file
+            setsid sh -c 'exec 3<file; echo >/tmp/seen; read line </tmp/go; cat <&3 >/tmp/seen' </dev/null &>/dev/null &
+            read line </tmp/seen""")
+        in_sandbox(box, "kept", "true")
+        assert in_sandbox(box, "kept", "echo new >file; echo >/tmp/go; cat /tmp/seen") == "new\n"
+    finally:
+        box.cli("stop", "kept")

@@ -329,7 +329,7 @@ bool replaced_check(struct change_set *set, int folder, bool force)
     bool is_clear = read_rows(set, folder, &rows);
 
     landing_begin(&landing, set->state, SIZE_MAX);
-    for (size_t index = 0; index < rows.count; index++) {
+    for (size_t index = 0; !rows.failed && index < rows.count; index++) {
         struct restoring path = { .kept = folder, .temporary_name = landing.temporary_name };
         const struct obstacle obstacle = look_at(set, rows.items[index], &path)
                                              ? find_obstacle(&path, &rows)

@@ -18,8 +18,11 @@ static json_t *step_as_json(const struct held_store *store, const struct held_ev
     AUTO_BUFFER struct buffer words = { 0 };
     json_t *command = json_array();
 
-    if (held_read_command(store, step, &words) < 0)
+    int result = held_read_command(store, step, &words);
+    if (result < 0)
         buffer_truncate(&words, 0);
+    if (result == -ENOMEM)
+        json_decref(TAKE(command));
     for (const char *word = words.data; word && word < words.data + words.size; word += strlen(word) + 1)
         if (json_array_append_new(command, json_from_text(word)) < 0)
             json_decref(TAKE(command));

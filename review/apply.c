@@ -23,6 +23,8 @@
 #include "review/ties.h"
 #include "support/say.h"
 
+#define GIT_IS_UNFINISHED (EXIT_INCOMPLETE + 1)
+
 enum phase {
     PHASE_KEEP_SECRETS,
     PHASE_NOTE_EXISTING,
@@ -142,7 +144,8 @@ static void run_phase(struct application *application, enum phase phase)
     }
 }
 
-/* Returns 0, EXIT_INCOMPLETE if some change failed, or -1 with `error` if nothing may be taken as landed. */
+/* Returns 0, EXIT_INCOMPLETE if some file failed, GIT_IS_UNFINISHED, or -1 with `error` if nothing may be taken as
+ * landed. */
 static int land_selection(struct change_set *set, int undo, struct error *error)
 {
     struct application application = { .set = set };
@@ -172,8 +175,8 @@ static int land_selection(struct change_set *set, int undo, struct error *error)
         say("not applied: git's commits and index, which land only after the files");
     if (application.has_failed)
         git_hold_back(set);
-    else
-        application.has_failed = !git_land(set, undo);
+    else if (!git_land(set, undo))
+        return GIT_IS_UNFINISHED;
     if (application.has_failed && !application.is_disk_full)
         replaced_trim(set, undo);
 
@@ -383,6 +386,11 @@ static int apply_selection(struct change_set *set, const struct review_request *
     if (set->has_undo && (status = land_selection(set, undo, error)) < 0)
         return -1;
     masking_after_apply(set);
+    /* It is left as a killed one is, so that a commit and its files are one apply to undo. */
+    if (status == GIT_IS_UNFINISHED) {
+        say("the files have landed, and not all that git did; apply again to finish, or `agentsentry apply --undo`");
+        return EXIT_INCOMPLETE;
+    }
     return record_apply(set, request, is_clean && !status, error) ?: is_clean ? status : EXIT_INCOMPLETE;
 }
 

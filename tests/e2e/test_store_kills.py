@@ -215,3 +215,30 @@ def test_run_that_ends_while_it_seals_loses_nothing(box, fault, samples):
         assert (patch(box), steps(box)) == (after if done.stdout else before)
         assert box.sh("cat first", flags=IN_SANDBOX) == "first\n"
         assert not any(b"Zq8vK2mXp4Lw9RtY" in path.read_bytes() for path in box.state.rglob("*") if path.is_file())
+
+
+@every_fault
+def test_apply_of_a_commit_is_completed_by_another_and_can_then_be_undone(repository, fault, samples):
+    box = repository
+    on_host(box, "cp -a . ../first")
+    look = "git fsck --no-dangling; git log --format=%s; git branch; git status -s; cat b; find .git -name '*.lock'"
+    before = on_host(box, look)
+
+    def prepare():
+        clear(box.work, box.state)
+        on_host(box, "cp -a ../first/. .")
+        box.sh("echo new >>b; git commit -qam second; git branch side; echo new >staged; git add staged",
+               flags=IN_SANDBOX)
+
+    prepare()
+    succeed(box, "apply", NAME)
+    after = on_host(box, look)
+    for done in each_fault(box, fault, samples and samples // 2, prepare, "apply", NAME):
+        on_host(box, "git fsck")
+        if done.returncode != 0:
+            succeed(box, "apply", NAME)
+        assert on_host(box, look) == after
+        # One that was refused git's part from the start, and said so, is an apply of the files alone.
+        for _ in range(2 if done.returncode > 0 and "still held in" in done.stderr else 1):
+            succeed(box, "apply", "--undo", NAME)
+        assert on_host(box, look) == before

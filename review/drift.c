@@ -71,8 +71,19 @@ static void fetch_moved(struct search *search, const struct held_entry *entry)
         ties_fetch_companions(search->draft, entry->key);
 }
 
+/* Nothing else watches the file that it was moved from, once the change there has been applied or discarded. */
+static void check_lone_borrower(struct search *search, const struct held_entry *entry)
+{
+    const struct held_entry source = held_view_find(search->draft->view, entry->source);
+
+    if (!held_has_base(&source) && !S_ISREG(look(search, source.path).st_mode))
+        draft_fetch(search->draft, entry->key);
+}
+
 static void check_anchor(struct search *search, const struct held_entry *entry)
 {
+    if (held_borrows(entry) && strcmp(entry->source, entry->key) != 0)
+        check_lone_borrower(search, entry);
     if (!held_has_base(entry) && entry->kind != HELD_UNCHANGED)
         return;
     const struct stat host = look(search, entry->path);

@@ -176,3 +176,11 @@ def test_apply_of_a_move_finishes_when_the_new_name_has_landed(box):
     on_host(box, "printf '1\\n2\\n' >b")
     succeeds(box, "apply", "--", "b")
     assert on_host(box, "ls") == "b\n"
+
+
+def test_moved_file_is_a_conflict_when_its_source_goes_after_a_discard(box):
+    on_host(box, "echo 1 >a")
+    box.sh("mv a b")
+    succeeds(box, "discard", "--", "a")
+    on_host(box, "rm a")
+    assert "conflict in b" in box.run("true").stderr

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/host.h"
+#include "base/listing.h"
 #include "base/memory.h"
 
 /* A file whose name ends in `ending` belongs with the one whose name ends in `main` instead. */
@@ -152,6 +153,30 @@ static void check_database(struct change *change, struct buffer *path)
     }
 }
 
+/* A folder that is to give way to a file cannot, while it has something that the guest did not delete. */
+static void check_way(struct change *folder, struct buffer *path)
+{
+    struct change *file = folder;
+
+    while (file && file->kind == CHANGE_DELETED)
+        file = file->parent;
+    if (!S_ISDIR(folder->host.st_mode) || !file || !change_is_real(file) || S_ISDIR(change_mode(file)) ||
+        file->is_unreachable || folder->area->set->purpose != SET_FOR_REVIEW)
+        return;
+    int fd = change_open_old(folder);
+    AUTO_LISTING DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        close_variable(&fd);
+    for (const struct dirent *entry; !file->is_unreachable && (entry = listing_next(listing));) {
+        buffer_truncate(path, 0);
+        buffer_format(path, "%s/%s", folder->held->path, entry->d_name);
+        if (path->failed || area_find_change(folder->area, path->data))
+            continue;
+        file->conflict = "the host's folder there has files that the sandbox did not see; move them away first";
+        file->is_unreachable = true;
+    }
+}
+
 int ties_find(struct change_set *set)
 {
     AUTO_BUFFER struct buffer path = { 0 };
@@ -164,6 +189,7 @@ int ties_find(struct change_set *set)
     for_each_change(change, set) {
         if (!change_is_real(change))
             continue;
+        check_way(change, &path);
         check_database(change, &path);
         struct change *main = find_main(change->held->path, &path) ? area_find_change(change->area, path.data) : NULL;
         if (main && change_is_real(main))

@@ -184,3 +184,10 @@ def test_moved_file_is_a_conflict_when_its_source_goes_after_a_discard(box):
     succeeds(box, "discard", "--", "a")
     on_host(box, "rm a")
     assert "conflict in b" in box.run("true").stderr
+
+
+def test_file_in_place_of_a_folder_conflicts_with_the_hosts_new_files_in_it(box):
+    on_host(box, "mkdir -p d/e")
+    box.sh("rm -r d; echo 1 >d")
+    on_host(box, "echo mine >d/e/a")
+    assert "did not see" in held(box)["d"]["conflict"]

@@ -30,12 +30,13 @@ def play(tools, top, seeds):
 
 def main(program, first, count, workers=1):
     scratch = Path(tempfile.mkdtemp(prefix="agentsentry-test.", dir="/var/tmp"))
+    seeds = range(first, first + count)
     try:
         scratch.chmod(0o755)
         tools = Path(tempfile.mkdtemp(dir=scratch))
         build_tools(tools, program)
         processes = [multiprocessing.get_context("fork").Process(
-            target=play, args=(tools, Path(tempfile.mkdtemp(dir=scratch)), range(first + index, first + count, workers)))
+            target=play, args=(tools, Path(tempfile.mkdtemp(dir=scratch)), seeds[index * count // workers:(index + 1) * count // workers]))
             for index in range(workers)]
         for process in processes:
             process.start()

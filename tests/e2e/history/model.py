@@ -27,8 +27,6 @@ class Layer:
 
     label: str
     rows: dict
-    host_before: dict = None  # of an apply
-    host_after: dict = None
 
 
 @dataclass
@@ -50,7 +48,7 @@ class Model:
     def __init__(self):
         self.held = {}
         self.layers = {}  # the steps, by label
-        self.undone, self.discards, self.applies = [], [], []
+        self.undone, self.discards = [], []
 
     def change(self, label, changes):
         """Sets the Held of some paths, or None, and gives that as a layer."""

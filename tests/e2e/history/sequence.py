@@ -6,16 +6,19 @@ import re
 import stat
 from collections import Counter, namedtuple
 
-from . import patches
+from . import git, patches
 from .model import Held, Model, are_related
 from .trees import (File, above, choose_operations, ignored_unit, is_folder, is_regular, is_within, marks, marks_in,
                     names_of, perform, plain)
 
 SHOW = "show .; show ~"
+GIT_EVERY = 16  # such a sequence costs about four of the others
 SIDES = ["host", "held", "markers"]
 
 # A guest that is running, and what it began from.
 Start = namedtuple("Start", "guest label side tree held host outlook")
+# An apply, with the host's files and repository on either side of it.
+Applied = namedtuple("Applied", "layer before after git_before git_after")
 
 
 def describe(file):
@@ -45,21 +48,26 @@ class Sequence:
         self.count = 0
         self.owed = set()  # the marks that must not be lost
         self.views = {}  # by Model.key() and --on-conflict: what a run has seen
+        self.applies, self.has_unknown_applies = [], False
         self.is_pruned = False
+        self.uses_git = seed % GIT_EVERY == 0
 
     def play(self):
         self.host = self.world.on_host(["mkdir d", *(f"write {path} {''.join(self.mark('h') + ',' for _ in range(5))}"
                                                      for path in ("a", "b", "d/a"))])
         self.owed = marks_in(self.host)
+        if self.uses_git:
+            self.world.sh(git.SET_UP)
         self.edit_host()
         if self.chance.random() < 0.25:
             self.start_lasting()
         self.run()
         actions = {self.run: 6, self.edit_host: 5, self.overlap: 1, self.undo: 2.5, self.discard_paths: 1.5,
-                   self.discard_all: 0.3, self.apply: 3.5, self.prune: 0.15}
+                   self.discard_all: 0.3, self.apply: 3.5, self.prune: 0.15,
+                   self.run_git: 10 * self.uses_git, self.host_git: 6 * self.uses_git}
         for _ in range(self.chance.randint(3, 8)):
             inverses = {self.redo: 5 * bool(self.model.undone), self.undo_discard: 4 * bool(self.model.discards),
-                        self.undo_apply: 4 * bool(self.model.applies)}
+                        self.undo_apply: 4 * bool(self.applies)}
             choices = actions | inverses
             self.chance.choices(list(choices), list(choices.values()))[0]()
         self.check_nothing_is_lost(self.look())
@@ -122,7 +130,8 @@ class Sequence:
         if not answer:
             done = guest.end(may_die=True)
             self.hear(done)
-            assert done.status == -9 or (outlook.open and not side and "conflict in" in done.said), "it did not start"
+            may_conflict = not side and (outlook.open or ".git/" in done.said)
+            assert done.status == -9 or (may_conflict and "conflict in" in done.said), "it did not start"
             self.follow_yields(outlook)
             return self.begin(side or (self.chance.choice(SIDES) if done.status > 0 else None), in_lasting=in_lasting)
         assert not answer[1], answer[1]
@@ -247,6 +256,34 @@ class Sequence:
         for run in runs:
             self.end(*run)
 
+    # Git. What it does to the files is not modelled, but observed.
+
+    def use_git(self, sh, side):
+        mark = self.mark(side)
+        if mark in marks(sh(f"({git.choose_command(self.chance, mark)}) >/dev/null 2>&1 && {git.MESSAGES}")):
+            self.owed.add(mark)
+
+    def host_git(self):
+        before = marks_in(self.host)
+        self.use_git(self.world.sh, "h")
+        self.host = self.world.on_host()
+        self.owed -= before - marks_in(self.host)
+
+    def run_git(self):
+        start = self.begin()
+        tree, touched = self.act(start) if self.chance.random() < 0.5 else (
+            {path: file._replace(origin=path) for path, file in start.tree.items()}, set())
+        self.use_git(start.guest.sh, "g")
+        found = start.guest.ask(SHOW)[0]
+        old, new = exactly(tree), exactly(found)
+        touched |= {path for path in {*old, *new} if old.get(path) != new.get(path)}
+        self.owed -= {mark for mark in marks_in(tree) - marks_in(found) if mark[0] == "g"}
+        self.end(start, {path: file._replace(origin=tree[path].origin if old.get(path) == new[path] else None)
+                         for path, file in found.items()}, touched)
+
+    def ask_git(self, script):
+        return self.world.host.sh(script) if self.uses_git else ""
+
     # Review.
 
     def insist(self, *arguments, can_repeat=True, statuses=(0,), between=lambda: None):
@@ -259,8 +296,8 @@ class Sequence:
         done = self.cli(*arguments, kill_at=self.chance.randint(1, 30) * (fault == "kill"), statuses=(0, 1, -9, 125))
         if fault == "full":
             self.world.leave_room(None)
-        if done.status == 0:
-            return done
+        if done.status == 0 or re.search(r"applied \d+ change", done.said) and "no space" not in done.said:
+            return done._replace(status=int("not applied" in done.said)) if done.status < 0 else done
         between()
         again = self.cli(*arguments, statuses=(0, 1, 125))
         if "has moved on" in again.said:  # the first try could not bring its note of the last diff up to date
@@ -379,16 +416,24 @@ class Sequence:
                 assert file.text in (version and version[1] for version in versions) or is_folder(file) or (
                     outlook.is_open(path) or path.endswith(".tmp")), f"{path} is half applied"
 
+        commits, state = marks(self.ask_git(git.MESSAGES)), self.ask_git(git.STATE)
         done = self.insist("apply", *["--force"] * forces, *selection, statuses=(0, 1), between=check_each_file_is_whole)
         self.host = self.world.on_host()
         changed = {path for path in {*before, *self.host} if plain(before.get(path)) != plain(self.host.get(path))}
         self.check_landing(before, changed, listed, shown, done, forces, outlook)
-        self.follow_apply(before, changed, outlook, paths, takes_all=bool(flags), is_whole=done.status == 0)
+        assert commits <= marks(self.ask_git(git.MESSAGES)) or forces, "apply has made a commit unreachable"
+        layer = self.follow_apply(changed, outlook, paths, takes_all=bool(flags), is_whole=done.status == 0)
+        applied = Applied(layer, before, self.host, state, self.ask_git(git.STATE))
+        if exactly(before) != exactly(self.host) or applied.git_before != applied.git_after:
+            self.applies.append(applied)
+        else:
+            # It may or may not count as one that can be taken back.
+            self.applies, self.has_unknown_applies = [], True
 
     def check_listing(self, listed, outlook, paths):
         for path in {*outlook.tree, *self.host, *listed}:
             old, new = plain(self.host.get(path)), outlook.tree.get(path)
-            if path[0] == "~" or outlook.is_open(path) or path in outlook.any_mode:
+            if path.startswith(("~", ".git")) or outlook.is_open(path) or path in outlook.any_mode:
                 continue
             assert path not in listed or (old != new and not listed[path]["conflict"]), f"diff has {listed[path]}"
             if old != new and (not paths or any(is_within(path, top) for top in paths)):
@@ -413,10 +458,10 @@ class Sequence:
                 found = patches.as_git_sees(self.host.get(path))
                 assert found == file or "kept the folder" in done.said, f"apply made {path} {found}, not {file}"
         for path, change in listed.items():
-            assert path in changed or change["ignored"] or "kept the folder" in done.said or any(
+            assert path in changed or path.startswith(".git") or change["ignored"] or "kept the folder" in done.said or any(
                 are_related(path, name) for name in refused), f"apply left out {path}"
 
-    def follow_apply(self, before, changed, outlook, paths, takes_all, is_whole):
+    def follow_apply(self, changed, outlook, paths, takes_all, is_whole):
         changes = {}
         for path, held in self.model.held.items():
             is_asked = not paths or any(is_within(path, top) for top in paths)
@@ -432,20 +477,14 @@ class Sequence:
             elif is_asked and plain(self.host.get(path)) == outlook.tree.get(path):
                 changes[path] = Held(is_open=True)
         layer = self.model.change("apply", changes)
-        if not outlook.open:
-            self.views.setdefault((self.model.key(self.host), None), outlook.tree) if not outlook.any_mode else None
-        layer.host_before, layer.host_after = before, self.host
-        if changed or exactly(before) != exactly(self.host):
-            self.model.applies.append(layer)
-        else:
-            # It may or may not count as one that can be taken back.
-            self.model.applies.clear()
-            self.model.has_unknown_applies = True
+        if not outlook.open and not outlook.any_mode:
+            self.views.setdefault((self.model.key(self.host), None), outlook.tree)
+        return layer
 
     def undo_apply(self):
-        layer, before = self.model.applies[-1], self.host
-        is_as_left = exactly(before) == exactly(layer.host_after)
-        is_only = len(self.model.applies) == 1 and not hasattr(self.model, "has_unknown_applies")
+        applied, before = self.applies[-1], self.host
+        is_as_left = exactly(before) == exactly(applied.after) and self.ask_git(git.STATE) == applied.git_after
+        is_only = len(self.applies) == 1 and not self.has_unknown_applies
         done = self.insist("apply", "--undo", can_repeat=is_only and is_as_left, statuses=(0, 1, 125))
         self.host = self.world.on_host()
         if done.status:
@@ -453,10 +492,11 @@ class Sequence:
             check_same("apply --undo failed, and has changed the host", exactly(self.host), exactly(before))
             return
         if is_as_left:
-            check_same("apply --undo has not restored the host", exactly(self.host), exactly(layer.host_before))
-        later = marks_in(before) - marks_in(layer.host_after)
+            check_same("apply --undo has not restored the host", exactly(self.host), exactly(applied.before))
+            assert self.ask_git(git.STATE) == applied.git_before, "apply --undo has not restored the repository"
+        later = marks_in(before) - marks_in(applied.after)
         assert later <= marks_in(self.host), "apply --undo has overwritten later work on the host"
-        self.model.take_back(self.model.applies.pop())
+        self.model.take_back(self.applies.pop().layer)
 
     # The end.
 
@@ -467,12 +507,13 @@ class Sequence:
         missing = self.owed - marks_in(tree) - marks_in(self.host)
 
         def search():
-            missing.difference_update(marks_in(self.world.on_host()))
+            missing.difference_update(marks_in(self.world.on_host()), marks(self.ask_git(git.MESSAGES)))
             if missing:
                 missing.difference_update(marks(self.world.cli("diff", "--all").out))
             if missing:
                 guest = self.world.begin_guest("search", "held", in_lasting=False)
                 missing.difference_update(marks_in(guest.ask(SHOW)[0]))
+                missing.difference_update(marks(guest.sh(git.MESSAGES) if self.uses_git else ""))
                 guest.end()
 
         self.world.script.append("# Is all that was written still to be had?")

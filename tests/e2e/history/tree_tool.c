@@ -1,5 +1,5 @@
 /*
- * Changes and describes the current folder, on the host or in a sandbox, without starting a process.
+ * Changes and describes the current folder, on the host or in a sandbox. Only `sh` starts a process.
  *
  * Each line of input is some operations with ';' between them, and is answered with a line that has only a full stop.
  * A path may start with '~'. In a file's text, ',' stands for a newline, '_' for a space and '^' for a NUL.
@@ -77,7 +77,20 @@ static int show_one(const char *path, const struct stat *status, int type, struc
     return FTW_CONTINUE;
 }
 
-static int perform(const char *verb, const char *named, char *word)
+/* Each line of its output is passed on after a '#'. */
+static int run_script(char *script)
+{
+    char line[4096];
+
+    for (char *at = script; (at = strchr(at, '_'));)
+        *at = ' ';
+    FILE *output = popen(script, "r"); // NOLINT(cert-env33-c): running the test's script is the point
+    while (output && fgets(line, sizeof line, output))
+        printf("#%.*s\n", (int)strcspn(line, "\n"), line);
+    return output ? pclose(output) : -1;
+}
+
+static int perform(const char *verb, char *named, char *word)
 {
     char first[PATH_MAX], second[PATH_MAX];
     const char *path = expand(named, first);
@@ -89,6 +102,8 @@ static int perform(const char *verb, const char *named, char *word)
     }
     if (!strcmp(verb, "write") || !strcmp(verb, "append"))
         return put(path, word, *verb == 'w' ? O_TRUNC : O_APPEND);
+    if (!strcmp(verb, "sh"))
+        return run_script(named);
     if (!strcmp(verb, "save"))
         return save(path, word);
     if (!strcmp(verb, "mkdir"))
@@ -118,7 +133,7 @@ int main(void)
     umask(022);
     while (fgets(line, sizeof line, stdin)) {
         for (char *rest = line, *operation; (operation = strsep(&rest, ";\n"));) {
-            const char *verb = strtok(operation, " "), *path = verb ? strtok(NULL, " ") : NULL;
+            char *verb = strtok(operation, " "), *path = verb ? strtok(NULL, " ") : NULL;
 
             if (path && perform(verb, path, strtok(NULL, " ") ?: "") != 0) {
                 printf("! %s %s: %s\n", verb, path, strerror(errno));

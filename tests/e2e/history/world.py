@@ -66,7 +66,7 @@ class Tool:
     """A running tree_tool."""
 
     def __init__(self, process):
-        self.process = process
+        self.process, self.printed = process, ""
 
     def ask(self, line):
         """Gives the tree that it showed and its complaint, or None if it has ended."""
@@ -81,7 +81,14 @@ class Tool:
             answer += more
         lines = answer.decode().splitlines()[:-1]
         complaint = lines.pop() if lines and lines[-1][0] == "!" else ""
-        return read_tree(lines), complaint
+        self.printed = "\n".join(line[1:] for line in lines if line[0] == "#")
+        return read_tree(line for line in lines if line[0] != "#"), complaint
+
+    def sh(self, script):
+        """Gives its output. It must succeed, and have no ';' or '_'."""
+        complaint = self.ask(f"sh ({script})</dev/null 2>&1".replace(" ", "_").replace("_", " ", 1))[1]
+        assert not complaint, f"{script}\n{self.printed}"
+        return self.printed
 
 
 class Guest(Tool):
@@ -128,7 +135,8 @@ class World:
         self.tools, self.top, self.work = tools, top, top / "now/work"
         self.can_fill_disk = _mount_own_disk(top)
         self.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": f"{top}/now/home", "XDG_STATE_HOME": f"{top}/now/state"}
-        self.host = Tool(subprocess.Popen([tools / "tree_tool"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=top))
+        self.host = Tool(subprocess.Popen([tools / "tree_tool"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=top,
+                                          env=self.env))
         self.script, self.guests, self.lasting = [], [], None
         signal.signal(signal.SIGALRM, self._give_up)
 
@@ -192,6 +200,10 @@ class World:
         flags = ("--on-conflict", on_conflict) if on_conflict else ()
         start = ("exec", *flags, self.lasting) if in_lasting else ("run", *flags, *self.run_flags())
         return Guest(self, (*start, "--", GUEST_TOOL, label), kill_at)
+
+    def sh(self, script):
+        self.script.append(f"({script})")
+        return self.host.sh(script)
 
     def on_host(self, operations=()):
         """Gives the host's tree after them."""

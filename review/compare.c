@@ -122,8 +122,7 @@ static bool host_has_base(const struct change *change)
         return true;
     /* A moved file was never read. A link to it, or an `apply --undo`, changes only its inode. */
     if (!held->original.hash && S_ISREG(change->host.st_mode) && !change->masking)
-        return held->base.mode == change->host.st_mode && held->base.size == (uint64_t)change->host.st_size &&
-               held->base.mtime == timespec_to_ns(change->host.st_mtim);
+        return held_version_resembles(&held->base, &change->host);
     if (!held->original.hash || ((held->base.mode ^ change->host.st_mode) & S_IFMT) ||
         (!change->masking && held->original.size != (uint64_t)change->host.st_size))
         return false;
@@ -196,7 +195,7 @@ static const char *find_conflict(const struct change *change)
 static void compare_kept_content(struct change *change)
 {
     const struct held_entry *held = change->held;
-    bool has_moved = !held_version_matches(&held->base, &change->host);
+    bool has_moved = !held_version_resembles(&held->base, &change->host);
     bool changes_mode = held->node.mode != held->base.mode;
 
     change->alters_attributes = S_ISREG(change->host.st_mode) && attributes_differ(change);

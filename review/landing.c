@@ -191,7 +191,8 @@ static int adjust_file(struct landing *landing, struct change *change, int folde
 
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
         return -ESTALE;
-    bool sets_times = timespec_to_ns(change->host.st_ctim) <= change->held->node.ctime &&
+    bool sets_times = (timespec_to_ns(change->host.st_ctim) <= change->held->node.ctime ||
+                       held_version_resembles(&change->held->base, &change->host)) &&
                       timespec_to_ns(status.st_mtim) <= change->held->node.ctime &&
                       timespec_to_ns(status.st_mtim) != change->held->node.mtime;
     AUTO_CLOSE int file = sets_times || change->held->xattrs_size || change->alters_attributes

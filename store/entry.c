@@ -3,12 +3,10 @@
 #include <linux/limits.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 #define INVENTED_ID_MASK ((UINT64_C(1) << 48) - 1)
-
-#include "base/clock.h"
-
 /* Leaves room for the inode numbers that are made of it. */
 #define NODE_ID_MAX (UINT64_C(1) << 62)
 /* More than the lengths and terminators of an entry's fields take. */
@@ -206,6 +204,12 @@ bool held_version_matches(const struct held_version *version, const struct stat 
     return version->mode == host->st_mode && version->inode == host->st_ino &&
            (version->masked_as || version->size == (uint64_t)host->st_size) &&
            version->mtime == timespec_to_ns(host->st_mtim) && version->ctime == timespec_to_ns(host->st_ctim);
+}
+
+bool held_version_resembles(const struct held_version *version, const struct stat *host)
+{
+    return version->mode == host->st_mode && (version->masked_as || version->size == (uint64_t)host->st_size) &&
+           version->mtime == timespec_to_ns(host->st_mtim);
 }
 
 struct held_version held_version_of(const struct stat *host)

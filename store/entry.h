@@ -154,4 +154,6 @@ const char *held_key_beneath(const char *key, const char *folder);
 
 /* Whether the host's file is still the version that the guest saw. Folders are compared by type alone. */
 bool held_version_matches(const struct held_version *version, const struct stat *host);
+/* The same but for its inode, which a new link or an `apply --undo` changes. */
+bool held_version_resembles(const struct held_version *version, const struct stat *host);
 struct held_version held_version_of(const struct stat *host);

@@ -191,3 +191,13 @@ def test_file_in_place_of_a_folder_conflicts_with_the_hosts_new_files_in_it(box)
     box.sh("rm -r d; echo 1 >d")
     on_host(box, "echo mine >d/e/a")
     assert "did not see" in held(box)["d"]["conflict"]
+
+
+def test_apply_undo_holds_a_new_time_again(box):
+    on_host(box, "echo 1 >a")
+    box.sh("touch -d @1000 a")
+    succeeds(box, "apply")
+    succeeds(box, "apply", "--undo")
+    assert box.sh("stat -c %Y a") == "1000\n"
+    succeeds(box, "apply")
+    assert on_host(box, "stat -c %Y a") == "1000\n"

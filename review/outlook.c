@@ -126,6 +126,17 @@ static int follow_host(const struct change *change)
     return is_busy(change) || draft_put(change->area->set->amendments, &entry) ? 0 : -ENOMEM;
 }
 
+/* The guest sees the host's edits to a file whose mode or time alone it has changed, so it goes on from those. */
+static int rest_on_host(const struct change *change)
+{
+    struct held_entry entry = *change->held;
+
+    entry.node.mode = change->merged_mode ?: entry.node.mode;
+    entry.base = held_version_of(&change->host);
+    entry.original = (struct held_blob){ 0 };
+    return is_busy(change) || draft_put(change->area->set->amendments, &entry) ? 0 : -ENOMEM;
+}
+
 static int amend_view(struct change *change, const struct outlook_request *request)
 {
     if (draft_find(change->area->set->amendments, change->held->key))
@@ -142,10 +153,13 @@ static int amend_view(struct change *change, const struct outlook_request *reque
         return take_hosts_side(change);
     if (change->conflict && request->on_conflict == ON_CONFLICT_MARKERS)
         return show_markers(change, request);
+    if (change_keeps_content(change) && !change->conflict && S_ISREG(change->host.st_mode) &&
+        !held_version_matches(&change->held->base, &change->host))
+        return rest_on_host(change);
     if (is_shown(change, request->policy))
         return amend_change(change, &change->masking->restored, change->is_merged);
     if (change->is_merged || (change->merged_mode && !change->conflict))
-        return amend_change(change, change->is_merged ? &change->merged : NULL, !change_keeps_content(change));
+        return amend_change(change, change->is_merged ? &change->merged : NULL, true);
     return 0;
 }
 

@@ -201,3 +201,12 @@ def test_apply_undo_holds_a_new_time_again(box):
     assert box.sh("stat -c %Y a") == "1000\n"
     succeeds(box, "apply")
     assert on_host(box, "stat -c %Y a") == "1000\n"
+
+
+def test_guest_may_delete_a_file_whose_edits_it_has_seen_since_a_chmod(box):
+    on_host(box, "echo 1 >a")
+    box.sh("chmod 600 a")
+    on_host(box, "echo 2 >a")
+    box.sh("rm a")
+    succeeds(box, "apply")
+    assert on_host(box, "ls") == ""

@@ -8,8 +8,10 @@
 #include "base/host.h"
 #include "policy/path_text.h"
 #include "review/attributes.h"
+#include "review/future.h"
 #include "review/masking.h"
 #include "review/merge.h"
+
 #include "review/risk.h"
 
 #define BLOCK_BYTES (64 * KIB)
@@ -149,7 +151,10 @@ int change_merge(const struct change *change, struct buffer *merged)
 
     if (!held_is_file(held) || !S_ISREG(change->host.st_mode) || (held_has_base(held) && !S_ISREG(held->base.mode)))
         return -ENODATA;
-    int result = read_blob(store, &held->content, &ours) ?: change_read_host_text(change, &theirs);
+    bool was_moved = held_borrows(held) && !change_keeps_content(change);
+    int result = was_moved ? read_and_close(change_open_new(change), HELD_BASE_MAX, &ours)
+                           : read_blob(store, &held->content, &ours);
+    result = result ?: change_read_host_text(change, &theirs);
     bool has_base = result == 0 && read_blob(store, &held->original, &base) == 0;
     if (result < 0 || base.failed)
         return result == -ENOMEM || base.failed ? -ENOMEM : -ENODATA;

@@ -210,3 +210,12 @@ def test_guest_may_delete_a_file_whose_edits_it_has_seen_since_a_chmod(box):
     box.sh("rm a")
     succeeds(box, "apply")
     assert on_host(box, "ls") == ""
+
+
+def test_file_moved_over_one_that_the_host_edits_lands_as_diff_shows(box):
+    on_host(box, "seq 9 >a; (echo first; seq 2 9) >b")
+    box.sh("mv b a")
+    on_host(box, "echo last >>a")
+    assert held(box)["a"]["conflict"] is None and box.sh("sed -n '1p;$p' a") == "first\nlast\n"
+    succeeds(box, "apply")
+    assert on_host(box, "ls; sed -n '1p;$p' a") == "a\nfirst\nlast\n"

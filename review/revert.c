@@ -99,6 +99,29 @@ static int check_later_step(const struct holdings *holdings, const struct held_e
     return 0;
 }
 
+/* A repeated step lacks what had been applied or discarded by then, and that may have been taken back since. */
+static void revert_left_out(struct holdings *holdings, const struct held_event *step, struct held_draft *draft)
+{
+    const struct held_store *store = &holdings->store;
+    struct held_entry after, before;
+    struct table_row row;
+
+    while (step->target && step->target < step->number &&
+           (step = &store->events[step->target - 1])->kind == HELD_EVENT_STEP) {
+        AUTO_TABLE struct table table = TABLE_CLOSED;
+
+        if (held_open_table(store, step, &table) < 0)
+            return;
+        for (uint32_t position = 0; table_read(&table, &position, &row); position++) {
+            table_decode(&table, row, &after, &before);
+            const struct held_entry now = draft_look(draft, row.key);
+            if (after.kind > HELD_UNCHANGED && now.kind == after.kind && now.stamp == after.stamp &&
+                now.stamp != before.stamp)
+                draft_put_copy(draft, &before);
+        }
+    }
+}
+
 int revert_steps(struct holdings *holdings, const struct alteration *alteration, const struct timeline *timeline,
                  size_t first, size_t end, struct error *error)
 {
@@ -115,6 +138,7 @@ int revert_steps(struct holdings *holdings, const struct alteration *alteration,
                 return -1;
         if (revert_layer(holdings, timeline->steps[index], &draft, &passed, error) < 0)
             return -1;
+        revert_left_out(holdings, timeline->steps[index], &draft);
     }
     if (seal_draft(holdings, alteration, &draft, event, NULL, error) < 0)
         return -1;

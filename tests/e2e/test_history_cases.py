@@ -219,3 +219,11 @@ def test_file_moved_over_one_that_the_host_edits_lands_as_diff_shows(box):
     assert held(box)["a"]["conflict"] is None and box.sh("sed -n '1p;$p' a") == "first\nlast\n"
     succeeds(box, "apply")
     assert on_host(box, "ls; sed -n '1p;$p' a") == "a\nfirst\nlast\n"
+
+
+def test_earlier_version_can_be_reached_by_taking_back_each_command_in_turn(box):
+    box.sh("echo 1 >a; echo 1 >b")
+    box.sh("echo 2 >a; echo 2 >b")
+    for command in ["apply", "--", "a"], ["undo"], ["undo", "--undo"], ["apply", "--undo"], ["undo"]:
+        succeeds(box, *command)
+    assert box.sh("cat a b") == "1\n1\n"

@@ -67,7 +67,7 @@ class Model:
             changes[path] = now
             if now is start:
                 changes[path] = goal
-            elif not passes or any(held and (held.is_open or is_folder(held.new)) for held in (now, start, goal)):
+            elif not passes or goal is start or any(held and (held.is_open or is_folder(held.new)) for held in (now, start, goal)):
                 changes[path] = Held(is_open=True)
         return self.change(layer.label, changes)
 
@@ -145,11 +145,12 @@ class Model:
             if now is not old:
                 merged = now and not (now.is_open or now.sources or now.is_linked or sources or (file and file.links > 1))
                 new = merged and merge_files(plain(start.tree.get(path)), new, now.new)
-                is_open |= not new or now.base != base
+                is_open |= not new or now.base != base or (
+                    len({start.tree[path].mode, file.mode, now.new[0]}) == 3)
             others = [name for name in {*self.held, *start.held} if self.held.get(name) is not start.held.get(name)]
             is_open |= any(name != path and are_related(path, name) for name in others)
             is_linked = bool(file) and is_regular(file) and file.links > 1
-            is_nothing = new == base and not is_open and not is_linked and not sources and not is_regular(new)
+            is_nothing = new == base and not (is_open or is_linked or sources or is_regular(new) or (is_late and new))
             is_unread = is_regular(base) and (path in moved or (old and old.base_time) or (
                 is_late and (not file or file.origin != path or "^" in base[1])))
             base_time = (old and old.base_time or start.host[path].mtime) if is_unread else None

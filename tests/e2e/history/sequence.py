@@ -49,6 +49,7 @@ class Sequence:
         self.owed = set()  # the marks that must not be lost
         self.views = {}  # by Model.key() and --on-conflict: what a run has seen
         self.applies, self.has_unknown_applies = [], False
+        self.last_read = None  # the host's tree at the last exec
         self.is_pruned = False
         self.uses_git = seed % GIT_EVERY == 0
 
@@ -125,6 +126,9 @@ class Sequence:
         is_blind = may_be_blind and not outlook.open and not outlook.any_mode and self.chance.random() < 0.5 and not (
             any(held.is_linked for held in self.model.held.values())
             or any(file.links > 1 and not is_folder(file) for file in self.host.values()))
+        # In a lasting sandbox, a change rests on what an earlier command has read.
+        is_blind &= not in_lasting or self.last_read in (None, self.host)
+        self.last_read = self.host if in_lasting else self.last_read
         guest = self.world.begin_guest(label, side, in_lasting, kill_at)
         answer = guest.ask("" if is_blind else SHOW)
         if not answer:
@@ -448,7 +452,8 @@ class Sequence:
         for path in changed:
             old, new = before.get(path), self.host.get(path)
             if patches.as_git_sees(old) != patches.as_git_sees(new):
-                assert path in promised, f"apply changed {path}, which the patch does not have"
+                # The patch never shows a host file that the guest could not see.
+                assert path in promised or listed.get(path, {}).get("conflict"), f"apply changed {path}, which the patch does not have"
             assert any(is_within(other, path) for other in listed), f"apply changed {path}, which diff did not list"
             assert forces or not listed.get(path, {}).get("conflict"), f"apply landed the conflict in {path}"
             if not outlook.is_open(path) and path not in outlook.any_mode:

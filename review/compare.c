@@ -11,7 +11,6 @@
 #include "review/future.h"
 #include "review/masking.h"
 #include "review/merge.h"
-
 #include "review/risk.h"
 
 #define BLOCK_BYTES (64 * KIB)

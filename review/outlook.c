@@ -1,5 +1,6 @@
 #include "review/outlook.h"
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
@@ -132,6 +133,9 @@ static int rest_on_host(const struct change *change)
     struct held_entry entry = *change->held;
 
     entry.node.mode = change->merged_mode ?: entry.node.mode;
+    /* The sentry shows the time of whichever side has changed it last. */
+    if (held_version_resembles(&entry.base, &change->host))
+        entry.node.ctime = MAX(entry.node.ctime, timespec_to_ns(change->host.st_ctim));
     entry.base = held_version_of(&change->host);
     entry.original = (struct held_blob){ 0 };
     return is_busy(change) || draft_put(change->area->set->amendments, &entry) ? 0 : -ENOMEM;

@@ -35,10 +35,9 @@ static void plan_refs(struct git_edit *edit)
 static void plan_stash(struct git_edit *edit)
 {
     struct git_dir *dir = edit->dir;
-    AUTO_STRINGS struct strings dropped = dir->moves->stash_refusal ? dir->moves->dropped : (struct strings){ 0 };
 
     if (dir->moves->stash_refusal)
-        dir->moves->dropped = (struct strings){ 0 };
+        strings_free(&dir->moves->dropped);
     edit->changes_stash = git_changes_stash(dir) || (edit->is_new && git_is_repository(dir));
     if (edit->changes_stash) {
         git_read_stash(dir, GIT_HOST, &edit->stash[GIT_BEFORE]);

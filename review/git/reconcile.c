@@ -164,8 +164,11 @@ static void reconcile(struct git_dir *dir, enum on_conflict choice)
         return;
     compare_moves(dir, choice);
     /* A change that has been amended stops no run. */
-    if (choice == ON_CONFLICT_STOP && has_diverged(dir))
+    if (choice == ON_CONFLICT_STOP && has_diverged(dir)) {
+        for_each_git_change(change, dir)
+            change->is_spent = false;
         return;
+    }
     reconcile_index(dir, choice);
     if (git_uses_reftable(dir, GIT_HOST))
         reconcile_reftable(dir);

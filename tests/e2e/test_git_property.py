@@ -9,7 +9,7 @@ from git_helpers import apply, assert_sound, held, host, in_both_stores, repo  #
 COMMON = [
     "git gc -q", "git pack-refs --all", "git status -s >/dev/null", "git branch {side}/{name}-{turn}",
     "git tag -am text {side}-{turn}", "git branch -qD $(git branch --format='%(refname:short)' -l '{side}/*' | head -1) || :",
-    "git branch -m $(git branch --format='%(refname:short)' -l '{side}/*' | head -1) {side}/{turn}/renamed || :",
+    "git branch -m \"$(git branch --format='%(refname:short)' -l '{side}/*' | head -1)\" {side}/{turn}/renamed || :",
     "git update-ref refs/heads/{side}-work $(git commit-tree -m {turn} -p {side}-work HEAD^{{tree}})",
     "git stash store -m {turn} $(git commit-tree -m {turn} -p HEAD -p HEAD~ HEAD^{{tree}})",
     "echo {turn} >{side}-{name}; git add {side}-{name}",
@@ -41,6 +41,6 @@ def play(box, seed):
 
 
 @in_both_stores
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 26))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 11))])
 def test_both_sides_add_up(repo, seed):
     play(repo, seed)

@@ -98,6 +98,14 @@ def test_branch_that_was_packed_in_the_sandbox_can_be_deleted_after_the_host_has
     assert host(repo, "git branch") == "  kept\n* main\n"
 
 
+@pytest.mark.parametrize("packing", ["git pack-refs --all; {move}", "{move}; git pack-refs --all"])
+def test_deleted_branch_that_the_host_has_moved_stops_the_run(repo, packing):
+    host(repo, "git branch dir/x HEAD~")
+    repo.sh("git branch -qd dir/x")
+    host(repo, packing.format(move="git branch -f dir/x"))
+    assert "dir/x: the sandbox has deleted it, and the host has moved it" in repo.run("true").stderr
+
+
 def test_host_that_has_taken_the_commit_is_no_divergence(repo):
     commit = "echo same >>b; GIT_AUTHOR_DATE=@1000000000 GIT_COMMITTER_DATE=@1000000000 git commit -qam same"
     repo.sh(commit)

@@ -142,6 +142,15 @@ static void merge_modes(struct change *change)
     change->merged_mode = held->base.mode ^ ((host ^ held->base.mode) | (held->node.mode ^ held->base.mode));
 }
 
+/* Whether the host's text is a merge of the guest's edits with others, as an `apply` that was killed leaves it. */
+static bool has_edits(struct slice base, struct slice ours, struct slice theirs)
+{
+    AUTO_BUFFER struct buffer without = { 0 }, again = { 0 };
+
+    return merge_texts(ours, base, theirs, &without) == 0 &&
+           merge_texts(base, ours, buffer_slice(&without), &again) == 0 && slice_equals(buffer_slice(&again), theirs);
+}
+
 int change_merge(const struct change *change, struct buffer *merged)
 {
     const struct held_entry *held = change->held;
@@ -161,6 +170,11 @@ int change_merge(const struct change *change, struct buffer *merged)
         !is_mergeable_text(buffer_slice(&theirs)))
         return -ENODATA;
     result = merge_texts(buffer_slice(&base), buffer_slice(&ours), buffer_slice(&theirs), merged);
+    if (result > 0 && has_base && has_edits(buffer_slice(&base), buffer_slice(&ours), buffer_slice(&theirs))) {
+        buffer_truncate(merged, 0);
+        buffer_append(merged, theirs.data, theirs.size);
+        return merged->failed ? -ENOMEM : 0;
+    }
     return result == 0 && !has_base ? 1 : result;
 }
 

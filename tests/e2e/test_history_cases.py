@@ -227,3 +227,10 @@ def test_earlier_version_can_be_reached_by_taking_back_each_command_in_turn(box)
     for command in ["apply", "--", "a"], ["undo"], ["undo", "--undo"], ["apply", "--undo"], ["undo"]:
         succeeds(box, *command)
     assert box.sh("cat a b") == "1\n1\n"
+
+
+def test_merge_that_has_landed_already_is_no_conflict(box):
+    on_host(box, "seq 5 >a")
+    box.sh("sed -i s/5/five/ a")
+    on_host(box, "sed -i s/5/five/ a; echo 6 >>a")
+    assert held(box) == {}

@@ -71,7 +71,9 @@ static int combine_files(struct held_run *run, struct draft_item *item, const st
                          const struct held_entry *now, bool may_merge)
 {
     struct held_entry *mine = &item->entry;
-    const struct held_blob *ancestor = held_is_file(seen) && !borrows_own_path(seen) ? &seen->content : &mine->original;
+    bool has_same_base = memcmp(&mine->base, &now->base, sizeof mine->base) == 0;
+    const struct held_blob *original = !mine->original.number && has_same_base ? &now->original : &mine->original;
+    const struct held_blob *ancestor = held_is_file(seen) && !borrows_own_path(seen) ? &seen->content : original;
     uint32_t first_mode = held_is_file(seen) ? seen->node.mode : mine->base.mode;
     int outcome = COMBINED_PLAINLY;
 

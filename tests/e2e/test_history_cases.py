@@ -1,5 +1,7 @@
 """Cases that the model of test_history_model.py found, each as plain commands."""
 
+import subprocess
+
 import pytest
 
 from test_history import host_tree, in_sandbox, succeeds
@@ -234,3 +236,13 @@ def test_merge_that_has_landed_already_is_no_conflict(box):
     box.sh("sed -i s/5/five/ a")
     on_host(box, "sed -i s/5/five/ a; echo 6 >>a")
     assert held(box) == {}
+
+
+def test_overlapping_runs_merge_edits_to_a_file_whose_mode_is_held(box):
+    on_host(box, "seq 5 >a")
+    box.sh("chmod 600 a")
+    slow = box.start("run", "--", "sh", "-c", "sed -i s/1/one/ a; echo ready; read _ || :", stdin=subprocess.PIPE)
+    slow.stdout.readline()
+    box.sh("sed -i s/5/five/ a")
+    slow.communicate()
+    assert box.sh("cat a").split() == ["one", "2", "3", "4", "five"]

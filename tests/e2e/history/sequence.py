@@ -232,8 +232,9 @@ class Sequence:
         is_alone = self.model.held is start.held
         self.model.step(start.label, start, tree, touched, is_late=bool(done.status) or self.host is not start.host)
         # A folder that a guest makes again is empty, but a later run sees in it what the host has added.
-        meets_host = any(is_folder(tree.get(path)) and any(are_related(path, top) for top in start.outlook.open)
-                         for path in touched)
+        # So does a run with markers see a file that conflicts with its deletion.
+        meets_host = any(any(are_related(path, top) for top in start.outlook.open) for path in touched
+                         if is_folder(tree.get(path)) or (path not in tree and start.side == "markers"))
         if touched and is_alone and self.host is start.host and not meets_host:
             self.recall_view(tree, self.model.outlook(self.host), start.side)
         self.check_host_is_untouched()

@@ -220,12 +220,13 @@ static int put_host_back(struct holdings *holdings, int folder, bool force)
     change_set_begin(&set, holdings, SET_FOR_REVIEW);
     bool is_clear = git_may_take_back(set.state, folder, &error) == 0;
     if (!is_clear)
-        say("cannot put back git's refs and index: %s", error.message);
-    if (!is_clear || !replaced_check(&set, folder, force)) {
+        say("cannot put back git's refs and index: %s; %s", error.message,
+            force ? "they stay as they are" : "--force puts back only the files");
+    if ((!is_clear && !force) || !replaced_check(&set, folder, force)) {
         say("nothing was put back");
         return EXIT_INCOMPLETE;
     }
-    if (git_take_back(set.state, folder, &error) < 0) {
+    if (is_clear && git_take_back(set.state, folder, &error) < 0) {
         say("cannot put back git's refs and index: %s", error.message);
         return EXIT_INCOMPLETE;
     }

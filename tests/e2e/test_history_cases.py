@@ -246,3 +246,13 @@ def test_overlapping_runs_merge_edits_to_a_file_whose_mode_is_held(box):
     box.sh("sed -i s/5/five/ a")
     slow.communicate()
     assert box.sh("cat a").split() == ["one", "2", "3", "4", "five"]
+
+
+def test_forced_apply_undo_puts_files_back_after_a_later_commit(repository):
+    on_host(repository, "echo uncommitted >b")
+    repository.sh("echo new >b; git commit -qam guest")
+    succeeds(repository, "apply")
+    on_host(repository, "git commit -q --allow-empty -m host")
+    assert "--force" in repository.cli("apply", "--undo").stderr
+    succeeds(repository, "apply", "--undo", "--force")
+    assert on_host(repository, "cat b; git log -1 --format=%s") == "uncommitted\nhost\n"

@@ -74,30 +74,6 @@ def test_view_patch_and_apply_agree_with_a_plain_copy(box, seed):
     assert box.cli("ls").stdout == ""
 
 
-@pytest.mark.parametrize("seed", seeds(2, 12))
-def test_apply_can_be_killed_at_any_moment(box, seed):
-    chance = random.Random(seed)
-    bulk = "mkdir -p bulk; cd bulk; for n in $(seq 400); do echo {} >$n; done"
-    script(box.host, "fill", f"start {seed}", 100)
-    box.host("sh", "-c", bulk.format("old"))
-    box.sh(bulk.format("new"))
-    script(box.run, "change", seed, 40)
-    before, expected = describe(box.work), json.loads(script(box.run, "describe"))
-
-    flags = flags_for_all(box)
-    for attempt in range(8):
-        process = box.start("apply", *flags)
-        time.sleep(chance.uniform(0, 0.01 * (attempt + 1)))
-        process.kill()
-        process.wait()
-        for name, (mode, content, _) in describe(box.work).items():
-            versions = [tree[name][1] for tree in (before, expected) if name in tree]
-            assert mode[0] == "d" or content in versions or name.endswith(".tmp")
-    done = box.cli("apply", *flags)
-    assert done.returncode == 0, done.stderr
-    assert describe(box.work) == expected
-
-
 @pytest.mark.parametrize("seed", seeds(3, 12))
 def test_killed_run_keeps_all_that_it_had_finished(box, seed):
     process = box.start("run", "--", "bash", "-c", "for ((n = 0; ; n++)); do echo $n >new; mv new $n; echo $n; done")

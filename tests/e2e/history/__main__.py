@@ -35,9 +35,9 @@ def main(program, first, count, workers=1):
         scratch.chmod(0o755)
         tools = Path(tempfile.mkdtemp(dir=scratch))
         build_tools(tools, program)
+        shares = [seeds[index * count // workers:(index + 1) * count // workers] for index in range(workers)]
         processes = [multiprocessing.get_context("fork").Process(
-            target=play, args=(tools, Path(tempfile.mkdtemp(dir=scratch)), seeds[index * count // workers:(index + 1) * count // workers]))
-            for index in range(workers)]
+            target=play, args=(tools, Path(tempfile.mkdtemp(dir=scratch)), share)) for share in shares]
         for process in processes:
             process.start()
         for process in processes:

@@ -67,7 +67,8 @@ class Model:
             changes[path] = now
             if now is start:
                 changes[path] = goal
-            elif not passes or goal is start or any(held and (held.is_open or is_folder(held.new)) for held in (now, start, goal)):
+            elif not passes or goal is start or any(held and (held.is_open or is_folder(held.new))
+                                                    for held in (now, start, goal)):
                 changes[path] = Held(is_open=True)
         return self.change(layer.label, changes)
 
@@ -75,8 +76,8 @@ class Model:
         return frozenset(self.held.items()), frozenset((path, file[:2], file.mtime) for path, file in host.items())
 
     def outlook(self, host):
-        unsure = {path for path, held in self.held.items()
-                  if held.base_time and path in host and (held.base, held.base_time) != (plain(host[path]), host[path].mtime)}
+        unsure = {path for path, held in self.held.items() if held.base_time and path in host
+                  and (held.base, held.base_time) != (plain(host[path]), host[path].mtime)}
         host = {path: plain(file) for path, file in host.items()}
         outlook = Outlook(dict(host), unsure)
         for path, held in self.held.items():
@@ -143,8 +144,9 @@ class Model:
             is_open = any(are_related(path, top) for top in start.outlook.open) or (
                 bool(file and file.origin) and start.outlook.is_open(file.origin))
             if now is not old:
-                merged = now and not (now.is_open or now.sources or now.is_linked or sources or (file and file.links > 1))
-                new = merged and merge_files(plain(start.tree.get(path)), new, now.new)
+                is_plain = now and file and not (now.is_open or now.sources or now.is_linked or sources)
+                new = is_plain and file.links == 1 and merge_files(plain(start.tree.get(path)), new, now.new)
+                new = new or None
                 is_open |= not new or now.base != base or (
                     len({start.tree[path].mode, file.mode, now.new[0]}) == 3)
             others = [name for name in {*self.held, *start.held} if self.held.get(name) is not start.held.get(name)]

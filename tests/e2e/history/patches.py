@@ -33,7 +33,7 @@ def _patch_text(old, section):
 
 
 def patched(patch, tree, candidates):
-    """Gives as_git_sees() of each path that it names. A binary file's text is the one of `candidates` that it hashes."""
+    """Gives as_git_sees() of each path that it names. A binary text is found among `candidates`, by its hash."""
     result = {}
     for section in re.split(r"^diff --git ", patch.replace("\0", "^"), flags=re.M)[1:]:
         source, path = (word[2:] for word in section.split()[:2])

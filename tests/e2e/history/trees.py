@@ -162,3 +162,23 @@ def surely_conflict(base, ours, theirs):
     """Whether each side has a new line of its own, and both have replaced one line of the base, or there is none."""
     first, left, right = (marks(file[1]) if is_regular(file) else set() for file in (base, ours, theirs))
     return bool(left - first - right and right - first - left and (first - left - right or not first))
+
+
+def describe(file):
+    return file and (stat.filemode(file[0]), *file[1:])
+
+
+def check_same(what, found, expected):
+    wrong = [f"  {path}: {describe(found.get(path))}, not {describe(expected.get(path))}"
+             for path in sorted({*found, *expected}) if found.get(path) != expected.get(path)]
+    assert not wrong, "\n".join([what, *wrong])
+
+
+def plainly(tree):
+    return {path: plain(file) for path, file in tree.items()}
+
+
+def exactly(tree):
+    """With the times of files, and their other names."""
+    return {path: (*plain(file), file.mtime, names_of(tree, path)) if is_regular(file) else plain(file)
+            for path, file in tree.items()}

@@ -20,9 +20,11 @@ GUEST_TOOL = "/tools/tree_tool"
 PATIENCE_SECONDS = 60
 
 SCRIPT_START = f"""\
-top=$(mktemp -d); mkdir $top/{{work,home,tools}}; cd $top/work; tools=$top/tools
+# For bash under `unshare -Urm`, with agentsentry on the PATH.
+top=$(mktemp -d); mount -t tmpfs -o size=64g tmpfs $top; mkdir $top/{{work,home,tools}}; cd $top/work; tools=$top/tools
 cc -o $tools/tree_tool {SOURCES}/tree_tool.c; cc -shared -fPIC -o $tools/kill_at.so {SOURCES}/kill_at.c
 export HOME=$top/home XDG_STATE_HOME=$top/state; git init -q -b main; printf {IGNORE_RULES!r} >.gitignore
+room() {{ mount -o remount,nr_blocks=$(($(stat -fc '%b - %f' $top) + $1)) $top; }}
 host() {{ $tools/tree_tool <<<"$1"; }}
 begin() {{ local n=$1; shift; mkfifo $top/{{in,out}}$n; (exec {{3,4,5}}>&-; exec env "$@") <$top/in$n >$top/out$n &
     pids[n]=$!; eval "exec $n>$top/in$n $((n + 3))<$top/out$n"; rm $top/{{in,out}}$n; }}
@@ -134,9 +136,10 @@ class World:
         os.umask(0o022)
         self.tools, self.top, self.work = tools, top, top / "now/work"
         self.can_fill_disk = _mount_own_disk(top)
-        self.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": f"{top}/now/home", "XDG_STATE_HOME": f"{top}/now/state"}
-        self.host = Tool(subprocess.Popen([tools / "tree_tool"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=top,
-                                          env=self.env))
+        self.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": f"{top}/now/home",
+                    "XDG_STATE_HOME": f"{top}/now/state"}
+        self.host = Tool(subprocess.Popen([tools / "tree_tool"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                          cwd=top, env=self.env))
         self.script, self.guests, self.lasting = [], [], None
         signal.signal(signal.SIGALRM, self._give_up)
 
@@ -172,16 +175,17 @@ class World:
             return
         disk = os.statvfs(self.top)
         size = ROOMY if pages is None else b"nr_blocks=%d" % (disk.f_blocks - disk.f_bfree + pages)
-        self.script.append("# the disk has room again" if pages is None else f"# the disk has {pages} pages free")
+        self.script.append(f"room {'10**7' if pages is None else pages}")
         assert libc.mount(None, bytes(self.top), None, MS_REMOUNT, size) == 0, os.strerror(ctypes.get_errno())
 
-    def start(self, arguments, kill_at=0, prefix="", stdin=subprocess.DEVNULL, program="agentsentry"):
+    def start(self, arguments, kill_at=0, prefix="", stdin=subprocess.DEVNULL):
         extra = {"LD_PRELOAD": f"{self.tools}/kill_at.so", "KILL_AT": str(kill_at)} if kill_at else {}
-        words = [*(f"{name}={value}" for name, value in extra.items()), program, *arguments]
-        self.script.append(prefix + shlex.join(words).replace(str(self.tools), "$tools"))
-        return subprocess.Popen([self.tools / program if program == "agentsentry" else program, *arguments],
-                                stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=self.work,
-                                env=self.env | extra)
+        words = [*(f"{name}={value}" for name, value in extra.items()), "agentsentry", *arguments]
+        line = shlex.join(words).replace(str(self.tools), "$tools")
+        line = line.replace(self.lasting, "$name") if self.lasting else line
+        self.script.append(f"name=$({line})" if "-d" in arguments else prefix + line)
+        return subprocess.Popen([self.tools / "agentsentry", *arguments], stdin=stdin, stdout=subprocess.PIPE,
+                                stderr=subprocess.PIPE, cwd=self.work, env=self.env | extra)
 
     def finish(self, process):
         out, said = (text.decode(errors="replace") for text in process.communicate())

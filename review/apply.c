@@ -217,6 +217,8 @@ static int copy_borrowed(struct change *change, struct held_draft *draft)
 {
     struct change *source = area_find_change(change->area, held_nothing(change->held->source).path);
     struct held_entry entry = draft_look(draft, change->held->key);
+
+    change->is_merged = false; /* its base stays, so it will be merged again */
     AUTO_CLOSE int fd = change_open_new(change);
     int result = fd < 0 ? fd : held_run_add_file(change->area->set->run, fd, &entry.content);
 

@@ -169,12 +169,11 @@ int change_merge(const struct change *change, struct buffer *merged)
     if (!is_mergeable_text(buffer_slice(&base)) || !is_mergeable_text(buffer_slice(&ours)) ||
         !is_mergeable_text(buffer_slice(&theirs)))
         return -ENODATA;
-    result = merge_texts(buffer_slice(&base), buffer_slice(&ours), buffer_slice(&theirs), merged);
-    if (result > 0 && has_base && has_edits(buffer_slice(&base), buffer_slice(&ours), buffer_slice(&theirs))) {
-        buffer_truncate(merged, 0);
-        buffer_append(merged, theirs.data, theirs.size);
+    if (has_base && has_edits(buffer_slice(&base), buffer_slice(&ours), buffer_slice(&theirs))) {
+        buffer_append(merged, buffer_text(&theirs), theirs.size);
         return merged->failed ? -ENOMEM : 0;
     }
+    result = merge_texts(buffer_slice(&base), buffer_slice(&ours), buffer_slice(&theirs), merged);
     return result == 0 && !has_base ? 1 : result;
 }
 

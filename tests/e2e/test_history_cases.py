@@ -215,12 +215,12 @@ def test_guest_may_delete_a_file_whose_edits_it_has_seen_since_a_chmod(box):
 
 
 def test_file_moved_over_one_that_the_host_edits_lands_as_diff_shows(box):
-    on_host(box, "seq 9 >a; (echo first; seq 2 9) >b")
+    on_host(box, "seq 9 >a; (seq 8; echo nine) >b")
     box.sh("mv b a")
     on_host(box, "echo last >>a")
-    assert held(box)["a"]["conflict"] is None and box.sh("sed -n '1p;$p' a") == "first\nlast\n"
+    assert held(box)["a"]["conflict"] is None and box.sh("tail -n+9 a") == "nine\nlast\n"
     succeeds(box, "apply")
-    assert on_host(box, "ls; sed -n '1p;$p' a") == "a\nfirst\nlast\n"
+    assert on_host(box, "ls; tail -n+9 a") == "a\nnine\nlast\n"
 
 
 def test_earlier_version_can_be_reached_by_taking_back_each_command_in_turn(box):
@@ -231,9 +231,10 @@ def test_earlier_version_can_be_reached_by_taking_back_each_command_in_turn(box)
     assert box.sh("cat a b") == "1\n1\n"
 
 
-def test_merge_that_has_landed_already_is_no_conflict(box):
+@pytest.mark.parametrize("edit", ["sed -i s/5/five/ a", "echo 6 >>a"])
+def test_merge_that_has_landed_already_is_not_made_again(box, edit):
     on_host(box, "seq 5 >a")
-    box.sh("sed -i s/5/five/ a")
+    box.sh(edit)
     on_host(box, "sed -i s/5/five/ a; echo 6 >>a")
     assert held(box) == {}
 

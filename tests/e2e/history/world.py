@@ -26,7 +26,7 @@ cc -o $tools/tree_tool {SOURCES}/tree_tool.c; cc -shared -fPIC -o $tools/kill_at
 export HOME=$top/home XDG_STATE_HOME=$top/state; git init -q -b main; printf {IGNORE_RULES!r} >.gitignore
 room() {{ mount -o remount,nr_blocks=$(($(stat -fc '%b - %f' $top) + $1)) $top; }}
 host() {{ $tools/tree_tool <<<"$1"; }}
-begin() {{ local n=$1; shift; mkfifo $top/{{in,out}}$n; (exec {{3,4,5}}>&-; exec env "$@") <$top/in$n >$top/out$n &
+begin() {{ local n=$1; shift; mkfifo $top/{{in,out}}$n; env "$@" 3>&- 4>&- 5>&- <$top/in$n >$top/out$n &
     pids[n]=$!; eval "exec $n>$top/in$n $((n + 3))<$top/out$n"; rm $top/{{in,out}}$n; }}
 tell() {{ echo "$2" >&$1; sed -u '/^[.]$/q' <&$(($1 + 3)); }}
 end() {{ eval "exec $1>&-"; wait ${{pids[$1]}}; }}"""

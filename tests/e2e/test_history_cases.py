@@ -257,3 +257,13 @@ def test_forced_apply_undo_puts_files_back_after_a_later_commit(repository):
     assert "--force" in repository.cli("apply", "--undo").stderr
     succeeds(repository, "apply", "--undo", "--force")
     assert on_host(repository, "cat b; git log -1 --format=%s") == "uncommitted\nhost\n"
+
+
+def test_write_through_a_second_name_outlasts_another_runs_touch(box):
+    box.sh("echo 1 >a; ln a b")
+    slow = box.start("run", "--", "sh", "-c", "cat a >/dev/null; echo 2 >>b; rm a; echo ready; read _ || :",
+                     stdin=subprocess.PIPE)
+    slow.stdout.readline()
+    box.sh("touch -d @1000 a")
+    slow.communicate()
+    assert box.sh("cat b") == "1\n2\n"

@@ -266,6 +266,10 @@ void record_name(struct overlay_entry *entry)
 
 void record_presence(struct overlay_node *node)
 {
+    /* Sealing finds its other names by their stamp, which another run's step may have changed by then. */
+    if (node->is_linked)
+        list_for_each(entry, &node->names, struct overlay_entry, of_node)
+            record_name(entry);
     if (!recorder_of(overlay_of(node)) || is_recorded(node))
         return;
     if (first_name(node))

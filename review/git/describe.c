@@ -18,7 +18,7 @@
 #include "support/say.h"
 
 #define MOST_COMMITS 200
-#define MOST_REMOTE_REFS 20
+#define MOST_IN_A_LIST 20
 #define PATHS_IN_ONE_CALL 200
 #define PATCH_WORDS "--patch", "--text", "--no-ext-diff", "--no-textconv", "-M"
 
@@ -41,8 +41,8 @@ static void describe_refs(const struct git_page *page, struct git_dir *dir)
 
     for_each_move(move, dir) {
         AUTO_BUFFER struct buffer line = { 0 };
-        if (move->is_done || (after_prefix(move->name, "refs/remotes/") && !*move->host &&
-                              ++fetched > MOST_REMOTE_REFS && !page->style.shows_all))
+        if (move->is_done || (after_prefix(move->name, "refs/remotes/") && !*move->host && ++fetched > MOST_IN_A_LIST &&
+                              !page->style.shows_all))
             continue;
         append_value(&line, move->host);
         buffer_append_text(&line, *move->host && *move->to ? " -> " : "");
@@ -53,8 +53,8 @@ static void describe_refs(const struct git_page *page, struct git_dir *dir)
                                        : "new",
                          move->name, buffer_text(&line));
     }
-    if (fetched > MOST_REMOTE_REFS && !page->style.shows_all)
-        git_page_heading(page, "  new     %zu more under refs/remotes/", fetched - MOST_REMOTE_REFS);
+    if (fetched > MOST_IN_A_LIST && !page->style.shows_all)
+        git_page_heading(page, "  new     %zu more under refs/remotes/", fetched - MOST_IN_A_LIST);
     for (size_t index = 0; index < moves->stashed.count; index++)
         git_page_heading(page, "  stashed %.12s %s", moves->stashed.items[index],
                          git_stash_message(moves->stashed.items[index]));
@@ -137,6 +137,42 @@ static int describe_commits(const struct git_page *page, struct git_dir *reposit
                 error);
 }
 
+static int describe_branch(const struct git_page *page, struct git_dir *repository, const struct git_move *move,
+                           const struct buffer *new_commits, struct error *error)
+{
+    AUTO_BUFFER struct buffer range = { 0 }, log = { 0 };
+    size_t count = 0;
+
+    buffer_format(&range, "%s...%s\n", move->host, move->to);
+    if (git_run(git_in_quarantine(repository, &range, &log), WORDS("log", "--stdin", "--format=%H %m %s"), error) < 0)
+        return -1;
+    char *text = log.data;
+    for (char *rest; text && (rest = next_line(&text));) {
+        const char *commit = strsep(&rest, " "), *side = strsep(&rest, " ");
+        if (rest && !strstr(buffer_text(new_commits), commit) && (++count <= MOST_IN_A_LIST || page->style.shows_all))
+            git_page_heading(page, "  %s %s the host's commit %.12s %s", git_short_name(move->name),
+                             *side == '<' ? "loses" : "gains", commit, rest);
+    }
+    if (count > MOST_IN_A_LIST && !page->style.shows_all)
+        git_page_heading(page, "  and %zu more", count - MOST_IN_A_LIST);
+    return 0;
+}
+
+/* The commits that the host has already, but that a branch gains or loses. */
+static int describe_branches(const struct git_page *page, struct git_dir *repository, struct error *error)
+{
+    AUTO_BUFFER struct buffer revisions = { 0 }, new_commits = { 0 };
+
+    list_new_commits(repository, false, &revisions);
+    if (git_run(git_in_quarantine(repository, &revisions, &new_commits), WORDS("rev-list", "--stdin"), error) < 0)
+        return -1;
+    for_each_move(move, repository)
+        if (!move->is_done && after_prefix(move->name, "refs/heads/") && git_is_object_name(move->host) &&
+            git_is_object_name(move->to) && describe_branch(page, repository, move, &new_commits, error) < 0)
+            return -1;
+    return 0;
+}
+
 /* A tag has a message, and any ref may lead to a file or a folder in place of a commit. */
 static int describe_other_objects(const struct git_page *page, struct git_dir *repository, struct error *error)
 {
@@ -145,21 +181,25 @@ static int describe_other_objects(const struct git_page *page, struct git_dir *r
 
     for_each_move(move, repository)
         if (!move->is_done && git_is_object_name(move->to))
-            buffer_format(&objects, "%s\n", move->to);
+            buffer_format(&objects, "%s\n%s^{}\n", move->to, move->to);
     if (git_run(git_in_quarantine(repository, &objects, &types),
                 WORDS("cat-file", "--batch-check=%(objecttype) %(objectname)"), error) < 0)
         return -1;
     char *text = types.data;
+    const char *previous = "";
     for (char *object; text && (object = next_line(&text));) {
         const char *type = strsep(&object, " ");
-        if (!is_one_of(type, WORDS("tag", "tree", "blob")) || (++count > MOST_REMOTE_REFS && !page->style.shows_all))
+        bool is_repeated = object && strcmp(object, previous) == 0;
+        previous = object ?: "";
+        if (is_repeated || !is_one_of(type, WORDS("tag", "tree", "blob")) ||
+            (++count > MOST_IN_A_LIST && !page->style.shows_all))
             continue;
         git_page_heading(page, "%s %s", type, object);
         if (show(page, git_in_quarantine(repository, NULL, NULL), WORDS("cat-file", "-p", object), error) < 0)
             return -1;
     }
-    if (count > MOST_REMOTE_REFS && !page->style.shows_all)
-        git_page_heading(page, "%zu more tags: `agentsentry diff --all` shows them", count - MOST_REMOTE_REFS);
+    if (count > MOST_IN_A_LIST && !page->style.shows_all)
+        git_page_heading(page, "%zu more tags: `agentsentry diff --all` shows them", count - MOST_IN_A_LIST);
     return 0;
 }
 
@@ -265,7 +305,7 @@ static int describe_repository(const struct git_page *page, struct git_dir *repo
     for_each_checkout(dir, repository)
         if (git_load(dir, false) && describe_index(page, dir, error) < 0)
             return -1;
-    if (describe_commits(page, repository, error) < 0)
+    if (describe_branches(page, repository, error) < 0 || describe_commits(page, repository, error) < 0)
         return -1;
     return page->style.has_patches ? describe_other_objects(page, repository, error) : 0;
 }

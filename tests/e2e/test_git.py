@@ -64,6 +64,15 @@ def test_diff_shows_what_a_merge_commit_slips_in(repo):
     assert "+SLIPPED" in repo.cli("diff").stderr
 
 
+def test_diff_names_the_hosts_commits_that_a_branch_gains_or_loses(repo):
+    host(repo, "git branch other $(git commit-tree -m theirs -p HEAD~ HEAD^{tree})")
+    repo.sh("git reset -q other; git tag -am text v1 $(echo TAGGED-BLOB | git hash-object -w --stdin)")
+    lines = repo.cli("diff").stderr.splitlines()
+    assert sorted((line.split()[2], line.split()[-1]) for line in lines if line.startswith("#   main ")) == [
+        ("gains", "theirs"), ("loses", "second")]
+    assert "# TAGGED-BLOB" in lines
+
+
 def test_json_has_paths_refs_and_commits(repo):
     old = host(repo, "git branch old; git rev-parse HEAD").strip()
     new = repo.sh(f"{COMMIT}; git branch -qd old; git rev-parse HEAD").strip()

@@ -40,6 +40,17 @@ static bool is_folder_or_nothing(const struct held_entry *entry)
     return entry->kind == HELD_NOTHING || entry->kind == HELD_NOTE || held_is_folder(entry);
 }
 
+/* A file that the layer moved here may come back, beside what is now put back under its old name. */
+static void pass_over(struct held_draft *draft, const struct held_entry *after, const struct held_entry *before,
+                      size_t *passed)
+{
+    struct draft_item *item = held_is_present(after) && !held_is_folder(after) ? draft_fetch(draft, after->key) : NULL;
+
+    if (item)
+        item->contested_id = after->node.id;
+    *passed += !is_folder_or_nothing(after) || !is_folder_or_nothing(before);
+}
+
 int revert_layer(struct holdings *holdings, const struct held_event *event, struct held_draft *draft, size_t *passed,
                  struct error *error)
 {
@@ -59,7 +70,7 @@ int revert_layer(struct holdings *holdings, const struct held_event *event, stru
                            before.kind != HELD_UNCHANGED))
             draft_put_copy(draft, &before);
         else
-            *passed += !is_folder_or_nothing(&after) || !is_folder_or_nothing(&before);
+            pass_over(draft, &after, &before, passed);
     }
     return draft->failed ? error_set(error, "out of memory") : 0;
 }

@@ -267,3 +267,11 @@ def test_write_through_a_second_name_outlasts_another_runs_touch(box):
     box.sh("touch -d @1000 a")
     slow.communicate()
     assert box.sh("cat b") == "1\n2\n"
+
+
+def test_both_halves_of_an_undone_move_are_two_files(box):
+    box.sh("echo 1 >a")
+    box.sh("mv a b")
+    for command in ["discard", "--", "b"], ["undo"], ["discard", "--undo"]:
+        succeeds(box, *command)
+    box.sh("[[ -e a && -e b && ! a -ef b ]]")

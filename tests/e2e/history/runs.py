@@ -143,6 +143,9 @@ class Runs(Session):
         # So does a run with markers see a file that conflicts with its deletion.
         meets_host = any(any(are_related(path, top) for top in start.outlook.open) for path in touched
                          if is_folder(tree.get(path)) or (path not in tree and start.side == "markers"))
+        # One that the host has deleted goes with the last thing held in it.
+        meets_host |= any(folder not in self.host and folder not in touched
+                          for path in touched if path not in tree for folder in above(path))
         if touched and is_alone and self.host is start.host and not meets_host:
             self.recall_view(tree, self.model.outlook(self.host), start.side)
         self.check_host_is_untouched()

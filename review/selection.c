@@ -10,13 +10,19 @@
 #include "review/risk.h"
 #include "support/say.h"
 
+/* As by an `apply` that was killed, which must choose the same when it is run again. */
+static bool has_landed(const struct change *change)
+{
+    return change->kind == CHANGE_NONE && !held_is_folder(change->held) && !change->git_path;
+}
+
 static bool holds_only_folded(const struct change_set *set, const struct area *area, const struct change *change,
                               const char *path)
 {
     for (; *path && change < set->changes + set->count && change->area == area &&
            path_text_beneath(change->held->path, path);
          change++)
-        if (change_is_listed(change) && !change->is_ignored)
+        if ((change_is_listed(change) || has_landed(change)) && !change->is_ignored)
             return false;
     return *path;
 }

@@ -275,3 +275,11 @@ def test_both_halves_of_an_undone_move_are_two_files(box):
     for command in ["discard", "--", "b"], ["undo"], ["discard", "--undo"]:
         succeeds(box, *command)
     box.sh("[[ -e a && -e b && ! a -ef b ]]")
+
+
+def test_repeating_a_killed_apply_of_a_folder_lands_no_ignored_file(box):
+    on_host(box, "mkdir d; echo '*.o' >.gitignore")
+    box.sh("echo 1 >d/a; echo 2 >d/a.o")
+    on_host(box, "echo 1 >d/a")
+    succeeds(box, "apply", "--", "d")
+    assert on_host(box, "ls d") == "a\n"

@@ -140,9 +140,9 @@ class Runs(Session):
         is_alone = self.model.held is start.held
         self.model.step(start.label, start, tree, touched, is_late or bool(done.status) or self.host is not start.host)
         # A folder that a guest makes again is empty, but a later run sees in it what the host has added.
-        # So does a run with markers see a file that conflicts with its deletion.
+        # It may also see the host's file where the guest has deleted its own side of a conflict.
         meets_host = any(any(are_related(path, top) for top in start.outlook.open) for path in touched
-                         if is_folder(tree.get(path)) or (path not in tree and start.side == "markers"))
+                         if is_folder(tree.get(path)) or (path not in tree and start.side != "host"))
         # One that the host has deleted goes with the last thing held in it.
         meets_host |= any(folder not in self.host and folder not in touched
                           for path in touched if path not in tree for folder in above(path))

@@ -40,15 +40,13 @@ static bool is_folder_or_nothing(const struct held_entry *entry)
     return entry->kind == HELD_NOTHING || entry->kind == HELD_NOTE || held_is_folder(entry);
 }
 
-/* A file that the layer moved here may come back, beside what is now put back under its old name. */
-static void pass_over(struct held_draft *draft, const struct held_entry *after, const struct held_entry *before,
-                      size_t *passed)
+/* A file that is left as it is may be another version of one that the draft brings back. */
+static void pass_over(struct held_draft *draft, const struct held_entry *entry)
 {
-    struct draft_item *item = held_is_present(after) && !held_is_folder(after) ? draft_fetch(draft, after->key) : NULL;
+    struct draft_item *item = held_is_present(entry) && !held_is_folder(entry) ? draft_fetch(draft, entry->key) : NULL;
 
     if (item)
-        item->contested_id = after->node.id;
-    *passed += !is_folder_or_nothing(after) || !is_folder_or_nothing(before);
+        item->contested_id = entry->node.id;
 }
 
 int revert_layer(struct holdings *holdings, const struct held_event *event, struct held_draft *draft, size_t *passed,
@@ -67,10 +65,12 @@ int revert_layer(struct holdings *holdings, const struct held_event *event, stru
         bool is_as_left = is_same_entry(&now, &after) && !(now.kind == HELD_UNCHANGED && after.kind != HELD_UNCHANGED);
         /* A later step that only passed through a folder has not changed it. */
         if (is_as_left || (now.kind <= HELD_UNCHANGED && after.kind <= HELD_UNCHANGED && held_is_folder(&before) &&
-                           before.kind != HELD_UNCHANGED))
+                           before.kind != HELD_UNCHANGED)) {
             draft_put_copy(draft, &before);
-        else
-            pass_over(draft, &after, &before, passed);
+        } else {
+            pass_over(draft, &after);
+            *passed += !is_folder_or_nothing(&after) || !is_folder_or_nothing(&before);
+        }
     }
     return draft->failed ? error_set(error, "out of memory") : 0;
 }
@@ -164,8 +164,13 @@ int revert_steps(struct holdings *holdings, const struct alteration *alteration,
 static int lay_over(struct holdings *holdings, struct held_draft *draft, const struct held_entry *entry,
                     const struct held_entry *seen)
 {
+    /* A row that only corrects a link count or a base must not bring back a file that has changed since. */
+    if (entry->kind > HELD_UNCHANGED && entry->kind == seen->kind && entry->stamp == seen->stamp &&
+        !held_is_folder(entry) && held_view_find(draft->view, entry->key).stamp != entry->stamp) {
+        pass_over(draft, entry);
+        return COMBINED_PLAINLY;
+    }
     struct draft_item *item = draft_put_copy(draft, entry);
-
     if (!item)
         return -ENOMEM;
     item->seen = seen->kind == HELD_NOTHING ? NULL : seen;

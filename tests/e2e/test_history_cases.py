@@ -283,3 +283,12 @@ def test_repeating_a_killed_apply_of_a_folder_lands_no_ignored_file(box):
     on_host(box, "echo 1 >d/a")
     succeeds(box, "apply", "--", "d")
     assert on_host(box, "ls d") == "a\n"
+
+
+def test_discard_undo_of_one_name_leaves_the_other_as_it_is_now(box):
+    box.sh("echo 1 >a; ln a b")
+    succeeds(box, "discard", "--", "a")
+    box.sh("echo 2 >b")
+    succeeds(box, "apply")
+    succeeds(box, "discard", "--undo")
+    assert box.sh("cat a b") == "1\n2\n"

@@ -1,5 +1,4 @@
 /* Preloaded, it kills the process just before its $KILL_AT-th change to a file. Other processes are left alone. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>

@@ -4,7 +4,6 @@
  * Each line of input is some operations with ';' between them, and is answered with a line that has only a full stop.
  * A path may start with '~'. In a file's text, ',' stands for a newline, '_' for a space and '^' for a NUL.
  */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>

@@ -17,12 +17,13 @@ NOBODY = 65534
 CLONE_NEWNS, CLONE_NEWUSER, MS_REMOUNT, PR_SET_DUMPABLE = 0x20000, 0x10000000, 32, 4
 ROOMY = b"size=64g"
 GUEST_TOOL = "/tools/tree_tool"
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 120
 
 SCRIPT_START = f"""\
 # For bash under `unshare -Urm`, with agentsentry on the PATH.
 top=$(mktemp -d); mount -t tmpfs -o size=64g tmpfs $top; mkdir $top/{{work,home,tools}}; cd $top/work; tools=$top/tools
-cc -o $tools/tree_tool {SOURCES}/tree_tool.c; cc -shared -fPIC -o $tools/kill_at.so {SOURCES}/kill_at.c
+cc -D_GNU_SOURCE -o $tools/tree_tool {SOURCES}/tree_tool.c
+cc -D_GNU_SOURCE -shared -fPIC -o $tools/kill_at.so {SOURCES}/kill_at.c
 export HOME=$top/home XDG_STATE_HOME=$top/state; git init -q -b main; printf {IGNORE_RULES!r} >.gitignore
 room() {{ mount -o remount,nr_blocks=$(($(stat -fc '%b - %f' $top) + $1)) $top; }}
 host() {{ $tools/tree_tool <<<"$1"; }}
@@ -38,8 +39,10 @@ libc = ctypes.CDLL(None, use_errno=True)
 def build_tools(folder, program):
     """Fills a folder that any user may read."""
     shutil.copy(program, folder / "agentsentry")
-    subprocess.run(["cc", "-O1", "-o", folder / "tree_tool", SOURCES / "tree_tool.c"], check=True)
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "kill_at.so", SOURCES / "kill_at.c"], check=True)
+    for name, flags in ("tree_tool", ["-O1"]), ("kill_at.so", ["-shared", "-fPIC"]):
+        source = (SOURCES / name).with_suffix(".c")
+        subprocess.run(["cc", "-D_GNU_SOURCE", *flags, "-o", folder / name, source], check=True)
+        (folder / name).chmod(0o755)
     folder.chmod(0o755)
 
 

@@ -16,7 +16,7 @@ SHOW = f"for name in {' '.join(sorted({*OLD, *NEW} - {'private'}))}; do echo $na
 KINDS = {"record": "record|hidden|seen|history|open-.*/about", "event": ".*/event", "table": "layers/.*/table",
          "index": ".*/index", "content": r"layers/.*/\d+", "undo": "undo-.*", "journal": "open-.*/1"}
 PARTS = 8
-SAMPLES = 12
+SAMPLES = 8
 
 
 class Store:

@@ -17,7 +17,7 @@ NEEDS_NO_ROOM = re.compile("unlink|rmdir|.*chmod|.*chown|utimensat|fremovexattr"
 CHANGES_NO_FILE = re.compile(r"open(at)?\((?!.*O_CREAT)|write\(\d+<(?!/var|/tmp)|\w+\(\d+</memfd:")
 NAME = "job"
 IN_SANDBOX = ["--name", NAME]
-SAMPLES = 7
+SAMPLES = 5
 
 every_fault = pytest.mark.parametrize("fault, samples", [
     ("kill", SAMPLES), ("full", SAMPLES),

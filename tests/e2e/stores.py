@@ -14,7 +14,8 @@ HOST = """mkdir -p tree/deep was-folder sealed narrowed moved-folder
     seq 9 >merged; ln -s edited link; chmod 555 sealed; printf 'PORT=1\\nAPI_TOKEN=Zq8vK2mXp4Lw9RtY\\n' >.env
     find . -mindepth 1 -exec touch -h -d @1000 {} +"""
 GUEST = """echo new >>edited; rm -r gone tree; mv left swap; mv right left; mv swap right; mv over onto
-    mkdir -p new/deep empty; mv moved new/deep/; mv moved-edited new/; echo new >>new/moved-edited; mv moved-folder folder
+    mkdir -p new/deep empty; mv moved new/deep/; mv moved-edited new/; echo new >>new/moved-edited
+    mv moved-folder folder
     rm was-file; mkdir was-file; echo new >was-file/inner; rm -r was-folder; echo new >was-folder
     chmod 755 tool; chmod 700 narrowed; ln -sfn tool link; echo new >added; ln added twin; mkfifo pipe
     chmod u+w sealed; echo new >sealed/new; chmod u-w sealed; mkdir shut; echo new >shut/new; chmod 500 shut

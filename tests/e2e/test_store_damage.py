@@ -13,7 +13,8 @@ APPLIED = OLD | {"landed": "new\n"}
 NEW = {"edited": "old\nnew\n", "landed": "new\n", "folder/added": "added\n", "last": "last\n", "open": "open\n",
        "folder/open": "inner\n", "private": "secret\n"}
 SHOW = f"for name in {' '.join(sorted({*OLD, *NEW} - {'private'}))}; do echo $name=$(cat $name); done"
-KINDS = {"record": "record|hidden|seen|history|open-.*/about", "event": ".*/event", "table": "layers/.*/table",
+KINDS = {"record": "record|seen|history|open-.*/about", "hidden": "hidden", "event": ".*/event",
+         "table": "layers/.*/table",
          "index": ".*/index", "content": r"layers/.*/\d+", "undo": "undo-.*", "journal": "open-.*/1"}
 PARTS = 8
 SAMPLES = 8
@@ -46,7 +47,8 @@ class Store:
         return {path: entry[1].decode() for path, entry in describe(self.box.work).items() if entry[1] is not None}
 
     def list_faults(self, kind):
-        names = sorted(name for name, entry in describe(self.whole).items() if entry[1] and re.fullmatch(KINDS[kind], name))
+        names = sorted(name for name, entry in describe(self.whole).items()
+                       if entry[1] and re.fullmatch(KINDS[kind], name))
         return [(name, offset, cuts) for name in names for cuts in (False, True)
                 for offset in range((self.whole / name).stat().st_size)]
 

@@ -50,6 +50,7 @@ static char *put_name_before(char *end, const char *name)
 {
     size_t length = strlen(name);
 
+    // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the key is filled from its end
     memcpy(end - length, name, length);
     *(end -= length + 1) = '/';
     return end;

@@ -221,7 +221,8 @@ def test_run_that_ends_while_it_seals_loses_nothing(box, fault, samples):
 def test_apply_of_a_commit_is_completed_by_another_and_can_then_be_undone(repository, fault, samples):
     box = repository
     on_host(box, "cp -a . ../first")
-    look = "git fsck --no-dangling; git log --format=%s; git branch; git status -s; cat b; find .git -name '*.lock'"
+    look = """git fsck --no-dangling; git log --format=%s; git branch; git status -s; cat b
+        find .git -name '*.lock' ! -name index.agentsentry.lock"""  # the next test is about that one
     before = on_host(box, look)
 
     def prepare():
@@ -242,3 +243,14 @@ def test_apply_of_a_commit_is_completed_by_another_and_can_then_be_undone(reposi
         for _ in range(2 if done.returncode > 0 and "still held in" in done.stderr else 1):
             succeed(box, "apply", "--undo", NAME)
         assert on_host(box, look) == before
+
+
+@pytest.mark.xfail(strict=True, reason="git_replace_locked() removes its draft last, and a repeat does not come back")
+def test_apply_that_is_killed_once_the_index_has_landed_leaves_no_draft(repository):
+    draft = repository.work / ".git/index.agentsentry.lock"
+    repository.sh("echo new >staged; git add staged", flags=IN_SANDBOX)
+    done = traced(repository, ["apply", NAME], "-P", draft, "-e", "trace=unlink",
+                  "-e", "inject=unlink:signal=KILL:when=2")
+    assert done.returncode == -9
+    succeed(repository, "apply", NAME)
+    assert not draft.exists()

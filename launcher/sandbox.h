@@ -51,6 +51,7 @@ struct sandbox {
     int input;
 
     size_t turns_left;        /* that the sentry may ask for: two for each command, and one for each `settle` */
+    size_t unasked_turns;     /* that it has had for the host's commits */
     struct strings busy_keys; /* as of the last of those */
     bool has_failed_to_settle;
     unsigned damage_reports;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "launcher/commands.h"
 #include "review/host_tree.h"
@@ -10,6 +11,7 @@
 #include "support/say.h"
 
 #define OPEN_FILES_MAX (64 * MIB)
+#define UNASKED_TURNS_A_SECOND 50
 
 struct open_files {
     struct buffer bytes;
@@ -50,11 +52,16 @@ static void take_turn(struct sandbox *sandbox, enum view_occasion occasion, uint
     struct error error = { "out of memory" };
     int result = -1;
 
+    bool ends_step = occasion == VIEW_AFTER_COMMAND || occasion == VIEW_AFTER_HOST_COMMIT;
+
     /* What a command that is still in flight has done so far is its own. */
-    turn->seals = occasion == VIEW_AFTER_COMMAND || !commands_are_in_flight(sandbox, id);
+    turn->seals = ends_step || !commands_are_in_flight(sandbox, id);
     turn->starts_command = occasion == VIEW_BEFORE_COMMAND;
-    turn->words = occasion == VIEW_AFTER_COMMAND ? command_words(sandbox, id) : NULL;
-    turn->on_conflict = command_on_conflict(sandbox, occasion == VIEW_BEFORE_COMMAND ? id : 0);
+    turn->words = ends_step ? command_words(sandbox, id) : NULL;
+    turn->on_conflict = command_on_conflict(sandbox, occasion == VIEW_AFTER_COMMAND ? 0 : id);
+    /* Nothing can be stopped now, and guests must have all of one side. */
+    if (turn->on_conflict == ON_CONFLICT_STOP && (occasion == VIEW_AFTER_HOST_COMMIT || occasion == VIEW_ON_DEMAND))
+        turn->on_conflict = ON_CONFLICT_HELD;
     strings_free(&sandbox->busy_keys);
     if (read_open_files(&files, fd)) {
         turn->busy = files.items;
@@ -75,6 +82,16 @@ static void take_turn(struct sandbox *sandbox, enum view_occasion occasion, uint
         sandbox_fail(sandbox, &error);
 }
 
+/* Turns cost the launcher time and the disk space, so a subverted sentry gets no more than it could need. */
+static bool use_up_turn(struct sandbox *sandbox, enum view_occasion occasion)
+{
+    size_t seconds = (size_t)((monotonic_now() - sandbox->start_time) / NS_PER_SECOND);
+
+    if (occasion != VIEW_AFTER_HOST_COMMIT)
+        return sandbox->turns_left && sandbox->turns_left--;
+    return sandbox->unasked_turns < (seconds + 1) * UNASKED_TURNS_A_SECOND && ++sandbox->unasked_turns;
+}
+
 bool turns_answer(struct sandbox *sandbox, struct wire_reader *request, int open_files)
 {
     uint32_t occasion = read_u32(request), id = read_u32(request);
@@ -85,8 +102,7 @@ bool turns_answer(struct sandbox *sandbox, struct wire_reader *request, int open
         return false;
     if (occasion == VIEW_AT_BOOT) {
         review_take_first_view(sandbox->stores.run, &turn.view);
-    } else if (sandbox->turns_left && sandbox->stores.options.keeps && sandbox->phase != PHASE_STOPPED) {
-        sandbox->turns_left--;
+    } else if (sandbox->stores.options.keeps && sandbox->phase != PHASE_STOPPED && use_up_turn(sandbox, occasion)) {
         take_turn(sandbox, occasion, id, open_files, &turn, &answer);
     }
     int result = channel_send(sandbox->processes.service_socket, &answer, sizeof answer, turn.view.fds, turn.view.count,

@@ -140,6 +140,7 @@ enum on_conflict {
 /* What the held mounts may do with the store (store/run.h). All is zero where there is none. */
 struct policy_holding {
     uint64_t layer;    /* the first open one */
+    int64_t viewed_at; /* when the held changes were last set against the host's files, in nanoseconds since 1970 */
     bool have_view;    /* some layers are sealed already */
     bool record;       /* write a journal */
     bool keep_content; /* and the content that it names; otherwise that stays in memory */

@@ -303,15 +303,22 @@ static int drop_landed(struct change_set *set, struct held_draft *draft)
 
 static void say_outcome(const struct change_set *set, size_t landed, size_t left, size_t folded)
 {
+    AUTO_BUFFER struct buffer warning = { 0 };
     const char *name = set->state->name;
+    size_t deleted = 0;
 
     if (left)
         say("applied %zu change%s; %zu still held in sandbox %s", landed, plural(landed), left, name);
     else
         say("applied %zu change%s", landed, plural(landed));
+    for_each_change(change, set)
+        deleted += change->is_folded && !change->is_selected && change->kind == CHANGE_DELETED &&
+                   !S_ISDIR(change->host.st_mode);
+    if (deleted)
+        buffer_format(&warning, ", which deletes %zu of your files", deleted);
     if (folded)
-        say("%zu change%s that git ignores stay%s held in sandbox %s; `agentsentry apply --all %s` lands %s", folded,
-            plural(folded), folded == 1 ? "s" : "", name, name, folded == 1 ? "it" : "them");
+        say("%zu change%s that git ignores stay%s held in sandbox %s; `agentsentry apply --all %s` lands %s%s", folded,
+            plural(folded), folded == 1 ? "s" : "", name, name, folded == 1 ? "it" : "them", buffer_text(&warning));
 }
 
 static int record_apply(struct change_set *set, const struct review_request *request, bool is_clean,

@@ -110,8 +110,8 @@ static int print_json(struct change_set *set)
     return json_print(git_describe_in_json(set, whole) < 0 ? NULL : TAKE(whole));
 }
 
-/* All that is not in the patch; see note(). Returns an exit status. */
-static int note_the_rest(FILE *out, const struct change_set *set)
+/* All that is not in the patch; see note(). Only an agent gets no description of repositories. Returns an exit status. */
+static int note_the_rest(FILE *out, const struct change_set *set, bool is_for_agent)
 {
     AUTO_BUFFER struct buffer path = { 0 };
     size_t in_git = 0, touched = 0;
@@ -120,7 +120,7 @@ static int note_the_rest(FILE *out, const struct change_set *set)
     for_each_change(change, set) {
         touched +=
             is_shown(change) && change->kind == CHANGE_TOUCHED && !change->git_path && !change->alters_attributes;
-        if (!is_shown(change) || !change_is_listed(change) || is_in_patch(change))
+        if (!is_shown(change) || !change_is_listed(change) || is_in_patch(change) || (change->is_gits && !is_for_agent))
             continue;
         if (!change->git_path || ++in_git <= MOST_GIT_NOTES)
             note(out, "not in the patch: %s %s%s", change_kind_name(change), change_path(change, &path),
@@ -327,7 +327,7 @@ static int print_changes(struct change_set *set, const struct review_request *re
         status |= print_stat(set);
     else
         status |= is_terminal ? print_for_reading(set, style) : print_for_git(set);
-    status |= note_the_rest(NULL, set);
+    status |= note_the_rest(NULL, set, false);
     if (!request->paths && !request->has_step)
         note_home(NULL, set);
     if (is_terminal && change_set_count(set).total == 0)
@@ -368,6 +368,6 @@ int review_write_patch(const struct sandbox_state *state, FILE *out, struct erro
             (change->conflict || patch_write(out, change, (struct patch_style){ .is_for_reading = true }) < 0))
             note(out, "%s: %s", change_kind_name(change), change_path(change, &path));
     }
-    note_the_rest(out, &set);
+    note_the_rest(out, &set, true);
     return 0;
 }

@@ -30,13 +30,16 @@ static int check_reachable(const struct held_draft *draft, const char *key, cons
     return 0;
 }
 
-static int drop_paths(const struct change_set *set, char *const *paths, struct held_draft *draft, struct error *error)
+/* A path may count from the top, so `where` tells how the first was taken. */
+static int drop_paths(const struct change_set *set, char *const *paths, struct held_draft *draft, struct buffer *where, struct error *error)
 {
     AUTO_BUFFER struct buffer key = { 0 };
 
     for (char *const *path = paths; *path; path++) {
         if (!select_find_key(set, *path, &key))
             return error_set(error, "no change is held at %s; `agentsentry diff --stat` lists them", *path);
+                if (path == paths && key.data[1])
+            buffer_format(where, ", at %s%s%s", key.data[0] == HELD_AREA_HOME ? "~/" : "", key.data + 2, path[1] ? " and elsewhere" : "");
         draft_reveal(draft, key.data);
     }
     for (char *const *path = paths; *path; path++)
@@ -97,7 +100,7 @@ static int seal_discard(struct holdings *holdings, struct held_draft *draft, boo
 }
 
 static int finish_discard(struct holdings *holdings, const struct alteration *alteration, struct held_draft *draft,
-                          bool is_undoable, struct error *error)
+                          bool is_undoable, const char *where, struct error *error)
 {
     if (running_check_draft(alteration, draft, error) < 0)
         return -1;
@@ -106,7 +109,7 @@ static int finish_discard(struct holdings *holdings, const struct alteration *al
     if (result < 0)
         return holdings_fail(holdings, "drop", result, error);
     is_undoable &= !prune_if_short(holdings);
-    say("discarded %zu change%s of sandbox %s%s", count, plural(count), holdings->state.name,
+    say("discarded %zu change%s of sandbox %s%s%s", count, plural(count), holdings->state.name, where,
         is_undoable ? "; `agentsentry discard --undo` takes that back"
                     : ", for good, since the disk is short of space");
     return 0;
@@ -116,13 +119,14 @@ static int discard_paths(struct holdings *holdings, const struct alteration *alt
 {
     AUTO_CHANGE_SET struct change_set set = { 0 };
     AUTO_DRAFT struct held_draft draft = { &holdings->store.view };
+        AUTO_BUFFER struct buffer where = { 0 };
     bool is_undoable = !holdings->has_unsealed;
 
     if (holdings->has_unsealed && free_unsealed(holdings, alteration->request->paths, error) < 0)
         return -1;
     change_set_begin(&set, holdings, SET_FOR_REVIEW);
-    return drop_paths(&set, alteration->request->paths, &draft, error)
-               ?: finish_discard(holdings, alteration, &draft, is_undoable, error);
+    return drop_paths(&set, alteration->request->paths, &draft, &where, error)
+               ?: finish_discard(holdings, alteration, &draft, is_undoable, buffer_text(&where), error);
 }
 
 /* A run that was given a name of its own beside another has only its steps. */
@@ -144,7 +148,7 @@ static int discard_own_steps(struct holdings *holdings, const struct alteration 
             passed == 1 ? "s" : "", holdings->state.name);
     if (draft_complete(&draft) < 0)
         return error_set(error, "out of memory");
-    return draft.count ? finish_discard(holdings, alteration, &draft, true, error) : 0;
+    return draft.count ? finish_discard(holdings, alteration, &draft, true, "", error) : 0;
 }
 
 int review_discard(struct sandbox_state *state, const struct review_request *request)

@@ -193,7 +193,21 @@ static int explain_conflicts(const struct change_set *set, struct error *error)
     }
     if (!first)
         return 0;
+    if (first->is_gits) {
+        error_set(error,
+                  "conflict in %s: %s. Run with --on-conflict host or held; or land the sandbox's work beside yours "
+                  "with `agentsentry apply --branch NEW-BRANCH %s`",
+                  buffer_text(&names), first->conflict, name);
+        return 1;
+    }
     append_shell_word(&word, change_path(first, &path));
+    if (first->lacks_source) {
+        error_set(error,
+                  "conflict in %s: %s. Put that file back; or drop the move with `agentsentry discard %s -- %s`; or "
+                  "run with --on-conflict host",
+                  buffer_text(&names), first->conflict, name, buffer_text(&word));
+        return 1;
+    }
     error_set(error,
               "conflict in %s: %s. Run with --on-conflict host, held or markers; or drop the held change with "
               "`agentsentry discard %s -- %s`; or land it with `agentsentry apply --force %s -- %s`",

@@ -215,7 +215,7 @@ int review_prune(bool is_for_all)
         return say_failure(&error);
     uint64_t after = free_bytes();
     if (pruning.freed)
-        say("freed about %.1f MiB", (double)(after - MIN(before, after)) / MIB);
+        say("freed about %.1f MiB, from the sandboxes of every workspace", (double)(after - MIN(before, after)) / MIB);
     else
         say(is_for_all ? "nothing is kept only for undoing"
                        : "nothing has expired; --all frees all that is kept only for undoing");

@@ -63,6 +63,9 @@ int revert_layer(struct holdings *holdings, const struct held_event *event, stru
         const struct held_entry now = draft_look(draft, row.key);
         /* A folder whose change was landed or dropped is still there for what else it holds. */
         bool is_as_left = is_same_entry(&now, &after) && !(now.kind == HELD_UNCHANGED && after.kind != HELD_UNCHANGED);
+        /* Some hunks had landed and the rest were discarded. Without this, neither side would have the former. */
+        is_as_left |= event->kind == HELD_EVENT_APPLY && now.kind == HELD_NOTHING && held_is_file(&after) &&
+                      held_is_file(&before) && after.original.hash != before.original.hash;
         /* A later step that only passed through a folder has not changed it. */
         if (is_as_left || (now.kind <= HELD_UNCHANGED && after.kind <= HELD_UNCHANGED && held_is_folder(&before) &&
                            before.kind != HELD_UNCHANGED)) {

@@ -1,6 +1,7 @@
 /* Review's part in a run: its view of the held changes, and sealing its steps. */
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
 #include "review/hidden.h"
@@ -204,12 +205,13 @@ static int begin(struct review_run *run, const struct sandbox_state *state, stru
 
     const struct outlook_request request = { options->on_conflict, policy, .may_yield = options->keeps,
                                              .notes = &notes };
+    const int64_t now = clock_now(CLOCK_REALTIME);
     result = holdings->store.view.count ? renew_view(run, &request, NULL, &run->first, error) : 0;
     say_all(&notes);
     if (result == 0 && !options->is_quiet)
         say_going_on(holdings);
-    policy->holding = (struct policy_holding){ holdings->own.layer, run->first.count, options->keeps || options->lists,
-                                               options->keeps };
+    policy->holding = (struct policy_holding){ holdings->own.layer, now, run->first.count,
+                                               options->keeps || options->lists, options->keeps };
     return result ? -1 : 0;
 }
 

@@ -68,6 +68,7 @@ static int begin(struct sandbox_state *state, struct review_request *request, co
     if (found == -1 && call->id && need != NEED_HISTORY && (strpbrk(call->id, "./") || access(call->id, F_OK) == 0))
         return error_set(error, "no sandbox is named %s; a path goes after `--`, as in `agentsentry %s -- %s`",
                          call->id, call->command->name, call->id);
+
     return found;
 }
 
@@ -83,6 +84,8 @@ int command_diff(const struct invocation *call, struct error *error)
     int found = begin(&state, &request, call, call->step ? NEED_HISTORY : NEED_CHANGES, error);
     if (found == 0 && !call->step)
         found = review_find_sandbox(&state, NULL, NEED_CHANGES_OR_HOME, error);
+    if (found == 0 && !call->step && !call->json && isatty(STDERR_FILENO))
+        review_say_nothing_is_held();
     return found < 0 ? -1 : review_diff(&state, &request);
 }
 

@@ -64,6 +64,7 @@ enum view_occasion {
     VIEW_AT_BOOT,
     VIEW_BEFORE_COMMAND,
     VIEW_AFTER_COMMAND,
+    VIEW_AFTER_HOST_COMMIT, /* in the middle of a command */
     VIEW_ON_DEMAND,
 };
 

@@ -6,6 +6,7 @@
 #include "review/git/examine.h"
 #include "review/git/git.h"
 #include "review/git/large_files.h"
+#include "review/git/own_edit.h"
 #include "review/git/quarantine.h"
 #include "review/git/settings.h"
 #include "review/git/snapshot.h"
@@ -60,18 +61,6 @@ static int ask(struct git_call call, const char *const *words, struct git_value 
     return result;
 }
 
-/* Gives "" where there is none. */
-static struct git_value look_up(struct git_dir *dir, const char *commit, const char *suffix)
-{
-    AUTO_FREE char *name = mem_format("%s%s", commit, suffix);
-    struct git_value found = { 0 };
-    struct error error;
-
-    if (name && *commit)
-        ask(git_in_quarantine(dir, NULL, NULL), WORDS("rev-parse", "-q", "--verify", name), &found, &error);
-    return found;
-}
-
 static int commit_tree(struct git_dir *dir, const char *tree, struct git_value *tip, struct error *error)
 {
     AUTO_STRINGS struct strings identity = { 0 };
@@ -99,24 +88,24 @@ static int make_tip(struct git_dir *dir, const char *existing, struct git_value 
 
     if (git_snapshot(dir, tip->text, &tree, error) < 0)
         return -1;
-    if (strcmp(look_up(dir, tip->text, "^{tree}").text, tree.text) == 0)
+    if (strcmp(git_look_up(dir, tip->text, "^{tree}").text, tree.text) == 0)
         return 0;
     /* A call that was killed may have made the branch. */
-    if (strcmp(look_up(dir, existing, "^{tree}").text, tree.text) == 0 &&
-        strcmp(look_up(dir, existing, "^").text, tip->text) == 0) {
+    if (strcmp(git_look_up(dir, existing, "^{tree}").text, tree.text) == 0 &&
+        strcmp(git_look_up(dir, existing, "^").text, tip->text) == 0) {
         *tip = git_value_of(existing);
         return 0;
     }
     return commit_tree(dir, tree.text, tip, error);
 }
 
-static int make_branch(struct git_dir *repository, const char *ref, const char *tip, int undo_folder,
-                       struct error *error)
+static int make_branch(struct git_dir *repository, const char *ref, const char *existing, const char *tip,
+                       int undo_folder, struct error *error)
 {
     AUTO_EDIT struct git_edit edit = { repository, .is_beside = true };
     AUTO_BUFFER struct buffer tips = { 0 };
 
-    git_edit_add_ref(&edit, ref, "", tip);
+    git_edit_add_ref(&edit, ref, existing, tip);
     git_add_revision(&tips, "", tip);
     if ((edit.changes_shallow = git_changes_shallow(repository))) {
         git_read(repository, GIT_HOST, "shallow", &edit.shallow[GIT_BEFORE]);
@@ -178,19 +167,24 @@ int git_land_on_branch(struct change_set *set, const char *name, int undo_folder
     const struct git_move *work = find_work(dir);
     struct git_value existing = git_ref(dir, GIT_HOST, ref.text), host = git_head(dir, GIT_HOST);
     struct git_value tip = work && git_is_object_name(work->to) ? git_value_of(work->to) : git_moved_head(dir);
+    bool goes_on = work && strcmp(work->name, ref.text) == 0 && git_is_ancestor(dir, existing.text, tip.text);
     git_list_busy_branches(dir->common, true, busy);
+    if (strcmp(tip.text, host.text) == 0)
+        git_go_before_conflicts(dir, &tip);
+    const struct git_value start = tip;
     if (make_tip(dir, existing.text, &tip, error) < 0)
         return error_prefix(error, "cannot commit what the sandbox left uncommitted");
-    if (json_object_get(busy, ref.text) || (*existing.text && strcmp(existing.text, tip.text) != 0))
+    if (json_object_get(busy, ref.text) || (*existing.text && !goes_on && strcmp(existing.text, tip.text) != 0))
         return error_set(error, "there is a branch named %s already; choose another name", name);
-    if (strcmp(tip.text, host.text) == 0)
+    if (strcmp(tip.text, work ? host.text : start.text) == 0 && git_is_ancestor(dir, tip.text, host.text))
         return error_set(error,
                          "the sandbox holds nothing that a branch could have; `agentsentry diff` shows what it holds");
     if (dir->common->failure)
         return error_set_errno(error, dir->common->failure, "cannot read the sandbox's repository");
-    if (make_branch(dir->common, ref.text, tip.text, undo_folder, error) < 0)
+    if (make_branch(dir->common, ref.text, goes_on ? existing.text : "", tip.text, undo_folder, error) < 0)
         return error_prefix(error, "cannot make the branch %s", name);
     select_git_files(dir, work);
-    say("made the branch %s at %.12s; your files, index and HEAD are as they were", name, tip.text);
+    say("%s the branch %s %s %.12s; your files, index and HEAD are as they were", goes_on ? "moved" : "made", name,
+        goes_on ? "to" : "at", tip.text);
     return 0;
 }

@@ -203,11 +203,6 @@ static int describe_other_objects(const struct git_page *page, struct git_dir *r
     return 0;
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static int show_staged_paths(const struct git_page *page, struct git_call call, const char *head,
                              const struct strings *paths, struct error *error)
 {
@@ -263,7 +258,7 @@ static int describe_index(const struct git_page *page, struct git_dir *dir, stru
     if (git_run(call, WORDS("diff-index", "--cached", "--name-only", "-z", base), error) < 0)
         return -1;
     for (const char *path = NULL; (path = argz_next(names.data, names.size, path));) {
-        if (!bsearch(&path, staging->paths.items, staging->paths.count, sizeof(path), compare_texts))
+        if (!git_stages(dir, path))
             continue;
         const struct git_index_entry *entry = git_index_find(&staging->merged, path);
         const struct change *change = git_working_change(dir, path);

@@ -13,6 +13,8 @@ const char *git_compare_move(struct git_dir *dir, struct git_move *move)
 
     if (!git_host_has_moved(move) || git_is_history(dir->set))
         return NULL;
+    if (git_move_only_stays(move))
+        return "the host has left the branch on which the sandbox has committed";
     /* With no base, it is for the check of lost commits to say whether this does harm. */
     if (!is_known && !(git_is_object_name(move->host) && git_is_object_name(move->to)))
         return NULL;

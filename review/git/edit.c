@@ -55,7 +55,8 @@ int git_edit_check(const struct git_edit *edit, struct error *error)
         struct git_value value = git_ref(dir, GIT_HOST, edit->names.items[index]);
         if (strcmp(value.text, edit->refs[GIT_BEFORE].items[index]) != 0 &&
             strcmp(value.text, edit->refs[GIT_AFTER].items[index]) != 0)
-            return error_set(error, "%s has moved since", edit->names.items[index]);
+            return error_set(error, "%s has moved since, from %s; move it back first", edit->names.items[index],
+                             *edit->refs[GIT_AFTER].items[index] ? edit->refs[GIT_AFTER].items[index] : "nowhere");
     }
     if (edit->changes_stash)
         git_read_stash(dir, GIT_HOST, &stash);

@@ -10,6 +10,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "review/amend.h"
+#include "review/git/reftable.h"
 #include "support/files.h"
 #include "support/json.h"
 
@@ -183,6 +184,71 @@ static int compare_moves(const void *left, const void *right)
     return strcmp(((const struct git_move *)left)->name, ((const struct git_move *)right)->name);
 }
 
+/* Whether the guest's last move of HEAD took the branch that it was on to this commit. */
+static bool last_committed(struct git_dir *dir, const char *commit)
+{
+    AUTO_BUFFER struct buffer log = { 0 };
+    AUTO_CLOSE int fd =
+        git_is_held(dir, "logs/HEAD") ? git_open_unmerged(dir->area, git_area_path(dir, "logs/HEAD").text) : -1;
+
+    if (fd < 0 || read_open_file(fd, LARGEST_NOTE, &log) < 0)
+        return false;
+    char *text = log.data;
+    const char *last = "";
+    for (const char *line; text && (line = next_line(&text));)
+        last = line;
+    const char *new = strchr(last, ' ');
+    return new &&after_prefix(new + 1, commit) && !after_prefix(last, commit) && !strstr(last, "\tcheckout: ");
+}
+
+/* `head` names a branch that the guest has moved. A reftable's HEAD is unknown once the host has compacted its tables.
+ */
+static bool was_on(struct git_dir *dir, const char *head, const char *to, const char *from)
+{
+    if (!git_uses_reftable(dir, GIT_GUEST))
+        return last_committed(dir, to);
+    struct git_value own = git_ref(dir, GIT_GUEST, "HEAD");
+    return after_prefix(own.text, GIT_SYMBOLIC) && reftable_is_whole(dir, GIT_GUEST)
+               ? strcmp(own.text, head) == 0
+               : *from && strcmp(from, dir->moves->start.text) == 0;
+}
+
+/*
+ * A guest that commits does not write HEAD, so it would follow the host to another branch, with the index and the files
+ * of its own. A move of HEAD from that branch to itself keeps it there.
+ */
+static void stay_on_branch(struct reading *reading)
+{
+    struct git_dir *dir = reading->dir;
+    struct git_value host = git_ref(dir, GIT_HOST, "HEAD");
+    AUTO_JSON json_t *moved = git_is_repository(dir) ? json_copy(reading->to) : json_object();
+    const char *name, *branch = after_prefix(host.text, GIT_SYMBOLIC);
+    json_t *to;
+
+    if (!dir->top || !dir->is_on_host || git_is_history(dir->set) || json_object_get(reading->to, "HEAD"))
+        return;
+    for (size_t index = 0; !git_is_repository(dir) && index < dir->common->moves->count; index++)
+        if (!dir->common->moves->items[index].is_done)
+            git_put(dir, moved, dir->common->moves->items[index].name, dir->common->moves->items[index].to);
+    if (branch && json_object_get(moved, branch))
+        return;
+    json_object_foreach(moved, name, to)
+    {
+        AUTO_FREE char *value = mem_format(GIT_SYMBOLIC "%s", name);
+        const char *commit = json_string_value(to);
+
+        git_fail(dir, value ? 0 : -ENOMEM);
+        if (value && after_prefix(name, "refs/heads/") && git_is_object_name(commit) &&
+            strcmp(commit, git_ref(dir, GIT_HOST, name).text) != 0 &&
+            was_on(dir, value, commit,
+                   git_is_repository(dir) ? git_get(reading->from, name) : git_find_move(dir, name)->from)) {
+            git_put(dir, reading->from, "HEAD", value);
+            git_put(dir, reading->to, "HEAD", value);
+            return;
+        }
+    }
+}
+
 static bool list_moves(struct reading *reading)
 {
     struct git_moves *moves = reading->dir->moves;
@@ -261,6 +327,8 @@ bool git_moves_load(struct git_dir *dir, bool is_sealing)
     if (is_loaded && dir->is_in_guest) {
         read_note(&reading);
         read_fresh_files(&reading);
+        stay_on_branch(&reading);
+
         dir->moves->is_news |= is_sealing && has_taken_back_any(dir);
         is_loaded = list_moves(&reading) && list_stash_changes(&reading);
     }
@@ -288,7 +356,8 @@ void git_moves_note(struct git_dir *dir)
         if (!strpbrk(names.items[index], "\t\n") && git_is_held(dir, names.items[index]))
             buffer_format(&note, "file\t%s\t%s\n", names.items[index], digest_of(dir, names.items[index]).text);
     for_each_move(move, dir)
-        buffer_format(&note, "ref\t%s\t%s\t%s\n", move->name, move->from, move->to);
+        if (!git_move_only_stays(move))
+            buffer_format(&note, "ref\t%s\t%s\t%s\n", move->name, move->from, move->to);
     for (size_t index = 0; index < moves->stashed.count; index++)
         buffer_format(&note, "stashed\t%s\n", moves->stashed.items[index]);
     for (size_t index = 0; index < moves->dropped.count; index++)
@@ -346,6 +415,11 @@ bool git_has_moves(const struct git_dir *dir)
     return git_changes_stash(dir);
 }
 
+bool git_move_only_stays(const struct git_move *move)
+{
+    return strcmp(move->from, move->to) == 0;
+}
+
 bool git_host_has_moved(const struct git_move *move)
 {
     return strcmp(move->host, move->from) != 0;
@@ -353,6 +427,12 @@ bool git_host_has_moved(const struct git_move *move)
 
 struct change *git_carrier(struct git_dir *dir, const char *name)
 {
+    const struct git_move *move = git_find_move(dir, name);
+
+    if (move && git_move_only_stays(move) && after_prefix(move->to, GIT_SYMBOLIC)) {
+        name = move->to + strlen(GIT_SYMBOLIC);
+        dir = dir->common;
+    }
     struct change *change = git_uses_reftable(dir, GIT_GUEST) ? NULL : git_change(dir, name);
 
     if (change && change->held->kind == HELD_DELETED && *git_get(git_ref_table(dir, GIT_GUEST), name))

@@ -40,6 +40,8 @@ struct git_move *git_find_move(const struct git_dir *dir, const char *name);
 /* Whether any is not done, or the stash has changed. */
 bool git_has_moves(const struct git_dir *dir);
 bool git_changes_stash(const struct git_dir *dir);
+/* Whether it is of HEAD, and only keeps the guest on a branch that the host has left. */
+bool git_move_only_stays(const struct git_move *move);
 /* Whether the host's value is no longer the one that the guest began from, or that cannot be told. */
 bool git_host_has_moved(const struct git_move *move);
 /* Whether moves of this name land. Others, such as ORIG_HEAD, are a worktree's own business. */

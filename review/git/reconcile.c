@@ -47,10 +47,8 @@ static void compare_moves(struct git_dir *dir, enum on_conflict choice)
         if (cause && choice == ON_CONFLICT_HOST)
             move->is_done = true;
         else if (cause)
-            set_conflict(
-                dir, git_carrier(dir, move->name), &move->refusal,
-                mem_format("%s: %s; `agentsentry apply --branch NAME` lands the sandbox's work beside the host's",
-                           git_short_name(move->name), cause));
+            set_conflict(dir, git_carrier(dir, move->name), &move->refusal,
+                         mem_format("%s: %s", git_short_name(move->name), cause));
     }
 }
 
@@ -123,11 +121,21 @@ static void reconcile_reftable(struct git_dir *dir)
     git_overlay_write(dir, GIT_TABLE_LIST, &list);
 }
 
+/* The guest has a commit of its own checked out, and the host has gone on to another. */
+static bool has_parted(struct git_dir *dir)
+{
+    struct git_value host = git_head(dir, GIT_HOST);
+
+    return *dir->moves->start.text && strcmp(dir->moves->start.text, host.text) != 0 &&
+           strcmp(git_moved_head(dir).text, host.text) != 0;
+}
+
 static void reconcile_index(struct git_dir *dir, enum on_conflict choice)
 {
     AUTO_BUFFER struct buffer file = { 0 };
 
-    if (!host_has_changed(dir, "index") || !git_staging_load(dir))
+    /* The host's commits would otherwise be staged, and go into the guest's next. */
+    if (!host_has_changed(dir, "index") || has_parted(dir) || !git_staging_load(dir))
         return;
     const struct git_staging *staging = dir->staging;
     if (!git_changes_index(dir) || (choice == ON_CONFLICT_HOST && (staging->conflict || staging->flaw))) {

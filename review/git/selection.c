@@ -1,13 +1,16 @@
 /* Takes back from an `apply` what the verdicts refuse, and says so. */
 #include "base/memory.h"
+#include "review/git/divergence.h"
 #include "review/git/examine.h"
 #include "review/git/git.h"
 #include "review/git/staging.h"
 #include "review/git/verdict.h"
 #include "review/git/writing.h"
+#include "support/json.h"
 #include "support/say.h"
 
 #define MOST_REFS_NAMED 10
+#define PLAIN_IN_A_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
 
 #define for_each_inner(dir, outermost)                                   \
     for (struct git_dir * (dir) = (outermost); dir; (dir) = (dir)->next) \
@@ -51,6 +54,20 @@ static void hold_back(struct git_dir *outer)
     outer->is_wanted = false;
 }
 
+/* The guest's own branch, if that can land as it is. */
+static const char *branch_to_suggest(struct git_dir *outer, struct git_value *head)
+{
+    AUTO_JSON json_t *busy = json_object();
+
+    *head = git_moved_ref(outer, GIT_HOST, "HEAD");
+    const char *name = after_prefix(head->text, GIT_SYMBOLIC);
+    const struct git_move *move = name ? git_find_move(outer, name) : NULL;
+    git_list_busy_branches(outer, true, busy);
+    return move && !move->refusal && !json_object_get(busy, name) && !name[strspn(name, PLAIN_IN_A_SHELL)]
+               ? git_short_name(name)
+               : "NEW-BRANCH";
+}
+
 static void refuse(struct git_dir *outer)
 {
     const char *sandbox = outer->set->state->name;
@@ -66,8 +83,8 @@ static void refuse(struct git_dir *outer)
     if (outer->refusal_kind == GIT_REFUSED_ALWAYS)
         return;
     if (outer->is_in_guest && outer->is_on_host)
-        say("`agentsentry apply --branch NAME %s` puts the sandbox's work on a new branch, and leaves yours as it is",
-            sandbox);
+        say("`agentsentry apply --branch %s %s` puts the sandbox's work on that branch, and leaves yours as it is",
+            branch_to_suggest(outer, &(struct git_value){ 0 }), sandbox);
     say("`agentsentry apply --force %s` lands it all the same, and `agentsentry apply --undo` takes that back",
         sandbox);
 }
@@ -78,8 +95,12 @@ static void override(struct git_dir *outer)
         if (belongs_to(change, outer) && (change->is_gits || change->conflict == outer->refusal))
             change->conflict = NULL;
     for_each_inner(dir, outer) {
-        for_each_move(move, dir)
+        for_each_move(move, dir) {
+            if (move->refusal && git_is_object_name(move->host))
+                say("forced: %s leaves your commit %.12s; `agentsentry apply --undo` takes that back",
+                    git_short_name(move->name), move->host);
             mem_free(TAKE(move->refusal));
+        }
         mem_free(TAKE(dir->moves->stash_refusal));
     }
 }

@@ -9,6 +9,7 @@
 #include "review/git/exposure.h"
 #include "review/git/large_files.h"
 #include "review/git/moves.h"
+#include "review/git/own_edit.h"
 #include "review/git/quarantine.h"
 #include "review/git/settings.h"
 #include "review/git/staging.h"
@@ -19,6 +20,7 @@
 
 struct snapshot {
     struct git_dir *dir;
+    const char *head;
     struct git_path work;
     struct git_index index; /* the guest's */
     bool follows_host;      /* the commit has the host's latest, so a file is taken as merged with the host's */
@@ -104,7 +106,9 @@ static bool holds_secrets(const struct snapshot *snapshot, const struct change *
            masking_judge(snapshot->dir->set, change->area, change->held->path, &status, fd).outcome > SCREEN_CLEAN;
 }
 
-static int copy_to_work(struct snapshot *snapshot, const struct change *change, const char *path)
+/* `text` stands for its content, unless it is NULL. */
+static int copy_to_work(struct snapshot *snapshot, const struct change *change, const char *path,
+                        const struct buffer *text)
 {
     struct git_path copy = git_join(snapshot->work.text, path), folder = copy;
     mode_t mode = change_mode(change);
@@ -114,8 +118,11 @@ static int copy_to_work(struct snapshot *snapshot, const struct change *change, 
         return path_text_go_up(folder.text)
                    ? make_folders(folder.text, 0700) ?: (int)host_result(symlink(change->held->link_text, copy.text))
                    : -ENAMETOOLONG;
-    AUTO_CLOSE int fd = open_content(snapshot, change);
-    return git_copy_file(fd, copy.text, 0600 | (mode & S_IXUSR));
+    AUTO_CLOSE int fd = text ? host_memfd("edit") : open_content(snapshot, change);
+    int result = text && fd >= 0
+                     ? host_write_all(fd, buffer_text(text), text->size) ?: (int)host_result(lseek(fd, 0, SEEK_SET))
+                     : 0;
+    return result ?: git_copy_file(fd, copy.text, 0600 | (mode & S_IXUSR));
 }
 
 static int take_change(struct snapshot *snapshot, struct change *change)
@@ -137,10 +144,25 @@ static int take_change(struct snapshot *snapshot, struct change *change)
         say("not on the branch, since it has secrets: %s", path);
         return 0;
     }
+    /* The content of a moved file that the host has deleted is only in what the guest staged. */
+    if (change->lacks_source && git_stages(snapshot->dir, path)) {
+        change->is_selected = true;
+        return 0;
+    }
+    AUTO_BUFFER struct buffer text = { 0 };
+    enum own_edit edit = change->lacks_source
+                             ? OWN_EDIT_CONFLICTS
+                             : git_find_own_edit(snapshot->dir, snapshot->head, &snapshot->index, change, path, &text);
+    if (edit == OWN_EDIT_CONFLICTS) {
+        say("not on the branch: %s, since %s", path, change->conflict);
+        return 0;
+    }
     change->is_selected = true;
     if (!mode || (S_ISDIR(mode) && change->host.st_mode && !S_ISDIR(change->host.st_mode)))
         add_entry(snapshot, path, NULL);
-    int result = S_ISREG(mode) || S_ISLNK(mode) ? copy_to_work(snapshot, change, path) : 0;
+    int result = S_ISREG(mode) || S_ISLNK(mode)
+                     ? copy_to_work(snapshot, change, path, edit == OWN_EDIT_IS_MERGED ? &text : NULL)
+                     : 0;
     return result < 0 ? error_set_errno(snapshot->error, result, "cannot copy %s", path) : 0;
 }
 
@@ -209,7 +231,7 @@ static int take(struct snapshot *snapshot, const char *head, struct buffer *tree
 int git_snapshot(struct git_dir *dir, const char *head, struct git_value *tree, struct error *error)
 {
     AUTO_BUFFER struct buffer name = { 0 };
-    struct snapshot snapshot = { dir, git_join(dir->common->quarantine->folder, "work"), .error = error };
+    struct snapshot snapshot = { dir, head, git_join(dir->common->quarantine->folder, "work"), .error = error };
 
     snapshot.follows_host = git_is_ancestor(dir, git_head(dir, GIT_HOST).text, head);
     int result = take(&snapshot, head, &name);

@@ -1,5 +1,7 @@
 #include "review/git/staging.h"
 
+#include <stdlib.h>
+
 #include "base/host.h"
 #include "base/memory.h"
 #include "review/git/hashing.h"
@@ -200,6 +202,37 @@ bool git_stages_the_same(struct git_dir *dir, const struct git_index *base, cons
     strings_free(&trial.paths);
     mem_free(trial.conflict);
     return is_same;
+}
+
+const char *git_merge_indexes(const struct git_index *base, const struct git_index *side, const struct git_index *host,
+                              struct git_index *merged)
+{
+    struct run runs[] = { [GIT_BASE] = { base }, [GIT_GUEST] = { side }, [GIT_HOST] = { host } };
+
+    for (const char *path; (path = next_path(runs));) {
+        bool is_sides =
+            !runs_match(&runs[GIT_GUEST], &runs[GIT_BASE]) && !runs_match(&runs[GIT_GUEST], &runs[GIT_HOST]);
+        const struct run *chosen = &runs[is_sides ? GIT_GUEST : GIT_HOST];
+
+        if (is_sides && !runs_match(&runs[GIT_HOST], &runs[GIT_BASE]))
+            return path;
+        for (size_t at = 0; at < chosen->count; at++)
+            git_index_add(merged, &first_of(chosen)[at]);
+    }
+    return find_clash(merged);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+bool git_stages(const struct git_dir *dir, const char *path)
+{
+    const struct strings *paths = &dir->staging->paths;
+
+    return paths->count &&
+           bsearch((const void *)&path, (const void *)paths->items, paths->count, sizeof(path), compare_paths);
 }
 
 bool git_changes_index(const struct git_dir *dir)

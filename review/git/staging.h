@@ -20,6 +20,11 @@ void git_staging_free(struct git_staging *staging);
 
 /* Whether there is anything to land, or to refuse. */
 bool git_changes_index(const struct git_dir *dir);
+bool git_stages(const struct git_dir *dir, const char *path);
+/* Fills `merged` with `host`, and what `side` has changed since `base`. Returns a path that both have changed, or NULL.
+ */
+const char *git_merge_indexes(const struct git_index *base, const struct git_index *side, const struct git_index *host,
+                              struct git_index *merged);
 /* Whether a guest's entry stages just what is held at its path. */
 bool git_stages_working_file(struct git_dir *dir, const struct git_index_entry *entry);
 /* Whether another index of the guest's, with its base or NULL, gives the same `merged`, and no conflict. */

@@ -13,6 +13,7 @@
 #include "review/git/quarantine.h"
 #include "review/git/rebuild.h"
 #include "review/git/settings.h"
+#include "review/git/staging.h"
 #include "review/git/verdict.h"
 #include "review/git/writing.h"
 #include "support/files.h"
@@ -127,6 +128,29 @@ static bool next_row(const struct buffer *record, const char *row[static ROW_FIE
     return true;
 }
 
+/* What the user has staged at other paths since stays staged. */
+static int follow_staging(struct git_edit *edit, struct error *error)
+{
+    AUTO_INDEX struct git_index before = { 0 }, after = { 0 }, host = { 0 }, merged = { 0 };
+    size_t hash_size = git_format_of(edit->dir->common).hash_size;
+
+    if (!edit->changes_index || edit->is_new || git_index_read(edit->dir, GIT_HOST, "index", &host) < 0 ||
+        git_index_parse(buffer_slice(&edit->index[GIT_BEFORE]), &before) < 0 ||
+        git_index_parse(buffer_slice(&edit->index[GIT_AFTER]), &after) < 0 ||
+        git_entries_match(host.entries, host.count, after.entries, after.count))
+        return 0;
+    const char *conflict = git_merge_indexes(&after, &before, &host, &merged);
+    if (conflict)
+        return error_set(error, "%s has been staged or committed since; take that back first", conflict);
+    for (int time = GIT_BEFORE; time <= GIT_AFTER; time++) {
+        buffer_truncate(&edit->index[time], 0);
+        git_index_write(time == GIT_BEFORE ? &merged : &host, hash_size, &edit->index[time]);
+    }
+    return merged.failed || edit->index[GIT_BEFORE].failed || edit->index[GIT_AFTER].failed
+               ? error_set(error, "out of memory")
+               : 0;
+}
+
 /* Leaves edit->dir NULL for a directory that was made, and is gone again. */
 static int read_edit(struct change_set *set, int undo_folder, size_t number, struct git_edit *edit, struct error *error)
 {
@@ -151,7 +175,7 @@ static int read_edit(struct change_set *set, int undo_folder, size_t number, str
         result = read_whole_file(file_of(undo_folder, number, index_names[time]).text, GIB, &edit->index[time]);
     if (edit->stash[GIT_BEFORE].failed || edit->shallow[GIT_BEFORE].failed)
         result = -ENOMEM;
-    return result < 0 ? error_set_errno(error, result, "cannot read %s", path.text) : 0;
+    return result < 0 ? error_set_errno(error, result, "cannot read %s", path.text) : follow_staging(edit, error);
 }
 
 static int check_new_repository(const struct git_edit *edit, struct error *error)

@@ -64,7 +64,7 @@ def test_divergence_stops_the_run(repo, choice, parent):
     done = repo.run("true")
     assert done.returncode == 125 and "both the host and the sandbox have committed" in done.stderr
     seen = repo.sh("git commit -qam next; git log --format=%s -2; git ls-files h", flags=["--on-conflict", choice])
-    assert seen == f"next\n{parent}\nh\n"
+        assert seen == f"next\n{parent}\n" + "h\n" * (choice == "host")
     apply(repo, status=0 if choice == "host" else 1)
 
 

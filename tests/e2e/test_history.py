@@ -346,3 +346,12 @@ def test_reader_sees_a_write_after_a_step_that_changed_nothing(box):
         assert in_sandbox(box, "kept", "echo new >file; echo >/tmp/go; cat /tmp/seen") == "new\n"
     finally:
         box.cli("stop", "kept")
+
+
+def test_hunk_that_landed_is_held_again_although_the_rest_was_discarded(box):
+    on_host(box, "seq 30 >a; echo b >b")
+    box.sh("sed -i 's/^2$/two/; s/^28$/late/' a; rm b")
+    box.cli("apply", "-p", input="y\nn\nn\n")
+    assert ", at a;" in succeeds(box, "discard", "--", "a")
+    succeeds(box, "apply", "--undo")
+    assert "two" not in (box.work / "a").read_text() and box.sh("grep two a") == "two\n"

@@ -241,5 +241,6 @@ int overlay_open(struct task *task, struct inode *inode, int flags, struct file 
         list_move_to_end(&holder_of(node)->in_layer, &node->in_layer);
     file_init(file, &overlay_file_ops, inode, flags);
     *result = TAKE(file);
+    repository_note_open(task, node);
     return 0;
 }

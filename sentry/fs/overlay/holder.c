@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
@@ -337,6 +338,8 @@ int holder_take_turn(struct kernel *kernel, enum view_occasion occasion, uint32_
     CLEANUP(turn_free) struct turn *turn = NEW(struct turn);
     if (!turn)
         return -ENOMEM;
+    if (occasion != VIEW_AT_BOOT)
+        holder->may.viewed_at = clock_now(CLOCK_REALTIME);
     int result = ask(holder, occasion, command, turn);
     if (turn->sealed_layer)
         open_next_layer(holder);

@@ -313,6 +313,11 @@ void sealed_lower_directory(struct overlay_entry *entry);
 /* Frees an entry, so that the next look-up asks the view and the host. */
 void sealed_drop_entry(struct overlay_entry *entry);
 
+/* repository.c */
+
+/* Call once a file is open. It may bring a new view. */
+void repository_note_open(struct task *task, struct overlay_node *node);
+
 /* holder.c */
 
 /* Tells the launcher that the content at a key is damaged or, for "", that some entry is. */

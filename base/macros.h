@@ -9,6 +9,8 @@
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define CLEANUP(function) __attribute__((cleanup(function)))
+/* For a variable that is there only to be cleaned up, such as a lock. */
+#define ONLY_HELD __attribute__((unused))
 /* For a function pointer that may lead to a fiber's parking. .ci/check-waits proves that no other does. */
 #ifndef MAY_WAIT
 #define MAY_WAIT

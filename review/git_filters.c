@@ -1,33 +1,23 @@
 #include "review/git_filters.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
+#include "review/git/bytes.h"
+#include "review/git/command.h"
+#include "review/git/hashing.h"
+#include "review/git/large_files.h"
 #include "secrets/text/slice.h"
 
-/* Appends git's output. False if it could not be run, or failed. */
-static bool ask_git(const char *const *arguments, const struct buffer *question, struct buffer *answer)
+static bool ask_git(const struct git_filters *filters, const struct change_set *set, const char *const *words,
+                    const struct buffer *question, struct buffer *answer)
 {
-    AUTO_CLOSE int input = memfd_create("question", MFD_CLOEXEC), output = memfd_create("answer", MFD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    int status = -1;
-    pid_t pid;
+    const struct git_dir dir = { .set = (struct change_set *)set, .location = (char *)filters->place.own };
+    struct error ignored;
 
-    if (input < 0 || output < 0 || pwrite(input, buffer_text(question), question->size, 0) != (ssize_t)question->size)
-        return false;
-    posix_spawn_file_actions_init(&actions);
-    if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
-        posix_spawnp(&pid, "git", &actions, NULL, (char **)arguments, environ) == 0)
-        waitpid(pid, &status, 0);
-    posix_spawn_file_actions_destroy(&actions);
-    return status == 0 && read_open_file(output, GIB, answer) == 0;
+    return git_run((struct git_call){ &dir, .work = filters->place.top, .input = question, .output = answer }, words,
+                   &ignored) == 0;
 }
 
 static void take_setting(void *context, const struct git_setting *setting, bool is_in_force)
@@ -52,6 +42,17 @@ static int compare_texts(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+static void sort(struct strings *paths)
+{
+    if (paths->count)
+        qsort(paths->items, paths->count, sizeof(char *), compare_texts);
+}
+
+static bool has(const struct strings *paths, const char *path)
+{
+    return paths->count && bsearch(&path, paths->items, paths->count, sizeof(char *), compare_texts);
+}
+
 /* The answer has three texts for each path: itself, the attribute's name and its value. */
 static void take_attributes(struct git_filters *filters, struct slice answer)
 {
@@ -61,10 +62,10 @@ static void take_attributes(struct git_filters *filters, struct slice answer)
             answer.start = MIN(answer.start + strlen(answer.start) + 1, answer.end);
         }
         if (strings_contain(&filters->drivers, texts[2]))
-            strings_add(&filters->filtered, texts[0]);
+            strings_add(strcmp(texts[2], "lfs") == 0 ? &filters->large : &filters->filtered, texts[0]);
     }
-    if (filters->filtered.count)
-        qsort(filters->filtered.items, filters->filtered.count, sizeof(char *), compare_texts);
+    sort(&filters->large);
+    sort(&filters->filtered);
 }
 
 int git_filters_find(struct git_filters *filters, const struct change_set *set)
@@ -84,29 +85,45 @@ int git_filters_find(struct git_filters *filters, const struct change_set *set)
         question.failed |= path.failed;
     }
     if (question.size && !question.failed &&
-        ask_git((const char *[]){ "git", "-C", top, "check-attr", "-z", "--stdin", "filter", NULL }, &question,
-                &answer))
+        ask_git(filters, set, WORDS("check-attr", "-z", "--stdin", "filter"), &question, &answer))
         take_attributes(filters, buffer_slice(&answer));
-    return question.failed || answer.failed || filters->drivers.failed || filters->filtered.failed ? -ENOMEM : 0;
+    return question.failed || answer.failed || filters->drivers.failed || filters->filtered.failed ||
+                   filters->large.failed
+               ? -ENOMEM
+               : 0;
 }
 
 void git_filters_free(struct git_filters *filters)
 {
     strings_free(&filters->drivers);
     strings_free(&filters->filtered);
+    strings_free(&filters->large);
+}
+
+static struct git_value name_pointer(const struct git_filters *filters, const struct change *change)
+{
+    AUTO_BUFFER struct buffer pointer = { 0 };
+    AUTO_CLOSE int old = change_open_old(change), fd = host_memfd("pointer");
+
+    if (old < 0 || fd < 0 || git_is_pointer(old) || !git_append_pointer(old, &pointer) ||
+        host_write_all(fd, buffer_text(&pointer), pointer.size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return git_value_of("");
+    return git_blob_of_file(fd, filters->is_sha256 ? GIT_SHA256_BYTES : GIT_SHA1_BYTES);
 }
 
 bool git_filters_name_old(const struct git_filters *filters, const struct change *change, struct blob_name *name)
 {
-    AUTO_BUFFER struct buffer buffer = { 0 }, answer = { 0 };
+    AUTO_BUFFER struct buffer buffer = { 0 }, staged = { 0 }, answer = { 0 };
 
-    if (!filters->filtered.count || !may_be_filtered(change))
+    if (!(filters->filtered.count + filters->large.count) || !may_be_filtered(change))
         return false;
     const char *path = change_path(change, &buffer);
-    if (!bsearch(&path, filters->filtered.items, filters->filtered.count, sizeof(char *), compare_texts) ||
-        !ask_git((const char *[]){ "git", "-C", filters->place.top, "hash-object", "--", path, NULL },
-                 &(struct buffer){ 0 }, &answer))
+    buffer_format(&staged, ":0:%s", path);
+    if (has(&filters->large, path))
+        buffer_append_text(&answer, name_pointer(filters, change).text);
+    else if (!has(&filters->filtered, path) ||
+             !ask_git(filters, change->area->set, WORDS("rev-parse", "--verify", buffer_text(&staged)), NULL, &answer))
         return false;
     snprintf(name->text, sizeof(name->text), "%.*s", (int)strcspn(buffer_text(&answer), "\n"), buffer_text(&answer));
-    return true;
+    return *name->text;
 }

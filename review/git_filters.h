@@ -1,7 +1,7 @@
 /*
  * `git apply` sets a patch against a file as its clean filter gives it, which under Git LFS is a pointer. So the patch
- * for such a file is a binary one, which needs only the name of what it replaces. The host's git is asked for that. It
- * is given the host's files alone, and never a guest's content.
+ * for such a file is a binary one, which needs only the name of what it replaces. No filter is run for that:
+ * an LFS pointer is made here, and for any other filter the name is that of what is staged.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 struct git_filters {
     struct git_place place;
     bool is_sha256;
-    struct strings drivers;  /* the filters that the settings define */
-    struct strings filtered; /* sorted paths, as a patch has them */
+    struct strings drivers;         /* the filters that the settings define */
+    struct strings large, filtered; /* sorted paths, as a patch has them: under LFS, and under other filters */
 };
 
 /* Learns what a patch of the selected changes must suit. Runs git only if a filter is defined. 0 or -ENOMEM. */

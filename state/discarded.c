@@ -22,7 +22,7 @@ int state_discard(struct sandbox_state *state, struct error *error)
 
     if (state_subfolder(sandboxes, "sandboxes", error) < 0 || state_subfolder(discarded, "discarded", error) < 0)
         return -1;
-    AUTO_CLOSE int all = state_lock_all(sandboxes);
+    ONLY_HELD AUTO_CLOSE int all = state_lock_all(sandboxes);
     AUTO_FREE char *sharer = state_find_sharer(state);
     if (sharer)
         return error_set(error,
@@ -79,7 +79,7 @@ int state_restore(struct sandbox_state *state, struct error *error)
 
     if (state_subfolder(sandboxes, "sandboxes", error) < 0)
         return -1;
-    AUTO_CLOSE int all = state_lock_all(sandboxes);
+    ONLY_HELD AUTO_CLOSE int all = state_lock_all(sandboxes);
     clear_name(state->name);
     for (; (result == -EEXIST || result == -ENOTEMPTY) && attempt < MOST_NAMES_TRIED; attempt++) {
         snprintf(name, sizeof name,

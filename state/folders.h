@@ -11,9 +11,9 @@
 int state_subfolder(char path[static PATH_MAX], const char *name, struct error *error);
 
 /* Sets the name and the folder of a closed state. */
-int state_locate(struct sandbox_state *state, const char *parent, const char *name);
+int state_locate(struct sandbox_state *state, const char *sandboxes, const char *name);
 /* Lists those whose names begin with `prefix`, of one workspace unless that is NULL. */
-int state_list_in(struct state_list *list, const char *parent, const char *prefix, const char *workspace);
+int state_list_in(struct state_list *list, const char *sandboxes, const char *prefix, const char *workspace);
 /* Gives -ENOENT also if the folder was removed before we had the lock. */
 int state_try_lock(struct sandbox_state *state, int attempts);
 int state_explain_unreadable(const char *name, int result, struct error *error);

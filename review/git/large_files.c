@@ -50,16 +50,36 @@ int git_land_large_files(struct git_dir *repository, struct error *error)
     return 0;
 }
 
+bool git_is_pointer(int fd)
+{
+    static const char start[] = "version https://git-lfs.";
+    char text[sizeof start] = "";
+
+    return pread(fd, text, sizeof text - 1, 0) > 0 && strcmp(text, start) == 0;
+}
+
+static bool append_pointer(int fd, const char *hash, struct buffer *pointer)
+{
+    struct stat status;
+
+    if (!*hash || host_fstat(fd, &status) < 0)
+        return false;
+    if (status.st_size)
+        buffer_format(pointer, "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %ld\n", hash,
+                      status.st_size);
+    return !pointer->failed;
+}
+
+bool git_append_pointer(int fd, struct buffer *pointer)
+{
+    return append_pointer(fd, git_sha256_of_file(fd).text, pointer);
+}
+
 int git_store_large_file(struct git_dir *repository, int fd, struct buffer *pointer, struct error *error)
 {
     struct git_value hash = git_sha256_of_file(fd);
-    struct stat status;
 
-    if (!*hash.text || host_fstat(fd, &status) < 0)
+    if (!append_pointer(fd, hash.text, pointer))
         return error_set(error, "cannot read a file for LFS");
-    if (status.st_size == 0)
-        return 0;
-    buffer_format(pointer, "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %ld\n", hash.text,
-                  status.st_size);
-    return store(repository, fd, hash.text, error);
+    return pointer->size ? store(repository, fd, hash.text, error) : 0;
 }

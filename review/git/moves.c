@@ -184,29 +184,35 @@ static int compare_moves(const void *left, const void *right)
     return strcmp(((const struct git_move *)left)->name, ((const struct git_move *)right)->name);
 }
 
-/* Whether the guest's last move of HEAD took the branch that it was on to this commit. */
-static bool last_committed(struct git_dir *dir, const char *commit)
+/* The last entry of a reflog that the guest has written, or "". */
+static const char *last_entry(struct git_dir *dir, const char *name, struct buffer *log)
 {
-    AUTO_BUFFER struct buffer log = { 0 };
+    struct git_path file = git_join("logs", name);
     AUTO_CLOSE int fd =
-        git_is_held(dir, "logs/HEAD") ? git_open_unmerged(dir->area, git_area_path(dir, "logs/HEAD").text) : -1;
-
-    if (fd < 0 || read_open_file(fd, LARGEST_NOTE, &log) < 0)
-        return false;
-    char *text = log.data;
+        git_is_held(dir, file.text) ? git_open_unmerged(dir->area, git_area_path(dir, file.text).text) : -1;
+    char *text = fd >= 0 && read_open_file(fd, LARGEST_NOTE, log) == 0 ? log->data : NULL;
     const char *last = "";
+
     for (const char *line; text && (line = next_line(&text));)
         last = line;
-    const char *new = strchr(last, ' ');
-    return new &&after_prefix(new + 1, commit) && !after_prefix(last, commit) && !strstr(last, "\tcheckout: ");
+    return last;
+}
+
+/* Git writes the same entry for HEAD and for the branch that it is on. */
+static bool last_moved_with_head(struct git_dir *dir, const char *branch)
+{
+    AUTO_BUFFER struct buffer own = { 0 }, other = { 0 };
+    const char *entry = last_entry(dir, "HEAD", &own);
+
+    return *entry && strcmp(entry, last_entry(dir->common, branch, &other)) == 0;
 }
 
 /* `head` names a branch that the guest has moved. A reftable's HEAD is unknown once the host has compacted its tables.
  */
-static bool was_on(struct git_dir *dir, const char *head, const char *to, const char *from)
+static bool was_on(struct git_dir *dir, const char *head, const char *from)
 {
     if (!git_uses_reftable(dir, GIT_GUEST))
-        return last_committed(dir, to);
+        return last_moved_with_head(dir, head + strlen(GIT_SYMBOLIC));
     struct git_value own = git_ref(dir, GIT_GUEST, "HEAD");
     return after_prefix(own.text, GIT_SYMBOLIC) && reftable_is_whole(dir, GIT_GUEST)
                ? strcmp(own.text, head) == 0
@@ -240,7 +246,7 @@ static void stay_on_branch(struct reading *reading)
         git_fail(dir, value ? 0 : -ENOMEM);
         if (value && after_prefix(name, "refs/heads/") && git_is_object_name(commit) &&
             strcmp(commit, git_ref(dir, GIT_HOST, name).text) != 0 &&
-            was_on(dir, value, commit,
+            was_on(dir, value,
                    git_is_repository(dir) ? git_get(reading->from, name) : git_find_move(dir, name)->from)) {
             git_put(dir, reading->from, "HEAD", value);
             git_put(dir, reading->to, "HEAD", value);

@@ -8,23 +8,22 @@
 #include "review/git/settings.h"
 #include "review/git/staging.h"
 #include "review/merge.h"
+#include "support/files.h"
 
-static struct git_value first_line(struct git_dir *dir, const char *const *words)
-{
-    AUTO_BUFFER struct buffer output = { 0 };
-    struct error ignored;
-    int result = git_run(git_in_quarantine(dir, NULL, &output), words, &ignored);
-
-    buffer_truncate(&output, result < 0 ? 0 : strcspn(buffer_text(&output), "\n"));
-    return git_value_of(buffer_text(&output));
-}
+#define MOST_COMMITS_BACK "--max-count=100"
 
 struct git_value git_look_up(struct git_dir *dir, const char *commit, const char *suffix)
 {
     AUTO_FREE char *name = mem_format("%s%s", commit, suffix);
+    AUTO_BUFFER struct buffer output = { 0 };
+    struct error ignored;
 
     git_fail(dir, name ? 0 : -ENOMEM);
-    return name && *commit ? first_line(dir, WORDS("rev-parse", "-q", "--verify", name)) : git_value_of("");
+    if (!name || !*commit ||
+        git_run(git_in_quarantine(dir, NULL, &output), WORDS("rev-parse", "-q", "--verify", name), &ignored) < 0)
+        return git_value_of("");
+    buffer_truncate(&output, strcspn(buffer_text(&output), "\n"));
+    return git_value_of(buffer_text(&output));
 }
 
 static struct git_value blob_at(struct git_dir *dir, const char *commit, const char *path)
@@ -49,19 +48,44 @@ static bool is_in_conflict(const struct change *change)
            !S_ISDIR(change_mode(change) ?: change->held->base.mode);
 }
 
+static bool read_blob_at(struct git_dir *dir, const char *commit, const char *path, struct buffer *content)
+{
+    struct git_value blob = blob_at(dir, commit, path);
+    struct error ignored;
+
+    return *blob.text &&
+           git_run(git_in_quarantine(dir, NULL, content), WORDS("cat-file", "blob", blob.text), &ignored) == 0;
+}
+
+static bool is_base(const struct change *change, const struct buffer *content)
+{
+    return blob_hash(buffer_text(content), content->size) == change->held->original.hash;
+}
+
+static bool has_base(struct git_dir *dir, const char *commit, const struct change *change, const char *path)
+{
+    AUTO_BUFFER struct buffer content = { 0 };
+
+    return read_blob_at(dir, commit, path, &content) ? is_base(change, &content) : !held_has_base(change->held);
+}
+
 static void go_before(struct git_dir *dir, const struct change *change, const char *path, struct git_value *commit)
 {
-    struct git_value base = base_blob(dir, change);
-    AUTO_FREE char *search = mem_format(*base.text ? "--find-object=%s" : "--diff-filter=A%s", base.text);
+    AUTO_BUFFER struct buffer log = { 0 };
+    struct error ignored;
 
-    if (!search || (!*base.text && held_has_base(change->held)) ||
-        strcmp(blob_at(dir, commit->text, path).text, base.text) == 0)
+    if (has_base(dir, commit->text, change, path) ||
+        git_run(git_in_quarantine(dir, NULL, &log),
+                WORDS("rev-list", MOST_COMMITS_BACK, "--first-parent", commit->text, "--", path), &ignored) < 0)
         return;
-    struct git_value last = first_line(dir, WORDS("--literal-pathspecs", "log", "-1", "--first-parent", "--no-renames",
-                                                  "-s", "--format=%H", search, commit->text, "--", path));
-    struct git_value parent = git_look_up(dir, last.text, "^");
-    if (*parent.text && strcmp(blob_at(dir, parent.text, path).text, base.text) == 0)
-        *commit = parent;
+    char *text = log.data;
+    for (const char *line; text && (line = next_line(&text));) {
+        struct git_value parent = git_look_up(dir, line, "^");
+        if (*parent.text && has_base(dir, parent.text, change, path)) {
+            *commit = parent;
+            return;
+        }
+    }
 }
 
 void git_go_before_conflicts(struct git_dir *dir, struct git_value *commit)
@@ -106,17 +130,13 @@ enum own_edit git_find_own_edit(struct git_dir *dir, const char *commit, const s
                                 const struct change *change, const char *path, struct buffer *text)
 {
     AUTO_BUFFER struct buffer committed = { 0 };
-    struct error ignored;
     bool may_conflict = is_in_conflict(change) && !git_stages(dir, path);
 
     if (!may_conflict && !change->is_merged && (git_stages(dir, path) || began_as_staged(dir, index, change, path)))
         return OWN_EDIT_IS_THE_FILE;
-    struct git_value blob = blob_at(dir, commit, path);
-    if (!*blob.text ||
-        git_run(git_in_quarantine(dir, NULL, &committed), WORDS("cat-file", "blob", blob.text), &ignored) < 0)
+    if (!read_blob_at(dir, commit, path, &committed))
         return OWN_EDIT_IS_THE_FILE;
     if (merge_into(change, &committed, text))
         return OWN_EDIT_IS_MERGED;
-    bool is_base = blob_hash(buffer_text(&committed), committed.size) == change->held->original.hash;
-    return may_conflict && !is_base ? OWN_EDIT_CONFLICTS : OWN_EDIT_IS_THE_FILE;
+    return may_conflict && !is_base(change, &committed) ? OWN_EDIT_CONFLICTS : OWN_EDIT_IS_THE_FILE;
 }

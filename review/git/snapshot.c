@@ -168,10 +168,10 @@ static int take_change(struct snapshot *snapshot, struct change *change)
 
 static int replace_by_pointer(struct snapshot *snapshot, const char *path)
 {
-    AUTO_BUFFER struct buffer pointer = { 0 }, start = { 0 };
+    AUTO_BUFFER struct buffer pointer = { 0 };
     AUTO_CLOSE int fd = open(git_join(snapshot->work.text, path).text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 
-    if (fd < 0 || (buffer_read(&start, fd, 64) == 0 && after_prefix(buffer_text(&start), "version https://git-lfs.")))
+    if (fd < 0 || git_is_pointer(fd))
         return 0;
     if (git_store_large_file(snapshot->dir->common, fd, &pointer, snapshot->error) < 0)
         return -1;

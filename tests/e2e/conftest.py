@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from git_helpers import repo  # noqa: F401
 
 NOBODY = 65534
 REPOSITORY = Path(__file__).resolve().parents[2]

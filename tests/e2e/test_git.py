@@ -4,8 +4,7 @@ import os
 import shutil
 
 import pytest
-from git_helpers import (STATE, apply, assert_sound, held, host, in_both_stores, in_every_format, listing, repo,  # noqa: F401
-                         subjects)
+from git_helpers import STATE, apply, assert_sound, held, host, in_both_stores, in_every_format, listing, subjects
 
 COMMIT = "echo guest >>b; git commit -qam guest"
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
@@ -358,7 +357,7 @@ def test_undo_puts_refs_head_stash_and_index_back(repo):
 
 
 @pytest.mark.parametrize("script", ["git commit -q --allow-empty -m later", "git checkout -qb other",
-                                    "echo x >x; git add x"])
+                                    "echo x | tee -a a >>b; git add a b"])
 def test_undo_refuses_once_the_user_has_moved_on(repo, script):
     repo.sh(COMMIT)
     apply(repo)

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from git_helpers import STATE, apply, assert_sound, held, host, in_every_format, repo, subjects  # noqa: F401
+from git_helpers import STATE, apply, assert_sound, held, host, in_every_format, subjects
 
 OWN_STATE = STATE.replace("git for-each-ref", "git for-each-ref refs/heads/main") + "; cat a b; ls -A"
 

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from git_helpers import apply, assert_sound, held, host, in_both_stores, repo  # noqa: F401
+from git_helpers import apply, assert_sound, held, host, in_both_stores
 
 # The host keeps to main and to its own names and files, and so does the guest, so that nothing ever conflicts.
 COMMON = [

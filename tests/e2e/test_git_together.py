@@ -91,8 +91,8 @@ def test_branch_starts_before_a_commit_that_conflicts(repo, guest, expected):
     assert (subjects(repo, "work")[1], changed_lines(repo, "main..work")) == ("second", expected)
 
 
-def test_branch_leaves_out_a_binary_file_that_conflicts(repo):
-    host(repo, r"printf '\0one' >data; git add data; git commit -qm data")
+def test_branch_leaves_out_a_conflict_with_what_was_never_committed(repo):
+    host(repo, r"printf '\0one' >data; git add data; git commit -qm data; printf '\0two' >data")
     repo.sh(r"printf '\0guest' >data; echo guest >>b")
     host(repo, r"printf '\0host' >data; git commit -qam host")
     assert "not on the branch: data" in apply(repo, "--branch", "work")

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from git_helpers import apply, assert_sound, held, host, in_both_stores, in_every_format, repo, subjects  # noqa: F401
+from git_helpers import apply, assert_sound, held, host, in_both_stores, in_every_format, subjects
 
 HOST_COMMIT = "echo h >h; git add h; git commit -qm host"
 
@@ -63,8 +63,8 @@ def test_divergence_stops_the_run(repo, choice, parent):
     host(repo, f"{HOST_COMMIT}; git gc -q")
     done = repo.run("true")
     assert done.returncode == 125 and "both the host and the sandbox have committed" in done.stderr
-    seen = repo.sh("git commit -qam next; git log --format=%s -2; git ls-files h", flags=["--on-conflict", choice])
-        assert seen == f"next\n{parent}\n" + "h\n" * (choice == "host")
+    seen = repo.sh("git commit --allow-empty -qam next; git log --format=%s -2; git ls-files h", flags=["--on-conflict", choice])
+    assert seen == f"next\n{parent}\n" + "h\n" * (choice == "host")
     apply(repo, status=0 if choice == "host" else 1)
 
 

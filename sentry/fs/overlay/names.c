@@ -156,7 +156,7 @@ int overlay_remove(struct task *task, struct inode *inode, const char *name, str
     if (!entry)
         return result;
 
-    AUTO_INODE struct inode *removed = drop_link(task, entry, BASE_IS_REMOVED);
+    ONLY_HELD AUTO_INODE struct inode *removed = drop_link(task, entry, BASE_IS_REMOVED);
     record_entry(entry);
     overlay_vacate_entry(entry);
     commit_directory(directory);

@@ -89,15 +89,17 @@ def memory_of_stat(trial: Trial) -> Sample:
 
 
 STEPS, FILES = (EMPTY, 1000), (EMPTY, 100_000)
-HISTORY = Group("history", "History: the cost in an empty sandbox, and how many times that in a full one", seconds=2, jobs=(
+HISTORY = Group("history", "History: the cost in an empty sandbox, and the factor in a full one", seconds=2, jobs=(
     Job("start-steps", "Start-up, among steps", lambda trial: with_steps(trial).run("true"), sizes=STEPS),
     Job("start-added", "Start-up, among added files", lambda trial: with_files(trial).run("true"), sizes=FILES),
     Job("start-edited", "Start-up, among edited files", lambda trial: with_files(trial, True).run("true"), sizes=FILES),
     Job("stat-edited", "Two empty start-ups, and one `stat` of each of those", stat_of_edited, sizes=FILES),
     Job("step-steps", "A step of one file, among steps", lambda trial: step_of_one(with_steps(trial)), sizes=STEPS),
-    Job("step-added", "A step of one file, among added files", lambda trial: step_of_one(with_files(trial)), sizes=FILES),
+    Job("step-added", "A step of one file, among added files", lambda trial: step_of_one(with_files(trial)),
+        sizes=FILES),
     Job("undo-steps", "`undo` of one file, among steps", lambda trial: undo_of_one(with_steps(trial)), sizes=STEPS),
-    Job("undo-added", "`undo` of one file, among added files", lambda trial: undo_of_one(with_files(trial)), sizes=FILES),
+    Job("undo-added", "`undo` of one file, among added files", lambda trial: undo_of_one(with_files(trial)),
+        sizes=FILES),
     Job("stat-memory", "Peak memory of `diff --stat`, by each file's MiB", memory_of_stat, Unit.BYTES, needs=("time",),
         sizes=(EMPTY, 200)),
 ), only=("agentsentry",))

@@ -202,6 +202,7 @@ static int set_stash(struct git_dir *dir, const struct strings *wanted, struct e
 static int replace(struct git_dir *dir, const char *name, const struct buffer files[static 2], enum git_time time,
                    bool (*has)(struct git_dir *dir, const void *file), struct error *error)
 {
+    git_remove_draft(dir, name);
     int result = has(dir, &files[time])
                      ? 0
                      : git_replace_locked(dir, name, files[time].size ? &files[time] : NULL, has, &files[!time]);

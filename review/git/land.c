@@ -8,6 +8,7 @@
 #include "review/git/settings.h"
 #include "review/git/staging.h"
 #include "review/git/verdict.h"
+#include "review/git/writing.h"
 #include "support/say.h"
 
 static void plan_refs(struct git_edit *edit)
@@ -175,6 +176,8 @@ bool git_land(struct change_set *set, int undo_folder)
     bool is_clean = true;
 
     for_each_git_dir(dir, set) {
+        if (dir->is_on_host && git_is_selected(dir))
+            git_remove_draft(dir, "index");
         if (dir->outer != dir || !git_is_selected(dir))
             continue;
         if (land(dir, undo_folder, &error) == 0) {

@@ -84,6 +84,14 @@ bool git_is_locked(const struct git_dir *dir, const char *name)
     return access(lock.text, F_OK) == 0 && !is_ours(lock.text, with_ending(path.text, DRAFT_ENDING).text);
 }
 
+void git_remove_draft(const struct git_dir *dir, const char *name)
+{
+    struct git_path path = git_join(dir->location, name), draft = with_ending(path.text, DRAFT_ENDING);
+
+    if (!is_ours(with_ending(path.text, ".lock").text, draft.text))
+        unlink(draft.text);
+}
+
 static int take_lock(const char *draft, const char *lock)
 {
     int result = (int)host_result(link(draft, lock));

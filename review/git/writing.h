@@ -16,3 +16,5 @@ MUST_USE int git_replace_locked(struct git_dir *dir, const char *name, const str
                                 bool (*is_expected)(struct git_dir *dir, const void *context), const void *context);
 /* Whether a git holds that lock. */
 bool git_is_locked(const struct git_dir *dir, const char *name);
+/* Removes what a call left that was killed once the file was in place. */
+void git_remove_draft(const struct git_dir *dir, const char *name);

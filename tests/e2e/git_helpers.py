@@ -56,5 +56,6 @@ def repo(box, request):
     if box.host("sh", "-c", box.init).returncode:
         pytest.skip("needs git 2.45")
     host(box, """git config --global user.name Test; git config --global user.email test@example.com
-        seq 20 >a; git add .; git commit -qm first; mkdir src; echo b >b; echo c >src/c; git add .; git commit -qm second""")
+        seq 20 >a; git add .; git commit -qm first; mkdir src; echo b >b; echo c >src/c; git add .
+        git commit -qm second""")
     return box

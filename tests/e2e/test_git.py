@@ -23,13 +23,17 @@ def lands_as_the_guest_left_it(box, script, state=STATE, **options):
 def test_commits_refs_stash_and_index_land(repo):
     host(repo, "git branch merged HEAD~; git branch dir/x; echo wip >>a; git stash -q; git pack-refs --all")
     lands_as_the_guest_left_it(repo, f"""{COMMIT}; git branch -d merged; git branch -m dir/x dir; git checkout -qb topic
-        git rm -q src/c; git commit -qm more; git tag -am note v1; git notes add -m remark; git update-ref refs/remotes/o/m HEAD
-        git symbolic-ref refs/remotes/o/HEAD refs/remotes/o/m; echo 1 >>a; echo u >u; git stash -u; echo 2 >>a; git stash
-        echo staged >new; git add new; echo later >>new; echo n >n; git add -N n; git update-index --assume-unchanged b""")
+        git rm -q src/c; git commit -qm more; git tag -am note v1; git notes add -m remark
+        git update-ref refs/remotes/o/m HEAD
+        git symbolic-ref refs/remotes/o/HEAD refs/remotes/o/m; echo 1 >>a; echo u >u; git stash -u; echo 2 >>a
+        git stash
+        echo staged >new; git add new; echo later >>new; echo n >n; git add -N n
+        git update-index --assume-unchanged b""")
 
 
-@pytest.mark.parametrize("setup", ["git update-index --index-version 4", "git config core.splitIndex true; git reset -q",
-                                   "git sparse-checkout set --sparse-index other", "git checkout -q --detach"])
+@pytest.mark.parametrize("setup",
+                         ["git update-index --index-version 4", "git config core.splitIndex true; git reset -q",
+                          "git sparse-checkout set --sparse-index other", "git checkout -q --detach"])
 def test_other_kinds_of_index_and_head(repo, setup):
     host(repo, setup)
     lands_as_the_guest_left_it(repo, f"{COMMIT}; git rm -q a; echo new >new; git add new")
@@ -172,7 +176,8 @@ def test_branch_of_another_worktree_is_not_moved(repo):
 @in_both_stores
 def test_commit_in_a_linked_worktree_lands(repo):
     host(repo, "git worktree add -q ../linked")
-    lands_as_the_guest_left_it(repo, f"{COMMIT}; git checkout -qb topic; git gc -q; git rm -q a", cwd=repo.top / "linked")
+    lands_as_the_guest_left_it(repo, f"{COMMIT}; git checkout -qb topic; git gc -q; git rm -q a",
+                               cwd=repo.top / "linked")
     assert host(repo, "git status --porcelain -b") == "## main\n"
 
 
@@ -202,7 +207,8 @@ def test_new_repository_at_the_top_lands(box):
 
 
 def test_submodules_new_and_old(repo):
-    host(repo, "git clone -q . src/origin; echo origin >.git/info/exclude; git config --global protocol.file.allow always")
+    host(repo,
+         "git clone -q . src/origin; echo origin >.git/info/exclude; git config --global protocol.file.allow always")
     repo.sh("git -c protocol.file.allow=always submodule -q add file://$PWD/src/origin lib/x; git commit -qm add")
     apply(repo)
     apply(repo, "--", ".git/config")
@@ -254,14 +260,16 @@ def test_lfs_objects_land_if_they_are_what_their_names_say(repo):
     assert "is not what its name says" in apply(repo, status=1)
 
 
-@pytest.mark.parametrize("script", ["git commit -qam work", "git checkout -qb t; git commit -qam work; git checkout -q main"])
+@pytest.mark.parametrize("script",
+                         ["git commit -qam work", "git checkout -qb t; git commit -qam work; git checkout -q main"])
 def test_hidden_file_is_not_deleted_through_a_commit(repo, script):
     repo.sh(f"echo work >>a; {script}; git reset -q", flags=["--hide", "b"])
     assert "would delete or replace b, which was hidden" in apply(repo, status=1)
     assert host(repo, "git branch --format='%(refname:short) %(subject)'") == "main second\n"
 
 
-CLASH = "git checkout -qb other; echo other >b; git commit -qam other; git checkout -q main; echo main >b; git commit -qam main"
+CLASH = """git checkout -qb other; echo other >b; git commit -qam other
+    git checkout -q main; echo main >b; git commit -qam main"""
 
 
 @in_both_stores
@@ -322,7 +330,8 @@ def test_no_hook_filter_or_monitor_runs_and_variables_do_not_mislead(repo):
         for key in core.fsmonitor filter.spy.clean diff.spy.textconv diff.external hook.spy.command; do
             git config --global $key {repo.top}/spy; done; git config --global hook.spy.event reference-transaction""")
     other = repo.top / "other/.git"
-    env = {"GIT_DIR": str(other), "GIT_INDEX_FILE": str(other / "index"), "GIT_OBJECT_DIRECTORY": str(other / "objects"),
+    env = {"GIT_DIR": str(other), "GIT_INDEX_FILE": str(other / "index"),
+           "GIT_OBJECT_DIRECTORY": str(other / "objects"),
            "GIT_NAMESPACE": "x", "GIT_EXTERNAL_DIFF": str(repo.top / "spy")}
     assert "+staged" in repo.host("script", "-qec", f"{repo.program} diff --no-pager", "/dev/null", env=env).stdout
     apply(repo, env=env)
@@ -367,7 +376,8 @@ def test_undo_refuses_once_the_user_has_moved_on(repo, script):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-@pytest.mark.parametrize("call", ["link", *(pytest.param(call, marks=pytest.mark.long) for call in ("wait4", "rename"))])
+@pytest.mark.parametrize("call",
+                         ["link", *(pytest.param(call, marks=pytest.mark.long) for call in ("wait4", "rename"))])
 def test_apply_can_be_killed_and_run_again(repo, call):
     before = host(repo, f"git branch old; {STATE}")
     after = repo.sh(f"""{COMMIT}; git checkout -qb new; git branch -qd old; git commit -q --allow-empty -m more

@@ -56,7 +56,8 @@ def test_filters_are_stood_in_for(repo):
         git add .; git commit -qm attributes""")
     repo.sh(r"echo large >x.bin; printf 'a\r\n' >x.txt; echo plain >x.key")
     assert "needs the filter crypt: x.key" in apply(repo, "--branch", "work")
-    assert host(repo, "git checkout -q work; git status -s; cat x.*; git cat-file -s :x.txt; git show :x.bin | wc -l") == (
+    assert host(repo,
+                "git checkout -q work; git status -s; cat x.*; git cat-file -s :x.txt; git show :x.bin | wc -l") == (
         "large\na\n2\n3\n")
 
 

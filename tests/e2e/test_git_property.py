@@ -8,7 +8,8 @@ from git_helpers import apply, assert_sound, held, host, in_both_stores
 # The host keeps to main and to its own names and files, and so does the guest, so that nothing ever conflicts.
 COMMON = [
     "git gc -q", "git pack-refs --all", "git status -s >/dev/null", "git branch {side}/{name}-{turn}",
-    "git tag -am text {side}-{turn}", "git branch -qD $(git branch --format='%(refname:short)' -l '{side}/*' | head -1) || :",
+    "git tag -am text {side}-{turn}",
+    "git branch -qD $(git branch --format='%(refname:short)' -l '{side}/*' | head -1) || :",
     "git branch -m \"$(git branch --format='%(refname:short)' -l '{side}/*' | head -1)\" {side}/{turn}/renamed || :",
     "git update-ref refs/heads/{side}-work $(git commit-tree -m {turn} -p {side}-work HEAD^{{tree}})",
     "git stash store -m {turn} $(git commit-tree -m {turn} -p HEAD -p HEAD~ HEAD^{{tree}})",
@@ -21,7 +22,8 @@ STATE = "git for-each-ref | grep -v stash; git stash list --format='%H %gs' | so
 
 def play(box, seed):
     chance = random.Random(seed)
-    host(box, "git branch host-work; git branch guest-work; git branch guest/old; git branch host/old; cp -a . ../model")
+    host(box,
+         "git branch host-work; git branch guest-work; git branch guest/old; git branch host/old; cp -a . ../model")
     model = box.top / "model"
     story = []
     for turn in range(16):

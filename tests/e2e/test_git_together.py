@@ -118,3 +118,9 @@ def test_force_names_the_commit_that_it_leaves(repo):
     repo.sh("echo guest >>b; git commit -qam guest")
     host(repo, HOST_COMMIT)
     assert "main leaves your commit " + host(repo, "git rev-parse HEAD")[:12] in apply(repo, "--force")
+
+
+def test_repository_whose_objects_have_other_names_can_be_cloned(repo):
+    host(repo, "git clone -q . in; ln b same")
+    assert repo.sh("git clone -q in out; cat out/b") == "b\n"
+    assert repo.sh("ln b third; echo more >>third; stat -c %i b same | uniq | wc -l") == "2\n"

@@ -13,7 +13,8 @@ HOST_COMMIT = "echo h >h; git add h; git commit -qm host"
 def test_next_commit_keeps_the_hosts(repo):
     repo.sh("echo guest >>b; git add b; git branch mine")
     host(repo, f"{HOST_COMMIT}; git gc -q")
-    assert repo.sh("git status -s; git commit -qm guest; git show --format=%s --name-only; git fsck") == "M  b\nguest\n\nb\n"
+    assert repo.sh("git status -s; git commit -qm guest; git show --format=%s --name-only; git fsck") == (
+        "M  b\nguest\n\nb\n")
     apply(repo)
     assert subjects(repo)[:2] == ["guest", "host"] and host(repo, "git status -s; git branch --list mine") == "  mine\n"
 
@@ -63,7 +64,8 @@ def test_divergence_stops_the_run(repo, choice, parent):
     host(repo, f"{HOST_COMMIT}; git gc -q")
     done = repo.run("true")
     assert done.returncode == 125 and "both the host and the sandbox have committed" in done.stderr
-    seen = repo.sh("git commit --allow-empty -qam next; git log --format=%s -2; git ls-files h", flags=["--on-conflict", choice])
+    seen = repo.sh("git commit --allow-empty -qam next; git log --format=%s -2; git ls-files h",
+                   flags=["--on-conflict", choice])
     assert seen == f"next\n{parent}\n" + "h\n" * (choice == "host")
     apply(repo, status=0 if choice == "host" else 1)
 
@@ -74,7 +76,8 @@ def test_divergence_stops_a_lasting_sandboxs_command_until_the_work_is_on_a_bran
     host(repo, HOST_COMMIT)
     assert "both the host and the sandbox have committed" in repo.cli("exec", name, "--", "true").stderr
     apply(repo, "--branch", "work", name)
-    done = repo.cli("exec", name, "--", "sh", "-c", "git status -s; git log --format=%s -1; git log --format=%s -1 work")
+    done = repo.cli("exec", name, "--", "sh", "-c",
+                    "git status -s; git log --format=%s -1; git log --format=%s -1 work")
     assert done.stdout == "host\nguest\n", done.stderr
 
 
@@ -115,7 +118,8 @@ def test_host_that_has_taken_the_commit_is_no_divergence(repo):
 
 def test_host_that_moves_during_a_run(repo):
     host(repo, "touch -d @1000 b")
-    run = repo.start("run", "--", "sh", "-c", "git status -s; echo guest >>b; git add b; echo up; cat", stdin=subprocess.PIPE)
+    run = repo.start("run", "--", "sh", "-c", "git status -s; echo guest >>b; git add b; echo up; cat",
+                     stdin=subprocess.PIPE)
     assert run.stdout.readline() == "up\n"
     host(repo, HOST_COMMIT)
     run.communicate()

@@ -53,7 +53,8 @@ def test_diff_of_a_step_is_against_the_step_before(box):
     box.sh("sed -i s/1/one/ file; echo x >gone")
     on_host(box, "sed -i s/9/nine/ file")
     box.sh("sed -i s/5/five/ file; rm gone")
-    changed = [line for line in succeeds(box, "diff", "--step", "2").splitlines() if line[:1] in "+-" and line[1] not in "+-"]
+    changed = [line for line in succeeds(box, "diff", "--step", "2").splitlines() if line[:1] in "+-"
+               and line[1] not in "+-"]
     assert changed == ["-5", "+five", "-x"]
     assert "-1\n+one\n" in succeeds(box, "diff", "--step", "1")
     assert "no step 3" in box.cli("diff", "--step", "3").stderr
@@ -153,7 +154,8 @@ def test_apply_lands_nothing_that_the_last_diff_did_not_show(box):
     succeeds(box, "diff")
     box.sh("echo 2 >a; echo 2 >c; rm b")
     said = apply(box, status=1)
-    assert all(line in said for line in ("changed again: a", "new: c", "no longer changed: b")) and not os.listdir(box.work)
+    assert all(line in said for line in ("changed again: a", "new: c", "no longer changed: b"))
+    assert not os.listdir(box.work)
     succeeds(box, "diff", "--", "a")
     assert "new: c" in apply(box, status=1)
     succeeds(box, "diff", "--stat")

@@ -46,7 +46,8 @@ def test_conflict_stops_the_next_run_and_names_the_ways_out(both_edited):
 
 
 def test_each_side_of_a_conflict_can_be_run_without_settling_it(both_edited):
-    seen = [both_edited.sh("grep -v '^[0-9]' file | xargs", ["--on-conflict", side]) for side in ("host", "held", "markers")]
+    seen = [both_edited.sh("grep -v '^[0-9]' file | xargs", ["--on-conflict", side])
+            for side in ("host", "held", "markers")]
     assert seen == ["host\n", "held\n", "<<<<<<< held held ======= host >>>>>>> host\n"]
     assert both_edited.run("true").returncode == 125
 

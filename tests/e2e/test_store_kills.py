@@ -222,7 +222,7 @@ def test_apply_of_a_commit_is_completed_by_another_and_can_then_be_undone(reposi
     box = repository
     on_host(box, "cp -a . ../first")
     look = """git fsck --no-dangling; git log --format=%s; git branch; git status -s; cat b
-        find .git -name '*.lock' ! -name index.agentsentry.lock"""  # the next test is about that one
+        find .git -name '*.lock'"""
     before = on_host(box, look)
 
     def prepare():
@@ -245,12 +245,11 @@ def test_apply_of_a_commit_is_completed_by_another_and_can_then_be_undone(reposi
         assert on_host(box, look) == before
 
 
-@pytest.mark.xfail(strict=True, reason="git_replace_locked() removes its draft last, and a repeat does not come back")
 def test_apply_that_is_killed_once_the_index_has_landed_leaves_no_draft(repository):
     draft = repository.work / ".git/index.agentsentry.lock"
     repository.sh("echo new >staged; git add staged", flags=IN_SANDBOX)
     done = traced(repository, ["apply", NAME], "-P", draft, "-e", "trace=unlink",
-                  "-e", "inject=unlink:signal=KILL:when=2")
-    assert done.returncode == -9
+                  "-e", "inject=unlink:signal=KILL:when=4")
+    assert done.returncode == -9 and draft.exists()
     succeed(repository, "apply", NAME)
     assert not draft.exists()

@@ -132,6 +132,8 @@ int overlay_take_over(struct task *task, struct overlay_node *node)
     if (result < 0)
         return result;
 
+    if (node->has_shared_number)
+        overlay_renumber(node);
     if (node->follows_host)
         supersede(task, node);
     else

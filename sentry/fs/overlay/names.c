@@ -113,8 +113,13 @@ int overlay_link(struct task *task, struct inode *inode, const char *name, struc
     if (existing->attributes.nlink >= LINKS_MAX)
         return -EMLINK;
     struct overlay_node *node = node_of(existing);
+    const struct attributes old = existing->attributes;
     int result = overlay_take_over(task, node);
 
+    /* A new name is no new file, and `git clone` checks that. */
+    node->has_shared_number = existing->attributes.ino != old.ino;
+    existing->attributes.ino = old.ino;
+    existing->attributes.dev = old.dev;
     /* Only one name can borrow a host file. */
     if (result == 0 && node->content && node->content->place == CONTENT_ON_HOST && keeps_content(node) &&
         (result = content_make_writable(task, node, INT64_MAX)) == 0)

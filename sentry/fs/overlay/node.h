@@ -44,10 +44,11 @@ struct overlay_node {
     uint64_t id;
 
     bool is_raised, is_invented;
-    bool follows_host;    /* it has no attributes of its own, and the host's entry is not superseded */
-    bool has_host_xattrs; /* they have not been copied */
-    bool merges_by_name;  /* a directory: `host` is whatever the host has under its name */
-    bool is_writing;      /* recorded with JOURNAL_NODE_WRITING */
+    bool follows_host;      /* it has no attributes of its own, and the host's entry is not superseded */
+    bool has_host_xattrs;   /* they have not been copied */
+    bool merges_by_name;    /* a directory: `host` is whatever the host has under its name */
+    bool has_shared_number; /* with the host's other names for it, until it changes */
+    bool is_writing;        /* recorded with JOURNAL_NODE_WRITING */
 
     struct xattr_set xattrs;
     char *link_text;

@@ -16,6 +16,7 @@ static const struct inode_ops overlay_inode_ops;
 
 void overlay_renumber(struct overlay_node *node)
 {
+    node->has_shared_number = false;
     node->inode.attributes.dev = node->inode.superblock->dev;
     node->inode.attributes.ino = FIRST_OWN_INODE + (node->sealed_id ?: node->id);
 }

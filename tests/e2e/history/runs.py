@@ -17,6 +17,22 @@ SIDES = ["host", "held", "markers"]
 Start = namedtuple("Start", "guest label side tree held host outlook")
 
 
+def stays(start, tree, path):
+    """Whether the next run must see just what this one left, after it touched that path."""
+    file, held = tree.get(path), start.held.get(path)
+    # A folder that the host has deleted goes with the last thing held in it.
+    if not file and any(folder not in start.host for folder in above(path) if folder in tree):
+        return False
+    # A file that turns out to be unchanged has the host's other names again.
+    if is_regular(file) and plain(file) == plain(start.host.get(path)) and start.host[path].links > 1:
+        return False
+    if not any(are_related(path, top) for top in start.outlook.open):
+        return True
+    # In a conflict, the host's side shows in a folder that is made again, and once the guest's side has gone. Copying a
+    # moved file settles the conflict at its old name.
+    return not (is_folder(file) or (held and (held.sources or held.is_open))) and (file or start.side == "host")
+
+
 class Runs(Session):
     def start_lasting(self):
         self.world.lasting = self.cli("run", "-d", *self.world.run_flags(), "--", "sleep", "infinity").out.strip()
@@ -139,14 +155,7 @@ class Runs(Session):
         assert done.status == 0 or (done.status == -9 and (kills or may_die)), f"it gave status {done.status}"
         is_alone = self.model.held is start.held
         self.model.step(start.label, start, tree, touched, is_late or bool(done.status) or self.host is not start.host)
-        # A folder that a guest makes again is empty, but a later run sees in it what the host has added.
-        # It may also see the host's file where the guest has deleted its own side of a conflict.
-        meets_host = any(any(are_related(path, top) for top in start.outlook.open) for path in touched
-                         if is_folder(tree.get(path)) or (path not in tree and start.side != "host"))
-        # One that the host has deleted goes with the last thing held in it.
-        meets_host |= any(folder not in self.host and folder not in touched
-                          for path in touched if path not in tree for folder in above(path))
-        if touched and is_alone and self.host is start.host and not meets_host:
+        if touched and is_alone and self.host is start.host and all(stays(start, tree, path) for path in touched):
             self.recall_view(tree, self.model.outlook(self.host), start.side)
         self.check_host_is_untouched()
 

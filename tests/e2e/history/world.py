@@ -1,5 +1,6 @@
 """Where sequences run: a private tmpfs, the program, and a shell script of all that has been done there."""
 
+import contextlib
 import ctypes
 import os
 import select
@@ -7,6 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from .trees import IGNORE_RULES, read_tree
 SOURCES = Path(__file__).resolve().parent
 NOBODY = 65534
 CLONE_NEWNS, CLONE_NEWUSER, MS_REMOUNT, PR_SET_DUMPABLE = 0x20000, 0x10000000, 32, 4
+CLOCK_REALTIME_COARSE = 5
 ROOMY = b"size=64g"
 GUEST_TOOL = "/tools/tree_tool"
 PATIENCE_SECONDS = 120
@@ -143,7 +146,7 @@ class World:
                     "XDG_STATE_HOME": f"{top}/now/state"}
         self.host = Tool(subprocess.Popen([tools / "tree_tool"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                           cwd=top, env=self.env))
-        self.script, self.guests, self.lasting = [], [], None
+        self.script, self.guests, self.lasting, self.last_change = [], [], None, 0
         signal.signal(signal.SIGALRM, self._give_up)
 
     @staticmethod
@@ -197,7 +200,8 @@ class World:
         return Done(process.returncode, out, said)
 
     def cli(self, *arguments, kill_at=0):
-        return self.finish(self.start(arguments, kill_at))
+        with self.changing_host() if arguments[0] == "apply" else contextlib.nullcontext():
+            return self.finish(self.start(arguments, kill_at))
 
     def run_flags(self):
         return "-v", f"{self.tools}:/tools:ro"
@@ -208,13 +212,23 @@ class World:
         start = ("exec", *flags, self.lasting) if in_lasting else ("run", *flags, *self.run_flags())
         return Guest(self, (*start, "--", GUEST_TOOL, label), kill_at)
 
+    @contextlib.contextmanager
+    def changing_host(self):
+        """Files have the time of the kernel's last tick, and no program can tell apart two edits within one."""
+        while time.clock_gettime_ns(CLOCK_REALTIME_COARSE) <= self.last_change < time.time_ns():
+            time.sleep(0.001)
+        yield
+        self.last_change = time.time_ns()
+
     def sh(self, script):
         self.script.append(f"({script})")
-        return self.host.sh(script)
+        with self.changing_host():
+            return self.host.sh(script)
 
     def on_host(self, operations=()):
         """Gives the host's tree after them."""
         self.script += [f"host {shlex.quote('; '.join(operations))}"] * bool(operations)
-        tree, complaint = self.host.ask("; ".join([*operations, "show ."]))
+        with self.changing_host() if operations else contextlib.nullcontext():
+            tree, complaint = self.host.ask("; ".join([*operations, "show ."]))
         assert not complaint, complaint
         return tree

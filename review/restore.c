@@ -288,6 +288,14 @@ static size_t find_file_above(const struct restoring *path, const struct held_dr
     return 0;
 }
 
+/* One that the host still has under another name comes back as that is now, as if it had never been replaced. */
+static bool is_sound(int kept, const struct held_entry *old)
+{
+    struct stat status;
+
+    return (fstat(kept, &status) == 0 && status.st_nlink > 1) || blob_check(kept, &old->content, true) == 0;
+}
+
 static struct obstacle find_obstacle(struct restoring *path, const struct held_draft *rows)
 {
     const struct held_entry *old = path->old;
@@ -296,7 +304,7 @@ static struct obstacle find_obstacle(struct restoring *path, const struct held_d
 
     if (length)
         return (struct obstacle){ "a folder above it is a folder no more", CURE_MOVE_ASIDE, length };
-    if (kept != -EACCES && (kept < 0 || blob_check(kept, &old->content, true) < 0) &&
+    if (kept != -EACCES && (kept < 0 || !is_sound(kept, old)) &&
         !replaced_host_has(path->area, old->path, &path->host, old))
         return (struct obstacle){ kept < 0 ? "the old file is no longer kept"
                                            : "the old file is damaged, or was written after the apply" };

@@ -292,3 +292,12 @@ def test_discard_undo_of_one_name_leaves_the_other_as_it_is_now(box):
     succeeds(box, "apply")
     succeeds(box, "discard", "--undo")
     assert box.sh("cat a b") == "1\n2\n"
+
+
+def test_apply_undo_joins_a_file_to_its_other_name_that_was_edited_since(box):
+    on_host(box, "echo old >a; ln a b")
+    box.sh("echo new >a")
+    succeeds(box, "apply")
+    on_host(box, "echo more >>b")
+    succeeds(box, "apply", "--undo")
+    assert on_host(box, "[ a -ef b ] && cat a") == "old\nmore\n"

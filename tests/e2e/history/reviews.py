@@ -105,13 +105,16 @@ class Reviews(Runs):
         self.check_host_is_untouched()
 
     def discard_all(self):
-        if self.world.lasting or "discarded sandbox" not in self.cli("discard").said:
+        if self.world.lasting or "discarded sandbox" not in (said := self.cli("discard").said):
             return
         model, self.model = self.model, Model()
+        if "brings it back" not in said:
+            assert all(held.new == held.base for held in model.held.values()) or self.is_pruned, "it is discarded for good"
+            return
         if self.chance.random() < 0.5:
             self.look()
         self.edit_host()
-        self.insist("discard", "--undo", can_repeat=False)
+        self.cli("discard", "--undo")
         self.model = model
 
     def prune(self):

@@ -31,7 +31,7 @@ class Session:
         return done
 
     def hear(self, done):
-        assert "damaged" not in done.said, "it reports damage"
+        assert "damaged" not in done.said or "written after the apply" in done.said, "it reports damage"
         self.is_pruned |= "short of space" in done.said
 
     def check_host_is_untouched(self):

@@ -113,6 +113,15 @@ static int check_later_step(const struct holdings *holdings, const struct held_e
     return 0;
 }
 
+/* The step that one repeats, or NULL. */
+static const struct held_event *find_repeated(const struct held_store *store, const struct held_event *step)
+{
+    const struct held_event *first =
+        step->target && step->target < step->number ? &store->events[step->target - 1] : NULL;
+
+    return first && first->kind == HELD_EVENT_STEP ? first : NULL;
+}
+
 /* A repeated step lacks what had been applied or discarded by then, and that may have been taken back since. */
 static void revert_left_out(struct holdings *holdings, const struct held_event *step, struct held_draft *draft)
 {
@@ -120,8 +129,7 @@ static void revert_left_out(struct holdings *holdings, const struct held_event *
     struct held_entry after, before;
     struct table_row row;
 
-    while (step->target && step->target < step->number &&
-           (step = &store->events[step->target - 1])->kind == HELD_EVENT_STEP) {
+    while ((step = find_repeated(store, step))) {
         AUTO_TABLE struct table table = TABLE_CLOSED;
 
         if (held_open_table(store, step, &table) < 0)
@@ -188,9 +196,9 @@ static int lay_over(struct holdings *holdings, struct held_draft *draft, const s
 
 /* Whether a discard or an apply took the path from the step before that was undone. */
 static bool was_dropped(const struct holdings *holdings, const struct timeline *timeline, const struct held_event *step,
-                        const char *key)
+                        uint32_t undo, const char *key)
 {
-    for (uint32_t number = step->number + 1; number < timeline->fates[step->number].undone_by; number++) {
+    for (uint32_t number = step->number + 1; number < undo; number++) {
         const struct held_event *event = &holdings->store.events[number - 1];
         AUTO_TABLE struct table table = TABLE_CLOSED;
         struct held_entry after, before;
@@ -209,25 +217,39 @@ static bool was_dropped(const struct holdings *holdings, const struct timeline *
     return false;
 }
 
-static int repeat_step(struct holdings *holdings, const struct alteration *alteration, const struct timeline *timeline,
-                       const struct held_event *step, struct error *error)
+/* With `only_missing`, it adds only what the draft has left out: see revert_left_out(). */
+static int repeat_rows(struct holdings *holdings, const struct timeline *timeline, const struct held_event *step,
+                       uint32_t undo, bool only_missing, struct held_draft *draft, struct error *error)
 {
-    AUTO_DRAFT struct held_draft draft = { &holdings->store.view };
     AUTO_TABLE struct table table = TABLE_CLOSED;
-    AUTO_BUFFER struct buffer words = { 0 };
-    const struct held_event event = {
-        .time = step->time, .kind = step->kind, .target = step->number, .changes = step->changes
-    };
     struct held_entry after, before;
     struct table_row row;
     int result = open_whole_table(holdings, step, &table, error);
 
     for (uint32_t position = 0; result >= 0 && table_read(&table, &position, &row); position++) {
         table_decode(&table, row, &after, &before);
-        if ((after.kind == HELD_UNCHANGED || !was_dropped(holdings, timeline, step, row.key)) &&
-            (result = lay_over(holdings, &draft, &after, &before)) < 0)
+        if (only_missing && (after.kind <= HELD_UNCHANGED || draft_find(draft, row.key)))
+            continue;
+        if ((after.kind == HELD_UNCHANGED || !was_dropped(holdings, timeline, step, undo, row.key)) &&
+            (result = lay_over(holdings, draft, &after, &before)) < 0)
             holdings_fail(holdings, "merge", result, error);
     }
+    return MIN(result, 0);
+}
+
+static int repeat_step(struct holdings *holdings, const struct alteration *alteration, const struct timeline *timeline,
+                       const struct held_event *step, struct error *error)
+{
+    AUTO_DRAFT struct held_draft draft = { &holdings->store.view };
+    AUTO_BUFFER struct buffer words = { 0 };
+    const struct held_event event = {
+        .time = step->time, .kind = step->kind, .target = step->number, .changes = step->changes
+    };
+    int result = 0;
+
+    for (const struct held_event *rows = step; result == 0 && rows; rows = find_repeated(&holdings->store, rows))
+        result =
+            repeat_rows(holdings, timeline, rows, timeline->fates[step->number].undone_by, rows != step, &draft, error);
     if (held_read_command(&holdings->store, step, &words) < 0)
         buffer_truncate(&words, 0);
     return result < 0 ? -1 : seal_draft(holdings, alteration, &draft, event, &words, error);

@@ -301,3 +301,10 @@ def test_apply_undo_joins_a_file_to_its_other_name_that_was_edited_since(box):
     on_host(box, "echo more >>b")
     succeeds(box, "apply", "--undo")
     assert on_host(box, "[ a -ef b ] && cat a") == "old\nmore\n"
+
+
+def test_step_comes_back_whole_once_its_discarded_part_is_held_again(box):
+    box.sh("echo 1 >a; echo 2 >b")
+    for command in "discard -- a", "undo", "undo --undo", "discard --undo", "undo", "undo --undo":
+        succeeds(box, *command.split())
+    assert box.sh("cat a b") == "1\n2\n"

@@ -124,6 +124,15 @@ static int follow_host(const struct change *change)
     struct held_entry entry = held_is_folder(change->held) ? *change->held : held_nothing(change->held->key);
 
     entry.kind = held_is_folder(&entry) ? HELD_UNCHANGED : HELD_NOTHING;
+    /* A build must see that the guest has written it since. */
+    if (held_is_file(change->held) && change->held->node.ctime > timespec_to_ns(change->host.st_ctim)) {
+        entry = *change->held;
+        entry.kind = HELD_MODIFIED;
+        entry.node.mode = change->host.st_mode;
+        entry.base = held_version_of(&change->host);
+        entry.content = entry.original = (struct held_blob){ 0 };
+        entry.source = entry.key;
+    }
     return is_busy(change) || draft_put(change->area->set->amendments, &entry) ? 0 : -ENOMEM;
 }
 

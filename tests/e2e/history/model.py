@@ -18,6 +18,7 @@ class Held:
     sources: tuple = ()  # (path, file): the host files that it was moved from, or shares its content with
     is_linked: bool = False
     is_open: bool = False
+    may_be_idle: bool = False  # its run left the file as it found it, and so may have made no step
     base_time: int = None  # only if the base may never have been read, so that its time alone tells that it stands
 
 
@@ -67,8 +68,8 @@ class Model:
             changes[path] = now
             if now is start:
                 changes[path] = goal
-            elif not passes or goal is start or any(held and (held.is_open or is_folder(held.new))
-                                                    for held in (now, start, goal)):
+            elif not passes or goal is start or (now and now.may_be_idle) or any(
+                    held and (held.is_open or is_folder(held.new)) for held in (now, start, goal)):
                 changes[path] = Held(is_open=True)
         return self.change(layer.label, changes)
 
@@ -156,5 +157,6 @@ class Model:
             is_unread = is_regular(base) and (path in moved or (old and old.base_time) or (
                 is_late and (not file or file.origin != path or "^" in base[1])))
             base_time = (old and old.base_time or start.host[path].mtime) if is_unread else None
-            changes[path] = None if is_nothing else Held(base, new, sources, is_linked, is_open, base_time)
+            changes[path] = None if is_nothing else Held(base, new, sources, is_linked, is_open,
+                                                         plain(start.tree.get(path)) == new, base_time)
         self.layers[label] = self.change(label, changes)

@@ -259,6 +259,9 @@ static void settle_unchanged(struct change *change)
         S_ISREG(change->host.st_mode)) {
         held->content = (struct held_blob){ 0 };
         held->source = held->key;
+        /* The host has only touched it, and that was before the guest did. */
+        if (change->kind == CHANGE_NONE && !change->is_merged && base->mode == change->host.st_mode)
+            held->base = held_version_of(&change->host);
     }
     bool is_same = change_keeps_content(change)
                        ? held->node.mode == base->mode && (held->node.mtime == base->mtime || change->git_path)

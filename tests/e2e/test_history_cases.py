@@ -310,9 +310,10 @@ def test_step_comes_back_whole_once_its_discarded_part_is_held_again(box):
     assert box.sh("cat a b") == "1\n2\n"
 
 
-def test_file_that_is_written_back_to_the_hosts_text_keeps_its_new_time(box):
+@pytest.mark.parametrize("text", ["old", "other"])
+def test_file_that_is_written_back_to_the_hosts_text_keeps_its_new_time(box, text):
     on_host(box, "echo old >a")
     box.sh("echo new >a")
-    on_host(box, "echo same >a; touch -d @1000 a")
-    box.sh("echo same >a; touch -d @2000 a", flags=["--on-conflict", "held"])
+    on_host(box, f"echo {text} >a; touch -d @1000 a")
+    box.sh(f"echo {text} >a; touch -d @2000 a", flags=["--on-conflict", "held"])
     assert box.sh("stat -c %Y a") == "2000\n"

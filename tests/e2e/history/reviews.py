@@ -109,7 +109,7 @@ class Reviews(Runs):
             return
         model, self.model = self.model, Model()
         if "brings it back" not in said:
-            assert all(held.new == held.base for held in model.held.values()) or self.is_pruned, "it is discarded for good"
+            assert self.is_pruned or all(held.new == held.base for held in model.held.values()), "it is gone for good"
             return
         if self.chance.random() < 0.5:
             self.look()

@@ -178,8 +178,10 @@ static void clear_replaced_folders(struct held_draft *draft)
 
     for (size_t index = 0, count = draft->count; index < count; index++) {
         const struct draft_item *item = draft->items[index];
+        /* It goes too if the guest was shown the host's file there instead, and has deleted that. */
+        bool was_hidden = item->seen && item->seen->kind == HELD_NOTHING && item->seen->stamp;
 
-        if (item->is_idle || !held_is_present(&item->entry) || held_is_folder(&item->entry))
+        if (item->is_idle || held_is_folder(&item->entry) || (!held_is_present(&item->entry) && !was_hidden))
             continue;
         for (held_cursor_begin(&cursor, draft->view, item->key, HELD_DESCENDANTS); held_cursor_next(&cursor, &entry);) {
             const struct draft_item *known = draft_find(draft, entry.key);

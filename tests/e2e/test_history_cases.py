@@ -317,3 +317,10 @@ def test_file_that_is_written_back_to_the_hosts_text_keeps_its_new_time(box, tex
     on_host(box, f"echo {text} >a; touch -d @1000 a")
     box.sh(f"echo {text} >a; touch -d @2000 a", flags=["--on-conflict", "held"])
     assert box.sh("stat -c %Y a") == "2000\n"
+
+
+def test_deleting_the_hosts_side_of_a_conflict_drops_the_held_folder(box):
+    box.sh("mkdir d; echo 1 >d/a")
+    on_host(box, "echo host >d")
+    box.sh("rm d", flags=["--on-conflict", "host"])
+    assert box.sh("ls") == ""

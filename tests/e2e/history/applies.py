@@ -64,6 +64,8 @@ class Applies(Reviews):
         refused = ["".join(names) for names in refused]
         assert bool(done.status) == bool(refused), f"apply gave status {done.status}"
         assert not refused or any(change["conflict"] for change in listed.values()), "apply refused what diff did not"
+        if ".git" in refused:  # the files that it has staged or committed stay with it
+            refused += listed
         for path in changed:
             old, new, conflicts = before.get(path), self.host.get(path), listed.get(path, {}).get("conflict")
             if patches.as_git_sees(old) != patches.as_git_sees(new):

@@ -198,6 +198,13 @@ static dev_t device_above(const struct change *change)
     return root.st_dev;
 }
 
+static bool shares_source(const struct change *change)
+{
+    for_each_tied(other, change) if (held_borrows(other->held) &&
+                                     strcmp(other->held->source, change->held->source) == 0) return true;
+    return false;
+}
+
 /* A rename or a chmod can be repeated after a kill only if nothing else happens to either name. */
 static bool needs_own_content(const struct change *change)
 {
@@ -210,7 +217,7 @@ static bool needs_own_content(const struct change *change)
         return source && change_is_real(source) && !source->is_gits;
     return !source || source->kind != CHANGE_DELETED || !source->is_selected || is_in_the_way(source) ||
            change->host.st_mode || (source->host.st_nlink > 1 && source->host.st_mode != change_mode(change)) ||
-           device_above(change) != source->host.st_dev;
+           device_above(change) != source->host.st_dev || shares_source(change);
 }
 
 static int copy_borrowed(struct change *change, struct held_draft *draft)

@@ -324,3 +324,12 @@ def test_deleting_the_hosts_side_of_a_conflict_drops_the_held_folder(box):
     on_host(box, "echo host >d")
     box.sh("rm d", flags=["--on-conflict", "host"])
     assert box.sh("ls") == ""
+
+
+def test_two_files_that_were_moved_from_one_both_land(box):
+    on_host(box, "echo 1 >a")
+    box.sh("mv a b")
+    succeeds(box, "discard", "--", "a")
+    box.sh("mv a c")
+    succeeds(box, "apply")
+    assert on_host(box, "ls; cat b c") == "b\nc\n1\n1\n"

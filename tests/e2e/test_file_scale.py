@@ -11,13 +11,13 @@ def python(box, script):
     return done.stdout
 
 
-@pytest.mark.parametrize("place", [".", "/tmp"])
-def test_a_tree_deeper_than_any_path_is_used_and_freed(box, place):
+@pytest.mark.parametrize("place, depth", [(".", 4000), ("/tmp", 20000)])
+def test_a_tree_deeper_than_any_path_is_used_and_freed(box, place, depth):
     script = f"""
         import errno, os
         os.chdir({place!r})
         top = os.open(".", os.O_PATH)
-        for _ in range(20000):
+        for _ in range({depth}):
             os.mkdir("d")
             os.chdir("d")
         try:

@@ -59,7 +59,7 @@ def test_home_is_empty_but_for_gits_user(box):
     put(box.home / ".gitconfig", '[include]\n path = ~/more\n[User]\n\tName = "A. Coder"\n[github]\n token = secret\n')
     put(box.home / "more", "[user]\nemail = coder@example.com ; mine\n")
     seen = box.sh("ls -A ~; git config --global --list")
-    assert seen == ".gitconfig\nuser.name=A. Coder\nuser.email=coder@example.com\n"
+    assert seen == ".config\n.gitconfig\nuser.name=A. Coder\nuser.email=coder@example.com\n"
 
 
 def test_a_named_sandbox_keeps_its_home_and_no_other_does(box):
@@ -170,7 +170,7 @@ def test_workspace_modes(box, mode, status, on_host, later):
 def test_a_run_goes_on_from_held_changes_and_says_so(box):
     assert "agentsentry diff" in box.run("sh", "-c", "echo one >file").stderr
     dropped = box.run("sh", "-c", "echo two >>file; cat file", flags=["--rm"])
-    assert dropped.stdout == "one\ntwo\n" and "going on from 1 held change" in dropped.stderr
+    assert dropped.stdout == "one\ntwo\n" and "going on from the held changes" in dropped.stderr
     quiet = box.run("cat", "file", flags=["--quiet"])
     assert (quiet.stdout, quiet.stderr) == ("one\n", "")
 

@@ -184,6 +184,13 @@ static int lay_over(struct holdings *holdings, struct held_draft *draft, const s
     struct draft_item *item = draft_put_copy(draft, entry);
     if (!item)
         return -ENOMEM;
+    /* What it was made on may have been given another base as it was laid over. */
+    const struct held_entry now = held_view_find(draft->view, entry->key);
+    if (now.kind > HELD_UNCHANGED && seen->kind > HELD_UNCHANGED && now.stamp == seen->stamp &&
+        entry->kind != HELD_UNCHANGED && entry->kind != HELD_NOTE &&
+        memcmp(&entry->base, &seen->base, sizeof entry->base) == 0 &&
+        memcmp(&now.base, &seen->base, sizeof now.base) != 0)
+        held_take_base(&item->entry, &now);
     item->seen = seen->kind == HELD_NOTHING ? NULL : seen;
     item->has_new_base = !item->seen && held_has_base(entry);
     int result = combine_item(&holdings->own, draft, item, true);

@@ -333,3 +333,13 @@ def test_two_files_that_were_moved_from_one_both_land(box):
     box.sh("mv a c")
     succeeds(box, "apply")
     assert on_host(box, "ls; cat b c") == "b\nc\n1\n1\n"
+
+
+def test_apply_undo_holds_a_deletion_beneath_a_file_that_came_and_went(box):
+    on_host(box, "echo old >a")
+    box.sh("rm a; echo 1 >b")
+    succeeds(box, "apply")
+    box.sh("echo new >a; echo 2 >b")
+    box.sh("rm a")
+    succeeds(box, "apply", "--undo")
+    assert box.sh("ls") == "b\n" and on_host(box, "cat a") == "old\n"

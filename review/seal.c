@@ -327,9 +327,9 @@ static bool says_the_same(const struct draft_item *item, const struct held_entry
     if (after->kind != before->kind)
         return (after->kind == HELD_UNCHANGED && before->kind == HELD_NOTHING) ||
                (!item->key[1] && held_is_folder(after));
-    return after->node.mode == before->node.mode && after->node.uid == before->node.uid &&
-           after->node.gid == before->node.gid && after->links == before->links &&
-           (S_ISDIR(after->node.mode) || after->node.id == before->node.id) &&
+    return after->node.mode == before->node.mode && after->base.mode == before->base.mode &&
+           after->node.uid == before->node.uid && after->node.gid == before->node.gid &&
+           after->links == before->links && (S_ISDIR(after->node.mode) || after->node.id == before->node.id) &&
            (!times_count || after->node.mtime == before->node.mtime) && after->content.hash == before->content.hash &&
            strcmp(after->source ?: "", before->source ?: "") == 0 && after->original.hash == before->original.hash &&
            after->xattrs_size == before->xattrs_size &&

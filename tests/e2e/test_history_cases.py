@@ -343,3 +343,11 @@ def test_apply_undo_holds_a_deletion_beneath_a_file_that_came_and_went(box):
     box.sh("rm a")
     succeeds(box, "apply", "--undo")
     assert box.sh("ls") == "b\n" and on_host(box, "cat a") == "old\n"
+
+
+def test_guest_may_take_back_the_hosts_change_of_mode(box):
+    on_host(box, "echo old >a; chmod 644 a")
+    box.sh("echo new >a")
+    on_host(box, "chmod 600 a")
+    box.sh("chmod 644 a")
+    assert box.sh("stat -c %a a") == "644\n"

@@ -93,7 +93,8 @@ class Applies(Reviews):
                 continue
             if is_whole and not paths and takes_all:
                 changes[path] = None
-            elif outlook.is_open(path):
+            # The old name of a move may stay held, as no change, if the first try was killed.
+            elif outlook.is_open(path) or (path in changed and not is_asked and not held.new):
                 changes[path] = Held(is_open=True)
             elif plain(self.host.get(path)) == outlook.tree.get(path) and (path in changed or is_taken):
                 changes[path] = None

@@ -43,6 +43,9 @@ class Session:
         for _ in range(count):
             top = "~/" if side == "g" and self.chance.random() < 0.08 else ""
             chosen = choose_operations(self.chance, tree, lambda: self.mark(side), self.model.held, top)
+            # A guest's link to a file that has several names on the host shares their number, but not their count.
+            if chosen and chosen[0].startswith("link") and parts(name := chosen[0].split()[1]) and tree[name].links > 1:
+                continue
             if chosen and all(allows(path) for path in tree if is_within(path, chosen[0].split()[1])):
                 for operation in chosen:
                     touched |= perform(tree, operation, lambda path: path not in touched and parts(path))

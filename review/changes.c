@@ -7,11 +7,11 @@
 #include "review/compare.h"
 #include "review/git/git.h"
 #include "review/hidden.h"
+#include "review/history/seal.h"
 #include "review/ignored.h"
 #include "review/masking.h"
 #include "review/progress.h"
-#include "review/risk.h"
-#include "review/seal.h"
+#include "review/risk/risk.h"
 #include "review/ties.h"
 
 static char *prefix_of(const struct sandbox_state *state, const struct area *area)

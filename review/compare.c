@@ -11,7 +11,7 @@
 #include "review/future.h"
 #include "review/masking.h"
 #include "review/merge.h"
-#include "review/risk.h"
+#include "review/risk/risk.h"
 
 #define BLOCK_BYTES (64 * KIB)
 

@@ -8,7 +8,7 @@
 #include "base/listing.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
-#include "review/kept.h"
+#include "review/apply/kept.h"
 #include "review/masking.h"
 #include "secrets/text/judge.h"
 #include "secrets/text/mask.h"

@@ -9,7 +9,7 @@
 #include "base/host.h"
 #include "policy/path_text.h"
 #include "review/compare.h"
-#include "review/risk.h"
+#include "review/risk/risk.h"
 #include "secrets/host_file.h"
 #include "secrets/screen.h"
 #include "state/guest_made.h"

@@ -6,8 +6,8 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "review/seal.h"
-#include "review/steps.h"
+#include "review/history/seal.h"
+#include "review/history/steps.h"
 #include "support/say.h"
 
 #define SHOWN_NAME "was-shown"

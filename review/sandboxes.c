@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "review/apply/replaced.h"
 #include "review/changes.h"
-#include "review/replaced.h"
 #include "review/review.h"
 #include "review/seen.h"
 #include "state/discarded.h"

@@ -7,7 +7,7 @@
 #include "policy/path_text.h"
 #include "review/git/git.h"
 #include "review/masking.h"
-#include "review/risk.h"
+#include "review/risk/risk.h"
 #include "support/say.h"
 
 /* As by an `apply` that was killed, which must choose the same when it is run again. */

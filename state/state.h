@@ -3,7 +3,7 @@
  *
  *     NAME/record         what it is, with a format version; its time of modification is that of the latest run
  *     NAME/layers/        with `history`, `spare` and open-N/: its store (store/store.h)
- *     NAME/undo-N/        what an apply replaced (review/replaced.h)
+ *     NAME/undo-N/        what an apply replaced (review/apply/replaced.h)
  *     NAME/seen           what the last diff showed (review/seen.h)
  *     NAME/hidden         what its runs had hidden (review/hidden.h)
  *     NAME/was-shown      there once a run of it has been shown a secret

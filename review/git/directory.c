@@ -11,7 +11,7 @@
 #include "review/git/quarantine.h"
 #include "review/git/settings.h"
 #include "review/git/staging.h"
-#include "review/risk.h"
+#include "review/risk/risk.h"
 
 /* A worktree's record names the `.git` file in it, and a submodule's settings name its folder. */
 static bool find_top(struct git_dir *dir, char top[static PATH_MAX])

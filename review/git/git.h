@@ -11,8 +11,8 @@
 #include <stdio.h>
 
 #include "review/changes.h"
+#include "review/diff/patch.h"
 #include "review/git/layout.h"
-#include "review/patch.h"
 
 /*
  * Runs a shell script in a new sandbox that is granted only `volumes`, which end with NULL and count from `folder`.

@@ -9,8 +9,8 @@
 #include "base/hash.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "review/amend.h"
 #include "review/git/reftable.h"
+#include "review/history/amend.h"
 #include "support/files.h"
 #include "support/json.h"
 

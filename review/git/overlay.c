@@ -1,6 +1,6 @@
 #include "review/git/overlay.h"
 
-#include "review/amend.h"
+#include "review/history/amend.h"
 #include "secrets/text/mask.h"
 #include "support/files.h"
 

@@ -1,6 +1,6 @@
 #include "review/git/page.h"
 
-#include "review/readable.h"
+#include "review/diff/readable.h"
 
 #define BOLD "\033[1m"
 #define RED "\033[31m"

@@ -1,11 +1,11 @@
 /* At a seal. Other commands may be at work, so nothing is dropped that one of them could miss. */
-#include "review/amend.h"
 #include "review/git/examine.h"
 #include "review/git/git.h"
 #include "review/git/moves.h"
 #include "review/git/overlay.h"
 #include "review/git/settings.h"
 #include "review/git/staging.h"
+#include "review/history/amend.h"
 
 static void drop(struct change *change)
 {

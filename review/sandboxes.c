@@ -112,9 +112,9 @@ static int keep_to_shown(struct sandbox_state **latest, const struct state_list 
 {
     int64_t time = 0;
     bool is_open = false;
-    struct sandbox_state *shown = find_shown(live, &time, &is_open);
+    struct sandbox_state *shown_live = find_shown(live, &time, &is_open);
+    struct sandbox_state *shown = find_shown(discarded, &time, &is_open) ?: shown_live;
 
-    shown = find_shown(discarded, &time, &is_open) ?: shown;
     if (!shown || shown == *latest || ((*latest)->last_run > time && !is_open))
         return 0;
     if (is_open && (*latest)->last_run <= time) {

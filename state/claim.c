@@ -53,7 +53,7 @@ static int claim_named(struct sandbox_state *state, const char *sandboxes, const
 
 struct state_stem state_stem(const char *workspace)
 {
-    struct state_stem name;
+    struct state_stem name = { "" };
     char *stem = name.text;
     const char *last = workspace ? path_text_last_name(workspace) : "";
     size_t length = 0;

@@ -10,8 +10,8 @@ struct draft_item {
     bool has_new_base;             /* from a journal: its base was taken from the host in this step */
     bool is_idle;                  /* it says nothing that the view does not, and is not to be written */
     uint64_t contested_id; /* of the file that it began from, if another step has changed that meanwhile; or 0 */
-    bool is_read;                  /* a guest has it open or mapped, but only for reading */
-    bool is_busy;                  /* a guest can still write the file */
+    bool is_read;          /* a guest has it open or mapped, but only for reading */
+    bool is_busy;          /* a guest can still write the file */
 
     /* The rest is the draft's. */
     bool holds_present, holds_any;

@@ -441,8 +441,9 @@ struct change *git_carrier(struct git_dir *dir, const char *name)
     }
     struct change *change = git_uses_reftable(dir, GIT_GUEST) ? NULL : git_change(dir, name);
 
-    if (change && change->held->kind == HELD_DELETED && *git_get(git_ref_table(dir, GIT_GUEST), name))
-        change = git_change(dir, table_name(dir)) ?: change;
+    if (change && change->held->kind == HELD_DELETED && *git_get(git_ref_table(dir, GIT_GUEST), name) &&
+        git_change(dir, table_name(dir)))
+        change = NULL;
     if (!change && strcmp(name, GIT_STASH) == 0)
         change = git_change(dir, GIT_STASH_LOG);
     return change ?: git_change(dir, table_name(dir));

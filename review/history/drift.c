@@ -29,7 +29,9 @@ static struct stat look(const struct search *search, const char *path)
 {
     struct stat status;
 
-    return fstatat(search->root, *path ? path : ".", &status, AT_SYMLINK_NOFOLLOW) < 0 ? (struct stat){ 0 } : status;
+    if (fstatat(search->root, *path ? path : ".", &status, AT_SYMLINK_NOFOLLOW) < 0)
+        status = (struct stat){ 0 };
+    return status;
 }
 
 static void queue_folder(struct search *search, const char *key, const struct stat *host)

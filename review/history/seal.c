@@ -63,7 +63,7 @@ static int adopt_blob(struct sealing *sealing, struct held_blob *blob)
 
 static int measure_content(struct sealing *sealing, struct held_entry *entry)
 {
-    struct stat status;
+    struct stat status = { 0 };
 
     if (entry->content.layer != sealing->run->layer)
         return adopt_blob(sealing, &entry->content);
@@ -89,7 +89,7 @@ static int measure_content(struct sealing *sealing, struct held_entry *entry)
 static int measure_item(struct sealing *sealing, struct draft_item *item)
 {
     struct held_entry *entry = &item->entry;
-    struct stat status;
+    struct stat status = { 0 };
 
     note_file(sealing, &entry->original);
     int result = entry->original.layer == sealing->run->layer && entry->original.number

@@ -197,7 +197,7 @@ static void record_link(const struct overlay_node *node, uint64_t directory, con
 /* A damaged frame must not take all that is beneath its directories with it, so a later frame repeats them. */
 static void repeat_directories(struct holder *holder, struct overlay_node *directory)
 {
-    struct overlay_node *repeated[MOST_REPEATED];
+    struct overlay_node *repeated[MOST_REPEATED] = { 0 };
     size_t count = 0;
 
     for (int level = 0; directory && level < MOST_REPEATED; level++) {

@@ -54,9 +54,9 @@ def with_files(trial: Trial, on_host_too: bool = False) -> Sandbox:
 def seconds_to_stat(folder: Path) -> float:
     """What `find` takes to stat each file, beyond listing the folders."""
     def find(*test: str) -> float:
-        return timed(["find", ".", *test, "-false"], folder).value
+        return timed(["find", ".", *test], folder).value
 
-    return max(find("-size", "+1") - find(), 0)
+    return max(find("-links", "0") - find("-false"), 0)
 
 
 def stat_of_edited(trial: Trial) -> Sample:

@@ -15,6 +15,8 @@
 #include "state/discarded.h"
 #include "support/say.h"
 
+#define LEAST_ROOM_TO_SEAL (32 * KIB)
+
 static int check_reachable(const struct held_draft *draft, const char *key, const char *named, struct error *error)
 {
     AUTO_BUFFER struct buffer folder = { 0 };
@@ -50,12 +52,15 @@ static int drop_paths(const struct change_set *set, char *const *paths, struct h
     return draft_complete(draft) < 0 ? error_set(error, "out of memory") : 0;
 }
 
+static bool has_own_content(const struct held_entry *entry)
+{
+    return held_is_file(entry) && entry->links <= 1 && entry->content.number;
+}
+
 /* On a full disk there is no room even to record the discard, until the content has gone. */
 static void free_content(const struct holdings *holdings, const struct held_entry *entry)
 {
-    AUTO_CLOSE int fd = held_is_file(entry) && entry->links <= 1 && entry->content.number
-                            ? held_open_blob(&holdings->store, &entry->content)
-                            : -1;
+    AUTO_CLOSE int fd = has_own_content(entry) ? held_open_blob(&holdings->store, &entry->content) : -1;
 
     if (fd >= 0 && truncate(path_of_fd(fd).text, 0) < 0)
         return;
@@ -84,19 +89,38 @@ static int free_unsealed(struct holdings *holdings, char *const *paths, struct e
                                          : 0;
 }
 
+static struct held_entry dropped_by(const struct held_draft *draft, size_t index)
+{
+    const struct draft_item *item = draft->items[index];
+
+    return !item->is_idle && item->entry.kind == HELD_NOTHING ? held_view_find(draft->view, item->key)
+                                                              : held_nothing(item->key);
+}
+
+/* Content must not be freed for a discard that then fails all the same. */
+static bool would_make_room(const struct held_draft *draft)
+{
+    uint64_t bytes = 0;
+
+    for (size_t index = 0; index < draft->count; index++) {
+        const struct held_entry before = dropped_by(draft, index);
+        bytes += has_own_content(&before) && before.content.size ? MAX(before.content.size, PAGE_BYTES) : 0;
+    }
+    return bytes >= LEAST_ROOM_TO_SEAL;
+}
+
 static int seal_discard(struct holdings *holdings, struct held_draft *draft, bool *is_undoable)
 {
     const struct held_event event = { .kind = HELD_EVENT_DISCARD };
 
     seen_forget(holdings, draft, false);
     int result = holdings_seal(&holdings->own, draft, event, NULL, true);
-    if (result != -ENOSPC && result != -EDQUOT)
+    if ((result != -ENOSPC && result != -EDQUOT) || !would_make_room(draft))
         return result;
     *is_undoable = false;
     for (size_t index = 0; index < draft->count; index++) {
-        const struct held_entry before = held_view_find(draft->view, draft->items[index]->key);
-        if (!draft->items[index]->is_idle && draft->items[index]->entry.kind == HELD_NOTHING)
-            free_content(holdings, &before);
+        const struct held_entry before = dropped_by(draft, index);
+        free_content(holdings, &before);
     }
     return holdings_seal(&holdings->own, draft, event, NULL, true);
 }

@@ -18,18 +18,44 @@
 struct search {
     struct held_draft *draft;
     const struct area *area;
-    int root;
+    int root, last_fd;
+    struct buffer last_folder;
     struct strings folders; /* the keys of folders that both sides have, to be searched for such names */
     struct buffer sizes;    /* an off_t for each */
     bool has_lost_file;
 };
 
+/* Keys come in order, so the folder is opened once a second name is sought in it. Returns the path from `*from`. */
+static const char *shorten(struct search *search, const char *path, int *from)
+{
+    const char *slash = strrchr(path, '/');
+    size_t length = slash ? (size_t)(slash - path) : 0;
+
+    *from = search->root;
+    if (!slash)
+        return *path ? path : ".";
+    if (length != search->last_folder.size || memcmp(path, buffer_text(&search->last_folder), length) != 0) {
+        close_variable(&search->last_fd);
+        buffer_truncate(&search->last_folder, 0);
+        buffer_append(&search->last_folder, path, length);
+        return path;
+    }
+    if (search->last_fd < 0)
+        search->last_fd = openat(search->root, buffer_text(&search->last_folder), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (search->last_fd < 0)
+        return path;
+    *from = search->last_fd;
+    return slash + 1;
+}
+
 /* This only chooses what to examine, so it may follow a link on the way. */
-static struct stat look(const struct search *search, const char *path)
+static struct stat look(struct search *search, const char *path)
 {
     struct stat status;
+    int from;
+    const char *name = shorten(search, path, &from);
 
-    if (fstatat(search->root, *path ? path : ".", &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         status = (struct stat){ 0 };
     return status;
 }
@@ -199,13 +225,15 @@ static void search_area(struct search *search)
 int drift_find(struct change_set *set)
 {
     for (const struct area *area = set->areas; area < set->areas + REVIEWED_AREAS; area++) {
-        struct search search = { &set->draft, area, -1 };
+        struct search search = { &set->draft, area, -1, -1 };
 
         if (area->root && set->holdings->shown_areas >> (area->which - HELD_AREA_FIRST_VOLUME) & 1)
             search_area(&search);
         set->draft.failed |= search.folders.failed || search.sizes.failed;
         strings_free(&search.folders);
         buffer_free(&search.sizes);
+        buffer_free(&search.last_folder);
+        close_variable(&search.last_fd);
         close_variable(&search.root);
     }
     return set->draft.failed ? -ENOMEM : 0;

@@ -27,7 +27,9 @@ class Reviews(Runs):
             again = self.cli(*arguments, statuses=(0, 1, 125))
         had_finished = re.search("there is no (undone step|discard|apply)|no change is held at", again.said)
         assert again.status in statuses or had_finished, f"{arguments[0]} gave status {again.status} the second time"
-        return again._replace(status=0) if had_finished and done.status == -9 else again
+        if had_finished and done.status == -9:
+            return done._replace(status=int("not applied" in done.said))
+        return again
 
     def may_be_gone(self):
         return (0, 1, 125) if self.is_pruned else (0,)

@@ -42,7 +42,7 @@ def test_a_script_without_an_interpreter_line_goes_to_the_shell(box):
     (["--memory"], "needs a value"), (["--memory", "lots"], "like 512m"), (["--timeout=soon"], "like 90"),
     (["--workspace-mode", "rw"], "hold|write|read|none"), (["--rm=maybe"], "true or false"),
     (["-v", "/no/such:/in"], "no such file"), (["-v", "/usr:in"], "absolute"),
-                                          (["-v", "/usr:/in:rx"], ":ro, :rw or :hold"),
+    (["-v", "/usr:/in:rx"], ":ro, :rw or :hold"),
     (["-v", "/dev/zero:/in"], "regular file"), (["--tmpfs", "/t:big"], "size="), (["--name", "../x"], "letters"),
     (["-u", "no-such-user"], "give a number"), (["-w", "/no/such"], "-w"),
     (["--workspace", "/no/such"], "no such file"),

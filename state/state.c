@@ -350,7 +350,7 @@ bool state_has_layers(const struct sandbox_state *state)
 int state_remove_unless_shared(struct sandbox_state *state, struct error *error)
 {
     char parent[PATH_MAX];
-    AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
+    ONLY_HELD AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
     AUTO_FREE char *sharer = state_find_sharer(state);
 
     return sharer ? 1 : state_remove(state, error);
@@ -367,7 +367,7 @@ static int remove_if_spare(struct sandbox_state *state, struct error *error)
 int state_release(struct sandbox_state *state, struct error *error)
 {
     char parent[PATH_MAX];
-    AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
+    ONLY_HELD AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
     AUTO_STATE struct sandbox_state holder = STATE_CLOSED;
     int result = remove_if_spare(state, error);
 

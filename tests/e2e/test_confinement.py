@@ -150,8 +150,12 @@ def memory_of(pid):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
-                yield range(start, end), line, os.pread(memory.fileno(), end - start, start)
+            try:
+                if line.split()[1].startswith("rw"):
+                    yield range(start, end), line, os.pread(memory.fileno(), end - start, start)
+            except OSError:
+                # The process runs on, and may have unmapped it meanwhile.
+                assert line not in Path(f"/proc/{pid}/maps").read_text()
 
 
 def test_no_confined_process_has_anything_of_the_launchers(root_box):

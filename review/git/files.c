@@ -58,20 +58,6 @@ const char *git_name_of(const struct change *change)
     return change->held->path + strnlen(change->held->path, strlen(change->git_dir->prefix));
 }
 
-static struct change *lower_bound(const struct change_set *set, const struct area *area, const char *path)
-{
-    struct change *low = set->changes, *high = set->changes + set->count;
-
-    while (low < high) {
-        struct change *middle = low + (high - low) / 2;
-        if (middle->area < area || (middle->area == area && held_compare_paths(middle->held->path, path) < 0))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 struct change *git_change(const struct git_dir *dir, const char *name)
 {
     return dir->outer->owns_area ? NULL : area_find_change(dir->area, git_area_path(dir, name).text);
@@ -106,7 +92,7 @@ int git_open_unmerged(const struct area *area, const char *path)
 
 struct change *git_first_change(const struct git_dir *dir)
 {
-    return lower_bound(dir->set, dir->area, git_area_path(dir, "").text);
+    return change_set_seek(dir->set, dir->area, git_area_path(dir, "").text);
 }
 
 bool git_change_is_beneath(const struct git_dir *dir, const struct change *change)

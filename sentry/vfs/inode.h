@@ -238,6 +238,15 @@ static inline void inode_forget_names(struct inode *directory)
     directory->name_generation++;
 }
 
+/* Each tells of a change that a filesystem has learnt of from outside: to an inode, or to what a folder has by a name.
+ */
+static inline void inode_note_change(struct inode *inode)
+{
+}
+static inline void inode_note_entry_change(struct inode *directory, const char *name)
+{
+}
+
 int inode_refresh(struct task *task, struct inode *inode);
 /* The time to stamp on a file now. */
 struct timespec inode_now(void);

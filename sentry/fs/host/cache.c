@@ -104,6 +104,9 @@ static void evict(struct host_node *unused)
 
 void host_node_detach(struct host_node *node)
 {
+    if (node->is_attached && !node->error && node->parent->inode)
+        inode_note_entry_change(node->parent->inode, node->name);
+
     leave_directory(host_node_get(node));
     /* No look-up leads to these any more, and they would keep it. */
     if (node->directory) {
@@ -151,12 +154,21 @@ struct host_node *host_node_find(const struct host_node *directory, const char *
     return NULL;
 }
 
-void host_node_set_attributes(struct host_node *node, const struct file_attributes *attributes)
+void host_node_revise(struct host_node *node, const struct file_attributes *attributes)
 {
+    if (node->inode && memcmp(&node->attributes, attributes, sizeof *attributes) != 0)
+        inode_note_change(node->inode);
     node->attributes = *attributes;
-    host_ids_to_guest(node->tree, &node->attributes.uid, &node->attributes.gid);
     node->is_outdated = false;
     node->revision++;
+}
+
+void host_node_set_attributes(struct host_node *node, const struct file_attributes *attributes)
+{
+    struct file_attributes translated = *attributes;
+
+    host_ids_to_guest(node->tree, &translated.uid, &translated.gid);
+    host_node_revise(node, &translated);
 }
 
 static bool is_same_object(const struct host_node *node, const struct file_attributes *attributes,
@@ -193,7 +205,10 @@ struct host_node *host_node_record(struct host_node *directory, const char *name
     struct host_node *node = known;
 
     if (!known || !is_same_object(known, attributes, link_text)) {
+        if (attributes && directory->inode)
+            inode_note_entry_change(directory->inode, name);
         /* `name` may be the old node's, so that one goes last. */
+
         node = add_node(directory, name, link_text);
         if (known)
             host_node_detach(known);

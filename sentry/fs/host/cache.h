@@ -129,6 +129,8 @@ struct host_node *host_node_record(struct host_node *directory, const char *name
 /* A node with no name, and one reference. */
 struct host_node *host_node_new_unnamed(struct host_tree *tree);
 void host_node_set_attributes(struct host_node *node, const struct file_attributes *attributes);
+/* The same, for attributes that have the guest's ids already. */
+void host_node_revise(struct host_node *node, const struct file_attributes *attributes);
 /* The host no longer has it under its name. Frees it unless it is in use. */
 void host_node_detach(struct host_node *node);
 /* Gives a node that is in use the place to which the host has moved it. Takes over `name`. */
@@ -141,6 +143,10 @@ void host_cache_trim(struct host_cache *cache);
 /* lookup.c. Nodes that these lend stay valid until the next of these calls. */
 
 bool host_node_is_fresh(const struct host_node *node);
+/* Until when the node is fresh, on CLOCK_MONOTONIC. It asks nothing of the gofer, so that time may be past. */
+int64_t host_node_expiry(const struct host_node *node);
+/* The same for what a look-up of the name finds, unless that is a denial; or, with NULL, for the listing. */
+int64_t host_entry_expiry(const struct host_node *directory, const char *name);
 /* 0 or -ENOENT, among others. With a task, a name that the policy hides is reported as a denial. */
 int host_lookup(struct task *task, struct host_node *directory, const char *name, struct host_node **result);
 /* Makes directory->directory->children complete. Those with an `error` are missing. */

@@ -58,6 +58,8 @@ static void apply_event(struct host_node *directory, const struct host_event *ev
 {
     if (event->mask & IN_IGNORED)
         forget_watch(directory->directory);
+    if (directory->inode)
+        inode_note_entry_change(directory->inode, event->name);
     if (!event->name[0]) {
         directory->checked_at = 0;
         return;

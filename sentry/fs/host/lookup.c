@@ -20,28 +20,49 @@
 #define LIVE_BYTES_PER_LOOKUP 2048
 #define SYSTEM_BYTES_PER_LOOKUP 256
 
-/* Whether something that was learnt of `directory` or its entries at that time still counts. */
-static bool is_recent(const struct host_tree *tree, const struct host_directory *directory, int64_t learnt_at)
+/* Until when something that was learnt of `directory` or its entries at that time counts. 0 if it does not. */
+static int64_t expiry(const struct host_tree *tree, const struct host_directory *directory, int64_t learnt_at)
 {
     if (!learnt_at || !tree->mount->live)
-        return learnt_at != 0;
+        return learnt_at ? NO_DEADLINE : 0;
+    if (learnt_at <= tree->cache->kernel->host_files_stale_before)
+        return 0;
     bool is_watched = directory && directory->watch && learnt_at >= directory->watched_since;
-    return learnt_at > tree->cache->kernel->host_files_stale_before &&
-           monotonic_now() - learnt_at < (is_watched ? WATCHED_LIFETIME : UNWATCHED_LIFETIME);
+    return learnt_at + (is_watched ? WATCHED_LIFETIME : UNWATCHED_LIFETIME);
+}
+
+static bool lies_ahead(int64_t time)
+{
+    return time == NO_DEADLINE || (time && monotonic_now() < time);
+}
+
+int64_t host_node_expiry(const struct host_node *node)
+{
+    if (node == node->tree->root)
+        return expiry(node->tree, node->directory, node->checked_at);
+    if (!node->is_attached || (node->attributes.mode & FILE_MODE_NAME_ONLY))
+        return 0;
+    return expiry(node->tree, node->parent->directory, node->checked_at);
+}
+
+int64_t host_entry_expiry(const struct host_node *directory, const char *name)
+{
+    const struct host_directory *state = directory->directory;
+    const struct host_node *node = name && state ? host_node_find(directory, name) : NULL;
+
+    if (node)
+        return file_error_hides(node->error) ? 0 : host_node_expiry(node);
+    return state && !(name && state->is_filtered) ? expiry(directory->tree, state, state->listed_at) : 0;
 }
 
 bool host_node_is_fresh(const struct host_node *node)
 {
-    if (node == node->tree->root)
-        return is_recent(node->tree, node->directory, node->checked_at);
-    if (node->attributes.mode & FILE_MODE_NAME_ONLY)
-        return false;
-    return node->is_attached && is_recent(node->tree, node->parent->directory, node->checked_at);
+    return lies_ahead(host_node_expiry(node));
 }
 
 static bool is_listed(const struct host_node *directory)
 {
-    return is_recent(directory->tree, directory->directory, directory->directory->listed_at);
+    return lies_ahead(expiry(directory->tree, directory->directory, directory->directory->listed_at));
 }
 
 /* A directory whose entries are asked for a second time is worth a watch. */
@@ -209,9 +230,8 @@ int host_node_refresh_from(struct host_node *node, int fd)
     attributes.uid = node->attributes.uid;
     attributes.gid = node->attributes.gid;
     attributes.screening = node->attributes.screening;
-    node->attributes = attributes;
-    node->is_outdated = false;
-    node->revision++;
+    host_node_revise(node, &attributes);
+
     return 0;
 }
 

@@ -14,6 +14,8 @@ struct kernel {
     struct offload *offload;
     struct platform *platform;
     uint64_t hash_seed;
+    uint64_t trap_count;          /* how often a guest has come to the sentry: `ctxt` in /proc/stat */
+    uint64_t gofer_request_count; /* to the file gofer: `intr` in /proc/stat */
     uint64_t last_unique_id;
     int64_t boot_time;               /* on CLOCK_MONOTONIC */
     uint64_t descriptor_limit;       /* how many host descriptors the sentry has room for */

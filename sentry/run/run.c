@@ -46,6 +46,7 @@ void task_run(struct task *task)
         loan_grant(task, trap.kind == TRAP_SYSCALL ? &trap : NULL, result);
         account_switch(task->kernel, NULL);
         platform_run(task->thread, mode, &trap);
+        task->kernel->trap_count++;
         account_switch(task->kernel, task->process->account);
         loan_recall(task);
         switch (trap.kind) {

@@ -262,7 +262,7 @@ int host_cache_init(struct host_cache *cache, struct kernel *kernel, int gofer_s
 {
     cache->kernel = kernel;
     cache->event_round = 1;
-    int result = gofer_client_init(&cache->gofer, gofer_socket);
+    int result = gofer_client_init(&cache->gofer, gofer_socket, &kernel->gofer_request_count);
     return result < 0 ? result : disk_init(&cache->disk, kernel, &cache->gofer);
 }
 

@@ -6,11 +6,11 @@
 /* Leaves room for the largest request behind the notices. */
 #define NOTICES_MAX_BYTES (4 * KIB)
 
-int gofer_client_init(struct gofer_client *client, int socket)
+int gofer_client_init(struct gofer_client *client, int socket, uint64_t *request_count)
 {
     uint8_t *storage = mem_alloc_raw(2UL * FILE_MESSAGE_MAX);
 
-    *client = (struct gofer_client){ .socket = socket };
+    *client = (struct gofer_client){ .socket = socket, .request_count = request_count };
     if (!storage)
         return -ENOMEM;
     client->message = wire_writer_on(storage, FILE_MESSAGE_MAX);
@@ -42,6 +42,7 @@ struct wire_writer *gofer_notice(struct gofer_client *client, enum file_operatio
 int gofer_call(struct gofer_client *client, struct gofer_reply *reply)
 {
     INVARIANT(!client->message.failed);
+    ++*client->request_count;
     int sent = channel_send(client->socket, client->message.data, client->message.size, NULL, 0, 0);
     client->message.size = 0;
     if (sent < 0)

@@ -10,6 +10,7 @@
 
 struct gofer_client {
     int socket;
+    uint64_t *request_count;    /* raised for each request that is sent */
     struct wire_writer message; /* the notices that wait, and then the request being written */
     uint8_t *reply_storage;
 };
@@ -27,7 +28,7 @@ static inline void gofer_reply_close(struct gofer_reply *reply)
 /* Closes the descriptors that were not taken. Initialise such a variable with { 0 }. */
 #define AUTO_REPLY CLEANUP(gofer_reply_close)
 
-int gofer_client_init(struct gofer_client *client, int socket);
+int gofer_client_init(struct gofer_client *client, int socket, uint64_t *request_count);
 void gofer_client_destroy(struct gofer_client *client);
 
 /* Each starts a notice or a request, and returns the writer for its fields. Only a request needs gofer_call(). */

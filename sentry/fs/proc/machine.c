@@ -112,7 +112,8 @@ int proc_show_machine_stat(struct task *viewer, const struct synthetic_node *nod
         buffer_format(text, "cpu%u", cpu);
         append_cpu_times(text, &usage, idle, cpus);
     }
-    buffer_format(text, "intr 0\nctxt 0\nbtime %ld\nprocesses %lu\nprocs_running %u\nprocs_blocked 0\n",
+    buffer_format(text, "intr %lu\nctxt %lu\n", kernel->gofer_request_count, kernel->trap_count);
+    buffer_format(text, "btime %ld\nprocesses %lu\nprocs_running %u\nprocs_blocked 0\n",
                   (clock_now(CLOCK_REALTIME) - machine_uptime()) / NS_PER_SECOND, kernel->tasks->tasks_created,
                   running_count(kernel));
     buffer_append_text(text, "softirq 0 0 0 0 0 0 0 0 0 0 0\n");

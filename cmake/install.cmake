@@ -15,6 +15,11 @@ install_program(agentsentry)
 install_program(agentsentry-oci)
 install(FILES ${packaging}/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _agentsentry)
 install(FILES LICENSE TYPE DOC RENAME copyright)
+# The licences of the libraries that are part of the program ask for their notices.
+foreach(package libjansson-dev libmd-dev libxxhash-dev)
+    get_filename_component(notice /usr/share/doc/${package}/copyright REALPATH)
+    install(FILES ${notice} TYPE DOC RENAME copyright.${package} OPTIONAL)
+endforeach()
 install(DIRECTORY docs deploy TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
@@ -26,8 +31,8 @@ Includes an OCI runtime for Docker, Podman and Kubernetes.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These two are opened with dlopen(), which dpkg-shlibdeps does not see.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS zlib1g)
+# These are opened with dlopen(), which dpkg-shlibdeps does not see.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libseccomp2, zlib1g")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsystemd0)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "docker.io | podman | containerd")
 include(CPack)

@@ -15,15 +15,30 @@ function(need_library name header package)
     target_link_libraries(${name} INTERFACE ${${name}_library})
 endfunction()
 
-find_package(Threads REQUIRED)
-need_library(jansson jansson.h libjansson-dev)
-need_library(md md5.h libmd-dev)
-need_library(seccomp seccomp.h libseccomp-dev)
+# The same, but takes the static library if the host has one.
+function(embed_library name header package)
+    find_library(${name}_archive lib${name}.a)
+    if(AGENTSENTRY_EMBED_LIBRARIES AND ${name}_archive)
+        need_headers(${name} ${header} ${package})
+        target_link_libraries(${name} INTERFACE ${${name}_archive})
+        target_link_options(${name} INTERFACE LINKER:--exclude-libs,lib${name}.a)
+    else()
+        need_library(${name} ${header} ${package})
+    endif()
+endfunction()
 
-# Linking costs each process of a sandbox: about 0.05 ms for a small library, and 0.7 ms for libsystemd, on an AMD EPYC.
-# So xxHash is compiled in, and the other two are opened when they are needed: see support/library.h.
+find_package(Threads REQUIRED)
+
+# A shared library costs each process of a sandbox: about 0.1 ms for a small one, and 0.7 ms for libsystemd, on an AMD
+# EPYC. So those that every run needs are part of the program.
+option(AGENTSENTRY_EMBED_LIBRARIES "Link jansson and libmd statically, where the host has their archives" ON)
+embed_library(jansson jansson.h libjansson-dev)
+embed_library(md md5.h libmd-dev)
 need_headers(xxhash xxhash.h libxxhash-dev)
 target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)
+
+# The others are opened when they are needed: see support/library.h. Only the build's tools and tests link libseccomp.
+need_library(seccomp seccomp.h libseccomp-dev)
 need_headers(unwind libunwind.h libunwind-dev)
 need_headers(z zlib.h zlib1g-dev)
 need_headers(systemd systemd/sd-bus.h libsystemd-dev)

@@ -1,7 +1,6 @@
 /* Follows Docker and runc: unknown syscall names are skipped, and calls newer than the profile give ENOSYS. */
 #include "settings/seccomp_profile.h"
 
-#include <seccomp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "sentry/task/table.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "support/libseccomp.h"
 #include "support/wide_json.h"
 
 #define PROFILE_MAX_BYTES (4 * MIB)
@@ -23,6 +23,7 @@
 
 struct compiler {
     const struct policy *policy;
+    struct libseccomp seccomp;
     scmp_filter_ctx filter;
     uint32_t default_action;
     int newest_call;
@@ -167,17 +168,17 @@ static int add_call(struct compiler *compiler, const struct rule *rule, const js
 {
     if (!json_is_string(name))
         return error_set(compiler->error, "a syscall's name must be a string");
-    int number = seccomp_syscall_resolve_name(json_string_value(name));
+    int number = compiler->seccomp.syscall_resolve_name(json_string_value(name));
     compiler->newest_call = MAX(compiler->newest_call, number);
     if (number < 0 || rule->action == compiler->default_action)
         return 0;
 
     int result = 0;
     if (!rule->any_condition_suffices)
-        result =
-            seccomp_rule_add_array(compiler->filter, rule->action, number, rule->condition_count, rule->conditions);
+        result = compiler->seccomp.rule_add_array(compiler->filter, rule->action, number, rule->condition_count,
+                                                  rule->conditions);
     for (unsigned i = 0; rule->any_condition_suffices && i < rule->condition_count && result == 0; i++)
-        result = seccomp_rule_add_array(compiler->filter, rule->action, number, 1, &rule->conditions[i]);
+        result = compiler->seccomp.rule_add_array(compiler->filter, rule->action, number, 1, &rule->conditions[i]);
     if (result == -EEXIST)
         return error_set(compiler->error, "it contradicts an earlier rule for %s; remove one", json_string_value(name));
     return result < 0 ? error_set_errno(compiler->error, result, "cannot add %s", json_string_value(name)) : 0;
@@ -213,17 +214,17 @@ static int hide_newer_calls(struct compiler *compiler)
     if (fallback == SCMP_ACT_ALLOW || fallback == SCMP_ACT_LOG || fallback == absent || compiler->newest_call < 0)
         return 0;
     for (int number = compiler->newest_call + 1; number < SYSCALL_NUMBER_LIMIT; number++) {
-        int result = seccomp_rule_add(compiler->filter, absent, number, 0);
+        int result = compiler->seccomp.rule_add(compiler->filter, absent, number, 0);
         if (result < 0)
             return error_set_errno(compiler->error, result, "cannot add syscall %d", number);
     }
     return 0;
 }
 
-static int export_program(scmp_filter_ctx filter, struct policy *policy, struct error *error)
+static int export_program(const struct compiler *compiler, struct policy *policy, struct error *error)
 {
     AUTO_CLOSE int fd = (int)host_result(memfd_create("profile", MFD_CLOEXEC));
-    int result = fd < 0 ? fd : seccomp_export_bpf(filter, fd);
+    int result = fd < 0 ? fd : compiler->seccomp.export_bpf(compiler->filter, fd);
     if (result < 0)
         return error_set_errno(error, result, "cannot compile it");
 
@@ -242,7 +243,7 @@ static int export_program(scmp_filter_ctx filter, struct policy *policy, struct 
 static int add_entries(struct compiler *compiler, const json_t *entries)
 {
     /* The sentry serves no 32-bit call whatever the profile says. */
-    int result = seccomp_attr_set(compiler->filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+    int result = compiler->seccomp.attr_set(compiler->filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
     if (result < 0)
         return error_set_errno(compiler->error, result, "cannot compile it");
     for (size_t i = 0; i < json_array_size(entries); i++) {
@@ -260,11 +261,13 @@ int seccomp_profile_compile_json(struct policy *policy, const json_t *profile, s
     if (read_action(profile, "defaultAction", "defaultErrnoRet", &compiler.default_action, error) < 0 ||
         json_read_list(profile, "syscalls", &entries, error) < 0)
         return -1;
-    compiler.filter = seccomp_init(compiler.default_action);
+    if (!libseccomp_open(&compiler.seccomp))
+        return error_set(error, "it needs " LIBSECCOMP_FILE "; install the package libseccomp2");
+    compiler.filter = compiler.seccomp.init(compiler.default_action);
     if (!compiler.filter)
         return error_set(error, "libseccomp does not take this \"defaultAction\" here; use SCMP_ACT_ERRNO");
-    int result = add_entries(&compiler, entries) < 0 ? -1 : export_program(compiler.filter, policy, error);
-    seccomp_release(compiler.filter);
+    int result = add_entries(&compiler, entries) < 0 ? -1 : export_program(&compiler, policy, error);
+    compiler.seccomp.release(compiler.filter);
     return result;
 }
 

@@ -1,6 +1,5 @@
 #include "launcher/backtrace/backtrace.h"
 
-#include <seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -10,6 +9,7 @@
 
 #include "base/host.h"
 #include "launcher/backtrace/unwind.h"
+#include "support/libseccomp.h"
 
 #define UNWINDER_SECONDS 1
 #ifdef __SANITIZE_ADDRESS__
@@ -32,14 +32,18 @@ static int lower_limit(int resource, rlim_t most)
 static bool confine_unwinder(void)
 {
     static const int allowed[] = { SCMP_SYS(write), SCMP_SYS(exit_group), SCMP_SYS(brk), SCMP_SYS(munmap) };
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    struct libseccomp seccomp;
+
+    if (!libseccomp_open(&seccomp))
+        return false;
+    scmp_filter_ctx filter = seccomp.init(SCMP_ACT_ERRNO(EPERM));
     int result = filter ? lower_limit(RLIMIT_DATA, UNWINDER_HEAP_BYTES) : -1;
 
     for (size_t i = 0; result == 0 && i < ARRAY_SIZE(allowed); i++)
-        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
+        result = seccomp.rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
     if (result == 0)
-        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A4_32(SCMP_CMP_MASKED_EQ, -1, -1));
-    return result == 0 && lower_limit(RLIMIT_CORE, 0) == 0 && seccomp_load(filter) == 0;
+        result = seccomp.rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A4_32(SCMP_CMP_MASKED_EQ, -1, -1));
+    return result == 0 && lower_limit(RLIMIT_CORE, 0) == 0 && seccomp.load(filter) == 0;
 }
 
 struct unwinder_config {

@@ -85,6 +85,11 @@ void panic(const char *format, ...)
     print_backtrace_and_leave();
 }
 
+void crash_handler_rehearse(void)
+{
+    _Unwind_Backtrace(print_frame, NULL);
+}
+
 void crash_handler_install(const char *process_name)
 {
     static const int fatal[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGSYS };
@@ -93,8 +98,6 @@ void crash_handler_install(const char *process_name)
     sigset_t handled;
 
     crashed_process = process_name;
-    /* The unwinder's first use makes a call that a filter may forbid by then. */
-    _Unwind_Backtrace(print_frame, NULL);
     sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, NULL);
     sigemptyset(&handled);
     for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {

@@ -127,3 +127,10 @@ void mem_set_limit(size_t bytes)
 {
     heap.limit = bytes;
 }
+
+void mem_keep_freed(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 2 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+    mallopt(M_TOP_PAD, MIB);
+}

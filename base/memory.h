@@ -39,3 +39,6 @@ size_t mem_bytes_in_use(void);
 size_t mem_live_blocks(void);
 /* 0 lifts the limit. */
 void mem_set_limit(size_t bytes);
+
+/* For a process whose large buffers come and go: they then cost no mapping, and no page faults, each time. */
+void mem_keep_freed(void);

@@ -148,6 +148,8 @@ void spawned_run(const struct spawned_kind *kind)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, kind->name);
     crash_handler_install(kind->title);
+    if (!kind->keeps_futex)
+        crash_handler_rehearse();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     /* The sanitizers' _exit would make calls that a filter forbids. */

@@ -15,6 +15,7 @@ struct spawned_kind {
     const char *title; /* for messages */
     parcel_packer *pack;
     int (*main)(void *config); /* gives the exit status */
+    bool keeps_futex;          /* under its filter */
 };
 
 struct spawning {

@@ -243,7 +243,7 @@ static void command_free(struct guest_command *command)
     mem_free(command);
 }
 
-/* The main command's caller has still to drain its terminal, so the sentry is told to end only when it hangs up. */
+/* If the main command has a terminal to drain, or others have a grace, the sentry is told to end only later. */
 static void conclude(struct guest_command *command, const struct command_end *end)
 {
     struct sandbox *sandbox = command->sandbox;
@@ -252,7 +252,9 @@ static void conclude(struct guest_command *command, const struct command_end *en
     struct outcome outcome = outcome_of(command, end, &error);
     bool was_main = is_main(command);
 
-    if (was_main)
+    if (was_main && !command->has_terminal && !sandbox->stop_timer.armed)
+        sandbox_stop(sandbox, outcome.reason, outcome.exit_code, outcome.error ? &error : NULL);
+    else if (was_main)
         sandbox_set_outcome(sandbox, outcome.reason, outcome.exit_code, outcome.error ? &error : NULL);
     else if (caller)
         explain(command, outcome.exit_code ? ACCOUNT_FAILED : ACCOUNT_SUCCEEDED);

@@ -1,5 +1,6 @@
 #include "launcher/confined.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -27,7 +28,8 @@ static int run_net_gofer(void *config)
     return net_gofer_main(config, &built_filters);
 }
 
-static const struct spawned_kind sentry_kind = { "agentsentry-krn", "sentry", sentry_pack, run_sentry };
+static const struct spawned_kind sentry_kind = { "agentsentry-krn", "sentry", sentry_pack, run_sentry,
+                                                 .keeps_futex = true };
 const struct spawned_kind file_gofer_kind = { "agentsentry-fs", "file gofer", file_gofer_pack, run_file_gofer };
 const struct spawned_kind net_gofer_kind = { "agentsentry-net", "net gofer", net_gofer_pack, run_net_gofer };
 
@@ -56,7 +58,7 @@ void sentry_begin(struct new_sentry *sentry)
     start_in(sentry, CLONE_NEWUSER | CLONE_NEWPID);
 }
 
-static void send_policy(struct new_sentry *sentry, const struct policy *policy)
+void sentry_send_policy(struct new_sentry *sentry, const struct policy *policy)
 {
     struct sentry_config config = sentry->config;
 
@@ -71,13 +73,14 @@ static void send_policy(struct new_sentry *sentry, const struct policy *policy)
  * A host may grant namespaces but no capability in them, as Ubuntu's AppArmor rule does, and forbid more there than
  * outside. So a sentry that cannot set them up ends, and counts as none. One that has failed for another cause counts.
  */
-static bool wants_another_try(struct new_sentry *sentry, const struct policy *policy)
+static bool wants_another_try(struct new_sentry *sentry)
 {
     siginfo_t end;
 
-    send_policy(sentry, policy);
     if (sentry->pid < 0)
         return sentry->pid != -ENOMEM;
+    /* Data would wake us on the sentry's processor, and hold it up for 0.4 ms. Its shutdown() does not. */
+    poll(&(struct pollfd){ .fd = sentry->socket, .events = POLLRDHUP }, 1, -1);
     if (TEMP_FAILURE_RETRY(read(sentry->socket, &(char){ 0 }, 1)) == 1 ||
         (TEMP_FAILURE_RETRY(waitid(P_PID, sentry->pid, &end, WEXITED | WNOWAIT)) == 0 &&
          end.si_status == SPAWNED_FAILURE_STATUS))
@@ -89,10 +92,11 @@ static bool wants_another_try(struct new_sentry *sentry, const struct policy *po
 
 static bool lacks_namespaces(struct new_sentry *sentry, const struct policy *policy)
 {
-    if (!wants_another_try(sentry, policy))
+    if (!wants_another_try(sentry))
         return false;
     start_in(sentry, CLONE_NEWPID); /* root needs no user namespace */
-    return wants_another_try(sentry, policy);
+    sentry_send_policy(sentry, policy);
+    return wants_another_try(sentry);
 }
 
 static bool do_nothing(void)
@@ -100,7 +104,7 @@ static bool do_nothing(void)
     return true;
 }
 
-int sentry_start(struct new_sentry *sentry, const struct policy *policy, struct error *error)
+int sentry_confirm(struct new_sentry *sentry, const struct policy *policy, struct error *error)
 {
     if (lacks_namespaces(sentry, policy)) {
         /* Where no child can be made at all, the probes have shown nothing about the layers. */
@@ -109,7 +113,7 @@ int sentry_start(struct new_sentry *sentry, const struct policy *policy, struct 
                                     "sentry would have all your rights; enable either, or accept that with "
                                     "--security-opt outer-layers=none");
         start_in(sentry, 0);
-        send_policy(sentry, policy);
+        sentry_send_policy(sentry, policy);
     }
     pid_t pid = sentry->pid;
     return pid < 0 ? error_set_errno(error, pid, "cannot start the sentry%s", spawn_advice(pid)) : 0;
@@ -121,6 +125,7 @@ bool sentry_probe_namespaces(void)
     int status = 0;
 
     sentry_begin(&probe);
+    sentry_send_policy(&probe, NULL);
     lacks_namespaces(&probe, NULL);
     close_variable(&probe.socket);
     return probe.pid > 0 && TEMP_FAILURE_RETRY(waitpid(probe.pid, &status, 0)) == probe.pid && status == 0;

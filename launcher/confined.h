@@ -20,11 +20,12 @@ struct new_sentry {
 
 /* Starts it without waiting. Loading it and making its namespaces take as long as planning the policy does. */
 void sentry_begin(struct new_sentry *sentry);
+void sentry_send_policy(struct new_sentry *sentry, const struct policy *policy);
 /*
- * Gives it its policy. If the host does not let us use namespaces, another process without them takes its place. It
- * fails on a host with neither those nor Landlock, unless the policy allows that. Returns 0 or -1.
+ * Call it after sending the policy. If the host does not let us use namespaces, another process without them takes the
+ * sentry's place. It fails on a host with neither those nor Landlock, unless the policy allows that. Returns 0 or -1.
  */
-int sentry_start(struct new_sentry *sentry, const struct policy *policy, struct error *error);
+int sentry_confirm(struct new_sentry *sentry, const struct policy *policy, struct error *error);
 
-/* Whether sentry_start() will get its namespaces on this host. */
+/* Whether a sentry will get its namespaces on this host. */
 bool sentry_probe_namespaces(void);

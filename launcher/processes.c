@@ -117,11 +117,13 @@ int processes_start(struct processes *processes, const struct policy *policy, st
     const struct file_gofer_config files = { policy, processes->file_gofer_socket, store,
                                              .sets_owners = policy->command_is_init };
 
-    /* The gofers load while we wait for the sentry. The net gofer's ports go into the policy before that is sent. */
-    if (start_gofer(processes, ROLE_FILE_GOFER, &file_gofer_kind, &files, error) < 0 ||
-        (net_gofer_is_needed(policy) && start_net_gofer(processes, policy, processes->net_gofer_socket, error) < 0))
+    /* The net gofer's ports go into the policy. The file gofer is not needed until the first command is loaded. */
+    if (net_gofer_is_needed(policy) && start_net_gofer(processes, policy, processes->net_gofer_socket, error) < 0)
         return -1;
-    int result = sentry_start(&processes->sentry, policy, error);
+    sentry_send_policy(&processes->sentry, policy);
+    if (start_gofer(processes, ROLE_FILE_GOFER, &file_gofer_kind, &files, error) < 0)
+        return -1;
+    int result = sentry_confirm(&processes->sentry, policy, error);
     processes->of[ROLE_SENTRY].pid = MAX(processes->sentry.pid, 0);
     if (result < 0 || adopt(processes, ROLE_SENTRY, processes->sentry.pid, error) < 0)
         return -1;

@@ -23,6 +23,7 @@ struct sandbox *sandbox_new(struct settings *settings)
         .phase = PHASE_RUNNING,
         .start_time = monotonic_now(),
     };
+    mem_keep_freed();
     processes_init(&sandbox->processes);
     return sandbox;
 }
@@ -212,9 +213,7 @@ int sandbox_finish(struct sandbox *sandbox)
     int status = outcome->exit_code;
     json_t *ending = outcome_to_json(outcome);
     recorder_close(&sandbox->recorder);
-    if (sandbox->server)
-        ending_record(&sandbox->stores.state, status);
-    stores_close(&sandbox->stores, settings, sandbox->server);
+    stores_close(&sandbox->stores, settings, sandbox->server ? status : ENDING_UNKNOWN);
     control_answer_end(sandbox, ending);
     control_free(sandbox);
     loop_free(sandbox->loop);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "state/ending.h"
 #include "support/say.h"
 
 static const char *or_null(const char *text)
@@ -74,7 +75,7 @@ void stores_summarise(struct stores *stores)
         review_end_run(stores->run);
 }
 
-void stores_close(struct stores *stores, const struct settings *settings, bool has_started)
+void stores_close(struct stores *stores, const struct settings *settings, int ending)
 {
     struct sandbox_state *state = &stores->state;
     struct error error;
@@ -83,10 +84,14 @@ void stores_close(struct stores *stores, const struct settings *settings, bool h
     close_variable(&stores->folders.layers);
     close_variable(&stores->folders.run);
     review_free_run(TAKE(stores->run));
-    if (state->name && state->is_new && settings->drop_changes)
-        result = state_remove(state, &error);
-    else if (state->name && (!state->named || (state->is_new && !has_started)))
-        result = state_release(state, &error);
+    if (state->name && state->is_new && settings->drop_changes) {
+        if ((result = state_remove(state, &error)) < 0)
+            ending_record(state, ending);
+    } else if (state->name && (!state->named || (state->is_new && ending == ENDING_UNKNOWN))) {
+        result = state_release(state, ending, &error);
+    } else {
+        ending_record(state, ending);
+    }
     if (result < 0)
         say("%s", error.message);
     state_close(state);

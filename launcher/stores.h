@@ -32,5 +32,8 @@ void stores_summarise(struct stores *stores);
 /* The `changes` of --result, or NULL for none. */
 json_t *stores_list_changes(const struct stores *stores);
 
-/* Removes a sandbox that there is no reason to keep, and drops the lock. */
-void stores_close(struct stores *stores, const struct settings *settings, bool has_started);
+/*
+ * Removes a sandbox that there is no reason to keep, or else records `ending`, and drops the lock. That is the exit
+ * status, or ENDING_UNKNOWN if the run never started.
+ */
+void stores_close(struct stores *stores, const struct settings *settings, int ending);

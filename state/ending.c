@@ -18,7 +18,7 @@ void ending_forget(const struct sandbox_state *state)
 
 void ending_record(const struct sandbox_state *state, int exit_code)
 {
-    if (!state->name)
+    if (!state->name || exit_code == ENDING_UNKNOWN)
         return;
 
     AUTO_CLOSE int fd = openat(state->lock, FILE_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

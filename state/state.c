@@ -13,6 +13,7 @@
 #include "base/listing.h"
 #include "base/memory.h"
 #include "policy/path_text.h"
+#include "state/ending.h"
 #include "state/folders.h"
 #include "state/record.h"
 #include "support/files.h"
@@ -356,25 +357,28 @@ int state_remove_unless_shared(struct sandbox_state *state, struct error *error)
     return sharer ? 1 : state_remove(state, error);
 }
 
-static int remove_if_spare(struct sandbox_state *state, struct error *error)
+static bool is_spare(const struct sandbox_state *state)
 {
     /* One that shares it seals before it ends, so it is looked for first. */
     AUTO_FREE char *sharer = state_find_sharer(state);
 
-    return sharer || folder_has(state->folder, STATE_LOG) || state_has_layers(state) ? 0 : state_remove(state, error);
+    return !sharer && !folder_has(state->folder, STATE_LOG) && !state_has_layers(state);
 }
 
-int state_release(struct sandbox_state *state, struct error *error)
+int state_release(struct sandbox_state *state, int ending, struct error *error)
 {
     char parent[PATH_MAX];
     ONLY_HELD AUTO_CLOSE int all = path_text_join(parent, state->folder, "..") ? state_lock_all(parent) : -1;
     AUTO_STATE struct sandbox_state holder = STATE_CLOSED;
-    int result = remove_if_spare(state, error);
+    bool goes = is_spare(state);
+    int result = goes ? state_remove(state, error) : 0;
 
+    if (!goes || result < 0)
+        ending_record(state, ending);
     close_variable(&state->lock);
     if (result == 0 && state->holder && read_sibling(&holder, state, state->holder) == 0 && !holder.running &&
-        !holder.named && state_try_lock(&holder, LOCK_ATTEMPTS) == 0)
-        result = remove_if_spare(&holder, error);
+        !holder.named && state_try_lock(&holder, LOCK_ATTEMPTS) == 0 && is_spare(&holder))
+        result = state_remove(&holder, error);
     return result;
 }
 

@@ -93,8 +93,9 @@ int state_claim(struct sandbox_state *state, const struct state_request *request
 int state_remove(struct sandbox_state *state, struct error *error);
 /* The same, but it leaves one whose store another is running on, and then returns 1. */
 int state_remove_unless_shared(struct sandbox_state *state, struct error *error);
-/* Drops the lock. The last run to end removes a sandbox that has no layer and no log. */
-int state_release(struct sandbox_state *state, struct error *error);
+/* Drops the lock. The last run to end removes a sandbox that has no layer and no log. One that stays gets `ending`, as
+ * by ending_record(). */
+int state_release(struct sandbox_state *state, int ending, struct error *error);
 
 /* Drops the lock and frees the strings. */
 void state_close(struct sandbox_state *state);

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -97,9 +98,7 @@ static void settle_in(const struct sentry_config *config)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     /* Once a helper thread shares the descriptor table, each growth of it waits milliseconds for a grace period. */
     close(fcntl(STDERR_FILENO, F_DUPFD, ROOM_FOR_DESCRIPTORS - 1));
-    /* Buffers come and go with every call, and should not cost a mapping each time. */
-    mallopt(M_MMAP_THRESHOLD, 2 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+    mem_keep_freed();
     mallopt(M_ARENA_MAX, 1);
 }
 
@@ -155,6 +154,7 @@ int sentry_main(struct sentry_config *config, const struct syscall_table *syscal
     if (config->is_isolated &&
         (!empty_root_enter(config->host_uid, config->host_gid) || write(STDIN_FILENO, "", 1) != 1))
         return 1;
+    shutdown(STDIN_FILENO, SHUT_WR);
     config = spawned_receive();
     if (!config->policy)
         return 0;
@@ -168,5 +168,7 @@ int sentry_main(struct sentry_config *config, const struct syscall_table *syscal
         return spawned_fail(error.message);
     loop_run(kernel.loop);
     check_for_leaks(&kernel);
+    /* The host closes it only after freeing our memory. This way the gofer ends meanwhile. */
+    close(config->file_gofer_fd);
     return 0;
 }

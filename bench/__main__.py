@@ -2,6 +2,9 @@
 
 The runners take turns, and their outputs must agree. The first runner's figure is a median. The others' are times
 its cost: the median of the turns, with the quartiles in brackets.
+
+Start-up and the everyday jobs get a second table, a study of the first of our own runners against the first runner: the
+whole machine's CPU time, so keep it quiet; the time on one core and beside a CPU hog; traps and file-gofer requests.
 """
 
 import argparse
@@ -19,10 +22,11 @@ from . import tables
 from .chart import chart
 from .groups import GROUPS
 from .groups.everyday import EVERYDAY
-from .jobs import SOURCES, Failure, Group, Site
-from .measure import Result, measure
+from .jobs import SOURCES, Failure, Group, Job, Site, Trial
+from .measure import LEAST_TURNS, Effort, Result, prepared, take_turns
 from .record import machine, run_record
 from .runners import GUEST_ENV, Agentsentry, Bubblewrap, Gvisor, Native, Runner
+from .study import Study, study
 
 DEFAULT_RUNNERS = ("native", "bubblewrap", "agentsentry", "ptrace", "gvisor")
 OUR_FLAGS: dict[str, tuple[str, ...]] = {
@@ -39,7 +43,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="GROUP|JOB", help="default: all")
     parser.add_argument("--runners", type=lambda text: text.split(","), metavar="A,B",
                         help=f"default: {','.join(DEFAULT_RUNNERS)}; there is also no-fast-path")
-    parser.add_argument("--turns", type=int, metavar="N", help="default: three or more, as time allows")
+    effort = parser.add_mutually_exclusive_group()
+    effort.add_argument("--turns", type=int, metavar="N", help="default: three or more, as time allows")
+    effort.add_argument("--seconds", type=float, metavar="S",
+                        help="one turn, and more until a job has had this long under a condition")
+    parser.add_argument("--no-study", action="store_true", help="leave out the second tables")
     parser.add_argument("--quick", action="store_true", help="one turn on small inputs, to see that it all works")
     parser.add_argument("--program", type=Path, default=SOURCES.parent / "build/agentsentry", metavar="PATH")
     parser.add_argument("--runsc", type=Path, metavar="PATH",
@@ -58,6 +66,8 @@ def parse_options() -> argparse.Namespace:
         parser.error("gvisor needs --runsc and root")
     if options.turns is not None and options.turns < 1:
         parser.error("--turns must be 1 or more")
+    if options.seconds is not None and not options.seconds > 0:
+        parser.error("--seconds must be more than 0")
     for program in options.program, options.runsc:
         if program and not os.access(program, os.X_OK):
             parser.error(f"{program} is not a program")
@@ -97,22 +107,39 @@ def make_runner(name: str, options: argparse.Namespace, scratch: Path) -> Runner
     return Agentsentry(name, options.program.resolve(), scratch / "state", OUR_FLAGS[name])
 
 
-def run_group(group: Group, site: Site, runners: list[Runner], turns: int | None) -> list[Result]:
+def effort_for(job: Job, group: Group, options: argparse.Namespace) -> Effort:
+    if options.turns:
+        return Effort(options.turns, 0)
+    if options.quick or job.is_slow:
+        return Effort(1, 0)
+    return Effort(1, options.seconds) if options.seconds else Effort(LEAST_TURNS, group.seconds)
+
+
+def run_group(group: Group, site: Site, runners: list[Runner],
+              options: argparse.Namespace) -> tuple[list[Result], list[Study]]:
     """Prints each row as it comes. A job that fails is reported and left out."""
-    results, start = [], time.monotonic()
+    results, studies, start = [], [], time.monotonic()
     runners = [runner for runner in runners if not group.only or runner.name in group.only]
-    print(tables.heading(group, [runner.name for runner in runners]), flush=True)
+    studied = next((runner for runner in runners[1:] if runner.name in OUR_FLAGS and not options.no_study), None)
+    print(tables.heading(group.title, [runner.name for runner in runners]), flush=True)
     for job in group.jobs:
+        effort = effort_for(job, group, options)
         try:
-            results.append(measure(job, site, runners, turns, group.seconds))
-            print(tables.job_row(results[-1]), flush=True)
+            with prepared(job, site, runners[0]):
+                result = take_turns(job, site, runners, effort)
+                if studied and job.command:
+                    studies.append(study(result, Trial(site, studied, 1), runners[0], effort))
+            results.append(result)
+            print(tables.job_row(result), flush=True)
         except Failure as failure:
             print(f"bench: {job.name}: {failure}", file=sys.stderr)
     if group.has_mean and len(results) > 1:
         print(tables.mean_row(results))
+    if studies:
+        print(f"\n{tables.study_table(group, studies)}")
     print(flush=True)
     print(f"bench: {group.name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
-    return results
+    return results, studies
 
 
 def main() -> int:
@@ -127,15 +154,15 @@ def main() -> int:
         (scratch / "tmp").mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", scratch / "tmp"], check=True)
         try:
-            results = {group: run_group(group, site, runners, options.turns) for group in options.groups}
+            results = {group: run_group(group, site, runners, options) for group in options.groups}
         finally:
             subprocess.run(["umount", "--lazy", scratch / "tmp"], check=True)
     if options.json:
         options.json.write_text(json.dumps(run_record(results), indent=1) + "\n")
-    for group, done in results.items():
+    for group, (done, _) in results.items():
         if options.chart and group.name == EVERYDAY.name and done:
             options.chart.write_text(chart(group.title, done))
-    return 0 if all(len(done) == len(group.jobs) for group, done in results.items()) else 1
+    return 0 if all(len(done) == len(group.jobs) for group, (done, _) in results.items()) else 1
 
 
 if __name__ == "__main__":

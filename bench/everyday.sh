@@ -83,6 +83,34 @@ TEXT
     (cd rust && CARGO_HOME=$PWD/home cargo generate-lockfile --quiet --offline)
 }
 
+go_project() {
+    mkdir -p gomod/p{1..6}
+    printf 'module sample\n\ngo 1.18\n' >gomod/go.mod
+    for i in $(seq 6); do
+        cat >"gomod/p$i/words.go" <<TEXT
+package p$i
+
+import ("fmt"; "strings")
+
+func Words(text string) string { return fmt.Sprint($i * len(strings.Fields(text))) }
+TEXT
+    done
+    {
+        echo 'package main'
+        printf 'import "sample/p%d"\n' {1..6}
+        echo 'import "fmt"'
+        echo 'func main() {'
+        printf 'fmt.Println(p%d.Words("x y"))\n' {1..6}
+        echo '}'
+    } >gomod/main.go
+}
+
+# Go then starts with an empty cache, and fetches nothing.
+fresh_go() {
+    GOCACHE=$(mktemp -d)
+    export GOCACHE GOFLAGS=-buildvcs=false GOPROXY=off GOTOOLCHAIN=local
+}
+
 case "${1:-} ${2:-}" in
 "prepare import" | "prepare shell") ;;
 "prepare status" | "prepare grep" | "prepare unpack") repository repo . ;;
@@ -95,6 +123,23 @@ case "${1:-} ${2:-}" in
     ;;
 "prepare configure") configure_script ;;
 "prepare cargo") rust_project ;;
+"prepare go-build") go_project ;;
+"prepare gofmt")
+    mkdir gosrc
+    tar -C "$(go env GOROOT)/src" --exclude=testdata -chf - encoding io os text | tar -C gosrc --no-same-owner -xf -
+    ;;
+"prepare go-walk")
+    repository repo .
+    fresh_go
+    go build -o walk-go programs/walk.go
+    rm -rf "$GOCACHE"
+    ;;
+"prepare musl" | "prepare musl-static")
+    repository repo .
+    musl-gcc -O2 -D_GNU_SOURCE -o walk-musl programs/walk.c
+    musl-gcc -O2 -D_GNU_SOURCE -static -o walk-musl-static programs/walk.c
+    ;;
+"prepare busybox") repository repo . ;;
 
 "run import")
     python3 -c 'import sys, json, asyncio, unittest, http.client, argparse, decimal; print(len(sys.modules))'
@@ -131,6 +176,17 @@ case "${1:-} ${2:-}" in
     cargo build --quiet --offline --manifest-path rust/Cargo.toml --target-dir out
     out/debug/sample
     ;;
+"run go-build")
+    fresh_go
+    cd gomod
+    go build -o ../out/sample
+    go vet ./...
+    ../out/sample
+    ;;
+"run gofmt") gofmt -l gosrc | wc -l ;;
+"run go-walk") ./walk-go repo/lib ;;
+"run musl" | "run musl-static") for folder in repo/lib/*/; do "./walk-$2" "$folder"; done | sort | cksum ;;
+"run busybox") exec busybox sh programs/chores.sh repo/lib ;;
 *)
     echo "usage: everyday.sh prepare|run JOB" >&2
     exit 2

@@ -1,5 +1,6 @@
 """What a job and a group of jobs are, and the two common ways to take a sample."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from .runners import GUEST_ENV, Runner
 
 SOURCES = Path(__file__).resolve().parent
 PATIENCE_SECONDS = 300
+TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 
 
 class Failure(Exception):
@@ -35,6 +37,7 @@ class Unit(Enum):
 class Sample:
     value: float
     output: str = ""  # must be the same under every runner
+    cpu_seconds: float = 0  # the whole machine's, for a command that is timed from outside
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Job:
     setting: Callable[[Site], AbstractContextManager[object]] = nullcontext  # makes its input, or starts its server
     sizes: tuple[int, ...] = (1,)  # with two, the figure is how its cost grows from one to the other
     is_slow: bool = False  # it gets one turn and no warm-up
+    command: tuple[str, ...] = ()  # if the job is just this command, timed from outside; such a job can be studied
 
 
 @dataclass(frozen=True)
@@ -111,12 +115,19 @@ def patience() -> Iterator[None]:
         signal.alarm(0)
 
 
+def busy_seconds() -> float:
+    """What all cores have spent on work. A sandbox's own accounts miss the processes that nobody waits for."""
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) * TICK_SECONDS
+
+
 def timed(command: Sequence[str], folder: Path, env: Mapping[str, str] = GUEST_ENV) -> Sample:
     with patience():
-        start = time.perf_counter()
+        busy, start = busy_seconds(), time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True,
                               text=True, errors="replace")
         seconds = time.perf_counter() - start
+        cpu_seconds = busy_seconds() - busy
     if done.returncode:
         raise Failure(f"{command[0]} ended with status {done.returncode}: {done.stderr[-400:].strip()}")
-    return Sample(seconds, done.stdout)
+    return Sample(seconds, done.stdout, cpu_seconds)

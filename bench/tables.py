@@ -2,8 +2,10 @@
 
 from typing import Iterable, Sequence
 
+from .conditions import CONDITIONS
 from .jobs import Group, Unit
-from .measure import Result, Spread, mean_cost
+from .measure import Result, Spread, cpu_cost, mean_cost
+from .study import Study
 
 SCALES = {
     Unit.SECONDS: ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
@@ -32,8 +34,8 @@ def row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def heading(group: Group, runners: Sequence[str]) -> str:
-    return f"### {group.title}\n\n{row(['Job', *runners])}\n|---|{'--:|' * len(runners)}"
+def heading(title: str, columns: Sequence[str]) -> str:
+    return f"### {title}\n\n{row(['Job', *columns])}\n|---|{'--:|' * len(columns)}"
 
 
 def job_row(result: Result) -> str:
@@ -50,3 +52,25 @@ def job_row(result: Result) -> str:
 def mean_row(results: Sequence[Result]) -> str:
     _, *others = results[0].samples
     return row(["**Geometric mean**", "", *(f"**{number(mean_cost(results, runner))}×**" for runner in others)])
+
+
+def study_row(study: Study) -> str:
+    runner, base = study.runner, next(iter(study.quiet.samples))
+    return row([study.quiet.job.title, ratio(study.quiet.cost(runner)),
+                quantity(study.quiet.mean_cpu(base), Unit.SECONDS), f"{number(cpu_cost([study.quiet], runner))}×",
+                *(ratio(result.cost(runner)) for result in study.conditions.values()),
+                f"{study.counts.traps:,}", f"{study.counts.gofer_requests:,}"])
+
+
+def study_table(group: Group, studies: Sequence[Study]) -> str:
+    runner, base = studies[0].runner, next(iter(studies[0].quiet.samples))
+    columns = ["Time", f"CPU time, {base}", "CPU time", *(condition.title for condition in CONDITIONS), "Traps",
+               "Gofer requests"]
+    lines = [heading(f"{group.title}: {runner} against {base}", columns), *map(study_row, studies)]
+    if group.has_mean and len(studies) > 1:
+        quiet = [study.quiet for study in studies]
+        harder = ([study.conditions[condition.name] for study in studies] for condition in CONDITIONS)
+        time, *others = (f"**{number(mean_cost(results, runner))}×**" for results in (quiet, *harder))
+        lines.append(row(["**Geometric mean; total for CPU time**", time, "", f"**{number(cpu_cost(quiet, runner))}×**",
+                          *others, "", ""]))
+    return "\n".join(lines)

@@ -2,5 +2,5 @@
 
 from . import everyday, growth, history, network, probes, review, sandboxes
 
-GROUPS = (everyday.START_UP, everyday.EVERYDAY, probes.COMPUTING, probes.CALLS, probes.TRANSFERS, network.NETWORK,
-          sandboxes.MEMORY, growth.GROWTH, review.REVIEW, history.HISTORY)
+GROUPS = (everyday.START_UP, everyday.EVERYDAY, everyday.RUNTIMES, probes.COMPUTING, probes.CALLS,
+          probes.TRANSFERS, network.NETWORK, sandboxes.MEMORY, growth.GROWTH, review.REVIEW, history.HISTORY)

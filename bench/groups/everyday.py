@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Iterator
 
 from ..jobs import SOURCES, Group, Job, Site, timed
@@ -9,18 +10,23 @@ from ..jobs import SOURCES, Group, Job, Site, timed
 SCRIPT = "everyday.sh"
 
 
+def command_job(name: str, title: str, *command: str) -> Job:
+    return Job(name, title, lambda trial: trial.run(command), command=command)
+
+
 def scripted(name: str, title: str, *needs: str) -> Job:
     @contextmanager
     def prepared(site: Site) -> Iterator[None]:
         shutil.copy(SOURCES / SCRIPT, site.workspace)
+        shutil.copytree(SOURCES / "programs", site.workspace / "programs", dirs_exist_ok=True)
         timed([f"./{SCRIPT}", "prepare", name], site.workspace)
         yield
 
-    return Job(name, title, lambda trial: trial.run([f"./{SCRIPT}", "run", name]), needs=needs, setting=prepared)
+    return replace(command_job(name, title, f"./{SCRIPT}", "run", name), needs=needs, setting=prepared)
 
 
 START_UP = Group("start-up", "Start-up", seconds=6, jobs=(
-    Job("true", "`/bin/true`", lambda trial: trial.run(["/bin/true"])),
+    command_job("true", "`/bin/true`", "/bin/true"),
 ))
 
 EVERYDAY = Group("everyday", "Everyday jobs, start-up included", seconds=12, has_mean=True, jobs=(
@@ -35,4 +41,13 @@ EVERYDAY = Group("everyday", "Everyday jobs, start-up included", seconds=12, has
     scripted("clone", "`git clone`", "git", "python3"),
     scripted("configure", "`./configure`", "autoconf", "gcc"),
     scripted("cargo", "Rust build, `cargo`", "cargo"),
+))
+
+RUNTIMES = Group("runtimes", "Go, musl and a static shell, start-up included", seconds=12, has_mean=True, jobs=(
+    scripted("go-build", "`go build` and `go vet`", "go"),
+    scripted("gofmt", "`gofmt -l`", "go", "gofmt"),
+    scripted("go-walk", "Hashing a tree in Go", "go", "git", "python3"),
+    scripted("musl", "Hashing folders, dynamic musl", "musl-gcc", "git", "python3"),
+    scripted("musl-static", "Hashing folders, static musl", "musl-gcc", "git", "python3"),
+    scripted("busybox", "A script in static BusyBox", "busybox", "git", "python3"),
 ))

@@ -16,7 +16,7 @@ def bench(program, *arguments):
 
 def test_every_group_gives_a_table_a_record_and_a_chart(program, tmp_path):
     groups = ["start-up", "computing", "calls", "transfers", "network", "memory", "growth", "review", "history"]
-    done = bench(program, *groups, "import", "node", "--runners", "native,bubblewrap,agentsentry",
+    done = bench(program, *groups, "import", "node", "--runners", "native,bubblewrap,agentsentry", "--no-study",
                  "--json", tmp_path / "record.json", "--chart", tmp_path / "chart.svg")
     assert done.returncode == 0, done.stderr
 
@@ -31,9 +31,22 @@ def test_every_group_gives_a_table_a_record_and_a_chart(program, tmp_path):
     assert {"Geometric mean", "Python imports", "agentsentry"} <= set(words)
 
 
+def test_a_study_gives_cpu_time_other_conditions_and_counts(program, tmp_path):
+    done = bench(program, "true", "busybox", "--runners", "native,agentsentry", "--json", tmp_path / "record.json")
+    assert done.returncode == 0, done.stderr
+    assert "| CPU time | On one core | Beside a CPU hog | Traps | Gofer requests |" in done.stdout
+
+    idle, busy = (group["jobs"][0] for group in json.loads((tmp_path / "record.json").read_text())["groups"])
+    assert set(busy["conditions"]) == {"one-core", "hog"}
+    assert all(runners["agentsentry"]["cost"]["median"] > 0 for runners in busy["conditions"].values())
+    assert busy["runners"]["agentsentry"]["cpu_seconds"][0] > 0
+    for name in "traps", "gofer_requests":
+        assert 0 < idle["counts"]["agentsentry"][name] < busy["counts"]["agentsentry"][name]
+
+
 @pytest.mark.long
 def test_every_everyday_job_prints_the_same_on_both_platforms(program):
-    done = bench(program, "everyday")
+    done = bench(program, "everyday", "runtimes", "--no-study")
     assert done.returncode == 0, done.stderr
     assert "Geometric mean" in done.stdout
 
@@ -47,7 +60,8 @@ def test_a_runner_that_does_not_do_the_job_gets_no_figure(impostor, complaint):
 
 
 @pytest.mark.parametrize("arguments", [["nothing"], ["--runners", "nobody"], ["--runners", "gvisor"], ["--turns", "0"],
-                                       ["true", "--chart", "/tmp/chart.svg"], ["--json", "/no/such/folder"]])
+                                       ["true", "--chart", "/tmp/chart.svg"], ["--json", "/no/such/folder"],
+                                       ["--seconds", "0"], ["--seconds", "1", "--turns", "1"]])
 def test_a_bad_argument_is_refused_before_anything_runs(program, arguments):
     done = bench(program, *arguments)
     assert (done.returncode, done.stdout) == (2, "")

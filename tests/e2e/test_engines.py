@@ -91,6 +91,17 @@ def test_a_missing_libsystemd_is_named(host):
     assert "install libsystemd0" in host.call(host.runtime, "--systemd-cgroup", "create", "box").stderr
 
 
+def test_only_a_seccomp_profile_needs_libseccomp(host):
+    write_bundle(host)
+    host.output("mount", "--bind", "/dev/null", "/usr/lib/x86_64-linux-gnu/libseccomp.so.2")
+    host.output(*QUIETLY, host.runtime, "create", "box")
+    host.output(host.runtime, "delete", "--force", "box")
+    config = json.loads((host.folder / "config.json").read_text())
+    config["linux"]["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
+    (host.folder / "config.json").write_text(json.dumps(config))
+    assert "install the package libseccomp2" in host.call(host.runtime, "create", "box").stderr
+
+
 def steps_of(host, *command):
     """Each syscall of a command that can change something, as strace's name for it and its count so far."""
     reads_only = {"execve", "mmap", "munmap", "mprotect", "brk", "close", "read", "pread64", "readlink", "newfstatat",

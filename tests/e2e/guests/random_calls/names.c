@@ -245,16 +245,24 @@ static void make_symbolic_link(void)
          name.shown);
 }
 
+/* Half the time from a name that is likely to be a file. Later steps go on with either name. */
 static void make_hard_link(void)
 {
+    char old_focus[sizeof(shared->focus)];
+
+    if (one_in(2))
+        sprintf(shared->focus, "many/%u", below(44));
+    look_at_focus();
+    strcpy(old_focus, shared->focus);
     struct name old = some_name();
-    if (one_in(3))
-        move_focus();
+    move_focus();
     move_focus_for_new_name();
     struct name new = some_name();
     int flags = ONE_OF(0, 0, AT_SYMLINK_FOLLOW);
 
     CALL(linkat(old.folder, old.path, new.folder, new.path, flags), "linkat %s %s %#x", old.shown, new.shown, flags);
+    if (one_in(2))
+        strcpy(shared->focus, old_focus);
 }
 
 static void remove_name(void)

@@ -17,7 +17,7 @@ bool one_in(unsigned count)
     return below(count) == 0;
 }
 
-static void append(const char *format, va_list arguments)
+__attribute__((format(printf, 1, 0))) static void append(const char *format, va_list arguments)
 {
     size_t room = sizeof(shared->notes) - shared->length;
     size_t size = vsnprintf(shared->notes + shared->length, room, format, arguments);

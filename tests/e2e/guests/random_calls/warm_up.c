@@ -20,16 +20,16 @@ static void use_names(const char *folder, const char *file)
     lstat(file, &status);
     fstatat(AT_FDCWD, file, &status, 0);
     syscall(SYS_statx, AT_FDCWD, file, 0, 0, text);
-    access(file, R_OK);
-    faccessat(AT_FDCWD, file, R_OK, 0);
-    readlink(file, text, sizeof(text));
-    readlinkat(AT_FDCWD, file, text, sizeof(text));
+    (void)access(file, R_OK);
+    (void)faccessat(AT_FDCWD, file, R_OK, 0);
+    (void)readlink(file, text, sizeof(text));
+    (void)readlinkat(AT_FDCWD, file, text, sizeof(text));
     getcwd(text, sizeof(text));
 
     DIR *listing = opendir(folder);
     MUST(listing ? 0 : -1);
     getdents64(dirfd(listing), (void *)text, sizeof(text));
-    readdir(listing);
+    (void)readdir(listing);
     closedir(listing);
 }
 

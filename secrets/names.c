@@ -231,7 +231,6 @@ static bool matches(const struct rule *rule, struct slice name)
 {
     const char *pattern = rule->pattern, *last = pattern + rule->length - 1;
 
-    /* Every listed file comes here, and nearly all fail this. */
     if ((*pattern != '*' && *pattern != *name.start) || (*last != '*' && *last != name.end[-1]) ||
         slice_size(name) + 2 < rule->length)
         return false;
@@ -244,11 +243,52 @@ static bool matches(const struct rule *rule, struct slice name)
            slice_ends_with(name, star + 1);
 }
 
-static const struct rule *find_rule(const struct rule *table, size_t count, const char *folder, struct slice name)
+static bool applies(const struct rule *rule, const char *folder, struct slice name)
 {
-    for (const struct rule *rule = table; rule < table + count; rule++)
-        if (matches(rule, name) && (!rule->folder || has_ending(slice_of(folder, strlen(folder)), rule->folder)))
+    return matches(rule, name) && (!rule->folder || has_ending(slice_of(folder, strlen(folder)), rule->folder));
+}
+
+static const struct rule *find_variable_rule(const char *folder, struct slice name)
+{
+    for (const struct rule *rule = variable_files; rule < variable_files + ARRAY_SIZE(variable_files); rule++)
+        if (applies(rule, folder, name))
             return rule;
+    return NULL;
+}
+
+#define RULE_WORDS ((ARRAY_SIZE(rules) + 63) / 64)
+
+/* Every listed file is tried against the rules. A bit for each says which a name's first and last byte leave. */
+static struct {
+    bool is_made;
+    uint64_t by_first[UINT8_MAX + 1][RULE_WORDS], by_last[UINT8_MAX + 1][RULE_WORDS];
+} rule_index;
+
+static void index_rules(void)
+{
+    for (size_t number = 0; number < ARRAY_SIZE(rules); number++) {
+        const struct rule *rule = &rules[number];
+        uint64_t bit = UINT64_C(1) << number % 64;
+
+        rule_index.by_first[(uint8_t)rule->pattern[0]][number / 64] |= bit;
+        rule_index.by_last[(uint8_t)rule->pattern[rule->length - 1]][number / 64] |= bit;
+    }
+    rule_index.is_made = true;
+}
+
+static const struct rule *find_rule(const char *folder, struct slice name)
+{
+    if (!rule_index.is_made)
+        index_rules();
+    for (size_t word = 0; word < RULE_WORDS; word++) {
+        uint64_t left = (rule_index.by_first[(uint8_t)*name.start][word] | rule_index.by_first['*'][word]) &
+                        (rule_index.by_last[(uint8_t)name.end[-1]][word] | rule_index.by_last['*'][word]);
+        for (; left; left &= left - 1) {
+            const struct rule *rule = &rules[word * 64 + (size_t)__builtin_ctzll(left)];
+            if (applies(rule, folder, name))
+                return rule;
+        }
+    }
     return NULL;
 }
 
@@ -263,12 +303,11 @@ static size_t find_ending(struct slice name, const char *const *endings, size_t 
 
 static enum treatment treat_by_name(unsigned kind, const char *folder, struct slice name)
 {
-    const struct rule *rule =
-        *name.start == '.' ? find_rule(variable_files, ARRAY_SIZE(variable_files), folder, name) : NULL;
+    const struct rule *rule = *name.start == '.' ? find_variable_rule(folder, name) : NULL;
     bool is_dot_env = rule != NULL;
 
     if (!rule && !(kind & FOLDER_LIBRARY))
-        rule = find_rule(rules, ARRAY_SIZE(rules), folder, name);
+        rule = find_rule(folder, name);
     if (!rule || (rule->treatment >= TREAT_ENV && find_ending(name, samples, ARRAY_SIZE(samples))) ||
         (rule->treatment == TREAT_ENV && find_ending(name, programs, ARRAY_SIZE(programs))))
         return TREAT_NONE;
@@ -315,7 +354,7 @@ enum treatment treatment_of(unsigned folder_kind, const char *folder, const char
     if (!(folder_kind & FOLDER_SCREENED) || !*name || ((folder_kind & FOLDER_LIBRARY) && *name != '.'))
         return TREAT_NONE;
     for (; length < sizeof(lower) && name[length]; length++)
-        lower[length] = (char)tolower((uint8_t)name[length]);
+        lower[length] = (char)(name[length] >= 'A' && name[length] <= 'Z' ? name[length] - 'A' + 'a' : name[length]);
     struct slice stem = without_backup_marks(without_copy_mark(lower, length), false);
 
     if ((folder_kind & FOLDER_GIT_LOGS) || ((folder_kind & FOLDER_GIT) && slice_is_word(stem, "fetch_head")))

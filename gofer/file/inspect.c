@@ -1,8 +1,5 @@
-/* Requests that look names up, list directories and open files. */
-#include <dirent.h>
+/* Requests that look names up and open files. */
 #include <fcntl.h>
-#include <limits.h>
-#include <string.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -10,122 +7,21 @@
 #include "base/host.h"
 #include "gofer/file/server.h"
 
-#define LISTING_BATCH_BYTES (16 * KIB)
-/* The longest entry of a listing, and what ends the reply. */
-#define LISTING_RESERVE (NAME_MAX + sizeof(struct file_attributes) + PATH_MAX + 64)
+static int look_up(const struct server *server, struct exchange *exchange, struct target target, struct sight *sight)
+{
+    int result = target_stat(server, target, &sight->status);
 
-struct listing {
-    struct slot *slot;
-    uint64_t cookie;
-    uint32_t flags; /* FILE_LIST_* */
-};
+    if (result == 0)
+        result = screen_target(server, target, sight, -1, SCREEN_STATUS);
+    return result < 0 ? result : reply_with_entry(exchange, target, sight);
+}
 
 int serve_lookup(struct server *server, struct exchange *exchange)
 {
     struct target target = read_target(server, &exchange->request);
-
-    if (!read_finished(&exchange->request))
-        return -BREACH;
-    struct sight sight;
-    int result = target_stat(server, target, &sight.status);
-    if (result == 0)
-        result = screen_target(server, target, &sight, -1, SCREEN_STATUS);
-    return result < 0 ? result : reply_with_entry(exchange, target, &sight);
-}
-
-/* For an entry whose status the host refuses. */
-static int reply_with_name_only(const struct server *server, struct exchange *exchange, struct target target,
-                                const struct dirent64 *entry)
-{
-    struct stat status = { .st_ino = entry->d_ino, .st_mode = DTTOIF(entry->d_type) };
-    int result = check_visible(server, target, &status);
-
-    status.st_mode |= FILE_MODE_NAME_ONLY;
-    reply_with_attributes(exchange, &status);
-    if (S_ISLNK(status.st_mode))
-        write_string(&exchange->reply, "");
-    return result;
-}
-
-static void list_entry(const struct server *server, struct exchange *exchange, struct listing *listing,
-                       const struct dirent64 *entry)
-{
-    struct target target = { listing->slot, entry->d_name };
-    size_t start = exchange->reply.size;
     struct sight sight;
 
-    if (!strcmp(target.name, ".") || !strcmp(target.name, ".."))
-        return;
-    write_string(&exchange->reply, target.name);
-    int result = target_stat(server, target, &sight.status);
-    if (result == 0)
-        result = screen_target(server, target, &sight, -1, SCREEN_LISTING);
-    if (result == 0 && sight.verdict.outcome == SCREEN_UNREAD)
-        sight.status = (struct stat){ .st_ino = sight.status.st_ino, .st_mode = S_IFREG | FILE_MODE_NAME_ONLY };
-    if (result == 0)
-        result = reply_with_entry(exchange, target, &sight);
-    else if (result == -EACCES)
-        result = reply_with_name_only(server, exchange, target, entry);
-    if (result < 0)
-        exchange->reply.size = start;
-    if (result < 0 && result != -ENOENT)
-        listing->flags |= FILE_LIST_FILTERED;
-}
-
-static int open_directory(const struct slot *slot)
-{
-    int fd = open_beneath(slot->fd, ".", O_RDONLY | O_DIRECTORY, 0);
-
-    /* The slower way needs no right to search it. */
-    return fd == -EACCES ? open_again(slot->fd, O_RDONLY | O_DIRECTORY) : fd;
-}
-
-/* Appends entries until the directory ends or the reply is full. */
-static int list_entries(struct server *server, struct exchange *exchange, struct listing *listing, int directory)
-{
-    for (;;) {
-        ssize_t size = getdents64(directory, server->scratch, LISTING_BATCH_BYTES);
-        if (size < 0)
-            return -errno;
-        if (size == 0) {
-            listing->flags |= FILE_LIST_DONE;
-            return 0;
-        }
-        for (ssize_t position = 0; position < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(server->scratch + position);
-            if (exchange->reply.capacity - exchange->reply.size < LISTING_RESERVE)
-                return 0;
-            list_entry(server, exchange, listing, entry);
-            listing->cookie = (uint64_t)entry->d_off;
-            position += entry->d_reclen;
-        }
-    }
-}
-
-int serve_list(struct server *server, struct exchange *exchange)
-{
-    struct listing listing = { .slot = read_slot(server, &exchange->request) };
-
-    listing.cookie = read_u64(&exchange->request);
-    if (!read_finished(&exchange->request))
-        return -BREACH;
-    if (listing.slot->fd < 0)
-        return listing.slot->fd;
-
-    AUTO_CLOSE int directory = open_directory(listing.slot);
-    if (directory < 0)
-        return directory;
-    struct stat status;
-    if (listing.slot->mount->public_only && (host_fstat(directory, &status) < 0 || !(status.st_mode & S_IROTH)))
-        return -EACCES;
-    if (listing.cookie && lseek(directory, (off_t)listing.cookie, SEEK_SET) < 0)
-        return -errno;
-
-    int result = list_entries(server, exchange, &listing, directory);
-    write_string(&exchange->reply, "");
-    write_u64(&exchange->reply, listing.cookie);
-    write_u32(&exchange->reply, listing.flags);
-    return result;
+    return read_finished(&exchange->request) ? look_up(server, exchange, target, &sight) : -BREACH;
 }
 
 /* The host takes setuid bits and capabilities from a file on a write, but not on a store through a mapping. */
@@ -174,22 +70,34 @@ int serve_open(struct server *server, struct exchange *exchange)
     return result;
 }
 
+int serve_lookup_open(struct server *server, struct exchange *exchange)
+{
+    struct target target = read_target(server, &exchange->request);
+    struct sight sight;
+    int result = read_finished(&exchange->request) ? look_up(server, exchange, target, &sight) : -BREACH;
+
+    if (result == 0 && S_ISREG(sight.status.st_mode) && !must_be_copied(target, sight.verdict) &&
+        reply_with_fd(exchange, open_regular(server, target, O_RDONLY, &sight)) == 0)
+        reply_with_sight(exchange, &sight);
+    return result;
+}
+
 int serve_open_batch(struct server *server, struct exchange *exchange)
 {
-    struct slot *slot = read_slot(server, &exchange->request);
+    struct target targets[FILE_BATCH_MAX];
     uint32_t count = read_u32(&exchange->request);
-    const char *names[FILE_OPEN_BATCH_MAX];
 
-    if (count > FILE_OPEN_BATCH_MAX)
+    if (count > FILE_BATCH_MAX)
         return -BREACH;
     for (uint32_t i = 0; i < count; i++)
-        names[i] = read_name(&exchange->request);
+        targets[i] = read_target(server, &exchange->request);
     if (!read_finished(&exchange->request))
         return -BREACH;
 
-    for (uint32_t i = 0; i < count; i++) {
+    int64_t deadline = deadline_after(BATCH_DURATION);
+    for (uint32_t i = 0; i < count && (i == 0 || monotonic_now() < deadline); i++) {
         struct sight sight;
-        int result = reply_with_fd(exchange, open_regular(server, (struct target){ slot, names[i] }, O_RDONLY, &sight));
+        int result = reply_with_fd(exchange, open_regular(server, targets[i], O_RDONLY, &sight));
         write_u32(&exchange->reply, (uint32_t)result);
         if (result == 0)
             reply_with_sight(exchange, &sight);

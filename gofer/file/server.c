@@ -14,6 +14,7 @@ static request_handler *const handlers[FILE_OPERATION_COUNT] = {
     [FILE_BIND] = serve_bind,
     [FILE_SYNC_POINT] = serve_sync_point,
     [FILE_LOOKUP] = serve_lookup,
+    [FILE_LOOKUP_OPEN] = serve_lookup_open,
     [FILE_LIST] = serve_list,
     [FILE_OPEN] = serve_open,
     [FILE_OPEN_BATCH] = serve_open_batch,

@@ -63,6 +63,9 @@ struct fd_name {
  */
 #define BREACH 5000
 
+/* Other requests wait behind one about many objects, so it is cut short. A full reply takes less from a warm cache. */
+#define BATCH_DURATION (3 * NS_PER_MS)
+
 /* Parses the whole request before it acts. Gives 0, a negative errno or -BREACH. */
 typedef int request_handler(struct server *server, struct exchange *exchange);
 
@@ -125,7 +128,10 @@ bool must_be_copied(struct target target, struct verdict verdict);
 request_handler serve_read_copy;
 
 /* inspect.c */
-request_handler serve_lookup, serve_list, serve_open, serve_open_batch, serve_statfs, serve_state_space;
+request_handler serve_lookup, serve_lookup_open, serve_open, serve_open_batch, serve_statfs, serve_state_space;
+
+/* list.c */
+request_handler serve_list;
 
 /* modify.c */
 request_handler serve_create, serve_create_unnamed, serve_link, serve_remove, serve_rename, serve_change, serve_flush;

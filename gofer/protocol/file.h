@@ -13,6 +13,11 @@
  *
  * A "target" is a u32 slot and a name. The empty name stands for the slot's own object.
  * An "entry" is a struct file_attributes and then, for a symbolic link, its text.
+ * A "listing" is an i32 error and, unless it failed: a u64 time on CLOCK_MONOTONIC at which it was made,
+ * {name, entry}..., "", the u64 cookie from which to go on, and u32 FILE_LIST_*.
+ *
+ * Replies come in the order of the requests, so the sentry may send one before it has the last one's reply. A request
+ * about several objects may be answered for only the first few, once the reply is full or has taken long.
  */
 #pragma once
 
@@ -22,7 +27,7 @@
 
 #define FILE_SLOT_COUNT 384
 #define FILE_MESSAGE_MAX (72 * 1024) /* room for the largest extended attribute */
-#define FILE_OPEN_BATCH_MAX 32
+#define FILE_BATCH_MAX 32
 #define FILE_XATTR_PREFIX "user." /* the only extended attributes that pass */
 
 enum file_operation {
@@ -34,9 +39,10 @@ enum file_operation {
     /* Requests that change nothing */
     FILE_SYNC_POINT,  /* -> nothing; it only carries notices */
     FILE_LOOKUP,      /* target -> entry */
-    FILE_LIST,        /* u32 slot, u64 cookie (0 at first) -> {name, entry}..., "", u64 next cookie, u32 FILE_LIST_* */
+    FILE_LOOKUP_OPEN, /* target -> entry and, if FILE_OPEN would succeed with O_RDONLY, its reply */
+    FILE_LIST,        /* u32 count, {u32 slot, u64 cookie (0 at first)}... -> listing... */
     FILE_OPEN,        /* target, u32 O_RDONLY, O_WRONLY or O_RDWR -> attributes, descriptor; regular files only */
-    FILE_OPEN_BATCH,  /* u32 slot, u32 count, name... -> {i32 error, attributes unless failed}..., their descriptors */
+    FILE_OPEN_BATCH,  /* u32 count, target... -> {i32 error, attributes unless failed}..., their descriptors */
     FILE_READ_COPY,   /* target, u64 offset -> attributes, bytes: a part of the file, with its secrets masked */
     FILE_STATFS,      /* u32 slot -> struct file_space */
     FILE_STATE_SPACE, /* -> struct file_space, of the disk that holds the stores and the spilled files */

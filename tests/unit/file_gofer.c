@@ -315,7 +315,8 @@ static void a_hidden_file_cannot_be_seen_or_changed(void **state)
     bind_slot(fixture, SECOND_SPARE, SPARE, "a.key", "work/config/a.key");
     assert_int_equal(open_file(fixture, SECOND_SPARE, "", O_RDONLY), -ESTALE);
 
-    write_u32(begin(fixture, FILE_LIST), SPARE);
+    write_u32(begin(fixture, FILE_LIST), 1);
+    write_u32(&fixture->request, SPARE);
     write_u64(&fixture->request, 0);
     assert_int_equal(call(fixture), 0);
     assert_non_null(memmem(fixture->reply.data, fixture->reply.size, "plain", 5));

@@ -91,13 +91,15 @@ static void leave_directory(struct host_node *node)
     node->is_attached = false;
     hash_remove(&node->tree->cache->nodes, &node->in_cache);
     list_remove(&node->sibling);
+    if (node->directory)
+        list_remove(&node->directory->in_parent);
     node->parent->directory->child_count--;
 }
 
 static void evict(struct host_node *unused)
 {
     if (!unused->error)
-        unused->parent->directory->listed_at = 0;
+        unused->parent->directory->listed_at = unused->parent->directory->began_at = 0;
     leave_directory(host_node_get(unused));
     host_node_put(unused);
 }
@@ -199,7 +201,8 @@ static struct host_node *add_node(struct host_node *directory, const char *name,
 }
 
 struct host_node *host_node_record(struct host_node *directory, const char *name,
-                                   const struct file_attributes *attributes, const char *link_text, int error)
+                                   const struct file_attributes *attributes, const char *link_text, int error,
+                                   int64_t checked_at)
 {
     struct host_node *known = host_node_find(directory, name);
     struct host_node *node = known;
@@ -215,11 +218,11 @@ struct host_node *host_node_record(struct host_node *directory, const char *name
     }
     if (!node) {
         if (directory->directory)
-            directory->directory->listed_at = 0;
+            directory->directory->listed_at = directory->directory->began_at = 0;
         return NULL;
     }
     node->error = error;
-    node->checked_at = monotonic_now();
+    node->checked_at = checked_at;
     if (attributes)
         host_node_set_attributes(node, attributes);
     return node;
@@ -245,6 +248,7 @@ void host_tree_destroy(struct host_tree *tree)
     struct host_cache *cache = tree->cache;
     struct list others = { 0 };
 
+    host_errands_cancel(tree);
     /* A parent joins the list as its last child goes, so one pass takes the whole tree. */
     for (struct host_node *node; (node = list_first(&cache->unused_nodes, struct host_node, unused));) {
         if (node->tree == tree) {
@@ -268,6 +272,7 @@ int host_cache_init(struct host_cache *cache, struct kernel *kernel, int gofer_s
 
 void host_cache_destroy(struct host_cache *cache)
 {
+    host_errands_destroy(cache);
     hash_destroy(&cache->nodes);
     hash_destroy(&cache->watches);
     disk_destroy(&cache->disk);

@@ -29,16 +29,18 @@ struct host_node {
     struct inode *inode;               /* borrowed: the filesystem's inode for it, if it has one */
     int error;                         /* why the name is missing, or 0 */
     uint32_t references;
-    uint32_t revision; /* counts changes of `attributes` */
-    bool is_attached;  /* its parent's entry of that name is still this node */
-    bool is_outdated;  /* we changed it ourselves: good enough to walk through, but not for stat */
-    bool was_opened;
+    uint32_t revision;   /* counts changes of `attributes` */
+    bool is_attached;    /* its parent's entry of that name is still this node */
+    bool is_outdated;    /* we changed it ourselves: good enough to walk through, but not for stat */
+    bool is_asked;       /* an errand is to list it or to open it */
+    bool leads_batch;    /* it is the first of some files that were opened ahead */
     bool is_copy;        /* what was last opened is a memfd, and not the host's file */
     int64_t checked_at;  /* when the host last confirmed it, or 0 */
     uint64_t echo_round; /* the round of events in which our own change to it comes back */
 
     int slot;
     int fd;                           /* read-only, or -1 */
+    uint32_t opened_as;               /* cache->open_count at its last open, or 0 */
     uint32_t opens;                   /* while there are any, `fd` stays open */
     struct host_directory *directory; /* NULL until it is first looked into */
 
@@ -52,6 +54,18 @@ struct host_directory {
     int64_t listed_at;    /* when `children` was last complete, or 0 */
     bool is_filtered;     /* the listing left something out */
     uint32_t child_count, lookups, opened_children;
+
+    /* A listing that is under way. */
+    int64_t began_at; /* or 0 if it has been spoilt */
+    uint64_t cookie;
+    bool has_left_out;
+
+    /* For sweeps. */
+    struct list subdirectories, in_parent; /* in the host's order */
+    int64_t visited_at;                    /* when a guest first used its last listing, or 0 */
+    uint32_t visited_subdirectories;
+    bool is_ahead; /* it was listed ahead, and has not been visited since */
+    bool is_read;  /* a guest has read its listing, and has not only looked names up */
 
     struct host_node *node;
     int watch; /* the host's, or 0 */
@@ -70,11 +84,20 @@ struct host_tree {
     bool (*is_shadowed)(struct inode *directory, const char *name);
     struct host_device *devices; /* those beside the root's */
     size_t device_count;
+    int64_t changed_at; /* when we last changed something in it, or heard of a change */
+    uint32_t pace;      /* how fast it is being swept */
+    int64_t paced_at, swept_at;
 };
 
 struct host_slot {
     struct host_node *node;
     struct list by_use; /* not on the list while it is pinned */
+};
+
+enum errand_kind {
+    ERRAND_LIST,
+    ERRAND_OPEN,
+    ERRAND_KIND_COUNT
 };
 
 struct host_cache {
@@ -93,6 +116,9 @@ struct host_cache {
     struct list idle_descriptors;
     size_t idle_count;
     uint32_t open_ahead; /* how many files the next open asks for */
+    uint32_t open_count;
+
+    struct list errands[ERRAND_KIND_COUNT]; /* the oldest first */
 
     struct hash_table watches;
     struct loop_watch doorbell;
@@ -125,7 +151,8 @@ static inline void host_node_put_variable(struct host_node **node)
 struct host_node *host_node_find(const struct host_node *directory, const char *name);
 /* Records what the host has under a name: a file, or with NULL `attributes` the error. Borrowed; NULL for -ENOMEM. */
 struct host_node *host_node_record(struct host_node *directory, const char *name,
-                                   const struct file_attributes *attributes, const char *link_text, int error);
+                                   const struct file_attributes *attributes, const char *link_text, int error,
+                                   int64_t checked_at);
 /* A node with no name, and one reference. */
 struct host_node *host_node_new_unnamed(struct host_tree *tree);
 void host_node_set_attributes(struct host_node *node, const struct file_attributes *attributes);
@@ -143,6 +170,8 @@ void host_cache_trim(struct host_cache *cache);
 /* lookup.c. Nodes that these lend stay valid until the next of these calls. */
 
 bool host_node_is_fresh(const struct host_node *node);
+/* Whether what was learnt of a directory's entries at that time still counts. */
+bool host_directory_is_fresh(const struct host_directory *directory, int64_t learnt_at);
 /* Until when the node is fresh, on CLOCK_MONOTONIC. It asks nothing of the gofer, so that time may be past. */
 int64_t host_node_expiry(const struct host_node *node);
 /* The same for what a look-up of the name finds, unless that is a denial; or, with NULL, for the listing. */
@@ -157,7 +186,49 @@ int host_node_refresh(struct host_node *node);
 int host_node_refresh_from(struct host_node *node, int fd);
 void host_node_read_attributes(struct host_node *node, struct wire_reader *reply);
 /* Reads an entry of a reply, as gofer/protocol/file.h has it, and records it. Borrowed; NULL for -ENOMEM. */
-struct host_node *host_node_record_reply(struct host_node *directory, const char *name, struct wire_reader *reply);
+struct host_node *host_node_record_reply(struct host_node *directory, const char *name, struct wire_reader *reply,
+                                         int64_t checked_at);
+
+/* listing.c */
+
+/* Call before asking for a listing: it goes on with one that is under way, if that is still good. */
+void host_listing_prepare(struct host_directory *directory);
+/* Records a listing of a reply. The directory's `cookie` is 0 once it is complete. */
+int host_listing_take(struct host_node *directory, struct wire_reader *reply, int64_t asked_at);
+/* Asks for what is left of it. */
+int host_listing_fetch(struct host_node *directory);
+
+/* errands.c: requests for what a guest is expected to need. Nobody learns if one fails. */
+
+/* Of each kind. One is being answered while the other's reply is recorded. */
+#define ERRANDS_OUT_MAX 2
+
+/* Asks for up to FILE_BATCH_MAX nodes of one tree to be listed or opened, and does not wait. */
+void host_errand_send(enum errand_kind kind, struct host_node **nodes, size_t count);
+/* Records the replies that have come, and gives the number of errands that are still out. */
+size_t host_errands_collect(struct host_cache *cache, enum errand_kind kind);
+/* Waits until the node is not asked for. It must have a reference. */
+void host_errands_await(struct host_node *node, enum errand_kind kind);
+/* Whether a reply is likely to be still true when it is recorded. */
+bool host_errands_pay(const struct host_tree *tree);
+/* Lets go of a tree's nodes. */
+void host_errands_cancel(struct host_tree *tree);
+void host_errands_destroy(struct host_cache *cache);
+
+/* list_ahead.c */
+
+/* Whether guests have lately gone from one of its directories to the next. */
+bool host_tree_is_swept(const struct host_tree *tree);
+/* Whether a sweep has come to a directory that it has not been in yet. */
+bool host_sweep_enters(const struct host_directory *directory);
+/* Call when a guest needs a listing that is missing or `is_ahead`, to read it or to look a name up. True if that has
+ * brought it. */
+bool host_visit(struct host_node *directory, bool reads);
+
+/* open_ahead.c */
+
+/* Call before a file is opened for reading. It may give the node its descriptor. */
+void host_open_ahead(struct host_node *node);
 
 /* slots.c */
 
@@ -170,6 +241,8 @@ struct wire_writer *host_pair_request(struct host_node *from, const char *from_e
                                       const char *to_entry, enum file_operation operation, int *error);
 /* Sends a request about `node`. If the host has moved it away, forgets what led there and gives -ENOENT. */
 int host_call(struct host_node *node, struct gofer_reply *reply);
+/* Does that for a result that has come otherwise. */
+int host_note_result(struct host_node *node, int result);
 /* Each gives a node a slot, so that it can be reached without its name: for a while, or until it is released. */
 int host_node_bind(struct host_node *node);
 int host_node_pin(struct host_node *node);
@@ -186,6 +259,9 @@ void host_node_close(struct host_node *node);
 /* A descriptor of its own, with O_RDONLY, O_WRONLY or O_RDWR, or a negative errno. */
 int host_node_open_private(struct host_node *node, int access);
 void host_node_drop_descriptor(struct host_node *node);
+/* Keeps a descriptor that was opened ahead, if it is of the file that the node stands for. Takes over `fd`. */
+void host_node_offer_descriptor(struct host_node *node, int fd, const struct file_attributes *attributes,
+                                int64_t asked_at);
 
 /* copies.c: files that may hold secrets */
 
@@ -221,6 +297,8 @@ int host_tree_usage(struct host_tree *tree, struct filesystem_usage *usage);
 
 /* Has the host report edits in this directory, if it will. */
 void host_watch_directory(struct host_node *directory);
+/* The same, once the run has lasted long enough for that to pay. */
+void host_consider_watching(struct host_node *directory);
 /* The same for wherever edits to this node are reported, as an inotify watch on it needs. */
 void host_watch_node(struct host_node *node);
 void host_unwatch_directory(struct host_directory *directory);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/channel.h"
+#include "base/list.h"
 #include "base/wire.h"
 #include "gofer/protocol/file.h"
 
@@ -13,6 +14,7 @@ struct gofer_client {
     uint64_t *request_count;    /* raised for each request that is sent */
     struct wire_writer message; /* the notices that wait, and then the request being written */
     uint8_t *reply_storage;
+    struct list awaited; /* struct gofer_pending, in the order in which they were sent */
 };
 
 /* Valid until the next call. */
@@ -28,6 +30,13 @@ static inline void gofer_reply_close(struct gofer_reply *reply)
 /* Closes the descriptors that were not taken. Initialise such a variable with { 0 }. */
 #define AUTO_REPLY CLEANUP(gofer_reply_close)
 
+/* A request that was sent without waiting. Its reply is kept in it whenever that comes. */
+struct gofer_pending {
+    struct list in_client; /* until then */
+    int result;
+    struct gofer_reply reply;
+};
+
 int gofer_client_init(struct gofer_client *client, int socket, uint64_t *request_count);
 void gofer_client_destroy(struct gofer_client *client);
 
@@ -37,6 +46,11 @@ struct wire_writer *gofer_request(struct gofer_client *client, enum file_operati
 
 /* `reply` may be NULL where only success matters. */
 int gofer_call(struct gofer_client *client, struct gofer_reply *reply);
+/* Sends the request that has been written. `pending` is zeroed, and must stay until it has its reply. */
+void gofer_send(struct gofer_client *client, struct gofer_pending *pending);
+/* Whether it has its reply. */
+bool gofer_collect(struct gofer_client *client, struct gofer_pending *pending, bool blocks);
+void gofer_pending_destroy(struct gofer_pending *pending);
 /* For a request whose reply is one descriptor, which it returns. */
 int gofer_call_for_fd(struct gofer_client *client);
 /* The descriptor at `index`, which becomes the caller's, or -EIO. */

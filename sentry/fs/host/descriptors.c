@@ -1,6 +1,6 @@
 /*
  * Read-only descriptors of host files. They outlive their use for a while, since programs open the same libraries and
- * headers again and again. A guest that works through a directory gets the next files opened in the same round trip.
+ * headers again and again.
  */
 #include <fcntl.h>
 
@@ -8,8 +8,6 @@
 #include "sentry/fs/host/cache.h"
 
 #define IDLE_DESCRIPTORS_MAX 160
-/* How far along a directory to look for a regular file. */
-#define SIBLING_SEARCH_MAX 64
 
 static void leave_idle_list(struct host_node *node)
 {
@@ -88,103 +86,38 @@ int host_node_open_private(struct host_node *node, int access)
     return result < 0 ? result : take_fd(&fd);
 }
 
-static bool is_regular(const struct host_node *node)
+void host_node_offer_descriptor(struct host_node *node, int fd, const struct file_attributes *attributes,
+                                int64_t asked_at)
 {
-    return !node->error && S_ISREG(node->attributes.mode);
-}
+    AUTO_CLOSE int offered = fd;
+    bool is_news = node->checked_at <= asked_at;
 
-static bool follows_an_opened_file(const struct host_node *node)
-{
-    const struct list *children = &node->parent->directory->children;
-    const struct list *link = node->sibling.previous;
-
-    for (int i = 0; link != children && i < SIBLING_SEARCH_MAX; i++, link = link->previous) {
-        const struct host_node *sibling = container_of(link, const struct host_node, sibling);
-        if (is_regular(sibling))
-            return sibling->was_opened;
-    }
-    return true;
-}
-
-/* Whether the guest seems to be reading all of this file's directory, in the host's order or in another. */
-static bool is_part_of_a_sweep(const struct host_node *node)
-{
-    const struct host_directory *directory = node->is_attached ? node->parent->directory : NULL;
-
-    if (!directory || !directory->listed_at || node->was_opened)
-        return false;
-    return follows_an_opened_file(node) || directory->opened_children * 4 >= directory->child_count;
-}
-
-static size_t choose_batch(struct host_node *first, struct host_node **batch, size_t most)
-{
-    const struct list *children = &first->parent->directory->children;
-    struct host_node *node = first;
-    size_t count = 0;
-
-    batch[count++] = first;
-    for (int i = 0; count < most && i < SIBLING_SEARCH_MAX; i++) {
-        if (!(node = list_next(children, node, struct host_node, sibling)))
-            break;
-        if (is_regular(node) && node->fd < 0 && !node->was_opened)
-            batch[count++] = node;
-    }
-    return count;
-}
-
-/* Failures are left for a plain open to report. */
-static void open_ahead(struct host_node *first, size_t most)
-{
-    struct host_node *batch[FILE_OPEN_BATCH_MAX];
-    size_t count = choose_batch(first, batch, most);
-    AUTO_REPLY struct gofer_reply reply = { 0 };
-    int error;
-    struct wire_writer *request = host_slot_request(first->parent, FILE_OPEN_BATCH, &error);
-
-    if (!request)
+    if (node->fd >= 0 || !node->is_attached || attributes->inode != node->attributes.inode ||
+        (!is_news && !is_same_host_version(&node->attributes, attributes)))
         return;
-    write_u32(request, (uint32_t)count);
-    for (size_t i = 0; i < count; i++)
-        write_string(request, batch[i]->name);
-    if (host_call(first->parent, &reply) < 0)
-        return;
-
-    size_t next_fd = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (read_u32(&reply.fields) != 0)
-            continue;
-        struct file_attributes attributes;
-        AUTO_CLOSE int fd = read_opened(&reply, next_fd++, &attributes);
-        if (fd < 0 || adopt(batch[i], &attributes, false) < 0)
-            return;
-        batch[i]->fd = take_fd(&fd);
-        enter_idle_list(batch[i]);
+    if (is_news) {
+        host_node_set_attributes(node, attributes);
+        node->checked_at = asked_at;
     }
-}
-
-static int fetch_descriptor(struct host_node *node)
-{
-    struct host_cache *cache = node->tree->cache;
-
-    cache->open_ahead = is_part_of_a_sweep(node) ? MIN(2 * cache->open_ahead + 1, FILE_OPEN_BATCH_MAX) : 0;
-    if (cache->open_ahead > 1)
-        open_ahead(node, cache->open_ahead);
-    if (node->fd >= 0)
-        return 0;
-    int fd = host_node_open_private(node, O_RDONLY);
-    node->fd = MAX(fd, -1);
-    return MIN(fd, 0);
+    node->is_copy = false;
+    node->fd = take_fd(&offered);
+    enter_idle_list(node);
 }
 
 int host_node_open(struct host_node *node)
 {
-    int result = node->fd < 0 ? fetch_descriptor(node) : 0;
+    struct host_cache *cache = node->tree->cache;
 
-    if (result < 0)
-        return result;
-    if (!node->was_opened && node->is_attached)
+    host_open_ahead(node);
+    if (node->fd < 0) {
+        int fd = host_node_open_private(node, O_RDONLY);
+        if (fd < 0)
+            return fd;
+        node->fd = fd;
+    }
+    if (!node->opened_as && node->is_attached)
         node->parent->directory->opened_children++;
-    node->was_opened = true;
+    node->opened_as = ++cache->open_count;
     node->opens++;
     leave_idle_list(node);
     return 0;

@@ -10,6 +10,8 @@
 #define ENTRY_CHANGES (IN_CREATE | IN_DELETE | IN_MOVE)
 /* A flood of edits on the host must not starve the guests. */
 #define BATCHES_PER_ROUND 16
+/* Tearing watches down costs the host some milliseconds, which a short run would notice. */
+#define AGE_FOR_WATCHING NS_PER_SECOND
 
 struct host_event {
     int watch;
@@ -56,6 +58,7 @@ static void forget_watch(struct host_directory *directory)
 
 static void apply_event(struct host_node *directory, const struct host_event *event)
 {
+    directory->tree->changed_at = monotonic_now();
     if (event->mask & IN_IGNORED)
         forget_watch(directory->directory);
     if (directory->inode)
@@ -180,6 +183,12 @@ void host_watch_directory(struct host_node *directory)
     hash_insert(&cache->watches, &directory->directory->in_watches, hash_integer((uint32_t)watch));
 }
 
+void host_consider_watching(struct host_node *directory)
+{
+    if (monotonic_now() - directory->tree->cache->kernel->boot_time > AGE_FOR_WATCHING)
+        host_watch_directory(directory);
+}
+
 void host_watch_node(struct host_node *node)
 {
     if (S_ISDIR(node->attributes.mode))
@@ -204,7 +213,10 @@ void host_unwatch_directory(struct host_directory *directory)
 
 void host_expect_echo(struct host_node *node)
 {
-    if (node && node->is_attached && node->parent->directory->watch)
+    if (!node)
+        return;
+    node->tree->changed_at = monotonic_now();
+    if (node->is_attached && node->parent->directory->watch)
         node->echo_round = node->tree->cache->event_round;
 }
 

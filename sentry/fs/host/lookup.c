@@ -10,8 +10,6 @@
 #define UNWATCHED_LIFETIME (95 * NS_PER_MS)
 /* The host reports no store through a mapping, and no edit through another link or from another machine. */
 #define WATCHED_LIFETIME (2 * NS_PER_SECOND)
-/* Tearing watches down costs the host some milliseconds, which a short run would notice. */
-#define AGE_FOR_WATCHING NS_PER_SECOND
 /*
  * How much of a directory's size each look-up in it pays for, towards listing it. A listing costs a round trip for
  * every few hundred bytes. Tools sweep a workspace, so there it is bought early; of a system directory they want a few
@@ -19,6 +17,9 @@
  */
 #define LIVE_BYTES_PER_LOOKUP 2048
 #define SYSTEM_BYTES_PER_LOOKUP 256
+/* How many look-ups the first one of a sweep counts as, and a miss, which speaks of a search path. */
+#define LOOKUPS_OF_A_SWEEP 64
+#define LOOKUPS_OF_A_MISS 4
 
 /* Until when something that was learnt of `directory` or its entries at that time counts. 0 if it does not. */
 static int64_t expiry(const struct host_tree *tree, const struct host_directory *directory, int64_t learnt_at)
@@ -60,19 +61,18 @@ bool host_node_is_fresh(const struct host_node *node)
     return lies_ahead(host_node_expiry(node));
 }
 
+bool host_directory_is_fresh(const struct host_directory *directory, int64_t learnt_at)
+{
+    return lies_ahead(expiry(directory->node->tree, directory, learnt_at));
+}
+
 static bool is_listed(const struct host_node *directory)
 {
-    return lies_ahead(expiry(directory->tree, directory->directory, directory->directory->listed_at));
+    return host_directory_is_fresh(directory->directory, directory->directory->listed_at);
 }
 
-/* A directory whose entries are asked for a second time is worth a watch. */
-static void consider_watching(struct host_node *directory)
-{
-    if (monotonic_now() - directory->tree->cache->kernel->boot_time > AGE_FOR_WATCHING)
-        host_watch_directory(directory);
-}
-
-struct host_node *host_node_record_reply(struct host_node *directory, const char *name, struct wire_reader *reply)
+struct host_node *host_node_record_reply(struct host_node *directory, const char *name, struct wire_reader *reply,
+                                         int64_t checked_at)
 {
     struct file_attributes attributes;
 
@@ -80,59 +80,26 @@ struct host_node *host_node_record_reply(struct host_node *directory, const char
     const char *link_text = S_ISLNK(attributes.mode) ? read_string(reply, PATH_MAX - 1) : NULL;
     if (reply->failed)
         return NULL;
-    struct host_node *known = attributes.mode & FILE_MODE_NAME_ONLY ? host_node_find(directory, name) : NULL;
-    if (!known || known->error || known->attributes.inode != attributes.inode)
-        return host_node_record(directory, name, &attributes, link_text, 0);
-    known->checked_at = monotonic_now();
+    struct host_node *known = host_node_find(directory, name);
+    if (known && known->checked_at > checked_at)
+        return known;
+    bool is_same = known && !known->error && known->attributes.inode == attributes.inode;
+    /* Its descriptor may have shown a later version than an errand did. */
+    bool is_behind = is_same && known->fd >= 0 && !known->is_copy && attributes.ctime < known->attributes.ctime &&
+                     !(attributes.mode & FILE_MODE_NAME_ONLY);
+    if (!is_same || !(attributes.mode & FILE_MODE_NAME_ONLY)) {
+        struct host_node *node = host_node_record(directory, name, &attributes, link_text, 0, checked_at);
+        if (node)
+            node->is_outdated |= is_behind;
+        return node;
+    }
+    known->checked_at = checked_at;
     return known;
 }
 
-/* Records one reply's entries. Returns its FILE_LIST_* flags. */
-static int list_batch(struct host_node *directory, uint64_t *cookie)
+static int fetch_listing(struct host_node *directory, bool reads)
 {
-    AUTO_REPLY struct gofer_reply reply = { 0 };
-    int result;
-    struct wire_writer *request = host_slot_request(directory, FILE_LIST, &result);
-
-    if (!request)
-        return result;
-    write_u64(request, *cookie);
-    if ((result = host_call(directory, &reply)) < 0)
-        return result;
-    for (const char *name; *(name = read_string(&reply.fields, NAME_MAX));) {
-        struct host_node *child = host_node_record_reply(directory, name, &reply.fields);
-        if (!child)
-            return -ENOMEM;
-        list_move_to_end(&directory->directory->children, &child->sibling);
-    }
-    *cookie = read_u64(&reply.fields);
-    uint32_t flags = read_u32(&reply.fields);
-    return read_finished(&reply.fields) ? (int)(flags & (FILE_LIST_DONE | FILE_LIST_FILTERED)) : -EIO;
-}
-
-static int fetch_listing(struct host_node *directory)
-{
-    struct host_directory *state = directory->directory;
-    uint64_t cookie = 0;
-    int flags = 0;
-
-    if (state->listed_at)
-        consider_watching(directory);
-    int64_t started_at = monotonic_now();
-    state->lookups = 0;
-    while (!(flags & FILE_LIST_DONE)) {
-        int result = list_batch(directory, &cookie);
-        if (result < 0)
-            return result;
-        flags |= result;
-    }
-    list_for_each_safe(child, &state->children, struct host_node, sibling) {
-        if (child->checked_at < started_at)
-            host_node_detach(child);
-    }
-    state->listed_at = started_at;
-    state->is_filtered = flags & FILE_LIST_FILTERED;
-    return 0;
+    return host_visit(directory, reads) ? 0 : host_listing_fetch(directory);
 }
 
 int host_list(struct host_node *directory)
@@ -140,7 +107,20 @@ int host_list(struct host_node *directory)
     host_cache_trim(directory->tree->cache);
     if (!host_node_directory(directory))
         return -ENOMEM;
-    return is_listed(directory) ? 0 : fetch_listing(directory);
+    directory->directory->is_read = true;
+    return !directory->directory->is_ahead && is_listed(directory) ? 0 : fetch_listing(directory, true);
+}
+
+static struct host_node *record_entry(struct host_node *directory, const char *name, struct gofer_reply *reply)
+{
+    int64_t now = monotonic_now();
+    struct host_node *node = host_node_record_reply(directory, name, &reply->fields, now);
+    struct file_attributes opened;
+
+    read_fixed(&reply->fields, &opened, sizeof opened);
+    if (node && !reply->fields.failed && reply->fds.count)
+        host_node_offer_descriptor(node, gofer_reply_take_fd(reply, 0), &opened, now);
+    return node;
 }
 
 static int fetch_entry(struct host_node *directory, const char *name, struct host_node **node)
@@ -148,15 +128,18 @@ static int fetch_entry(struct host_node *directory, const char *name, struct hos
     AUTO_REPLY struct gofer_reply reply = { 0 };
     int result;
 
-    if (!host_request(directory, name, FILE_LOOKUP, &result))
+    /* A system file that is looked up on its own is nearly always opened next. */
+    if (!host_request(directory, name, directory->tree->mount->live ? FILE_LOOKUP : FILE_LOOKUP_OPEN, &result))
         return result;
     result = host_call(directory, &reply);
     if (result == 0)
-        *node = host_node_record_reply(directory, name, &reply.fields);
+        *node = record_entry(directory, name, &reply);
     else if (result == -ENOENT || file_error_hides(result))
-        *node = host_node_record(directory, name, NULL, NULL, result);
+        *node = host_node_record(directory, name, NULL, NULL, result, monotonic_now());
     else
         return result;
+    if (result == -ENOENT && !directory->tree->mount->live)
+        directory->directory->lookups += LOOKUPS_OF_A_MISS - 1;
     return *node ? 0 : -ENOMEM;
 }
 
@@ -168,6 +151,8 @@ static bool is_worth_listing(struct host_node *directory)
     if (is_listed(directory))
         return false;
     uint64_t lookups = ++directory->directory->lookups + is_in_sweep;
+    if (is_live && host_sweep_enters(directory->directory))
+        lookups += LOOKUPS_OF_A_SWEEP;
     return lookups * (is_live ? LIVE_BYTES_PER_LOOKUP : SYSTEM_BYTES_PER_LOOKUP) >=
            MAX(directory->attributes.size, PAGE_BYTES);
 }
@@ -175,15 +160,18 @@ static bool is_worth_listing(struct host_node *directory)
 /* Sets `node` to what the host has under the name now: perhaps a missing node, or NULL. */
 static int find_current(struct host_node *directory, const char *name, struct host_node **node)
 {
+    if (directory->directory && directory->directory->is_ahead)
+        host_visit(directory, false);
     *node = host_node_find(directory, name);
     if (*node && host_node_is_fresh(*node))
         return 0;
     if (!host_node_directory(directory))
         return -ENOMEM;
+    /* A directory whose entries are asked for a second time is worth a watch. */
     if (*node)
-        consider_watching(directory);
+        host_consider_watching(directory);
     if (is_worth_listing(directory)) {
-        int result = fetch_listing(directory);
+        int result = fetch_listing(directory, false);
         *node = host_node_find(directory, name);
         if (result == 0 && *node && !((*node)->attributes.mode & FILE_MODE_NAME_ONLY))
             return 0;

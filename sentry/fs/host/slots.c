@@ -187,8 +187,11 @@ struct wire_writer *host_pair_request(struct host_node *from, const char *from_e
 
 int host_call(struct host_node *node, struct gofer_reply *reply)
 {
-    int result = gofer_call(&node->tree->cache->gofer, reply);
+    return host_note_result(node, gofer_call(&node->tree->cache->gofer, reply));
+}
 
+int host_note_result(struct host_node *node, int result)
+{
     if (result != -ESTALE && result != -FILE_ERROR_UNREACHABLE)
         return result;
     /* Any notice on the way here may be the one that failed, and its slot keeps giving that error. */

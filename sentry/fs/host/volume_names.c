@@ -37,6 +37,7 @@ static int call_about_entry(struct host_node *directory, const char *name, struc
     if (result == -EEXIST || result == -ENOENT)
         distrust_entry(directory, name);
     directory->is_outdated |= result == 0;
+    directory->tree->changed_at = monotonic_now();
     return result;
 }
 
@@ -67,7 +68,7 @@ static int create_named(struct host_node *directory, const char *name, const str
     struct host_node *host = host_node_find(directory, name);
     if (host)
         host_node_detach(host);
-    if (!(host = host_node_record_reply(directory, name, &reply->fields)))
+    if (!(host = host_node_record_reply(directory, name, &reply->fields, monotonic_now())))
         return -ENOMEM;
     host_expect_echo(host);
     if (S_ISDIR(model->mode) && host_node_directory(host))
@@ -187,7 +188,7 @@ static void note_unlinked(struct inode *inode)
 
 static void note_missing(struct host_node *directory, const char *name)
 {
-    host_expect_echo(host_node_record(directory, name, NULL, NULL, -ENOENT));
+    host_expect_echo(host_node_record(directory, name, NULL, NULL, -ENOENT, monotonic_now()));
 }
 
 int volume_remove(struct task *task, struct inode *inode, const char *name, struct inode *victim)

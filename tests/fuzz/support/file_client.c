@@ -13,18 +13,31 @@
 
 /* Each letter is a field: see write_field(). */
 static const char *const fields_of[FILE_OPERATION_COUNT] = {
-    [FILE_BIND_ROOT] = "sm",     [FILE_BIND] = "sb",
-    [FILE_UNWATCH] = "4",        [FILE_LOOKUP] = "sn",
-    [FILE_LIST] = "s8",          [FILE_OPEN] = "sna",
-    [FILE_OPEN_BATCH] = "sN",    [FILE_STATFS] = "s",
-    [FILE_GET_XATTR] = "snx",    [FILE_LIST_XATTR] = "sn",
-    [FILE_WATCH] = "s",          [FILE_CREATE] = "set44p",
-    [FILE_LINK] = "snse",        [FILE_REMOVE] = "sea",
-    [FILE_RENAME] = "sesea",     [FILE_CREATE_UNNAMED] = "ssr44",
-    [FILE_CHANGE] = "sn884t44",  [FILE_SET_XATTR] = "snxpa",
-    [FILE_REMOVE_XATTR] = "snx", [FILE_FLUSH] = "s",
-    [FILE_LAYER_PROMOTE] = "l8", [FILE_LAYER_OPEN] = "l8o",
-    [FILE_LAYER_REMOVE] = "l8",  [FILE_READ_COPY] = "sn8",
+    [FILE_BIND_ROOT] = "sm",
+    [FILE_BIND] = "sb",
+    [FILE_UNWATCH] = "4",
+    [FILE_LOOKUP] = "sn",
+    [FILE_LOOKUP_OPEN] = "sn",
+    [FILE_LIST] = "L",
+    [FILE_OPEN] = "sna",
+    [FILE_OPEN_BATCH] = "N",
+    [FILE_STATFS] = "s",
+    [FILE_GET_XATTR] = "snx",
+    [FILE_LIST_XATTR] = "sn",
+    [FILE_WATCH] = "s",
+    [FILE_CREATE] = "set44p",
+    [FILE_LINK] = "snse",
+    [FILE_REMOVE] = "sea",
+    [FILE_RENAME] = "sesea",
+    [FILE_CREATE_UNNAMED] = "ssr44",
+    [FILE_CHANGE] = "sn884t44",
+    [FILE_SET_XATTR] = "snxpa",
+    [FILE_REMOVE_XATTR] = "snx",
+    [FILE_FLUSH] = "s",
+    [FILE_LAYER_PROMOTE] = "l8",
+    [FILE_LAYER_OPEN] = "l8o",
+    [FILE_LAYER_REMOVE] = "l8",
+    [FILE_READ_COPY] = "sn8",
 };
 
 static const char *const names[] = { "",       "",       "a",   "a",    "b",      "file",    "file",
@@ -85,10 +98,16 @@ static void write_field(struct file_client *client, struct wire_reader *input, s
     case 'e':
         write_string(message, any_name(client, input, field == 'n').text);
         break;
+    case 'L':
     case 'N': {
-        uint32_t count = read_u8(input) % (FILE_OPEN_BATCH_MAX + 2 - client->is_polite) >> read_u8(input) % 5;
-        for (write_u32(message, count); count > 0; count--)
-            write_string(message, any_name(client, input, false).text);
+        uint32_t count = read_u8(input) % (FILE_BATCH_MAX + 2 - client->is_polite) >> read_u8(input) % 5;
+        for (write_u32(message, count); count > 0; count--) {
+            write_u32(message, read_u8(input) % SLOTS_IN_USE);
+            if (field == 'L')
+                write_u64(message, input_number(input));
+            else
+                write_string(message, any_name(client, input, true).text);
+        }
         break;
     }
     case 'b': {

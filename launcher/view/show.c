@@ -61,5 +61,6 @@ void view_show_part(struct view_builder *builder, const char *folder, const char
         !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) || !realpath(named, real))
         return;
     view_show(builder, real, S_ISREG(status.st_mode));
-    view_show_links(builder, named);
+    if (strcmp(named, real) != 0)
+        view_show_links(builder, named);
 }

@@ -175,7 +175,8 @@ static void add_program_folder(struct toolchain_search *search, const char *fold
     const struct policy_mount *shown = view_find_showing(builder, real);
     if (!is_trusted && !shown)
         return;
-    view_show_links(builder, named);
+    if (strcmp(named, real) != 0)
+        view_show_links(builder, named);
     if (search->folders.count == MOST_FOLDERS || strings_contain(&search->folders, real))
         return;
     strings_add(&search->folders, real);

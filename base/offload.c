@@ -21,11 +21,10 @@ struct offload {
     size_t threads, unfinished;
 };
 
-struct job {
-    struct list link;
+struct call {
+    struct offload_job job;
     long (*work)(void *argument);
     void *argument;
-    long result;
     struct fiber *caller; /* NULL once the result is in */
 };
 
@@ -35,14 +34,14 @@ static void *helper_main(void *argument)
 
     pthread_mutex_lock(&offload->lock);
     for (;;) {
-        struct job *job = list_first(&offload->queued, struct job, link);
+        struct offload_job *job = list_first(&offload->queued, struct offload_job, link);
         if (!job) {
             pthread_cond_wait(&offload->more_work, &offload->lock);
             continue;
         }
         list_remove(&job->link);
         pthread_mutex_unlock(&offload->lock);
-        job->result = job->work(job->argument);
+        job->result = job->work(job);
         pthread_mutex_lock(&offload->lock);
         list_append(&offload->finished, &job->link);
         offload->unfinished--;
@@ -59,9 +58,9 @@ static void report_finished(struct loop_watch *watch, uint32_t events)
     pthread_mutex_lock(&offload->lock);
     list_splice(&finished, &offload->finished);
     pthread_mutex_unlock(&offload->lock);
-    list_for_each_safe(job, &finished, struct job, link) {
+    list_for_each_safe(job, &finished, struct offload_job, link) {
         list_remove(&job->link);
-        fiber_wake(TAKE(job->caller));
+        job->finished(job);
     }
 }
 
@@ -115,8 +114,7 @@ static void add_thread(struct offload *offload)
     pthread_attr_destroy(&attributes);
 }
 
-/* False if there is no thread to run it. */
-static bool submit(struct offload *offload, struct job *job)
+bool offload_start(struct offload *offload, struct offload_job *job)
 {
     pthread_mutex_lock(&offload->lock);
     if (offload->unfinished >= offload->threads && offload->threads < MOST_THREADS)
@@ -131,13 +129,25 @@ static bool submit(struct offload *offload, struct job *job)
     return can_run;
 }
 
+static long make_call(struct offload_job *job)
+{
+    const struct call *call = container_of(job, struct call, job);
+
+    return call->work(call->argument);
+}
+
+static void wake_caller(struct offload_job *job)
+{
+    fiber_wake(TAKE(container_of(job, struct call, job)->caller));
+}
+
 long offload_call(struct offload *offload, long (*work)(void *argument), void *argument)
 {
-    struct job job = { .work = work, .argument = argument, .caller = fiber_current(offload->loop) };
+    struct call call = { { make_call, wake_caller }, work, argument, fiber_current(offload->loop) };
 
-    if (!job.caller || !submit(offload, &job))
+    if (!call.caller || !offload_start(offload, &call.job))
         return work(argument);
-    while (job.caller)
+    while (call.caller)
         fiber_park(offload->loop);
-    return job.result;
+    return call.job.result;
 }

@@ -12,5 +12,16 @@ void offload_free(struct offload *offload);
 /* Once it has, offload_free leaves its one block allocated. */
 bool offload_has_threads(const struct offload *offload);
 
+/* Zero it, set both functions, and embed it in its owner. */
+struct offload_job {
+    long (*work)(struct offload_job *job);
+    void (*finished)(struct offload_job *job); /* a callback of the loop */
+    long result;
+    struct list link;
+};
+
+/* False if there is no thread to run it. */
+MUST_USE bool offload_start(struct offload *offload, struct offload_job *job);
+
 /* Parks the running fiber, uninterruptibly, and returns what `work` returned. */
 long offload_call(struct offload *offload, long (*work)(void *argument), void *argument);

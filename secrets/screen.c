@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/host.h"
 #include "base/memory.h"
@@ -37,7 +38,12 @@ struct screen {
     struct hash_table findings;
     struct hash_table guest_files; /* bare nodes, whose hash is all there is to know */
     bool is_surveyed;
+    void (*pause)(void), (*resume)(void);
 };
+
+static void do_nothing(void)
+{
+}
 
 struct screen *screen_new(const struct policy *policy)
 {
@@ -46,6 +52,7 @@ struct screen *screen_new(const struct policy *policy)
     if (!screen)
         return NULL;
     screen->policy = policy;
+    screen->pause = screen->resume = do_nothing;
     tracked_init(&screen->tracked, policy);
     return screen;
 }
@@ -59,6 +66,12 @@ void screen_free(struct screen *screen)
     hash_free_all(&screen->findings, offsetof(struct finding, in_table));
     hash_free_all(&screen->guest_files, 0);
     mem_free(screen);
+}
+
+void screen_set_stalling(struct screen *screen, void (*pause)(void), void (*resume)(void))
+{
+    screen->pause = pause;
+    screen->resume = resume;
 }
 
 /* The host reuses inode numbers, so the name counts too. */
@@ -111,11 +124,30 @@ static void remember(struct screen *screen, const struct stat *status, enum trea
     finding->verdict = verdict;
 }
 
-static int open_file(const struct screened_file *file, struct stat *status)
+static int open_file(const struct screen *screen, const struct screened_file *file, struct stat *status)
 {
-    if (file->fd < 0)
-        return host_file_open(file->directory, file->name, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS, status);
-    return host_file_open(AT_FDCWD, path_of_fd(file->fd).text, 0, status);
+    screen->pause();
+    int fd = file->fd < 0 ? host_file_open(file->directory, file->name, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS, status)
+                          : host_file_open(AT_FDCWD, path_of_fd(file->fd).text, 0, status);
+    screen->resume();
+    return fd;
+}
+
+/* As buffer_read() into an empty buffer. */
+static int read_start(const struct screen *screen, struct buffer *content, int fd, size_t size)
+{
+    char *bytes = size ? buffer_extend(content, size) : NULL;
+    size_t done = 0;
+    long count = 0;
+
+    if (!bytes)
+        return size ? -ENOMEM : 0;
+    screen->pause();
+    while (done < size && (count = host_result(read(fd, bytes + done, size - done))) > 0)
+        done += (size_t)count;
+    screen->resume();
+    buffer_truncate(content, done);
+    return (int)MIN(count, 0);
 }
 
 /* Judges by content alone. For SCREEN_MASKED it appends the masked form. */
@@ -220,10 +252,11 @@ static int inspect(struct screen *screen, const struct screened_file *file, enum
                    struct verdict *verdict, struct buffer *content, struct buffer *masked)
 {
     struct stat status = *file->status;
-    AUTO_CLOSE int opened = file->is_readable ? -1 : open_file(file, &status);
+    AUTO_CLOSE int opened = file->is_readable ? -1 : open_file(screen, file, &status);
     int fd = file->is_readable ? file->fd : opened;
     size_t size = MIN((size_t)status.st_size, SECRET_TEXT_MAX + 1);
-    int result = fd < 0 ? fd : buffer_read(content, fd, treatment >= TREAT_KEY_RING ? size : MIN(size, KEY_HEAD_BYTES));
+    int result =
+        fd < 0 ? fd : read_start(screen, content, fd, treatment >= TREAT_KEY_RING ? size : MIN(size, KEY_HEAD_BYTES));
 
     if (result < 0) {
         bool is_secret = treatment >= TREAT_WHOLE;

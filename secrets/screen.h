@@ -47,6 +47,8 @@ struct verdict {
 struct screen *screen_new(const struct policy *policy);
 /* NULL is allowed. */
 void screen_free(struct screen *screen);
+/* It will call these round opening a file and reading its start. Another thread may use the screen between them. */
+void screen_set_stalling(struct screen *screen, void (*pause)(void), void (*resume)(void));
 
 struct verdict screen_judge(struct screen *screen, const struct screened_file *file, enum screen_depth depth);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -49,9 +50,8 @@ uint64_t blob_hash(const void *bytes, size_t size)
     return finish_hash(hash, size);
 }
 
-int blob_hash_file(int fd, uint64_t size, uint64_t *hash)
+static int hash_file(int fd, uint64_t size, uint64_t *hash, char *block)
 {
-    static char block[BLOCK_BYTES];
     uint64_t sum = 0;
 
     for (uint64_t offset = 0; offset < size;) {
@@ -68,6 +68,16 @@ int blob_hash_file(int fd, uint64_t size, uint64_t *hash)
     }
     *hash = finish_hash(sum, size);
     return 0;
+}
+
+/* Helper threads call it too, so it keeps out of the counted heap. */
+int blob_hash_file(int fd, uint64_t size, uint64_t *hash)
+{
+    char *block = malloc(BLOCK_BYTES);
+    int result = block ? hash_file(fd, size, hash, block) : -ENOMEM;
+
+    free(block);
+    return result;
 }
 
 int blob_check(int fd, const struct held_blob *blob, bool reads)

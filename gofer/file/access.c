@@ -12,6 +12,14 @@
 
 #define MOVED_DIRECTORIES_MAX 100000
 
+/* The headers of Linux 5.15 lack these. */
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC 0x65735546
+#define CIFS_SUPER_MAGIC 0xff534d42
+#define SMB2_SUPER_MAGIC 0xfe534d42
+#define CEPH_SUPER_MAGIC 0x00c36400
+#endif
+
 struct moved_directory {
     struct hash_node in_table;
     uint64_t device, inode;
@@ -94,8 +102,25 @@ bool is_kernel_filesystem(int fd)
     };
     struct statfs filesystem;
 
-    if (fstatfs(fd, &filesystem) < 0)
+    if (MAY_STALL(fstatfs(fd, &filesystem)) < 0)
         return true;
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (filesystem.f_type == kinds[i])
+            return true;
+    }
+    return false;
+}
+
+bool is_remote_filesystem(int fd)
+{
+    static const long kinds[] = {
+        FUSE_SUPER_MAGIC, NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+        V9FS_MAGIC,       CEPH_SUPER_MAGIC, AFS_FS_MAGIC,     AFS_SUPER_MAGIC,
+    };
+    struct statfs filesystem;
+
+    if (MAY_STALL(fstatfs(fd, &filesystem)) < 0)
+        return false;
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         if (filesystem.f_type == kinds[i])
             return true;
@@ -105,7 +130,7 @@ bool is_kernel_filesystem(int fd)
 
 static struct moved_directory *find_move(const struct server *server, const struct stat *status)
 {
-    hash_for_each_match(moved, &server->moved_directories, hash_integer(status->st_ino), struct moved_directory,
+    hash_for_each_match(moved, server->moved_directories, hash_integer(status->st_ino), struct moved_directory,
                         in_table) {
         if (moved->inode == status->st_ino && moved->device == status->st_dev)
             return moved;
@@ -151,7 +176,7 @@ int prepare_move(struct server *server, struct target target)
         return -EBUSY;
     if (find_move(server, &status))
         return 0;
-    if (server->moved_directories.count >= MOVED_DIRECTORIES_MAX)
+    if (server->moved_directories->count >= MOVED_DIRECTORIES_MAX)
         return -ENOSPC;
 
     struct moved_directory *moved = NEW_WITH_TEXT(struct moved_directory, place, place);
@@ -159,7 +184,7 @@ int prepare_move(struct server *server, struct target target)
         return -ENOMEM;
     moved->device = status.st_dev;
     moved->inode = status.st_ino;
-    hash_insert(&server->moved_directories, &moved->in_table, hash_integer(moved->inode));
+    hash_insert(server->moved_directories, &moved->in_table, hash_integer(moved->inode));
     return 0;
 }
 
@@ -168,11 +193,11 @@ void forget_move(struct server *server, const struct stat *status)
     struct moved_directory *moved = find_move(server, status);
 
     if (moved)
-        hash_remove(&server->moved_directories, &moved->in_table);
+        hash_remove(server->moved_directories, &moved->in_table);
     mem_free(moved);
 }
 
 void forget_moves(struct server *server)
 {
-    hash_free_all(&server->moved_directories, offsetof(struct moved_directory, in_table));
+    hash_free_all(server->moved_directories, offsetof(struct moved_directory, in_table));
 }

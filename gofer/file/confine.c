@@ -1,8 +1,13 @@
 /* The host syscalls that the file gofer may make, each with its reason. */
 #include "gofer/file/confine.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
+
+#define THREAD_FLAGS                                                                                   \
+    (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS | \
+     CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
 const struct host_call file_gofer_host_calls[] = {
     { SCMP_SYS(recvmsg), .why = "take a request from the sentry" },
@@ -38,5 +43,13 @@ const struct host_call file_gofer_host_calls[] = {
     { SCMP_SYS(read), .why = "read the host's edits, and files that may hold secrets" },
     { SCMP_SYS(epoll_create1), .why = "tell the sentry that edits wait, without showing it their names" },
     { SCMP_SYS(epoll_ctl), .why = "the same", .only = { ARG_INT_IS(1, EPOLL_CTL_ADD) } },
+
+    { SCMP_SYS(clone), .why = "start a thread that serves while another is stalled, never a process",
+      .only = { ARG_IS(0, THREAD_FLAGS) } },
+    { SCMP_SYS(futex), .why = "take turns with it" },
+    { SCMP_SYS(rseq), .why = "libc starts each thread with it" },
+    { SCMP_SYS(set_robust_list), .why = "libc does without it", .fail_with = ENOSYS },
+    { SCMP_SYS(clone3), .why = "libc tries it before clone", .fail_with = ENOSYS },
+    { SCMP_SYS(rt_sigaction), .why = "libc prepares for cancelling threads, which we never do", .fail_with = ENOSYS },
     { 0 },
 };

@@ -52,30 +52,38 @@ static int open_trees(struct server *server)
         server->spill = open(policy->spill_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (!(server->screen = screen_new(policy)))
         return complain("start", "the file gofer", ENOMEM);
+    screen_set_stalling(server->screen, relief_pause, relief_resume);
     if (chdir("/proc/self/fd") < 0)
         return complain("work without", "/proc", errno);
     return 0;
+}
+
+static bool make_buffers(struct server *server)
+{
+    if (!(server->request = mem_alloc_raw(3UL * FILE_MESSAGE_MAX + FILE_LATE_PREFIX_BYTES)))
+        return false;
+    server->scratch = server->request + FILE_MESSAGE_MAX;
+    server->reply = server->scratch + FILE_MESSAGE_MAX + FILE_LATE_PREFIX_BYTES;
+    return true;
 }
 
 struct server *server_new(const struct file_gofer_config *config)
 {
     struct server *server = NEW(struct server);
     int *roots = mem_alloc_array(config->policy->mount_count, sizeof *roots);
-    uint8_t *buffers = mem_alloc_raw(3UL * FILE_MESSAGE_MAX);
+    struct hash_table *moved_directories = NEW(struct hash_table);
 
-    if (!server || !roots || !buffers) {
+    if (!server || !roots || !moved_directories || !make_buffers(server)) {
         mem_free(server);
         mem_free(roots);
-        mem_free(buffers);
+        mem_free(moved_directories);
         complain("start", "the file gofer", ENOMEM);
         return NULL;
     }
     server->config = config;
     server->policy = config->policy;
     server->roots = roots;
-    server->request = buffers;
-    server->reply = buffers + FILE_MESSAGE_MAX;
-    server->scratch = server->reply + FILE_MESSAGE_MAX;
+    server->moved_directories = moved_directories;
     server->spill = server->inotify = -1;
     for (size_t i = 0; i < config->policy->mount_count; i++)
         roots[i] = -1;
@@ -87,19 +95,43 @@ struct server *server_new(const struct file_gofer_config *config)
     return NULL;
 }
 
-void server_free(struct server *server)
+struct server *server_copy(struct server *server)
+{
+    struct server *copy = NEW(struct server);
+
+    if (copy && make_buffers(copy) && slots_share(server) == 0) {
+        uint8_t *request = copy->request, *reply = copy->reply, *scratch = copy->scratch;
+        *copy = *server;
+        copy->request = request;
+        copy->reply = reply;
+        copy->scratch = scratch;
+        server->is_replaced = true;
+        return copy;
+    }
+    mem_free(copy ? copy->request : NULL);
+    mem_free(copy);
+    return NULL;
+}
+
+void server_retire(struct server *server)
 {
     for (size_t i = 0; i < FILE_SLOT_COUNT; i++)
         slot_clear(&server->slots[i], -ESTALE);
+    mem_free(server->request);
+    mem_free(server);
+}
+
+void server_free(struct server *server)
+{
     for (size_t i = 0; i < server->policy->mount_count; i++)
         close_variable(&server->roots[i]);
     close_variable(&server->spill);
     screen_free(server->screen);
     forget_moves(server);
     forget_watches(server);
-    mem_free(server->request);
+    mem_free(server->moved_directories);
     mem_free(server->roots);
-    mem_free(server);
+    server_retire(server);
 }
 
 void file_gofer_pack(struct parcel *parcel, const void *config)
@@ -130,25 +162,6 @@ static int confine(const struct server *server, const struct sock_fprog *filter)
     return result < 0 ? complain("confine", "the file gofer", result) : 0;
 }
 
-static int serve(struct server *server)
-{
-    int socket = server->config->socket;
-    struct exchange exchange;
-
-    for (int sent = 0; sent == 0;) {
-        long size = channel_receive(socket, server->request, FILE_MESSAGE_MAX, NULL, 0);
-        if (size <= 0 && size != -EMSGSIZE)
-            break;
-        exchange.request = wire_reader_on(server->request, (size_t)MAX(size, 0));
-        if (!server_answer(server, &exchange))
-            return spawned_fail("the sentry broke the protocol of the file gofer, so the sandbox was ended; please "
-                                "report this");
-        sent = channel_send(socket, exchange.reply.data, exchange.reply.size, exchange.fds.fds, exchange.fds.count, 0);
-        channel_fds_close(&exchange.fds);
-    }
-    return 0;
-}
-
 int file_gofer_main(const struct file_gofer_config *config, const struct sock_fprog *filter)
 {
     close(STDIN_FILENO);
@@ -156,5 +169,8 @@ int file_gofer_main(const struct file_gofer_config *config, const struct sock_fp
     if (policy_index((struct policy *)config->policy) < 0)
         return spawned_fail("cannot start the file gofer: out of memory");
     struct server *server = server_new(config);
-    return server && confine(server, filter) == 0 ? serve(server) : SPAWNED_FAILURE_STATUS;
+    relief_prepare();
+    if (!server || confine(server, filter) < 0)
+        return SPAWNED_FAILURE_STATUS;
+    relief_serve(server);
 }

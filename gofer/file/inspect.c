@@ -61,7 +61,7 @@ int serve_open(struct server *server, struct exchange *exchange)
     struct target target = read_target(server, &exchange->request);
     uint32_t access = read_u32(&exchange->request);
 
-    if (!read_finished(&exchange->request) || access > O_RDWR)
+    if (!read_finished(&exchange->request) || access > O_RDWR || (exchange->may_be_late && access != O_RDONLY))
         return -BREACH;
     struct sight sight;
     int result = reply_with_fd(exchange, open_regular(server, target, (int)access, &sight));
@@ -109,7 +109,7 @@ static int reply_with_space(struct exchange *exchange, int fd)
 {
     struct statfs host;
 
-    if (fstatfs(fd, &host) < 0)
+    if (MAY_STALL(fstatfs(fd, &host)) < 0)
         return -errno;
     struct file_space space = {
         .block_size = (uint64_t)host.f_frsize,

@@ -74,7 +74,7 @@ static bool is_full(const struct exchange *exchange)
 static int list_entries(struct server *server, struct exchange *exchange, struct listing *listing, int directory)
 {
     for (;;) {
-        ssize_t size = getdents64(directory, server->scratch, LISTING_BATCH_BYTES);
+        ssize_t size = MAY_STALL(getdents64(directory, server->scratch, LISTING_BATCH_BYTES));
         if (size < 0)
             return -errno;
         if (size == 0) {
@@ -100,7 +100,8 @@ static int reply_with_listing(struct server *server, struct exchange *exchange, 
     if (directory < 0)
         return directory;
     struct stat status;
-    if (listing->slot->mount->public_only && (host_fstat(directory, &status) < 0 || !(status.st_mode & S_IROTH)))
+    if (listing->slot->mount->public_only &&
+        (MAY_STALL(host_fstat(directory, &status)) < 0 || !(status.st_mode & S_IROTH)))
         return -EACCES;
     if (listing->cookie && lseek(directory, (off_t)listing->cookie, SEEK_SET) < 0)
         return -errno;

@@ -15,19 +15,19 @@ struct fd_name fd_name_of(int fd)
 
 int open_beneath(int directory, const char *name, int flags, mode_t mode)
 {
-    return host_open(directory, name, flags | O_NOFOLLOW, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    return MAY_STALL(host_open(directory, name, flags | O_NOFOLLOW, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS));
 }
 
 int open_again(int fd, int flags)
 {
-    return host_open(AT_FDCWD, fd_name_of(fd).text, flags, 0, 0);
+    return MAY_STALL(host_open(AT_FDCWD, fd_name_of(fd).text, flags, 0, 0));
 }
 
 int target_stat(const struct server *server, struct target target, struct stat *status)
 {
     if (target.slot->fd < 0)
         return target.slot->fd;
-    if (fstatat(target.slot->fd, target.name, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+    if (MAY_STALL(fstatat(target.slot->fd, target.name, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) < 0)
         return -errno;
     return check_visible(server, target, status);
 }
@@ -41,7 +41,7 @@ int target_open(const struct server *server, struct target target, int flags, st
     AUTO_CLOSE int fd = target.name[0] ? open_beneath(slot->fd, target.name, flags, 0) : open_again(slot->fd, flags);
     if (fd < 0)
         return fd;
-    int result = host_fstat(fd, status);
+    int result = MAY_STALL(host_fstat(fd, status));
     if (result == 0)
         result = check_visible(server, target, status);
     if (result == 0 && status->st_dev != slot->device && is_kernel_filesystem(fd))

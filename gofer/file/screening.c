@@ -31,6 +31,7 @@ int screen_target(const struct server *server, struct target target, struct sigh
     char folder[PATH_MAX];
     const struct screened_file file = describe(target, &sight->status, readable, folder);
 
+    sight->is_remote = target.slot->is_remote;
     sight->verdict = screen_judge(server->screen, &file, depth);
     return sight->verdict.outcome == SCREEN_HIDDEN ? -FILE_ERROR_SECRET : 0;
 }
@@ -82,6 +83,7 @@ int serve_read_copy(struct server *server, struct exchange *exchange)
     if (sight.verdict.outcome == SCREEN_HIDDEN || result < 0)
         return sight.verdict.outcome == SCREEN_HIDDEN ? -FILE_ERROR_SECRET : result;
 
+    sight.is_remote = target.slot->is_remote;
     sight.status.st_size = (off_t)shown.size;
     offset = MIN(offset, shown.size);
     reply_with_sight(exchange, &sight);

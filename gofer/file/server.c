@@ -9,9 +9,17 @@ static int serve_sync_point(struct server *server, struct exchange *exchange)
     return read_finished(&exchange->request) ? 0 : -BREACH;
 }
 
+static int serve_may_be_late(struct server *server, struct exchange *exchange)
+{
+    exchange->may_be_late = true;
+    relief_allow(exchange);
+    return 0;
+}
+
 static request_handler *const handlers[FILE_OPERATION_COUNT] = {
     [FILE_BIND_ROOT] = serve_bind_root,
     [FILE_BIND] = serve_bind,
+    [FILE_MAY_BE_LATE] = serve_may_be_late,
     [FILE_SYNC_POINT] = serve_sync_point,
     [FILE_LOOKUP] = serve_lookup,
     [FILE_LOOKUP_OPEN] = serve_lookup_open,
@@ -44,8 +52,11 @@ static request_handler *const handlers[FILE_OPERATION_COUNT] = {
 static int dispatch(struct server *server, struct exchange *exchange)
 {
     for (;;) {
+        exchange->unfinished = exchange->request;
         uint32_t operation = read_u32(&exchange->request);
         if (operation >= FILE_OPERATION_COUNT || !handlers[operation])
+            return -BREACH;
+        if (exchange->may_be_late && operation >= FILE_SYNC_POINT && !file_request_may_be_late(operation))
             return -BREACH;
         int result = handlers[operation](server, exchange);
         if (operation >= FILE_SYNC_POINT || result == -BREACH)
@@ -53,9 +64,33 @@ static int dispatch(struct server *server, struct exchange *exchange)
     }
 }
 
+bool server_drop_notices(struct server *server, struct wire_reader message)
+{
+    struct exchange exchange = { .request = message };
+    struct wire_reader *request = &exchange.request;
+    bool has_dropped = false;
+
+    for (uint32_t operation; (operation = read_u32(request)) && operation < FILE_SYNC_POINT;) {
+        if (operation == FILE_UNWATCH)
+            serve_unwatch(server, &exchange);
+        if (operation != FILE_BIND && operation != FILE_BIND_ROOT)
+            continue;
+        slot_clear(read_slot(server, request), -FILE_ERROR_UNREACHABLE);
+        has_dropped = true;
+        if (operation == FILE_BIND) {
+            read_target(server, request);
+            read_u64(request);
+        } else {
+            read_u32(request);
+        }
+    }
+    return has_dropped;
+}
+
 bool server_answer(struct server *server, struct exchange *exchange)
 {
     exchange->fds.count = 0;
+    exchange->may_be_late = false;
     exchange->reply = wire_writer_on(server->reply, FILE_MESSAGE_MAX);
     write_u32(&exchange->reply, 0);
 
@@ -89,6 +124,7 @@ void reply_with_sight(struct exchange *exchange, const struct sight *sight)
 {
     struct file_attributes attributes = file_attributes_from(&sight->status);
 
+    attributes.is_remote = sight->is_remote;
     if (sight->verdict.outcome == SCREEN_CLEAN)
         attributes.screening = FILE_CLEAN;
     if (sight->verdict.outcome == SCREEN_MASKED) {
@@ -107,7 +143,7 @@ int reply_with_entry(struct exchange *exchange, struct target target, const stru
         return 0;
 
     char text[PATH_MAX];
-    ssize_t length = readlinkat(target.slot->fd, target.name, text, sizeof text - 1);
+    ssize_t length = MAY_STALL(readlinkat(target.slot->fd, target.name, text, sizeof text - 1));
     if (length < 0)
         return -errno;
     text[length] = '\0';

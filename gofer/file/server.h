@@ -21,8 +21,11 @@ struct slot {
     unsigned folder_kind; /* of a directory, and otherwise of the one that holds the object */
     bool may_hide;        /* some rule may hide one of its entries */
     bool writable;
+    bool is_remote;
+    unsigned *holders; /* how many servers have `fd` and `place`; NULL for one */
 };
 
+/* The thread of a request that has been set aside keeps its server, and a copy serves the others: see relief.c. */
 struct server {
     const struct file_gofer_config *config;
     const struct policy *policy;
@@ -30,14 +33,18 @@ struct server {
     int *roots; /* by mount; negative unless it is a host tree */
     int spill;
     struct slot slots[FILE_SLOT_COUNT];
-    struct hash_table moved_directories;
+    struct hash_table *moved_directories;
     int inotify;
     struct hash_table watches;
     uint8_t *request, *reply, *scratch; /* of FILE_MESSAGE_MAX bytes each */
+    bool is_replaced;
+    uint32_t ticket; /* of its request, once that has been set aside */
 };
 
 struct exchange {
     struct wire_reader request;
+    struct wire_reader unfinished; /* from the notice or request that is being served */
+    bool may_be_late;
     struct wire_writer reply;
     struct channel_fds fds; /* sent with a successful reply, and closed either way */
 };
@@ -52,6 +59,7 @@ struct target {
 struct sight {
     struct stat status;
     struct verdict verdict;
+    bool is_remote;
 };
 
 /* The name of a descriptor in the gofer's working directory. */
@@ -73,6 +81,8 @@ typedef int request_handler(struct server *server, struct exchange *exchange);
 
 /* Carries out one message, of which exchange->request is the reader, and fills in the reply. False for a breach. */
 bool server_answer(struct server *server, struct exchange *exchange);
+/* Empties the slots that the notices at the start of `message` would fill. True if there are any. */
+bool server_drop_notices(struct server *server, struct wire_reader message);
 /* Adds a descriptor to the reply, or passes on the error that came in its place. */
 int reply_with_fd(struct exchange *exchange, int fd);
 void reply_with_attributes(struct exchange *exchange, const struct stat *status);
@@ -87,6 +97,8 @@ struct target read_target(struct server *server, struct wire_reader *request);
 /* Takes over `fd`, even on failure. The new object is reached through `from`. */
 int slot_fill(struct server *server, struct slot *slot, struct target from, int fd, const struct stat *status);
 void slot_clear(struct slot *slot, int error);
+/* Readies the slots to be copied. */
+int slots_share(struct server *server);
 request_handler serve_bind_root, serve_bind;
 
 /* access.c: what the policy allows */
@@ -97,6 +109,7 @@ bool is_hidden_entry(const struct server *server, const char *place, const char 
 /* 0 if the target may be changed, made or removed. */
 int check_writable(const struct server *server, struct target target);
 bool is_kernel_filesystem(int fd);
+bool is_remote_filesystem(int fd);
 /* The first place of an object reached through `target`, for mem_free. */
 char *first_place(const struct server *server, struct target target, const struct stat *status);
 /* Call before a rename. Refuses to move a directory from over a credential, and notes the first place of others. */
@@ -146,6 +159,27 @@ request_handler serve_layer_open, serve_layer_remove, serve_layer_promote, serve
 request_handler serve_watch, serve_unwatch, serve_events;
 void forget_watches(struct server *server);
 
+/* relief.c */
+
+/* Before confinement. */
+void relief_prepare(void);
+/* Serves until the sentry goes, and then exits. */
+_Noreturn void relief_serve(struct server *server);
+/* From here to its end, the exchange may be set aside. */
+void relief_allow(struct exchange *exchange);
+/* Between these two the thread touches nothing that it shares, the heap included. They keep errno. */
+void relief_pause(void);
+void relief_resume(void);
+
+/* A host call that a slow filesystem may hold up. Other requests may be served during it. */
+#define MAY_STALL(call)               \
+    ({                                \
+        relief_pause();               \
+        __auto_type outcome = (call); \
+        relief_resume();              \
+        outcome;                      \
+    })
+
 /* trees.c */
 
 /* Has the host keep this process within the granted trees, as far as the host can. */
@@ -156,3 +190,7 @@ int confine_to_trees(const struct server *server);
 /* Opens the granted trees. Gives NULL after one line on standard error. */
 struct server *server_new(const struct file_gofer_config *config);
 void server_free(struct server *server);
+/* A server with the same slots and buffers of its own. It takes over the watches, and shares all else. Or NULL. */
+struct server *server_copy(struct server *server);
+/* Frees what a server does not share with its copy. */
+void server_retire(struct server *server);

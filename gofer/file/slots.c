@@ -31,10 +31,29 @@ struct target read_target(struct server *server, struct wire_reader *request)
 
 void slot_clear(struct slot *slot, int error)
 {
-    if (slot->fd >= 0)
-        close(slot->fd);
-    mem_free(slot->place);
+    if (!slot->holders || --*slot->holders == 0) {
+        if (slot->fd >= 0)
+            close(slot->fd);
+        mem_free(slot->place);
+        mem_free(slot->holders);
+    }
     *slot = (struct slot){ .fd = error };
+}
+
+int slots_share(struct server *server)
+{
+    for (struct slot *slot = server->slots; slot < server->slots + FILE_SLOT_COUNT; slot++) {
+        if (slot->fd < 0 || slot->holders)
+            continue;
+        if (!(slot->holders = NEW(unsigned)))
+            return -ENOMEM;
+        *slot->holders = 1;
+    }
+    for (struct slot *slot = server->slots; slot < server->slots + FILE_SLOT_COUNT; slot++) {
+        if (slot->holders)
+            ++*slot->holders;
+    }
+    return 0;
 }
 
 static unsigned folder_kind_at(const struct slot *slot, const struct stat *status)
@@ -64,8 +83,10 @@ static int install(const struct server *server, struct slot *slot, struct slot f
 
 int slot_fill(struct server *server, struct slot *slot, struct target from, int fd, const struct stat *status)
 {
+    bool is_remote = status->st_dev == from.slot->device ? from.slot->is_remote : is_remote_filesystem(fd);
     struct slot filled = {
         .fd = fd,
+        .is_remote = is_remote,
         .mount = from.slot->mount,
         .place = first_place(server, from, status),
         .writable = check_writable(server, from) == 0,
@@ -83,14 +104,16 @@ int serve_bind_root(struct server *server, struct exchange *exchange)
 
     struct stat status;
     AUTO_CLOSE int fd = open_again(server->roots[index], O_PATH);
-    int result = fd < 0 ? fd : host_fstat(fd, &status);
+    int result = fd < 0 ? fd : MAY_STALL(host_fstat(fd, &status));
     if (result < 0) {
         slot_clear(slot, -FILE_ERROR_UNREACHABLE);
         return result;
     }
     const struct policy_mount *mount = &server->policy->mounts[index];
+    bool is_remote = is_remote_filesystem(fd);
     struct slot filled = {
         .fd = take_fd(&fd),
+        .is_remote = is_remote,
         .mount = mount,
         .place = mem_strdup(mount->host_path),
         .writable = mount->writes == POLICY_WRITES_THROUGH,

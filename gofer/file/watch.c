@@ -95,7 +95,8 @@ int serve_watch(struct server *server, struct exchange *exchange)
 
 int serve_unwatch(struct server *server, struct exchange *exchange)
 {
-    struct watch *watch = find_watch(server, (int)read_u32(&exchange->request));
+    int descriptor = (int)read_u32(&exchange->request);
+    struct watch *watch = server->is_replaced ? NULL : find_watch(server, descriptor);
 
     if (exchange->request.failed)
         return -BREACH;

@@ -35,7 +35,7 @@ int serve_get_xattr(struct server *server, struct exchange *exchange)
     AUTO_CLOSE int fd = target_open(server, target, O_PATH, &status);
     if (fd < 0)
         return fd;
-    ssize_t size = getxattr(fd_name_of(fd).text, name, server->scratch, XATTR_SIZE_MAX);
+    ssize_t size = MAY_STALL(getxattr(fd_name_of(fd).text, name, server->scratch, XATTR_SIZE_MAX));
     if (size < 0)
         return -errno;
     write_bytes(&exchange->reply, server->scratch, (size_t)size);
@@ -53,7 +53,7 @@ int serve_list_xattr(struct server *server, struct exchange *exchange)
     if (fd < 0)
         return fd;
     char *names = (char *)server->scratch;
-    ssize_t size = listxattr(fd_name_of(fd).text, names, XATTR_LIST_MAX);
+    ssize_t size = MAY_STALL(listxattr(fd_name_of(fd).text, names, XATTR_LIST_MAX));
     if (size < 0 && errno != EOPNOTSUPP)
         return -errno;
 

@@ -18,6 +18,10 @@
  *
  * Replies come in the order of the requests, so the sentry may send one before it has the last one's reply. A request
  * about several objects may be answered for only the first few, once the reply is full or has taken long.
+ *
+ * A message that has FILE_MAY_BE_LATE among its notices, and that takes long, is set aside so that the next can be
+ * served. In place of its reply come -FILE_ERROR_SET_ASIDE, a u32 ticket, and a u32 that is 1 if notices were dropped,
+ * which leaves their slots empty. At any later time come FILE_LATE_REPLY, the ticket and the reply itself.
  */
 #pragma once
 
@@ -35,6 +39,7 @@ enum file_operation {
     FILE_BIND_ROOT = 1, /* u32 slot, u32 index in the policy's mounts */
     FILE_BIND,          /* u32 slot, target, u64 the inode number that it must have */
     FILE_UNWATCH,       /* i32 watch */
+    FILE_MAY_BE_LATE,   /* only before a request for which file_request_may_be_late() */
 
     /* Requests that change nothing */
     FILE_SYNC_POINT,  /* -> nothing; it only carries notices */
@@ -79,6 +84,17 @@ enum file_operation {
 #define FILE_ERROR_SECRET 4099
 /* FILE_OPEN's for a file that only FILE_READ_COPY gives. */
 #define FILE_ERROR_COPY 4100
+#define FILE_ERROR_SET_ASIDE 4101
+
+#define FILE_LATE_REPLY 1
+/* What comes before the reply itself, on top of FILE_MESSAGE_MAX. */
+#define FILE_LATE_PREFIX_BYTES 8
+
+/* Of FILE_OPEN, only that with O_RDONLY. */
+static inline bool file_request_may_be_late(uint32_t operation)
+{
+    return operation >= FILE_SYNC_POINT && operation <= FILE_LIST_XATTR && operation != FILE_STATE_SPACE;
+}
 
 static inline bool file_error_hides(int error)
 {
@@ -108,7 +124,8 @@ struct file_attributes {
     int64_t atime, mtime, ctime;
     uint32_t mode, links, uid, gid;
     uint32_t screening; /* enum file_screening */
-    uint32_t masked_as; /* for struct held_version */
+    uint16_t masked_as; /* for struct held_version */
+    uint16_t is_remote; /* a server or a FUSE program answers for its directory */
 };
 
 struct file_space {

@@ -21,6 +21,7 @@ struct kernel {
     uint64_t descriptor_limit;       /* how many host descriptors the sentry has room for */
     int64_t host_files_stale_before; /* on CLOCK_MONOTONIC: what was learnt of them earlier must be asked again */
     bool calls_are_watched;          /* they are traced or tampered with, so a guest must answer none by itself */
+    struct attempt *attempt;         /* of the last call that began one: sentry/fs/host/attempt.h */
     struct list loans;               /* struct task.core.loan.link */
 
     /* Each subsystem's own state, which the others never look into. The table in sentry/boot/boot.c makes them, by

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "sentry/fs/host/attempt.h"
 #include "sentry/loader/script.h"
 #include "sentry/loader/stack.h"
 #include "sentry/loader/x86_64/abi.h"
@@ -218,6 +219,7 @@ static int run(struct exec *exec)
     int error = prepare(exec);
     if (error)
         return error;
+    attempt_commit(task->kernel);
     testbed_judge_exec(task, named, exec->program.file);
     error = task_must_exit(task) ? -EINTR : task_begin_exec(task);
     if (error)

@@ -5,6 +5,7 @@
 #include "base/bpf.h"
 #include "sentry/core/config.h"
 #include "sentry/core/syscall.h"
+#include "sentry/fs/host/attempt.h"
 #include "sentry/ptrace/ptrace.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/task/observe.h"
@@ -68,7 +69,7 @@ static long run_handler(struct task *task, const struct platform_trap *call)
     if (row && row->handler) {
         struct syscall_args args;
         memcpy(args.values, call->args, sizeof args.values);
-        return row->handler(task, &args);
+        return attempt_call(task, call->number, row, &args);
     }
     observe_unimplemented(task, call->number, row ? row->name : NULL,
                           call->kind == TRAP_FOREIGN ? "the 32-bit and x32 entries" : NULL);

@@ -403,6 +403,49 @@ static void a_request_that_is_cut_short_or_too_long_does_nothing(void **state)
     assert_true(S_ISREG(status_of(fixture, "work/file").st_mode));
 }
 
+static void no_change_may_be_late(void **state)
+{
+    begin(*state, FILE_MAY_BE_LATE);
+    assert_int_equal(open_file(*state, WRITABLE, "file", O_RDONLY), 0);
+    begin(*state, FILE_MAY_BE_LATE);
+    assert_int_equal(open_file(*state, WRITABLE, "file", O_RDWR), -BREACH);
+    begin(*state, FILE_MAY_BE_LATE);
+    assert_int_equal(remove_file(*state, WRITABLE, "file"), -BREACH);
+    assert_true(S_ISREG(status_of(*state, "work/file").st_mode));
+}
+
+static void a_dropped_notice_empties_its_slot_only_in_the_copy(void **state)
+{
+    struct fixture *fixture = *state;
+    struct server *first = fixture->server, *copy = server_copy(first);
+
+    bind_slot(fixture, READ_ONLY, WRITABLE, "config", "work/config");
+    assert_true(server_drop_notices(copy, wire_reader_on(fixture->storage, fixture->request.size)));
+    fixture->request.size = 0;
+    assert_int_equal(look_up(fixture, READ_ONLY, "file"), 0);
+    server_retire(first);
+    fixture->server = copy;
+    assert_int_equal(look_up(fixture, READ_ONLY, "file"), -FILE_ERROR_UNREACHABLE);
+    assert_int_equal(look_up(fixture, WRITABLE, "file"), 0);
+}
+
+static void a_look_up_opens_only_what_may_be_opened(void **state)
+{
+    static const char *const unopened[] = { "link", "config" };
+    struct fixture *fixture = *state;
+
+    begin_at(fixture, FILE_LOOKUP_OPEN, WRITABLE, "file");
+    assert_int_equal(call(fixture), 0);
+    assert_int_equal(fcntl(fixture->exchange.fds.fds[0], F_GETFL) & O_ACCMODE, O_RDONLY);
+    for (size_t i = 0; i < ARRAY_SIZE(unopened); i++) {
+        begin_at(fixture, FILE_LOOKUP_OPEN, WRITABLE, unopened[i]);
+        assert_int_equal(call(fixture), 0);
+        assert_int_equal(fixture->exchange.fds.count, 0);
+    }
+    begin_at(fixture, FILE_LOOKUP_OPEN, SYSTEM, "private");
+    assert_int_equal(call(fixture), -FILE_ERROR_PRIVATE);
+}
+
 static int ask_layer(struct fixture *fixture, enum file_operation operation, uint64_t layer, uint32_t flags)
 {
     write_u64(begin(fixture, operation), layer);
@@ -508,6 +551,9 @@ int main(void)
         TEST(only_user_attributes_can_be_set),
         TEST(a_slot_is_empty_after_a_bind_to_the_wrong_inode),
         TEST(a_request_that_is_cut_short_or_too_long_does_nothing),
+        TEST(no_change_may_be_late),
+        TEST(a_dropped_notice_empties_its_slot_only_in_the_copy),
+        TEST(a_look_up_opens_only_what_may_be_opened),
         TEST(an_open_layer_can_be_written),
         TEST(sealed_and_lent_files_can_only_be_read),
         TEST(the_open_layer_of_another_run_is_out_of_reach),

@@ -169,6 +169,12 @@ void host_node_set_attributes(struct host_node *node, const struct file_attribut
 {
     struct file_attributes translated = *attributes;
 
+    if (attributes->is_remote) {
+        node->is_remote = true;
+        if (node->parent)
+            node->parent->is_remote = true;
+    }
+    translated.is_remote = false;
     host_ids_to_guest(node->tree, &translated.uid, &translated.gid);
     host_node_revise(node, &translated);
 }
@@ -249,6 +255,7 @@ void host_tree_destroy(struct host_tree *tree)
     struct list others = { 0 };
 
     host_errands_cancel(tree);
+    host_late_cancel(tree);
     /* A parent joins the list as its last child goes, so one pass takes the whole tree. */
     for (struct host_node *node; (node = list_first(&cache->unused_nodes, struct host_node, unused));) {
         if (node->tree == tree) {

@@ -1,6 +1,6 @@
 /*
  * What the sentry knows of the host's trees: names, attributes, listings and open descriptors. It exists to save round
- * trips to the file gofer. Overlays and volumes are both built on it. Nothing here parks.
+ * trips to the file gofer. Overlays and volumes are both built on it. Nothing here parks: see attempt.h.
  *
  * A system tree is believed for the whole run. What is known of a live tree expires within 100 ms, unless the host
  * reports the edits in that directory.
@@ -11,6 +11,7 @@
 #include "base/list.h"
 #include "base/loop.h"
 #include "policy/policy.h"
+#include "sentry/fs/host/attempt.h"
 #include "sentry/fs/host/client.h"
 #include "sentry/fs/host/disk.h"
 #include "sentry/vfs/inode.h"
@@ -32,6 +33,7 @@ struct host_node {
     uint32_t revision;   /* counts changes of `attributes` */
     bool is_attached;    /* its parent's entry of that name is still this node */
     bool is_outdated;    /* we changed it ourselves: good enough to walk through, but not for stat */
+    bool is_remote;      /* a server or a FUSE program answers for it */
     bool is_asked;       /* an errand is to list it or to open it */
     bool leads_batch;    /* it is the first of some files that were opened ahead */
     bool is_copy;        /* what was last opened is a memfd, and not the host's file */
@@ -59,6 +61,7 @@ struct host_directory {
     int64_t began_at; /* or 0 if it has been spoilt */
     uint64_t cookie;
     bool has_left_out;
+    bool is_slow; /* one has been late, so no look-up leads to another */
 
     /* For sweeps. */
     struct list subdirectories, in_parent; /* in the host's order */
@@ -87,11 +90,13 @@ struct host_tree {
     int64_t changed_at; /* when we last changed something in it, or heard of a change */
     uint32_t pace;      /* how fast it is being swept */
     int64_t paced_at, swept_at;
+    uint64_t device_without_nowait; /* the last one to refuse RWF_NOWAIT */
 };
 
 struct host_slot {
     struct host_node *node;
     struct list by_use; /* not on the list while it is pinned */
+    uint64_t bound_in;  /* the number of the message */
 };
 
 enum errand_kind {
@@ -119,6 +124,8 @@ struct host_cache {
     uint32_t open_count;
 
     struct list errands[ERRAND_KIND_COUNT]; /* the oldest first */
+    struct list late_requests;
+    struct loop_watch late_watch;
 
     struct hash_table watches;
     struct loop_watch doorbell;
@@ -170,6 +177,8 @@ void host_cache_trim(struct host_cache *cache);
 /* lookup.c. Nodes that these lend stay valid until the next of these calls. */
 
 bool host_node_is_fresh(const struct host_node *node);
+/* Whether a reply to a request of that time can still be recorded. */
+bool host_tree_is_as_at(const struct host_tree *tree, int64_t time);
 /* Whether what was learnt of a directory's entries at that time still counts. */
 bool host_directory_is_fresh(const struct host_directory *directory, int64_t learnt_at);
 /* Until when the node is fresh, on CLOCK_MONOTONIC. It asks nothing of the gofer, so that time may be past. */
@@ -245,11 +254,25 @@ int host_call(struct host_node *node, struct gofer_reply *reply);
 int host_note_result(struct host_node *node, int result);
 /* Each gives a node a slot, so that it can be reached without its name: for a while, or until it is released. */
 int host_node_bind(struct host_node *node);
+/* For an errand: it does not wait to learn that the slots which it builds on were filled. */
+int host_node_bind_ahead(struct host_node *node);
 int host_node_pin(struct host_node *node);
 void host_node_unpin(struct host_node *node);
 /* Pins a slot for a node that a request is about to make. */
 int host_node_reserve_slot(struct host_node *node);
 void host_node_release_slot(struct host_node *node);
+
+/* late.c */
+
+/* As gofer_call(), for a request about `node`. If the gofer sets it aside, it defers the running attempt. */
+int host_call_or_defer(struct host_node *node, struct gofer_reply *reply);
+/* Lets go of a tree's nodes. */
+void host_late_cancel(struct host_tree *tree);
+
+/* read.c */
+
+/* As guest_io_pread(), from a descriptor of the node. It may defer the running attempt. */
+long host_read(struct host_node *node, struct guest_io *to, int fd, int64_t offset);
 
 /* descriptors.c */
 

@@ -3,8 +3,11 @@
  * headers again and again.
  */
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/host.h"
+#include "base/memory.h"
+#include "sentry/core/kernel.h"
 #include "sentry/fs/host/cache.h"
 
 #define IDLE_DESCRIPTORS_MAX 160
@@ -21,6 +24,36 @@ void host_node_drop_descriptor(struct host_node *node)
     close_variable(&node->fd);
 }
 
+struct closing {
+    struct offload_job job;
+    int fd;
+};
+
+static long run_close(struct offload_job *job)
+{
+    return close(container_of(job, struct closing, job)->fd);
+}
+
+static void free_closing(struct offload_job *job)
+{
+    mem_free(container_of(job, struct closing, job));
+}
+
+/* A FUSE program is asked about each close, and the task that causes this one may never have used it. */
+static void evict_descriptor(struct host_node *node)
+{
+    struct closing *closing = node->is_remote ? NEW(struct closing) : NULL;
+
+    if (closing) {
+        *closing = (struct closing){ { run_close, free_closing }, node->fd };
+        if (offload_start(node->tree->cache->kernel->offload, &closing->job))
+            node->fd = -1;
+        else
+            mem_free(closing);
+    }
+    host_node_drop_descriptor(node);
+}
+
 static void enter_idle_list(struct host_node *node)
 {
     struct host_cache *cache = node->tree->cache;
@@ -32,7 +65,7 @@ static void enter_idle_list(struct host_node *node)
     }
     list_append(&cache->idle_descriptors, &node->idle_descriptor);
     if (++cache->idle_count > IDLE_DESCRIPTORS_MAX)
-        host_node_drop_descriptor(list_first(&cache->idle_descriptors, struct host_node, idle_descriptor));
+        evict_descriptor(list_first(&cache->idle_descriptors, struct host_node, idle_descriptor));
 }
 
 /* Takes the attributes of an opened file. If the host has replaced it, a node that nobody has open follows. */
@@ -47,7 +80,7 @@ static int adopt(struct host_node *node, const struct file_attributes *attribute
     }
     host_node_set_attributes(node, attributes);
     node->is_copy = is_copy;
-    node->checked_at = monotonic_now();
+    node->checked_at = attempt_now(node->tree->cache->kernel);
     return 0;
 }
 

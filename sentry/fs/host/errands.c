@@ -3,7 +3,6 @@
  * that can bear a change to the cache asks for it. It is dropped if the tree has changed meanwhile.
  */
 #include "base/memory.h"
-#include "sentry/core/kernel.h"
 #include "sentry/fs/host/cache.h"
 
 /* A tree that has just changed is likely to change again before a reply is read. */
@@ -20,7 +19,7 @@ struct errand {
 
 bool host_errands_pay(const struct host_tree *tree)
 {
-    return monotonic_now() - tree->changed_at > QUIET_PERIOD;
+    return !tree->cache->gofer.late_count && monotonic_now() - tree->changed_at > QUIET_PERIOD;
 }
 
 /* The node whose slot names it. */
@@ -55,7 +54,7 @@ void host_errand_send(enum errand_kind kind, struct host_node **nodes, size_t co
     for (size_t i = 0; kind == ERRAND_LIST && i < count; i++)
         host_listing_prepare(nodes[i]->directory);
     for (size_t i = 0; i < count; i++)
-        host_node_bind(holder_of(kind, nodes[i]));
+        host_node_bind_ahead(holder_of(kind, nodes[i]));
     /* Where few slots are free, one may have been taken for a later node. */
     for (size_t i = 0; i < count; i++) {
         if (holder_of(kind, nodes[i])->slot != NO_SLOT) {
@@ -100,16 +99,11 @@ static void take_file(struct errand *errand, struct host_node *node, size_t *nex
         host_node_offer_descriptor(node, fd, &attributes, errand->asked_at);
 }
 
-static bool is_still_true(const struct errand *errand, const struct host_tree *tree)
-{
-    return errand->asked_at > tree->changed_at &&
-           (!tree->mount->live || errand->asked_at > tree->cache->kernel->host_files_stale_before);
-}
-
 static void finish(struct errand *errand)
 {
     struct wire_reader *fields = &errand->pending.reply.fields;
-    bool counts = errand->pending.result == 0 && errand->count && is_still_true(errand, errand->nodes[0]->tree);
+    bool counts =
+        errand->pending.result == 0 && errand->count && host_tree_is_as_at(errand->nodes[0]->tree, errand->asked_at);
     size_t next_fd = 0;
 
     for (size_t i = 0; i < errand->count; i++) {

@@ -185,7 +185,8 @@ void host_watch_directory(struct host_node *directory)
 
 void host_consider_watching(struct host_node *directory)
 {
-    if (monotonic_now() - directory->tree->cache->kernel->boot_time > AGE_FOR_WATCHING)
+    /* The host learns of few edits to a remote one, and asking for the watch could stall. */
+    if (!directory->is_remote && monotonic_now() - directory->tree->cache->kernel->boot_time > AGE_FOR_WATCHING)
         host_watch_directory(directory);
 }
 

@@ -75,8 +75,12 @@ static int fetch_part(struct host_node *directory)
     write_u32(request, 1);
     write_u32(request, (uint32_t)slot);
     write_u64(request, directory->directory->cookie);
-    int64_t asked_at = monotonic_now();
+    /* A late reply is older than this listing, but not than the call that waited for it. */
+    struct host_directory *state = directory->directory;
+    int64_t asked_at = attempt_now(directory->tree->cache->kernel);
     int result = host_call(directory, &reply);
+    state->began_at = MIN(state->began_at, asked_at);
+    state->is_slow |= result == -ERESTARTNOINTR;
     return result < 0 ? result : host_listing_take(directory, &reply.fields, asked_at);
 }
 

@@ -32,9 +32,14 @@ static int64_t expiry(const struct host_tree *tree, const struct host_directory 
     return learnt_at + (is_watched ? WATCHED_LIFETIME : UNWATCHED_LIFETIME);
 }
 
-static bool lies_ahead(int64_t time)
+static bool lies_ahead(const struct host_tree *tree, int64_t time)
 {
-    return time == NO_DEADLINE || (time && monotonic_now() < time);
+    return time == NO_DEADLINE || (time && attempt_now(tree->cache->kernel) < time);
+}
+
+bool host_tree_is_as_at(const struct host_tree *tree, int64_t time)
+{
+    return time > tree->changed_at && (!tree->mount->live || time > tree->cache->kernel->host_files_stale_before);
 }
 
 int64_t host_node_expiry(const struct host_node *node)
@@ -58,12 +63,12 @@ int64_t host_entry_expiry(const struct host_node *directory, const char *name)
 
 bool host_node_is_fresh(const struct host_node *node)
 {
-    return lies_ahead(host_node_expiry(node));
+    return lies_ahead(node->tree, host_node_expiry(node));
 }
 
 bool host_directory_is_fresh(const struct host_directory *directory, int64_t learnt_at)
 {
-    return lies_ahead(expiry(directory->node->tree, directory, learnt_at));
+    return lies_ahead(directory->node->tree, expiry(directory->node->tree, directory, learnt_at));
 }
 
 static bool is_listed(const struct host_node *directory)
@@ -81,7 +86,7 @@ struct host_node *host_node_record_reply(struct host_node *directory, const char
     if (reply->failed)
         return NULL;
     struct host_node *known = host_node_find(directory, name);
-    if (known && known->checked_at > checked_at)
+    if (known && known->checked_at > checked_at && !(known->attributes.mode & FILE_MODE_NAME_ONLY))
         return known;
     bool is_same = known && !known->error && known->attributes.inode == attributes.inode;
     /* Its descriptor may have shown a later version than an errand did. */
@@ -113,13 +118,12 @@ int host_list(struct host_node *directory)
 
 static struct host_node *record_entry(struct host_node *directory, const char *name, struct gofer_reply *reply)
 {
-    int64_t now = monotonic_now();
-    struct host_node *node = host_node_record_reply(directory, name, &reply->fields, now);
+    struct host_node *node = host_node_record_reply(directory, name, &reply->fields, reply->came_at);
     struct file_attributes opened;
 
     read_fixed(&reply->fields, &opened, sizeof opened);
     if (node && !reply->fields.failed && reply->fds.count)
-        host_node_offer_descriptor(node, gofer_reply_take_fd(reply, 0), &opened, now);
+        host_node_offer_descriptor(node, gofer_reply_take_fd(reply, 0), &opened, reply->came_at);
     return node;
 }
 
@@ -135,7 +139,7 @@ static int fetch_entry(struct host_node *directory, const char *name, struct hos
     if (result == 0)
         *node = record_entry(directory, name, &reply);
     else if (result == -ENOENT || file_error_hides(result))
-        *node = host_node_record(directory, name, NULL, NULL, result, monotonic_now());
+        *node = host_node_record(directory, name, NULL, NULL, result, reply.came_at ?: monotonic_now());
     else
         return result;
     if (result == -ENOENT && !directory->tree->mount->live)
@@ -148,7 +152,7 @@ static bool is_worth_listing(struct host_node *directory)
     bool is_live = directory->tree->mount->live;
     bool is_in_sweep = is_live && directory->is_attached && directory->parent->directory->listed_at;
 
-    if (is_listed(directory))
+    if (is_listed(directory) || directory->directory->is_slow)
         return false;
     uint64_t lookups = ++directory->directory->lookups + is_in_sweep;
     if (is_live && host_sweep_enters(directory->directory))
@@ -172,6 +176,9 @@ static int find_current(struct host_node *directory, const char *name, struct ho
         host_consider_watching(directory);
     if (is_worth_listing(directory)) {
         int result = fetch_listing(directory, false);
+        /* It may be another entry that is slow. */
+        if (result == -ERESTARTNOINTR)
+            attempt_go_on(directory->tree->cache->kernel);
         *node = host_node_find(directory, name);
         if (result == 0 && *node && !((*node)->attributes.mode & FILE_MODE_NAME_ONLY))
             return 0;
@@ -239,7 +246,7 @@ static int refresh_from_slot(struct host_node *node)
     if (!host_request(node, NULL, FILE_LOOKUP, &result) || (result = host_call(node, &reply)) < 0)
         return result;
     host_node_read_attributes(node, &reply.fields);
-    node->checked_at = monotonic_now();
+    node->checked_at = reply.came_at;
     return 0;
 }
 
@@ -249,7 +256,7 @@ int host_node_refresh(struct host_node *node)
 
     if (!node->is_outdated && host_node_is_fresh(node))
         return 0;
-    if (node->fd >= 0 && !node->is_copy)
+    if (node->fd >= 0 && !node->is_copy && !(node->is_remote && node->is_attached))
         return host_node_refresh_from(node, node->fd);
     if (node == node->tree->root)
         return refresh_from_slot(node);

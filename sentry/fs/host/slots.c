@@ -78,6 +78,7 @@ static int bind_node(struct host_node *node, unsigned depth)
 
     take_slot(node);
     struct wire_writer *notice = gofer_notice(&tree->cache->gofer, node == tree->root ? FILE_BIND_ROOT : FILE_BIND);
+    slot_of(node)->bound_in = tree->cache->gofer.message_number;
     write_u32(notice, (uint32_t)node->slot);
     if (node == tree->root) {
         write_u32(notice, tree->mount_index);
@@ -89,16 +90,32 @@ static int bind_node(struct host_node *node, unsigned depth)
     return node->slot;
 }
 
+static void forget_lost_slots(struct host_cache *cache)
+{
+    for (size_t i = 0; cache->gofer.lost_from && i < cache->slots_made; i++) {
+        if (cache->slots[i].node && cache->slots[i].bound_in >= cache->gofer.lost_from)
+            host_node_release_slot(cache->slots[i].node);
+    }
+    cache->gofer.lost_from = 0;
+}
+
+int host_node_bind_ahead(struct host_node *node)
+{
+    forget_lost_slots(node->tree->cache);
+    return bind_node(node, 0);
+}
+
 int host_node_bind(struct host_node *node)
 {
-    return bind_node(node, 0);
+    gofer_collect_all(&node->tree->cache->gofer);
+    return host_node_bind_ahead(node);
 }
 
 int host_node_pin(struct host_node *node)
 {
     if (!is_pinned(node) && node->tree->cache->pinned_count >= PINNED_SLOTS_MAX)
         return -ENFILE;
-    int slot = bind_node(node, 0);
+    int slot = host_node_bind(node);
     if (slot >= 0)
         pin(node);
     return slot;
@@ -115,6 +132,7 @@ int host_node_reserve_slot(struct host_node *node)
     if (node->tree->cache->pinned_count >= PINNED_SLOTS_MAX)
         return -ENFILE;
     take_slot(node);
+    slot_of(node)->bound_in = 0;
     pin(node);
     return node->slot;
 }
@@ -140,7 +158,7 @@ static void write_target(struct wire_writer *request, struct target target)
 
 struct wire_writer *host_slot_request(struct host_node *node, enum file_operation operation, int *error)
 {
-    int slot = bind_node(node, 0);
+    int slot = host_node_bind(node);
 
     if (slot < 0) {
         *error = slot;
@@ -165,7 +183,7 @@ struct wire_writer *host_pair_request(struct host_node *from, const char *from_e
                                       const char *to_entry, enum file_operation operation, int *error)
 {
     struct target first = target_of(from, from_entry);
-    int result = bind_node(first.holder, 0);
+    int result = host_node_bind(first.holder);
 
     if (result >= 0) {
         /* Reaching the second must not take the first one's slot. */
@@ -187,7 +205,7 @@ struct wire_writer *host_pair_request(struct host_node *from, const char *from_e
 
 int host_call(struct host_node *node, struct gofer_reply *reply)
 {
-    return host_note_result(node, gofer_call(&node->tree->cache->gofer, reply));
+    return host_note_result(node, host_call_or_defer(node, reply));
 }
 
 int host_note_result(struct host_node *node, int result)

@@ -58,7 +58,7 @@ static int64_t size_for_limit(struct volume_node *node)
 
 static long volume_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
-    return guest_io_pread(to, fd_of(volume_file_of(file)), offset, disk_bounce(disk_of(volume_node_of(file->inode))));
+    return host_read(volume_node_of(file->inode)->host, to, fd_of(volume_file_of(file)), offset);
 }
 
 static long volume_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)

@@ -183,11 +183,12 @@ void content_point_at(struct overlay_node *node, const struct held_blob *blob)
 static int move_to_store(struct overlay_node *node, int64_t size)
 {
     struct holder *holder = holder_of(node);
-    AUTO_CLOSE int fd = layer_create_file(holder, node->id);
+    AUTO_CLOSE int unused = -1, fd = staging_take(node, size, &unused);
+    bool is_staged = fd >= 0;
 
-    if (fd < 0)
+    if (!is_staged && (fd = layer_create_file(holder, node->id)) < 0)
         return fd;
-    int result = copy_to_fd(node, fd, size);
+    int result = is_staged ? 0 : copy_to_fd(node, fd, size);
     if (result < 0) {
         layer_remove_file(holder, node->id);
         return result;
@@ -198,7 +199,7 @@ static int move_to_store(struct overlay_node *node, int64_t size)
     return 0;
 }
 
-static int spill(struct overlay_node *node, int64_t size)
+int content_create_spill(struct overlay_node *node, int *read_only_fd)
 {
     struct gofer_client *gofer = &overlay_of(node)->tree.cache->gofer;
     AUTO_REPLY struct gofer_reply reply = { 0 };
@@ -209,8 +210,20 @@ static int spill(struct overlay_node *node, int64_t size)
     int result = gofer_call(gofer, &reply);
     if (result < 0 || reply.fds.count != 2)
         return result < 0 ? result : -EIO;
-    if ((result = copy_to_fd(node, reply.fds.fds[0], size)) == 0)
-        settle(node, CONTENT_SPILLED, gofer_reply_take_fd(&reply, 0), gofer_reply_take_fd(&reply, 1));
+    *read_only_fd = gofer_reply_take_fd(&reply, 1);
+    return gofer_reply_take_fd(&reply, 0);
+}
+
+static int spill(struct overlay_node *node, int64_t size)
+{
+    AUTO_CLOSE int read_only_fd = -1, fd = staging_take(node, size, &read_only_fd);
+    bool is_staged = fd >= 0;
+
+    if (!is_staged && (fd = content_create_spill(node, &read_only_fd)) < 0)
+        return fd;
+    int result = is_staged ? 0 : copy_to_fd(node, fd, size);
+    if (result == 0)
+        settle(node, CONTENT_SPILLED, take_fd(&fd), take_fd(&read_only_fd));
     return result;
 }
 
@@ -282,10 +295,13 @@ int content_make_writable(struct task *task, struct overlay_node *node, int64_t 
     int result = content_open(node);
     if (result < 0)
         return result;
-    if (place == CONTENT_IN_STORE && (result = content_readable_fd(node, false)) >= 0)
+    int64_t size = MIN(current_size(node), kept_size);
+    if (size > IN_MEMORY_MAX_BYTES && (place == CONTENT_ON_HOST || place == CONTENT_IN_STORE))
+        result = staging_prepare(node, size);
+    if (result == 0 && place == CONTENT_IN_STORE && (result = content_readable_fd(node, false)) >= 0)
         result = report_damage(node, check_sealed(node->content, result, true));
     if (result >= 0)
-        result = move_to_writable_place(task, node, MIN(current_size(node), kept_size));
+        result = move_to_writable_place(task, node, size);
     content_close(node);
     return result;
 }

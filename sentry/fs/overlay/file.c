@@ -31,6 +31,8 @@ static long overlay_read(struct task *task, struct file *file, struct guest_io *
     if (is_in_memory(node))
         return memory_file_read(&node->content->memory, to, offset);
     int fd = content_readable_fd(node, false);
+    if (node->content->place == CONTENT_ON_HOST)
+        return host_read(node->host, to, fd, offset);
     return fd < 0 ? fd : guest_io_pread(to, fd, offset, disk_bounce(disk_of(node)));
 }
 
@@ -205,7 +207,10 @@ static void overlay_close(struct file *file)
 
 static bool overlay_is_at_rest(struct file *file)
 {
-    return node_of(file->inode)->content->place == CONTENT_ON_HOST;
+    const struct overlay_node *node = node_of(file->inode);
+
+    /* Reading a remote one ahead could stall. */
+    return node->content->place == CONTENT_ON_HOST && !node->host->is_remote;
 }
 
 static const struct file_ops overlay_file_ops = {

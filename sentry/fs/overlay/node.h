@@ -28,10 +28,12 @@ struct content {
     struct held_blob blob; /* in the store: it can be written only while its layer is the open one */
     uint64_t id;           /* see content_id(), or 0 */
     uint32_t opens;
-    bool is_checked;      /* against its hash */
-    bool is_mapped;       /* for writing, perhaps still */
-    bool stays_in_memory; /* it has been mapped, or could not be spilled */
-    uint64_t charged;     /* against the disk limit */
+    bool is_checked;          /* against its hash */
+    bool is_mapped;           /* for writing, perhaps still */
+    bool stays_in_memory;     /* it has been mapped, or could not be spilled */
+    struct staging *staging;  /* a copy of it that a task is waiting for, or NULL */
+    struct wait_queue staged; /* woken when that goes */
+    uint64_t charged;         /* against the disk limit */
 };
 
 struct overlay_node {
@@ -221,6 +223,17 @@ bool content_is_in_open_layer(const struct overlay_node *node);
 bool content_is_live(struct overlay_node *node);
 /* Points it at sealed content, or at the host's if `blob` has none. */
 void content_point_at(struct overlay_node *node, const struct held_blob *blob);
+
+/* Makes an unnamed host file. Gives its writable descriptor. */
+int content_create_spill(struct overlay_node *node, int *read_only_fd);
+
+/* staging.c: large copies, made on a helper thread before the change that needs them */
+
+/* Gives 0 if the copy is ready or must be made at once. Otherwise it defers the running attempt. The content is open.
+ */
+int staging_prepare(struct overlay_node *node, int64_t size);
+/* Call as the content moves. Gives the descriptor of a finished copy of that size, or -1, and spoils any other. */
+int staging_take(struct overlay_node *node, int64_t size, int *read_only_fd);
 
 /* mappings.c */
 

@@ -17,6 +17,7 @@ static struct holder *recorder_of(const struct overlay *overlay)
 
 int record_begin(struct task *task, struct overlay *overlay)
 {
+    attempt_commit(overlay->superblock.kernel);
     return task && recorder_of(overlay) ? journal_prepare(task, overlay->holder) : 0;
 }
 

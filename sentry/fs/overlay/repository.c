@@ -48,6 +48,7 @@ void repository_note_open(struct task *task, struct overlay_node *node)
         !directory->host)
         return;
     struct holder *holder = holder_of(node);
+    attempt_commit(task->kernel);
     int64_t moved_at = time_of_last_move(directory->host);
     if (moved_at <= holder->may.viewed_at || is_locked(directory))
         return;

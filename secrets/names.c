@@ -160,10 +160,13 @@ static const char *const package_stores[] = { "/pkg/mod", "/registry/src", "/ven
                                               "/gnu/store" };
 static const char library_folders[] = "/lib/lib32/lib64/libexec/share/include/src/test/tests/testdata/doc/man/";
 
-static const char *const samples[] = { ".example", ".sample", ".template", ".dist", ".tpl", ".schema", ".defaults" };
-static const char *const programs[] = { ".js", ".mjs", ".cjs", ".ts", ".map", ".py", ".pyc", ".go", ".rs", ".md" };
-static const char *const backups[] = { "~", ".bak", ".backup", ".old",    ".orig",   ".save", ".copy", ".tmp",
-                                       "#", "_bak", "-bak",    "_backup", "-backup", "_old",  "-old" };
+static const struct rule samples[] = { RULE(".example"), RULE(".sample"), RULE(".template"), RULE(".dist"),
+                                       RULE(".tpl"),     RULE(".schema"), RULE(".defaults") };
+static const struct rule programs[] = { RULE(".js"), RULE(".mjs"), RULE(".cjs"), RULE(".ts"), RULE(".map"),
+                                        RULE(".py"), RULE(".pyc"), RULE(".go"),  RULE(".rs"), RULE(".md") };
+static const struct rule backups[] = { RULE("~"),     RULE(".bak"),    RULE(".backup"), RULE(".old"), RULE(".orig"),
+                                       RULE(".save"), RULE(".copy"),   RULE(".tmp"),    RULE("#"),    RULE("_bak"),
+                                       RULE("-bak"),  RULE("_backup"), RULE("-backup"), RULE("_old"), RULE("-old") };
 
 static bool is_listed(struct slice name, const char *list)
 {
@@ -293,11 +296,12 @@ static const struct rule *find_rule(const char *folder, struct slice name)
 }
 
 /* The length of the one of `endings` with which the name ends, or 0. */
-static size_t find_ending(struct slice name, const char *const *endings, size_t count)
+static size_t find_ending(struct slice name, const struct rule *endings, size_t count)
 {
-    for (size_t index = 0; index < count; index++)
-        if (slice_size(name) > strlen(endings[index]) && slice_ends_with(name, endings[index]))
-            return strlen(endings[index]);
+    for (const struct rule *ending = endings; ending < endings + count; ending++)
+        if (slice_size(name) > ending->length && name.end[-1] == ending->pattern[ending->length - 1] &&
+            slice_ends_with(name, ending->pattern))
+            return ending->length;
     return 0;
 }
 
@@ -318,6 +322,8 @@ static enum treatment treat_by_name(unsigned kind, const char *folder, struct sl
 /* Drops what a file manager puts before a copy's extension: " (1)", " copy 2", " - copy". */
 static struct slice without_copy_mark(char *name, size_t length)
 {
+    if (!memchr(name, ' ', length) && !memchr(name, '(', length))
+        return slice_of(name, length);
     char *end = name + length, *mark = name + (skip_until(name, end, " (") - name);
     const char *after = mark;
 

@@ -17,7 +17,7 @@ struct fiber {
     struct list link; /* on the loop's runnable or spare list */
     struct loop_timer timeout;
     MAY_WAIT void (*body)(void *argument); /* NULL once it has returned */
-    void *argument;
+    void *argument, *tag;
 };
 
 static void switch_context(struct fiber_context *from, const struct fiber_context *to)
@@ -94,6 +94,8 @@ struct fiber *fiber_start(struct loop *loop, MAY_WAIT void (*body)(void *argumen
     }
     fiber->body = body;
     fiber->argument = argument;
+    fiber->tag = NULL;
+
     fiber_wake(fiber);
     return fiber;
 }
@@ -121,6 +123,8 @@ void loop_fibers_run(struct loop *loop)
 
         list_splice(&turn, &loop->runnable);
         while ((fiber = list_first(&turn, struct fiber, link))) {
+            if (loop->prelude)
+                loop->prelude->catch_up(loop->prelude, fiber->tag);
             list_remove(&fiber->link);
             loop->running = fiber;
             switch_context(&loop->context, &fiber->context);
@@ -135,6 +139,11 @@ void loop_fibers_free(struct loop *loop)
 {
     list_for_each_safe(fiber, &loop->spare_fibers, struct fiber, link)
         fiber_free(fiber);
+}
+
+void fiber_set_tag(struct fiber *fiber, void *tag)
+{
+    fiber->tag = tag;
 }
 
 struct fiber *fiber_current(struct loop *loop)

@@ -10,6 +10,8 @@ struct fiber;
 
 /* The fiber first runs when its maker parks or returns to the loop. It is freed when `body` returns. */
 MUST_USE struct fiber *fiber_start(struct loop *loop, MAY_WAIT void (*body)(void *argument), void *argument);
+/* See struct loop_prelude. */
+void fiber_set_tag(struct fiber *fiber, void *tag);
 /* NULL in a callback of the loop. */
 struct fiber *fiber_current(struct loop *loop);
 

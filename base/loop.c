@@ -3,10 +3,6 @@
 #include "base/host.h"
 #include "base/memory.h"
 
-/* While a spinner is active, descriptors are polled after each short lull, and now and then when there is none. */
-#define LULL (5 * NS_PER_US)
-#define POLL_PERIOD (40 * NS_PER_US)
-
 static int epoll_fd(const struct loop *loop)
 {
     return loop->polled[0].fd;
@@ -81,27 +77,9 @@ static void serve_watches(struct loop *loop)
     loop->event_count = 0;
 }
 
-void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner)
+void loop_set_prelude(struct loop *loop, struct loop_prelude *prelude)
 {
-    loop->spinner = spinner;
-}
-
-static bool is_spinning(const struct loop *loop)
-{
-    return loop->spinner && loop->spinner->active;
-}
-
-/* Returns whether the descriptors are due a look, which costs about as much as a call that the spinner finds. */
-static bool spin(struct loop *loop)
-{
-    bool idle = list_is_empty(&loop->runnable);
-    bool found = loop->spinner->spin(loop->spinner, idle ? LULL : 0);
-    int64_t now = monotonic_now();
-
-    if ((found || !idle) && now < loop->next_poll)
-        return false;
-    loop->next_poll = now + POLL_PERIOD;
-    return true;
+    loop->prelude = prelude;
 }
 
 void loop_put_off(struct loop *loop, struct loop_chore *chore)
@@ -126,12 +104,13 @@ void loop_run(struct loop *loop)
 
     for (loop_fibers_run(loop); !loop->stopped; loop_fibers_run(loop)) {
         do_chores(loop);
-        if (is_spinning(loop) && !spin(loop))
-            continue;
+
         loop_timers_arm(loop);
-        bool busy = is_spinning(loop) || !list_is_empty(&loop->runnable);
+        bool busy = !list_is_empty(&loop->runnable);
         if (ppoll(loop->polled, 1 + loop->hot_count, busy ? &no_wait : NULL, NULL) <= 0)
             continue;
+        if (loop->prelude)
+            loop->prelude->catch_up(loop->prelude, NULL);
         for (size_t i = 0; i < loop->hot_count; i++) {
             if (loop->polled[i + 1].revents)
                 loop->hot[i]->ready(loop->hot[i], (uint32_t)loop->polled[i + 1].revents);

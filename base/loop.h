@@ -39,14 +39,14 @@ void loop_unwatch(struct loop *loop, struct loop_watch *watch);
  * descriptors at most, and for the life of the loop. */
 void loop_watch_hot(struct loop *loop, struct loop_watch *watch, int fd);
 
-/* A source of events that must be looked at, as it has no descriptor. While it is `active` the loop never sleeps. */
-struct loop_spinner {
-    bool active;
-    /* Looks at least once, and for at most so many nanoseconds. Returns whether it has found something. */
-    bool (*spin)(struct loop_spinner *spinner, int64_t patience);
+/*
+ * For state that changes with no event to tell of it. `catch_up` is called whenever the loop wakes, with NULL, and
+ * before each turn of a fiber, with that fiber's tag.
+ */
+struct loop_prelude {
+    void (*catch_up)(struct loop_prelude *prelude, void *tag);
 };
-
-void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner);
+void loop_set_prelude(struct loop *loop, struct loop_prelude *prelude);
 
 /* Work that need not hold up the fiber that thinks of it. Zero it, set `run`, and list_remove its link to cancel it. */
 struct loop_chore {

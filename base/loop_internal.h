@@ -24,8 +24,7 @@ struct loop {
     int event_count;
 
     struct list chores;
-    struct loop_spinner *spinner;
-    int64_t next_poll; /* while spinning */
+    struct loop_prelude *prelude;
 
     struct loop_timer *earliest; /* the root of a pairing heap */
     struct loop_watch alarm;     /* a timerfd */

@@ -1,9 +1,9 @@
 # What is built into the programs: the stub's image, the report's page, and the compiled seccomp filters.
-file(GLOB stub_sources CONFIGURE_DEPENDS platform/x86_64/stub/*.S platform/x86_64/stub/*.c)
+file(GLOB stub_sources CONFIGURE_DEPENDS platform/x86_64/stub/*.S platform/stub/*.c)
 set(stub_script ${PROJECT_SOURCE_DIR}/platform/x86_64/stub/stub.ld)
 add_executable(stub ${stub_sources})
 target_link_libraries(stub PRIVATE warnings)
-target_compile_options(stub PRIVATE -Os -fPIE -ffreestanding -mgeneral-regs-only -fno-stack-protector -fcf-protection=none
+target_compile_options(stub PRIVATE -O2 -Wframe-larger-than=512 -fPIE -ffreestanding -mgeneral-regs-only -fno-stack-protector -fcf-protection=none
     -fno-asynchronous-unwind-tables -fno-jump-tables -fno-sanitize=all -U_FORTIFY_SOURCE)
 target_link_options(stub PRIVATE -nostdlib -static-pie -s -T ${stub_script} LINKER:--build-id=none)
 set_target_properties(stub PROPERTIES LINK_DEPENDS ${stub_script})

@@ -40,5 +40,6 @@ target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)
 # The others are opened when they are needed: see support/library.h. Only the build's tools and tests link libseccomp.
 need_library(seccomp seccomp.h libseccomp-dev)
 need_headers(unwind libunwind.h libunwind-dev)
+need_headers(zydis Zydis/Zydis.h libzydis-dev)
 need_headers(z zlib.h zlib1g-dev)
 need_headers(systemd systemd/sd-bus.h libsystemd-dev)

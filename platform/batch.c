@@ -13,14 +13,21 @@
 #define MMAP_FLAGS 3
 #define MMAP_FD 4
 
+/* What the sentry does when a step traps. */
+struct step_needs {
+    bool traps;
+    int fd; /* to hand over, or -1 */
+    uint64_t token;
+};
+
 struct batch {
     struct platform_thread *thread;
-    uint64_t address; /* of `steps` in the guest; the socket's receipt lies just before */
+    uint64_t address; /* of `steps` in the guest; the socket's receipt lies just before, and any edits just after */
     size_t count;
-    size_t trapped;           /* the step that trapped last */
-    bool slot_filled;         /* SLOT_INJECTED may hold something */
-    int needs_fd[MOST_STEPS]; /* the descriptor to hand over when the step traps, or -1 */
-    bool traps[MOST_STEPS];
+    size_t trapped;   /* the step that trapped last */
+    bool slot_filled; /* SLOT_INJECTED may hold something */
+    struct iovec edits;
+    struct step_needs needs[MOST_STEPS];
     struct {
         struct socket_receipt receipt;
         struct stub_step steps[MOST_STEPS];
@@ -32,40 +39,70 @@ static bool maps_file(const struct platform_op *op)
     return op->number == SYS_mmap && !(op->args[MMAP_FLAGS] & MAP_ANONYMOUS);
 }
 
-static struct stub_step *add_step(struct batch *batch, long number, const uint64_t args[6], bool traps, int fd)
+static struct stub_step *add_step(struct batch *batch, long number, const uint64_t args[6], struct step_needs needs)
 {
     struct stub_step *step = &batch->image.steps[batch->count];
 
     *step = (struct stub_step){ .number = number, .result = -ECANCELED };
     memcpy(step->args, args, sizeof step->args);
-    batch->traps[batch->count] = traps;
-    batch->needs_fd[batch->count++] = fd;
+    if (number == SYS_mprotect)
+        step->args[5] = INJECTED_MARK;
+    batch->needs[batch->count++] = needs;
     return step;
 }
 
 static void add_close(struct batch *batch)
 {
-    add_step(batch, SYS_close, (uint64_t[6]){ SLOT_INJECTED }, true, -1);
+    add_step(batch, SYS_close, (uint64_t[6]){ SLOT_INJECTED }, (struct step_needs){ true, -1 });
+}
+
+/* The number by which the thread can name that description in a native call, or 0. */
+static uint64_t lent_descriptor(const struct platform_thread *thread, uint64_t token)
+{
+    for (int slot = 0; token && slot < LENT_COUNT; slot++) {
+        if (thread->process->resident.held[slot] == token)
+            return LENT_MARK | (LENT_FIRST + slot);
+    }
+    return 0;
+}
+
+/* `in_slot` is the sentry's descriptor of what SLOT_INJECTED holds, or -1. */
+static struct stub_step *add_file_mapping(struct batch *batch, const struct platform_op *op, int *in_slot)
+{
+    bool by_socket = batch->thread->platform->kind == PLATFORM_PTRACE;
+    uint64_t number = lent_descriptor(batch->thread, op->token);
+    int fd = (int)op->args[MMAP_FD];
+    struct step_needs needs = { !number, -1 };
+
+    if (!number && op->lent_as && !by_socket) {
+        number = op->lent_as;
+        needs = (struct step_needs){ true, fd, op->token };
+    } else if (!number && fd != *in_slot && by_socket) {
+        if (*in_slot >= 0)
+            add_close(batch);
+        add_step(batch, SYS_recvmsg, (uint64_t[6]){ SLOT_SOCKET, 0, MSG_DONTWAIT | MSG_CMSG_CLOEXEC },
+                 (struct step_needs){ true, fd });
+    } else if (!number && fd != *in_slot) {
+        needs.fd = fd;
+    }
+    *in_slot = number ? *in_slot : fd;
+    struct stub_step *step = add_step(batch, SYS_mmap, op->args, needs);
+    step->args[MMAP_FD] = number ?: SLOT_INJECTED;
+    return step;
 }
 
 /* Fills in the step of each op. Addresses are offsets into the image until place_steps. */
 static void plan_steps(struct batch *batch, const struct platform_op *ops, size_t count, size_t *step_of)
 {
-    bool by_socket = batch->thread->platform->kind == PLATFORM_PTRACE;
     int in_slot = -1;
 
     for (size_t i = 0; i < count; i++) {
-        int fd = maps_file(&ops[i]) && (int)ops[i].args[MMAP_FD] != in_slot ? (int)ops[i].args[MMAP_FD] : -1;
-        if (fd >= 0 && by_socket) {
-            if (in_slot >= 0)
-                add_close(batch);
-            add_step(batch, SYS_recvmsg, (uint64_t[6]){ SLOT_SOCKET, 0, MSG_DONTWAIT | MSG_CMSG_CLOEXEC }, true, fd);
-        }
-        in_slot = fd >= 0 ? fd : in_slot;
-        step_of[i] = batch->count;
-        struct stub_step *step = add_step(batch, ops[i].number, ops[i].args, maps_file(&ops[i]), by_socket ? -1 : fd);
-        if (maps_file(&ops[i]))
-            step->args[MMAP_FD] = SLOT_INJECTED;
+        struct stub_step *step = maps_file(&ops[i])
+                                     ? add_file_mapping(batch, &ops[i], &in_slot)
+                                     : add_step(batch, ops[i].number, ops[i].args, (struct step_needs){ 0 });
+        step_of[i] = batch->count - 1;
+        if (ops[i].number == STUB_STEP_EDITS)
+            batch->edits = (struct iovec){ (void *)ops[i].args[0], ops[i].args[1] };
         if (ops[i].base)
             step->base = step_of[ops[i].base - 1] * sizeof *step + offsetof(struct stub_step, result);
     }
@@ -73,18 +110,20 @@ static void plan_steps(struct batch *batch, const struct platform_op *ops, size_
         add_close(batch);
 }
 
-static void place_steps(struct batch *batch)
+static void place_steps(struct batch *batch, uint64_t start)
 {
-    batch->address = batch->thread->process->space->scratch_end - batch->count * sizeof(struct stub_step);
-    uint64_t receipt = batch->address - sizeof(struct socket_receipt);
-
-    batch->image.receipt = socket_receipt_at(receipt);
+    batch->address = start + sizeof(struct socket_receipt);
+    batch->image.receipt = socket_receipt_at(start);
     for (size_t i = 0; i < batch->count; i++) {
         struct stub_step *step = &batch->image.steps[i];
         if (step->base)
             step->base += batch->address;
         if (step->number == SYS_recvmsg)
-            step->args[1] = receipt;
+            step->args[1] = start;
+        if (step->number == (uint64_t)STUB_STEP_EDITS) {
+            step->args[0] = batch->address + batch->count * sizeof *step;
+            step->args[1] += step->args[0];
+        }
     }
 }
 
@@ -96,50 +135,80 @@ static bool is_step(const struct stub_step *step, const struct platform_trap *ca
            !memcmp(call->args + first, step->args + first, sizeof step->args - first * sizeof(uint64_t));
 }
 
+static int hand_over(struct platform_thread *thread, const struct step_needs *needs, int slot)
+{
+    int result = listener_donate(thread, needs->fd, slot);
+
+    if (result == 0 && slot >= LENT_FIRST)
+        thread->process->resident.held[slot - LENT_FIRST] = needs->token;
+    return result;
+}
+
 /* Lets through the next step that should trap, or the last one again after an interrupt. */
 static bool permit_step(struct platform_thread *thread, const struct platform_trap *call, void *context)
 {
     struct batch *batch = context;
     size_t next = batch->trapped + 1;
 
-    while (next < batch->count && !batch->traps[next])
+    while (next < batch->count && !batch->needs[next].traps)
         next++;
     if (next >= batch->count || !is_step(&batch->image.steps[next], call))
         return batch->trapped < batch->count && is_step(&batch->image.steps[batch->trapped], call);
+    const struct step_needs *needs = &batch->needs[next];
     batch->trapped = next;
-    batch->slot_filled = call->number != SYS_close;
-
-    int fd = batch->needs_fd[next];
-    if (fd < 0)
+    if (!needs->token)
+        batch->slot_filled = call->number != SYS_close;
+    if (needs->fd < 0)
         return true;
     if (thread->state != THREAD_NOTIFIED)
-        return socket_offer(thread->platform, fd) == 0;
-    int result = listener_donate(thread, fd, SLOT_INJECTED);
+        return socket_offer(thread->platform, needs->fd) == 0;
+    int result = hand_over(thread, needs, (int)call->args[MMAP_FD]);
     if (result < 0)
         listener_answer(thread, result);
     return true;
 }
 
+/* A guest's word that the steps have succeeded does not count for those that should have trapped. */
+static int outcome_of(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        int64_t outcome = batch->image.steps[i].result;
+        if (outcome < 0)
+            return outcome > -4096 ? (int)outcome : -EFAULT;
+        if (batch->needs[i].traps && i + 1 > batch->trapped + 1)
+            return -EFAULT;
+    }
+    return 0;
+}
+
+/* The steps go on the desk if there is one, which takes no host call, and else on the stub's stack. */
 static int run_steps(struct batch *batch)
 {
     struct platform_thread *thread = batch->thread;
-    size_t size = batch->count * sizeof(struct stub_step);
+    const struct space *space = thread->process->space;
+    const struct platform_desk *desk = platform_desk(thread);
+    size_t size = sizeof batch->image.receipt + batch->count * sizeof(struct stub_step);
+    uint64_t start = desk ? desk_address(space) + offsetof(struct desk, errand) : space->scratch_end - size;
     struct user_regs_struct regs = thread->regs;
+    int result = 0;
 
-    place_steps(batch);
+    INVARIANT(desk ? size + batch->edits.iov_len <= DESK_ERRAND_BYTES : !batch->edits.iov_len);
+    place_steps(batch, start);
     batch->trapped = SIZE_MAX;
-    regs_set_operands(&regs, batch->address, batch->address + size);
-    int result = guest_put(thread, batch->address - sizeof batch->image.receipt, &batch->image,
-                           sizeof batch->image.receipt + size);
+    regs_set_operands(&regs, batch->address, start + size);
+    if (desk)
+        memcpy(desk->shared->errand, &batch->image, size);
+    else
+        result = guest_put(thread, start, &batch->image, size);
+    if (desk && batch->edits.iov_len)
+        memcpy(desk->shared->errand + size, batch->edits.iov_base, batch->edits.iov_len);
     if (result == 0)
         result = inject_routine(thread, STUB_BATCH, &regs, permit_step, batch);
-    if (result == 0)
-        result = guest_get(thread, batch->image.steps, batch->address, size);
-    for (size_t i = 0; result == 0 && i < batch->count; i++) {
-        int64_t outcome = batch->image.steps[i].result;
-        result = outcome < 0 ? (outcome > -4096 ? (int)outcome : -EFAULT) : 0;
-    }
-    return result;
+    if (result == 0 && desk)
+        memcpy(&batch->image, desk->shared->errand, size);
+    else if (result == 0)
+        result = guest_get(thread, &batch->image, start, size);
+    return result ?: outcome_of(batch);
 }
 
 int platform_batch(struct platform_thread *thread, struct platform_op *ops, size_t count)
@@ -150,17 +219,17 @@ int platform_batch(struct platform_thread *thread, struct platform_op *ops, size
     struct batch batch;
 
     INVARIANT(count <= PLATFORM_BATCH_MAX);
-    if (!thread_stop(thread))
+    if (!thread_hold(thread))
         return -ESRCH;
     batch.thread = thread;
     batch.count = 0;
     batch.slot_filled = false;
-    plan_steps(&batch, ops, count, step_of);
-
+    batch.edits = (struct iovec){ 0 };
     fiber_mutex_lock(platform->loop, &space->turn);
+    plan_steps(&batch, ops, count, step_of);
     if (platform->kind == PLATFORM_PTRACE)
         fiber_mutex_lock(platform->loop, &platform->socket.turn);
-    int result = thread_stop(thread) ? run_steps(&batch) : -ESRCH;
+    int result = thread_hold(thread) ? run_steps(&batch) : -ESRCH;
     if (batch.slot_filled)
         platform_call(thread, SYS_close, (uint64_t[6]){ SLOT_INJECTED });
     if (platform->kind == PLATFORM_PTRACE) {
@@ -193,7 +262,7 @@ static bool continue_in_place(struct platform_thread *thread, const uint64_t arg
 
 long platform_map_file(struct platform_thread *thread, const uint64_t args[6], int host_fd, uint64_t token)
 {
-    struct platform_op op = { .number = SYS_mmap };
+    struct platform_op op = { .number = SYS_mmap, .token = token };
 
     if (continue_in_place(thread, args, host_fd, token))
         return PLATFORM_CONTINUED;

@@ -38,14 +38,26 @@
     { SCMP_SYS(name), .why = "open a file as it is", .only = { ARG_MASKED_IS(index, O_TRUNC, 0) } }, \
     { SCMP_SYS(name), .why = "open one to write", .only = { ARG_MASKED_IS(index, O_ACCMODE, O_WRONLY) } }, \
     { SCMP_SYS(name), .why = "open one to write", .only = { ARG_MASKED_IS(index, O_ACCMODE, O_RDWR) } }
+#define IS_LENT(index) ARG_MASKED_IS(index, ~(LENT_COUNT - 1UL), LENT_MARK | LENT_FIRST)
+#define IS_NOT_LENT(index) { index, SCMP_CMP_LT, LENT_MARK }
+#define IS_MARKED ARG_IS(5, INJECTED_MARK)
+#define IS_NOT_MARKED { 5, SCMP_CMP_NE, INJECTED_MARK }
+#define PROTECTING(...) { SCMP_SYS(mprotect), .why = "protect its own memory", .only = { __VA_ARGS__ } }
+#define IS_IN_PROGRAM { 0, SCMP_CMP_LT, PATCHED_PROGRAMS_END }
+#define MAKES_WRITABLE ARG_MASKED_IS(2, ~(uint64_t)(PROT_READ | PROT_EXEC | PROT_GROWSDOWN), PROT_WRITE)
 // clang-format on
 
 const struct host_call guest_native_calls[] = {
     ANONYMOUS(MAP_PRIVATE),
     ANONYMOUS(HOST_MAP_DROPPABLE),
+    { SCMP_SYS(mmap), .why = "map a file that it has been lent",
+      .only = { ARG_ONLY_BITS(3, MAP_OPTIONS | MAP_PRIVATE | MAP_SHARED), IS_LENT(4) } },
+    { SCMP_SYS(pread64), .why = "read a file that it has been lent", .only = { IS_LENT(0) } },
     { SCMP_SYS(munmap), .why = "give up its own memory" },
     { SCMP_SYS(brk), .why = "grow its own heap" },
-    { SCMP_SYS(mprotect), .why = "protect its own memory", .only = { ARG_ONLY_BITS(2, PROT_ALL | PROT_GROWSDOWN) } },
+    PROTECTING({ 0, SCMP_CMP_GE, PATCHED_PROGRAMS_END }, ARG_ONLY_BITS(2, PROT_ALL | PROT_GROWSDOWN)),
+    PROTECTING(IS_IN_PROGRAM, ARG_ONLY_BITS(2, PROT_READ | PROT_EXEC | PROT_GROWSDOWN)),
+    PROTECTING(IS_IN_PROGRAM, MAKES_WRITABLE, IS_MARKED),
     { SCMP_SYS(mremap), .why = "move or resize its own memory",
       .only = { ARG_ONLY_BITS(3, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP) } },
     ADVICE(MADV_NORMAL),
@@ -82,17 +94,16 @@ const struct host_call guest_native_calls[] = {
     { 0 },
 };
 
-/* The sentry makes only clone, execveat and exit of the first seven. The others are here because a call that stops
+/* The sentry makes only clone, execveat and exit of the first six. The others are here because a call that stops
  * at its entry can be turned into one of those on the spot, which saves a stop. */
 const struct host_call guest_traced_calls[] = {
     { SCMP_SYS(clone), .why = "make a traced thread, in no new namespace",
-      .only = { ARG_ONLY_BITS(0, CLONE_HARMLESS) } },
+      .only = { ARG_ONLY_BITS(0, CLONE_HARMLESS), IS_NOT_MARKED } },
     { SCMP_SYS(fork), .why = "becomes a clone" },
     { SCMP_SYS(vfork), .why = "becomes a clone" },
-    { SCMP_SYS(execveat), .why = "replace the image with the stub" },
+    { SCMP_SYS(execveat), .why = "replace the image with the stub", .only = { IS_NOT_MARKED } },
     { SCMP_SYS(execve), .why = "becomes an execveat" },
-    { SCMP_SYS(exit), .why = "end a thread" },
-    { SCMP_SYS(exit_group), .why = "becomes an exit" },
+    { SCMP_SYS(exit), .why = "end a thread", .only = { IS_NOT_MARKED } },
     OWN_LIMIT(RLIMIT_AS),
     OWN_LIMIT(RLIMIT_DATA),
     OWN_LIMIT(RLIMIT_STACK),
@@ -109,7 +120,15 @@ const struct host_call guest_traced_calls[] = {
 
 /* A call that is named here is notified only for these arguments, whatever its row says, and trapped for the rest. */
 const struct host_call guest_notified_calls[] = {
-    { SCMP_SYS(mmap), .why = "map a file that the sentry hands over", .only = { ARG_MASKED_IS(3, MAP_ANONYMOUS, 0) } },
+    { SCMP_SYS(mmap), .why = "map a file that the sentry hands over",
+      .only = { ARG_MASKED_IS(3, MAP_ANONYMOUS, 0), IS_NOT_LENT(4) } },
+    { SCMP_SYS(pread64), .why = "read one of its own descriptors", .only = { IS_NOT_LENT(0) } },
+    { SCMP_SYS(mprotect), .why = "write its own code, once that is as it was in the file",
+      .only = { IS_IN_PROGRAM, MAKES_WRITABLE, IS_NOT_MARKED } },
+    { KNOCK_CALL, .why = "no call of the host's: the resident passes any call on with it" },
+    { SCMP_SYS(clone), .why = "as traced, without the stop", .only = { ARG_ONLY_BITS(0, CLONE_HARMLESS), IS_MARKED } },
+    { SCMP_SYS(execveat), .why = "as traced, without the stop", .only = { IS_MARKED } },
+    { SCMP_SYS(exit), .why = "as traced, without the stop", .only = { IS_MARKED } },
     { SCMP_SYS(recvmsg), .why = "take that file on the ptrace platform" },
     { SCMP_SYS(close), .why = "drop it afterwards" },
     { SCMP_SYS(sendto), .why = "send, but never connect a socket anew", .only = { ARG_MASKED_IS(3, MSG_FASTOPEN, 0) } },
@@ -133,13 +152,14 @@ bool call_is_traced(long number)
     return host_calls_name(guest_traced_calls, number) && !host_calls_name(guest_native_calls, number);
 }
 
-bool call_is_native_or_traced(long number)
+bool call_may_be_marked(long number)
 {
-    return host_calls_name(guest_traced_calls, number) || host_calls_name(guest_native_calls, number);
+    return number == SYS_clone || number == SYS_execveat || number == SYS_exit;
 }
 
-bool call_may_sleep(long number)
+bool call_may_sleep(long number, const uint64_t args[6])
 {
-    return number == SYS_futex || number == SYS_nanosleep || number == SYS_clock_nanosleep ||
-           number == SYS_restart_syscall;
+    if (number == SYS_futex)
+        return (args[1] & FUTEX_CMD_MASK) != FUTEX_WAKE;
+    return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_restart_syscall;
 }

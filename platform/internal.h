@@ -5,27 +5,23 @@
 
 #include "base/fiber.h"
 #include "base/hash.h"
-#include "platform/fast/state.h"
 #include "platform/platform.h"
+#include "platform/resident/state.h"
 #include "platform/start.h"
 
 /* The host descriptor table of every guest process. */
 enum {
-    SLOT_SOCKET,        /* brings it descriptors on the ptrace platform */
-    SLOT_STUB,          /* what it execs */
-    SLOT_INJECTED,      /* the file that an injected mmap maps; empty otherwise */
-    SLOT_FIRST_DONATED, /* from here, files that the guest has mapped, under its own numbers */
-    SLOT_COUNT = 64,
+    SLOT_SOCKET,             /* brings it descriptors on the ptrace platform */
+    SLOT_STUB,               /* what it execs */
+    SLOT_INJECTED,           /* the file that an injected mmap maps; empty otherwise */
+    SLOT_FIRST_DONATED,      /* from here, files that the guest has mapped, under its own numbers */
+    SLOT_COUNT = LENT_FIRST, /* and from here, those that are lent to the resident */
 };
 
 #define PLACEMENT_SEATS 64
 
 struct placement {
-    int processors;
     struct platform_thread *seats[PLACEMENT_SEATS], **last_seat;
-    int load_file; /* 0 until it is first needed, and negative if there is none */
-    int64_t counted_at;
-    int room; /* how many more of the latest counts have found room on the host than have not */
 };
 
 struct platform {
@@ -39,6 +35,7 @@ struct platform {
     struct loop_watch child_signals;
     struct loop_timer late_sweep;
     size_t xsave_size;
+    uint64_t xsave_features;
 
     struct platform_thread *template;
     struct fiber_mutex template_turn;
@@ -57,18 +54,19 @@ struct platform {
     } socket;
 
     struct placement placement;
-    struct fast_platform fast;
+    struct resident_platform resident;
 };
 
 /* A host address space. */
 struct space {
+    struct platform *platform;
     int references;
     struct platform_image image;
     uint64_t stub;           /* its entry point */
     uint64_t scratch_end;    /* the stub's stack, which holds the memory of injected calls */
     int memory_file;         /* its /proc/PID/mem, or 0 */
     struct fiber_mutex turn; /* for the scratch memory and SLOT_INJECTED */
-    struct fast_space fast;
+    struct resident_space resident;
 };
 
 struct host_process {
@@ -81,6 +79,9 @@ struct host_process {
     struct space *space;
     struct fiber *mourner;
     uint64_t donated[SLOT_COUNT]; /* the token of what each slot holds, or 0 */
+    struct resident_process resident;
+    struct loop_timer doom; /* see platform_doom */
+    bool is_doomed;
 };
 
 enum thread_state {
@@ -122,6 +123,8 @@ struct platform_thread {
 
     struct user_regs_struct regs; /* the guest's, while `has_regs`; an injected call runs on others */
     bool has_regs;
+    bool has_general_regs; /* only those of `regs` that a cell holds are known */
+
     long result;           /* of the call that it is in, until `has_regs` */
     bool continues;        /* the host is to run that call */
     siginfo_t held_signal; /* from the host, met during an injected call; si_signo is 0 if none */
@@ -131,7 +134,7 @@ struct platform_thread {
     bool overdue;
     struct platform_thread **seat;
 
-    struct fast_thread fast;
+    struct resident_thread resident;
 };
 
 static inline bool is_restart_code(long result)
@@ -155,32 +158,27 @@ void thread_free(struct platform_thread *thread);
 /* Parks until the thread is notified, stopped or dead. */
 void thread_await(struct platform_thread *thread);
 
-/* Both take a reference to `space`, or make an empty one if it is NULL. */
-struct host_process *host_process_new(struct space *space);
+/* Takes a reference to `space`, or makes an empty one if that is NULL. */
+struct host_process *host_process_new(struct platform *platform, struct space *space);
+struct space *space_new(struct platform *platform);
 void host_process_free(struct host_process *process);
 void space_put(struct space *space);
 
 /* placement.c */
 
-void placement_start(struct platform *platform);
-void placement_stop(struct platform *platform);
 /* Call when a thread's notification is received, and placement_leave when it has stopped or died. */
 void placement_note_trap(struct platform_thread *thread);
 void placement_leave(struct platform_thread *thread);
 /* Whether the thread may have the processor that the sentry is on. */
 bool placement_take_seat(struct platform_thread *thread);
-/* Moves the sentry to another processor. */
-void placement_step_aside(void);
-/* Whether the sentry has a processor that no guest could use. Of guests that may be asleep in a native call, it knows
- * only what placement_count_runnable last found. */
-bool placement_has_spare(const struct platform *platform);
-void placement_count_runnable(struct platform *platform, int64_t now);
 
 /* ptrace/stop.c: stopping and resuming */
 
 long host_ptrace(int request, const struct platform_thread *thread, uintptr_t address, uintptr_t data);
 /* Parks. Returns true with the thread stopped and `regs` filled in, or false if it is dead. */
 bool thread_stop(struct platform_thread *thread);
+/* Parks. The same, but a thread that is knocking stays so, with only its general registers known. */
+bool thread_hold(struct platform_thread *thread);
 /* Never parks. Fills in `regs` of a thread that is stopped already. Returns false if it is dying. */
 bool thread_take_regs(struct platform_thread *thread);
 /* Leaves a stop, by PTRACE_CONT or the like, with these registers unless they are NULL. */
@@ -236,8 +234,8 @@ struct injection {
 
 /* Parks. Has the thread make one call of the trace class, with no guest code run after the sentry's check. */
 long inject_traced(struct platform_thread *thread, struct injection *call);
-/* Parks. Runs the stub from `routine` to its int3, and returns 0 with `regs` as they then were. Each call that traps on
- * the way is put to `permit`; one that it refuses means that the guest has tampered, and is killed. */
+/* Parks. Runs a routine of the stub in a thread that is held, and returns 0 with its result in `regs`. Each call that
+ * traps on the way is put to `permit`; one that it refuses means that the guest has tampered, and is killed. */
 typedef bool injection_permit(struct platform_thread *thread, const struct platform_trap *call, void *context);
 MUST_USE int inject_routine(struct platform_thread *thread, unsigned routine, struct user_regs_struct *regs,
                             injection_permit *permit, void *context);
@@ -255,6 +253,11 @@ MUST_USE int adopt_image(struct platform_thread *thread, struct space *space);
 
 /* filter.c */
 
+/* As the last argument of clone, execveat, exit or mprotect: the sentry has seen the call, and it takes a cheaper
+ * route. */
+#define INJECTED_MARK 0x696e6a6563746564UL
+
 bool call_is_traced(long number);
-bool call_is_native_or_traced(long number);
-bool call_may_sleep(long number);
+
+bool call_may_be_marked(long number);
+bool call_may_sleep(long number, const uint64_t args[6]);

@@ -19,7 +19,8 @@ static uint64_t host_clone_flags(enum clone_kind kind)
 
 static struct host_process *process_for_child(const struct host_process *parent, enum clone_kind kind)
 {
-    struct host_process *process = host_process_new(kind == CLONE_KIND_SHARE_MEMORY ? parent->space : NULL);
+    struct platform *platform = parent->space->platform;
+    struct host_process *process = host_process_new(platform, kind == CLONE_KIND_SHARE_MEMORY ? parent->space : NULL);
 
     if (process && kind == CLONE_KIND_FORK) {
         process->space->image = parent->space->image;
@@ -29,11 +30,28 @@ static struct host_process *process_for_child(const struct host_process *parent,
     return process;
 }
 
-int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct platform_thread **child)
+/* The caller has the turn, so that the child inherits no half-made mapping call or patch. `process` is NULL for a
+ * thread. */
+static long make_child(struct platform_thread *parent, struct injection *call, struct host_process *process)
+{
+    struct space *space = parent->process->space;
+
+    if (!process)
+        return inject_traced(parent, call);
+    process->resident = parent->process->resident;
+    texts_note_fork(space, process->space, parent->platform);
+    return desk_prepare_fork(space, process->space, parent->platform) ?: inject_traced(parent, call);
+}
+
+int platform_clone(struct platform_thread *parent, enum clone_kind kind, const uint64_t *thread_pointer,
+                   struct platform_thread **child)
 {
     struct platform *platform = parent->platform;
     struct space *space = parent->process->space;
-    struct injection call = { .number = SYS_clone, .args = { host_clone_flags(kind) } };
+    struct injection call = {
+        SYS_clone,
+        { host_clone_flags(kind) | (thread_pointer ? CLONE_SETTLS : 0), [4] = thread_pointer ? *thread_pointer : 0 }
+    };
     struct host_process *process = NULL;
 
     if ((kind != CLONE_KIND_THREAD && !(process = process_for_child(parent->process, kind))) ||
@@ -41,13 +59,9 @@ int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct 
         host_process_free(process);
         return -ENOMEM;
     }
-    /* A child must not inherit a sibling's half-made mapping call. */
     fiber_mutex_lock(platform->loop, &space->turn);
-    long result = inject_traced(parent, &call);
-    if (kind == CLONE_KIND_FORK)
-        process->space->fast.patches = space->fast.patches;
+    long result = make_child(parent, &call, process);
     fiber_mutex_unlock(&space->turn);
-
     *child = call.child ? thread_born(platform, call.child) : NULL;
     if (!*child) {
         thread_unexpect(platform);
@@ -57,16 +71,15 @@ int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct 
     thread_join_process(*child, process ? process : parent->process);
     /* Its first stop is awaited when it is first used, so the parent goes on meanwhile. */
     (*child)->regs = parent->regs;
-    (*child)->has_regs = true;
+    (*child)->has_general_regs = true;
     regs_set_result(&(*child)->regs, 0);
-    fast_note_birth(parent, *child);
     return 0;
 }
 
 int platform_spawn(struct platform *platform, struct platform_thread **thread)
 {
     fiber_mutex_lock(platform->loop, &platform->template_turn);
-    int result = platform_clone(platform->template, CLONE_KIND_FORK, thread);
+    int result = platform_clone(platform->template, CLONE_KIND_FORK, NULL, thread);
     fiber_mutex_unlock(&platform->template_turn);
     return result;
 }
@@ -82,6 +95,8 @@ int adopt_image(struct platform_thread *thread, struct space *space)
     uint64_t argument_count;
 
     thread->result = 0;
+    thread->has_general_regs = false;
+
     if (!thread_take_regs(thread))
         return -ESRCH;
     regs_set_call(&thread->regs, -1);
@@ -122,7 +137,7 @@ static long exec_stub(struct platform_thread *thread, guest_addr argv)
 int platform_exec(struct platform_thread *thread, guest_addr argv)
 {
     struct host_process *process = thread->process;
-    struct space *space = NEW(struct space);
+    struct space *old = process->space, *space = space_new(thread->platform);
 
     if (!space)
         return -ENOMEM;
@@ -133,15 +148,21 @@ int platform_exec(struct platform_thread *thread, guest_addr argv)
         mem_free(space);
         return (int)result;
     }
-    fast_detach(thread);
+    desk_leave_cell(thread);
     space->references = 1;
-    space_put(process->space);
     process->space = space;
     memset(process->donated, 0, sizeof process->donated);
     if (adopt_image(thread, space) == 0)
-        return 0;
-    thread_kill(thread);
-    return -ESRCH;
+        desk_follow_exec(thread, old);
+    else
+        thread_kill(thread);
+    space_put(old);
+    return thread->state == THREAD_DEAD ? -ESRCH : 0;
+}
+
+static bool is_in_exit_group(const struct platform_thread *thread)
+{
+    return thread->state == THREAD_NOTIFIED && thread->notification.data.nr == SYS_exit_group;
 }
 
 bool platform_exit(struct platform_thread *thread, struct rusage *usage)
@@ -151,8 +172,11 @@ bool platform_exit(struct platform_thread *thread, struct rusage *usage)
     bool last = --process->unexited == 0;
 
     thread->died = NULL;
-    inject_traced(thread, &call);
-    fast_detach(thread);
+    if (last && is_in_exit_group(thread))
+        listener_continue(thread);
+    else
+        inject_traced(thread, &call);
+    desk_leave_cell(thread);
     /* The host reports a leader only after all its siblings. */
     if (!last && thread->tid == process->pid && thread->state != THREAD_DEAD) {
         thread->abandoned = true;

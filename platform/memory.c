@@ -48,8 +48,7 @@ long platform_read(struct platform_thread *thread, const struct iovec *local, si
 {
     if (thread->state == THREAD_DEAD)
         return -ESRCH;
-    if (remote_count == 1 && parcels_read(thread, local, local_count, remote))
-        return (long)remote->iov_len;
+
     if (!thread->platform->has_memory_calls)
         return copy_through_file(thread, false, local, local_count, remote, remote_count);
     return host_result(process_vm_readv(thread->tid, local, local_count, remote, remote_count, 0));
@@ -60,8 +59,7 @@ long platform_write(struct platform_thread *thread, const struct iovec *local, s
 {
     if (thread->state == THREAD_DEAD)
         return -ESRCH;
-    if (remote_count == 1 && parcels_write(thread, local, local_count, remote))
-        return (long)remote->iov_len;
+
     if (!thread->platform->has_memory_calls)
         return copy_through_file(thread, true, local, local_count, remote, remote_count);
     return host_result(process_vm_writev(thread->tid, local, local_count, remote, remote_count, 0));

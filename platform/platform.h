@@ -93,11 +93,19 @@ long platform_call_with(struct platform_thread *thread, long number, const uint6
 MUST_USE int platform_compare_swap(struct platform_thread *thread, guest_addr address, uint32_t expected,
                                    uint32_t desired, uint32_t *seen);
 
+/* Whether the next two are cheaper now than platform_get_xsave and platform_set_xsave, which need a stop. */
+bool platform_moves_own_fpu(const struct platform_thread *thread);
+/* Park. The thread saves these features in its own memory and resets them, or loads them from there. Or -EFAULT. */
+MUST_USE int platform_push_fpu(struct platform_thread *thread, guest_addr area, uint64_t features);
+MUST_USE int platform_pop_fpu(struct platform_thread *thread, guest_addr area, uint64_t features);
+
 #define PLATFORM_BATCH_MAX 64
 
 struct platform_op {
     long number; /* mmap, munmap, mprotect or madvise; for an mmap of a file, args[4] is the sentry's descriptor */
     uint64_t args[6];
+    uint64_t token;  /* of that descriptor, as for platform_map_file, or 0 */
+    int lent_as;     /* the platform's own: the number under which the guest is to keep it */
     int base;        /* if not 0: the result of op number `base` - 1 is added to args[0] */
     uint64_t result; /* filled in */
 };
@@ -122,8 +130,10 @@ enum clone_kind {
     CLONE_KIND_THREAD,
 };
 
-/* Parks. The child is stopped, with the parent's registers and a result of 0. It needs a fiber of its own. */
-MUST_USE int platform_clone(struct platform_thread *parent, enum clone_kind kind, struct platform_thread **child);
+/* Parks. The child is stopped, with the parent's registers, a result of 0, and `thread_pointer` unless that is NULL.
+ * It needs a fiber of its own. */
+MUST_USE int platform_clone(struct platform_thread *parent, enum clone_kind kind, const uint64_t *thread_pointer,
+                            struct platform_thread **child);
 /* Parks; from any fiber. A stopped thread in a process of its own, already as platform_exec leaves one. */
 MUST_USE int platform_spawn(struct platform *platform, struct platform_thread **thread);
 
@@ -146,6 +156,9 @@ const struct platform_image *platform_image(const struct platform_thread *thread
  * (which may be NULL) with what all its threads used, and returns true. */
 bool platform_exit(struct platform_thread *thread, struct rusage *usage);
 
+/* Says that the thread's whole process is to end. If that takes long, as it can when the guest has overwritten the
+ * stub, the process is killed. */
+void platform_doom(struct platform_thread *thread);
 /* `died` is called from the loop if the host kills the thread while its fiber is parked outside the platform. */
 void platform_set_owner(struct platform_thread *thread, void (*died)(void *owner), void *owner);
 

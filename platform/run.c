@@ -2,19 +2,24 @@
 #include <string.h>
 #include <sys/ptrace.h>
 
+#include "base/clock.h"
 #include "platform/x86_64/abi.h"
+
+#define GRACE NS_PER_SECOND
 
 static void describe_notification(struct platform_thread *thread, struct platform_trap *trap)
 {
     const struct seccomp_data *call = &thread->notification.data;
 
+    listener_hold(thread);
+    if (knock_receive(thread, trap))
+        return;
     trap->kind = TRAP_SYSCALL;
     trap->arch = call->arch;
     trap->number = call->nr;
     trap->instruction = call->instruction_pointer;
     memcpy(trap->args, call->args, sizeof trap->args);
     thread->result = -ENOSYS;
-    listener_hold(thread);
 }
 
 static int resume_request(enum run_mode mode)
@@ -22,19 +27,16 @@ static int resume_request(enum run_mode mode)
     return mode == RUN_FREELY ? PTRACE_CONT : mode == RUN_ONE_STEP ? PTRACE_SYSEMU_SINGLESTEP : PTRACE_SYSEMU;
 }
 
-static bool may_go_fast(const struct platform_thread *thread, enum run_mode mode)
-{
-    return mode == RUN_FREELY && !thread->fast.is_debugged;
-}
-
 /* Returns false if an interrupt came first. */
 static bool release(struct platform_thread *thread, enum run_mode mode)
 {
-    bool answerable = thread->state == THREAD_NOTIFIED && !thread->fast.is_posted && mode == RUN_FREELY;
+    bool answerable = thread->state == THREAD_NOTIFIED && !thread->resident.is_knocking && mode == RUN_FREELY;
 
-    fast_listen(thread, may_go_fast(thread, mode));
-    if (thread->fast.is_posted && mode == RUN_FREELY && !is_restart_code(thread->result)) {
-        fast_answer(thread);
+    if (thread->resident.cell)
+        thread->resident.cell->magic = mode == RUN_FREELY && !thread->resident.is_debugged ? CELL_MAGIC : 0;
+    if (mode == RUN_FREELY && knock_can_resume(thread, &thread->regs)) {
+        regs_leave_call(&thread->regs);
+        knock_resume(thread, &thread->regs);
     } else if (answerable && thread->continues) {
         listener_continue(thread);
     } else if (answerable && !is_restart_code(thread->result)) {
@@ -43,9 +45,10 @@ static bool release(struct platform_thread *thread, enum run_mode mode)
         if (thread->interrupt_wanted)
             return false;
         regs_leave_call(&thread->regs);
+        knock_set_segment(thread);
         thread_resume(thread, resume_request(mode), &thread->regs);
     }
-    thread->continues = thread->has_regs = false;
+    thread->continues = thread->has_regs = thread->has_general_regs = false;
     return true;
 }
 
@@ -53,10 +56,7 @@ static void await_trap(struct platform_thread *thread, enum run_mode mode, struc
 {
     for (;;) {
         thread_await(thread);
-        if (thread->fast.just_posted && thread->state != THREAD_DEAD) {
-            fast_describe(thread, trap);
-            return;
-        }
+
         if (thread->state == THREAD_NOTIFIED) {
             describe_notification(thread, trap);
             return;
@@ -66,7 +66,7 @@ static void await_trap(struct platform_thread *thread, enum run_mode mode, struc
             return;
         }
         if (thread_decode_stop(thread, trap)) {
-            fast_unwind(thread, trap);
+            resident_unwind(thread, trap);
             return;
         }
         thread->has_regs = false;
@@ -83,24 +83,21 @@ void platform_run(struct platform_thread *thread, enum run_mode mode, struct pla
         return;
     }
     thread->in_guest = true;
-    if (may_go_fast(thread, mode))
-        fast_prepare(thread);
-    thread->platform->fast.guests_running++;
-    thread->fast.may_post = release(thread, mode);
-    if (thread->fast.may_post)
+    if (release(thread, mode))
         await_trap(thread, mode, trap);
     else
         trap->kind = TRAP_INTERRUPT;
-    thread->fast.may_post = false;
-    thread->platform->fast.guests_running--;
     thread->in_guest = thread->interrupt_wanted = false;
-    if (trap->kind == TRAP_SYSCALL && !thread->fast.is_posted)
-        fast_note_trap(thread, trap);
+    if (trap->kind != TRAP_SYSCALL)
+        return;
+    thread->resident.caller = trap->instruction;
+    if (!thread->resident.is_knocking)
+        texts_note_trap(thread, trap);
 }
 
 void platform_set_result(struct platform_thread *thread, long result)
 {
-    if (thread->has_regs)
+    if (thread->has_regs || thread->has_general_regs)
         regs_set_result(&thread->regs, result);
     else if (!thread->continues)
         thread->result = result;
@@ -111,8 +108,29 @@ void platform_interrupt(struct platform_thread *thread)
     if (!thread->in_guest)
         return;
     thread->interrupt_wanted = true;
-    if (thread->state == THREAD_RUNNING && !thread->fast.is_posted)
+    if (thread->state == THREAD_RUNNING)
         thread_send_interrupt(thread);
+}
+
+static void doom_arrives(struct loop_timer *timer)
+{
+    struct host_process *process = container_of(timer, struct host_process, doom);
+
+    process->is_doomed = true;
+    list_for_each(thread, &process->threads, struct platform_thread, link) {
+        if (thread->state == THREAD_RUNNING)
+            thread_send_interrupt(thread);
+    }
+    loop_timer_set(process->space->platform->loop, timer, deadline_after(GRACE));
+}
+
+void platform_doom(struct platform_thread *thread)
+{
+    struct loop_timer *doom = &thread->process->doom;
+
+    doom->expired = doom_arrives;
+    if (!doom->armed)
+        loop_timer_set(thread->platform->loop, doom, deadline_after(GRACE));
 }
 
 bool platform_is_running(const struct platform_thread *thread)

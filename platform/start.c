@@ -112,7 +112,7 @@ static int await_exec(struct platform_thread *template, const struct birth *birt
 
 static int start_template(struct platform *platform, struct birth *birth, struct error *error)
 {
-    struct host_process *process = host_process_new(NULL);
+    struct host_process *process = host_process_new(platform, NULL);
     char text[64];
 
     if (!process || thread_expect(platform) < 0) {
@@ -140,7 +140,7 @@ static int start_template(struct platform *platform, struct birth *birth, struct
     if (adopt_image(template, process->space) < 0)
         return error_set(
             error, "cannot read a guest's memory by process_vm_readv or /proc: in Docker, add --cap-add SYS_PTRACE");
-    platform->xsave_size = measure_xsave(template);
+    measure_xsave(template);
     return platform->xsave_size ? 0 : error_set(error, "this processor has no XSAVE, which guest signals need");
 }
 
@@ -167,8 +167,7 @@ struct platform *platform_new(struct loop *loop, const struct platform_config *c
         platform_free(platform);
         return NULL;
     }
-    placement_start(platform);
-    fast_start(platform);
+
     platform->kind = birth.listener >= 0 ? PLATFORM_NOTIFY : PLATFORM_PTRACE;
     if (platform->kind == PLATFORM_NOTIFY)
         listener_start(platform, birth.listener);
@@ -186,8 +185,9 @@ void platform_free(struct platform *platform)
         thread_free(platform->template);
     while (!list_is_empty(&platform->unborn))
         thread_unexpect(platform);
-    fast_stop(platform);
-    placement_stop(platform);
+    desks_free(platform);
+    code_files_free(platform);
+
     hash_destroy(&platform->threads);
     mem_free(platform);
 }

@@ -6,6 +6,7 @@
 #include "base/confine.h"
 #include "base/error.h"
 #include "base/loop.h"
+#include "platform/resident/desk.h"
 
 enum platform_kind {
     PLATFORM_BEST,
@@ -35,11 +36,11 @@ struct platform_config {
     enum platform_kind kind;
     const struct filters *filters;
     bool fast_path;
-    bool may_spin; /* whether a spare core may be spent on it */
+    uint8_t ways[DESK_CALLS]; /* enum call_way, by syscall number */
     /* Gives a descriptor of a guest thread's /proc/PID/mem, or a negative errno. Only for hosts without `process_vm`.
      */
     int (*open_memory)(void *owner, pid_t host_tid);
-    int (*open_load)(void *owner); /* the same for the host's /proc/loadavg */
+
     void *owner;
 };
 

@@ -79,7 +79,7 @@ void thread_mark_dead(struct platform_thread *thread)
         return;
     listener_forget(thread);
     placement_leave(thread);
-    fast_stop_listening(thread);
+
     thread->state = THREAD_DEAD;
     list_remove(&thread->expected);
     if (thread->process) { /* or else its parent has yet to find it */
@@ -112,19 +112,28 @@ void thread_await(struct platform_thread *thread)
 
     thread->waiter = fiber_current(loop);
     reaper_expect(thread);
-    while ((thread->state == THREAD_RUNNING && !thread->fast.just_posted) || thread->state == THREAD_WITHDRAWN)
+    while (thread->state == THREAD_RUNNING || thread->state == THREAD_WITHDRAWN)
         fiber_park(loop);
     list_remove(&thread->expected);
     thread->waiter = NULL;
 }
 
-struct host_process *host_process_new(struct space *space)
+struct space *space_new(struct platform *platform)
+{
+    struct space *space = NEW(struct space);
+
+    if (space)
+        space->platform = platform;
+    return space;
+}
+
+struct host_process *host_process_new(struct platform *platform, struct space *space)
 {
     AUTO_FREE struct host_process *process = NEW(struct host_process);
 
     if (!process)
         return NULL;
-    process->space = space ? space : NEW(struct space);
+    process->space = space ? space : space_new(platform);
     if (!process->space)
         return NULL;
     process->space->references++;
@@ -133,8 +142,10 @@ struct host_process *host_process_new(struct space *space)
 
 void host_process_free(struct host_process *process)
 {
-    if (process)
-        space_put(process->space);
+    if (!process)
+        return;
+    loop_timer_cancel(process->space->platform->loop, &process->doom);
+    space_put(process->space);
     mem_free(process);
 }
 
@@ -142,7 +153,9 @@ void space_put(struct space *space)
 {
     if (--space->references > 0)
         return;
-    fast_space_free(space);
+    desk_release(space->platform, space);
+    texts_release(space);
+
     if (space->memory_file)
         close(space->memory_file);
     mem_free(space);

@@ -31,10 +31,10 @@ static void reply(struct platform_thread *thread, long result, uint32_t flags)
 
     listener_forget(thread);
     thread->state = THREAD_RUNNING;
-    /* A guest whose mailbox the sentry watches needs a core of its own. */
-    wake_synchronously(platform, !platform->fast.spinner.active && placement_take_seat(thread));
+    thread->resident.is_knocking = false;
+    wake_synchronously(platform, placement_take_seat(thread));
     ask(platform, SECCOMP_IOCTL_NOTIF_SEND, &response);
-    wake_synchronously(platform, !platform->fast.spinner.active);
+    wake_synchronously(platform, true);
 }
 
 void listener_answer(struct platform_thread *thread, long result)
@@ -61,7 +61,7 @@ int listener_donate(struct platform_thread *thread, int host_fd, int slot)
         .flags = SECCOMP_ADDFD_FLAG_SETFD,
         .srcfd = host_fd,
         .newfd = slot,
-        .newfd_flags = O_CLOEXEC,
+        .newfd_flags = slot < LENT_FIRST ? O_CLOEXEC : 0,
     };
     int result = ask(thread->platform, SECCOMP_IOCTL_NOTIF_ADDFD, &donation);
 

@@ -30,17 +30,21 @@ static bool load_regs(struct platform_thread *thread)
 
 bool thread_take_regs(struct platform_thread *thread)
 {
+    const struct user_regs_struct general = thread->regs;
+
     thread->continues = false;
     if (thread->state != THREAD_STOPPED || !load_regs(thread))
         return false;
-    regs_set_result(&thread->regs, thread->result);
+    if (thread->has_general_regs)
+        regs_take_general(&thread->regs, &general);
+    else
+        regs_set_result(&thread->regs, thread->result);
     return true;
 }
 
 bool thread_stop(struct platform_thread *thread)
 {
-    if (thread->fast.is_posted)
-        return fast_recall(thread);
+
     if (thread->state == THREAD_NOTIFIED)
         listener_withdraw(thread);
     for (thread_await(thread); thread->state == THREAD_STOPPED; thread_await(thread)) {
@@ -49,6 +53,11 @@ bool thread_stop(struct platform_thread *thread)
         thread_take_regs(thread);
     }
     return false;
+}
+
+bool thread_hold(struct platform_thread *thread)
+{
+    return knock_can_resume(thread, &thread->regs) || thread_stop(thread);
 }
 
 void thread_continue(struct platform_thread *thread, int request)
@@ -132,7 +141,9 @@ bool thread_decode_stop(struct platform_thread *thread, struct platform_trap *tr
         return false;
     /* A call that was waiting to be received by the sentry has not run, whatever handler comes next. */
     long number = regs_call(&thread->regs);
-    if (number >= 0 && regs_result(&thread->regs) == -ERESTARTSYS && !call_may_sleep(number))
+    uint64_t args[6];
+    regs_get_args(&thread->regs, args);
+    if (number >= 0 && regs_result(&thread->regs) == -ERESTARTSYS && !call_may_sleep(number, args))
         regs_set_result(&thread->regs, -ERESTARTNOINTR);
 
     switch (thread->stop) {

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "platform/internal.h"
+#include "platform/x86_64/registers.h"
 
 #define NATIVE_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define X32_CALL_BIT 0x40000000
@@ -90,9 +91,18 @@ static inline void regs_leave_call(struct user_regs_struct *regs)
     regs_set_call(regs, -1);
 }
 
-static inline void regs_step_over_call(struct user_regs_struct *regs)
+static inline void regs_take_general(struct user_regs_struct *regs, const struct user_regs_struct *from)
 {
-    regs->rip += SYSCALL_INSTRUCTION_BYTES;
+#define TAKE_REGISTER(name) regs->name = from->name;
+    GENERAL_REGISTERS(TAKE_REGISTER)
+    regs->orig_rax = from->orig_rax;
+    regs->cs = from->cs;
+    regs->ss = from->ss;
+}
+
+static inline void regs_set_ending(struct user_regs_struct *regs, bool knocks)
+{
+    regs->r13 = knocks;
 }
 
 static inline uint64_t regs_instruction(const struct user_regs_struct *regs)
@@ -105,5 +115,5 @@ static inline uint64_t regs_stack(const struct user_regs_struct *regs)
     return regs->rsp;
 }
 
-/* 0 if the processor has no XSAVE. */
-size_t measure_xsave(struct platform_thread *thread);
+/* Leaves the platform's `xsave_size` 0 if the processor has no XSAVE. */
+void measure_xsave(struct platform_thread *thread);

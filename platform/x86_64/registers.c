@@ -1,10 +1,13 @@
 #include <elf.h>
+#include <string.h>
 #include <sys/ptrace.h>
 
 #include "base/memory.h"
 #include "platform/x86_64/abi.h"
+#include "platform/x86_64/stub.h"
 
 #define LARGEST_XSAVE (64 * KIB)
+#define ENABLED_FEATURES_OFFSET 464
 #define DEBUG_REGISTERS 8
 
 struct user_regs_struct *platform_regs(struct platform_thread *thread)
@@ -13,12 +16,52 @@ struct user_regs_struct *platform_regs(struct platform_thread *thread)
     return &thread->regs;
 }
 
-size_t measure_xsave(struct platform_thread *thread)
+struct user_regs_struct *platform_general_regs(struct platform_thread *thread)
 {
-    AUTO_FREE void *area = mem_alloc_raw(LARGEST_XSAVE);
+    if (!thread->has_general_regs)
+        thread_stop(thread);
+    return &thread->regs;
+}
+
+void measure_xsave(struct platform_thread *thread)
+{
+    AUTO_FREE char *area = mem_alloc_raw(LARGEST_XSAVE);
     struct iovec part = { area, LARGEST_XSAVE };
 
-    return area && host_ptrace(PTRACE_GETREGSET, thread, NT_X86_XSTATE, (uintptr_t)&part) == 0 ? part.iov_len : 0;
+    if (!area || host_ptrace(PTRACE_GETREGSET, thread, NT_X86_XSTATE, (uintptr_t)&part) != 0)
+        return;
+    thread->platform->xsave_size = part.iov_len;
+    memcpy(&thread->platform->xsave_features, area + ENABLED_FEATURES_OFFSET, sizeof(uint64_t));
+}
+
+uint64_t platform_xsave_features(struct platform_thread *thread)
+{
+    return thread->platform->xsave_features;
+}
+
+bool platform_moves_own_fpu(const struct platform_thread *thread)
+{
+    return knock_can_resume(thread, &thread->regs);
+}
+
+static int move_fpu(struct platform_thread *thread, unsigned routine, guest_addr area, uint64_t features)
+{
+    if (!thread_hold(thread))
+        return -ESRCH;
+    struct user_regs_struct regs = thread->regs;
+    regs_set_operands(&regs, features, 0);
+    regs_set_args(&regs, (uint64_t[6]){ area.value });
+    return inject_routine(thread, routine, &regs, NULL, NULL);
+}
+
+int platform_push_fpu(struct platform_thread *thread, guest_addr area, uint64_t features)
+{
+    return move_fpu(thread, STUB_PUSH_FPU, area, features);
+}
+
+int platform_pop_fpu(struct platform_thread *thread, guest_addr area, uint64_t features)
+{
+    return move_fpu(thread, STUB_POP_FPU, area, features);
 }
 
 size_t platform_xsave_size(struct platform_thread *thread)

@@ -14,6 +14,11 @@ struct platform_thread;
  * Never NULL: a dead thread has scratch registers. A write that the host refuses (a bad selector) kills the process. */
 struct user_regs_struct *platform_regs(struct platform_thread *thread);
 
+/* The same, often with no stop: only the sixteen general registers, rip, the flags, orig_rax, cs and ss count. */
+struct user_regs_struct *platform_general_regs(struct platform_thread *thread);
+
+/* The features that the host has enabled. */
+uint64_t platform_xsave_features(struct platform_thread *thread);
 /* The XSAVE area, in the standard format that ptrace uses. All of these stop the thread, and so may park. */
 size_t platform_xsave_size(struct platform_thread *thread);
 MUST_USE int platform_get_xsave(struct platform_thread *thread, void *area);

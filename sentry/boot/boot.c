@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 #include "base/spawn.h"
+#include "platform/resident.h"
 #include "policy/pack.h"
 #include "sentry/boot/confine.h"
 #include "sentry/boot/empty_root.h"
@@ -21,6 +22,7 @@
 #include "sentry/mm/mm.h"
 #include "sentry/net/net.h"
 #include "sentry/process/process.h"
+#include "sentry/resident/resident.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/table.h"
 #include "sentry/testbed/testbed.h"
@@ -40,11 +42,6 @@ static int open_guest_memory(void *kernel, pid_t host_tid)
     return host_open_guest_file(kernel, host_tid, GUEST_PROC_MEM);
 }
 
-static int open_load(void *kernel)
-{
-    return host_open_fact(kernel, HOST_FACT_LOAD);
-}
-
 /* Whatever comes after this runs under the sentry's own filter. */
 static int guests_init(struct kernel *kernel, struct error *error)
 {
@@ -57,13 +54,14 @@ static int guests_init(struct kernel *kernel, struct error *error)
     struct platform_config platform = {
         .kind = kinds[kernel->policy->platform],
         .filters = config->filters,
-        .fast_path = kernel->policy->fast_path,
-        .may_spin = kernel->policy->limits.millicpus == 0,
+        .fast_path =
+            kernel->policy->fast_path && !kernel->policy->testbed.traces && !kernel->policy->testbed.injection_count,
         .open_memory = open_guest_memory,
-        .open_load = open_load,
+
         .owner = kernel,
     };
 
+    resident_choose_ways(kernel->syscalls, platform.ways);
     kernel->platform = platform_new(kernel->loop, &platform, error);
     return kernel->platform ? confine_sentry(&config->filters->sentry, error) : -1;
 }
@@ -77,10 +75,11 @@ static const struct subsystem {
     int (*init)(struct kernel *kernel, struct error *error);
     void (*destroy)(struct kernel *kernel);
 } subsystems[] = {
-    { guests_init, guests_destroy }, { observe_init, observe_destroy }, { tasks_init, tasks_destroy },
-    { limits_init, limits_destroy }, { mm_init, mm_destroy },           { vfs_init, vfs_destroy },
-    { ipc_init, ipc_destroy },       { ttys_init, ttys_destroy },       { net_init, net_destroy },
-    { view_init, view_destroy },     { testbed_init, testbed_destroy }, { control_init, control_destroy },
+    { guests_init, guests_destroy },   { observe_init, observe_destroy }, { tasks_init, tasks_destroy },
+    { limits_init, limits_destroy },   { mm_init, mm_destroy },           { vfs_init, vfs_destroy },
+    { ipc_init, ipc_destroy },         { ttys_init, ttys_destroy },       { net_init, net_destroy },
+    { view_init, view_destroy },       { testbed_init, testbed_destroy }, { residents_init, residents_destroy },
+    { control_init, control_destroy },
 };
 
 static void settle_in(const struct sentry_config *config)
@@ -151,7 +150,9 @@ int sentry_main(struct sentry_config *config, const struct syscall_table *syscal
     struct error error = { "the sentry cannot start" };
     int spare_fd = config->net_gofer_fd;
 
+    platform_load_decoder();
     if (config->is_isolated &&
+
         (!empty_root_enter(config->host_uid, config->host_gid) || write(STDIN_FILENO, "", 1) != 1))
         return 1;
     shutdown(STDIN_FILENO, SHUT_WR);

@@ -22,7 +22,7 @@ struct kernel {
     int64_t host_files_stale_before; /* on CLOCK_MONOTONIC: what was learnt of them earlier must be asked again */
     bool calls_are_watched;          /* they are traced or tampered with, so a guest must answer none by itself */
     struct attempt *attempt;         /* of the last call that began one: sentry/fs/host/attempt.h */
-    struct list loans;               /* struct task.core.loan.link */
+    struct loop_chore settling;      /* see residents_settle() */
 
     /* Each subsystem's own state, which the others never look into. The table in sentry/boot/boot.c makes them, by
      * `int NAME_init(struct kernel *, struct error *)`, and frees them in reverse by `void NAME_destroy(kernel)`,
@@ -38,6 +38,8 @@ struct kernel {
     struct view *view;
     struct holder *holder; /* made with the view */
     struct testbed *testbed;
+    struct residents *residents;
+
     struct control *control;
 };
 

@@ -19,6 +19,13 @@ enum syscall_route {
     ROUTE_NATIVE, /* the host runs it for the arguments that platform/filter.c allows; the handler gets the rest */
 };
 
+/* What the resident does with a call: see platform/resident.h. */
+enum syscall_residence {
+    RESIDENT_PASSES_ON,
+    RESIDENT_ANSWERS, /* where it can; platform/stub/serve.c has how */
+    RESIDENT_NEVER,   /* the call is cheapest as the guest makes it */
+};
+
 enum syscall_support {
     SUPPORT_NONE,
     SUPPORT_REFUSED, /* on purpose; the note says why */
@@ -55,6 +62,7 @@ struct syscall_row {
     uint8_t args[6];
     int error;
     const char *note;
+    enum syscall_residence resident;
 };
 
 /* Indexed by number. A number that Linux does not use has no name. */

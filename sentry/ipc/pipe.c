@@ -6,9 +6,12 @@
 #include "base/memory.h"
 #include "sentry/ipc/ring.h"
 #include "sentry/signal/signal.h"
+#include "sentry/task/resident.h"
 #include "sentry/task/task.h"
 
 #define DEFAULT_CAPACITY (64 * KIB)
+/* A promise costs every reader a trap when it closes. Most pipes carry one write. */
+#define WRITES_BEFORE_A_PROMISE 3
 
 /* What one write with O_DIRECT added: a read ends with it, and drops the part that it had no room for. */
 struct packet {
@@ -17,6 +20,8 @@ struct packet {
 };
 
 struct pipe {
+    struct inode *inode;
+
     struct ring ring;
     size_t capacity;
     uint64_t consumed;
@@ -24,6 +29,7 @@ struct pipe {
     size_t packet_count;
     unsigned readers, writers;
     unsigned reader_opens, writer_opens; /* so that an end which comes and goes is still noticed */
+    unsigned writes;
     bool is_borrowed;
     bool has_news; /* no reader has found it empty since the last write */
     struct wait_queue queue;
@@ -75,13 +81,22 @@ static void drop_front(struct pipe *pipe, size_t size)
         wait_queue_wake(&pipe->queue, POLL_WRITABLE);
 }
 
+/* Whoever finds it empty may wait, so the next write must not stay in a guest's log. */
+static void note_look(struct pipe *pipe)
+{
+    pipe->has_news = pipe->ring.size > 0;
+    if (!pipe->has_news && !pipe->inode->is_written_in_bulk)
+
+        resident_close(pipe->inode->writing);
+}
+
 static long copy_front(struct pipe *pipe, struct guest_io *to, size_t limit)
 {
     if (guest_io_left(to) == 0)
         return 0;
     if (pipe->is_borrowed)
         return -EAGAIN;
-    pipe->has_news = pipe->ring.size > 0;
+    note_look(pipe);
     if (pipe->ring.size == 0)
         return pipe->writers ? -EAGAIN : 0;
     return ring_peek(&pipe->ring, to, MIN(limit, guest_io_left(to)));
@@ -165,6 +180,10 @@ static long add(struct task *task, struct pipe *pipe, struct guest_io *from, siz
     size_t size = MIN(guest_io_left(from), room(pipe));
     long count = as_packets ? add_packets(pipe, from) : ring_fill(&pipe->ring, from, size);
     pipe->has_news |= count > 0;
+    pipe->writes += pipe->writes < WRITES_BEFORE_A_PROMISE;
+
+    resident_close(pipe->inode->writing);
+
     if (count > 0)
         wait_queue_wake(&pipe->queue, POLL_READABLE);
     return count;
@@ -181,6 +200,48 @@ long pipe_push(struct task *task, struct file *file, struct guest_io *from)
     return add(task, pipe_of(file), from, 1, false);
 }
 
+static bool is_plain(const struct pipe *pipe)
+{
+    return !pipe->packet_count && !pipe->is_borrowed;
+}
+
+/* A reader that has something to take will be back, and note_look() then ends the promise. */
+static size_t pipe_promise_room(struct file *file, bool is_bulk)
+{
+    const struct pipe *pipe = pipe_of(file);
+    bool is_awaited = !pipe->ring.size && !(list_is_empty(&pipe->queue.waiters) && list_is_empty(&pipe->queue.readers));
+
+    return pipe->writes == WRITES_BEFORE_A_PROMISE && pipe->readers && is_plain(pipe) && (is_bulk || !is_awaited)
+               ? room(pipe)
+               : 0;
+}
+
+static int pipe_write_promised(struct file *file, const void *bytes, size_t size, struct timespec time)
+{
+    struct pipe *pipe = pipe_of(file);
+
+    if (ring_append(&pipe->ring, bytes, size) < 0)
+        return -ENOMEM;
+    pipe->has_news = true;
+    wait_queue_wake(&pipe->queue, POLL_READABLE);
+    return 0;
+}
+
+static size_t pipe_peek_input(struct file *file, void *to, size_t size, uint64_t *position)
+{
+    const struct pipe *pipe = pipe_of(file);
+    struct guest_io io;
+
+    *position = pipe->consumed;
+    guest_io_init_local(&io, to, size);
+    return pipe->readers == 1 && is_plain(pipe) && ring_peek(&pipe->ring, &io, size) >= 0 ? pipe->ring.size : 0;
+}
+
+static void pipe_drop_input(struct file *file, size_t size)
+{
+    drop_front(pipe_of(file), MIN(size, pipe_of(file)->ring.size));
+}
+
 static unsigned pipe_ready(struct task *task, struct file *file)
 {
     const struct pipe_end *end = container_of(file, struct pipe_end, file);
@@ -188,7 +249,7 @@ static unsigned pipe_ready(struct task *task, struct file *file)
     unsigned events = 0;
 
     if (file_is_readable(file) && !pipe->is_borrowed) {
-        pipe->has_news = pipe->ring.size > 0;
+        note_look(pipe);
         if (pipe->ring.size)
             events |= POLL_READABLE;
         if (!pipe->writers && !(end->awaits_first_writer && end->writer_opens_at_start == pipe->writer_opens))
@@ -222,6 +283,8 @@ static long resize(struct task *task, struct pipe *pipe, uint32_t wanted)
         return -EBUSY;
 
     pipe->capacity = capacity;
+    resident_close(pipe->inode->writing);
+
     wait_queue_wake(&pipe->queue, POLL_WRITABLE);
     return (long)capacity;
 }
@@ -239,6 +302,8 @@ static void pipe_end_destroy(struct file *file)
 
     pipe->readers -= file_is_readable(file);
     pipe->writers -= file_is_writable(file);
+    if (!pipe->readers)
+        resident_close(pipe->inode->writing);
     if (!pipe->readers && !pipe->writers) {
         drop_front(pipe, pipe->ring.size);
         ring_free(&pipe->ring);
@@ -252,6 +317,10 @@ static void pipe_end_destroy(struct file *file)
 static const struct file_ops pipe_ops = {
     .read = pipe_read,
     .write = pipe_write,
+    .promise_room = pipe_promise_room,
+    .write_promised = pipe_write_promised,
+    .peek_input = pipe_peek_input,
+    .drop_input = pipe_drop_input,
     .ready = pipe_ready,
     .ioctl = pipe_ioctl,
     .control = pipe_control,
@@ -274,6 +343,7 @@ static struct file *open_end(struct inode *inode, int flags)
         pipe = inode->special = NEW(struct pipe);
         if (!pipe)
             return NULL;
+        pipe->inode = inode;
         pipe->capacity = DEFAULT_CAPACITY;
         pipe->queue.has_input = has_input;
     }
@@ -283,7 +353,9 @@ static struct file *open_end(struct inode *inode, int flags)
     end->file.queue = &pipe->queue;
     end->writer_opens_at_start = pipe->writer_opens;
     if (file_is_readable(&end->file)) {
+        resident_close(inode->reading);
         pipe->readers++;
+
         pipe->reader_opens++;
     }
     if (file_is_writable(&end->file)) {

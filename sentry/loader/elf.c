@@ -9,6 +9,7 @@
 
 #define MAX_SEGMENT_TABLE_BYTES (64 * KIB)
 #define MAX_ALIGNMENT GIB
+#define NOTES_AMONG_THE_FIRST 16
 
 /* All of it, or -EIO. */
 static int read_part(struct task *task, const struct program_file *program, void *to, size_t size, uint64_t offset)
@@ -63,6 +64,16 @@ static int read_interpreter(struct elf_image *image, struct task *task, const st
     return image->interpreter[segment->p_filesz - 1] == '\0' ? 0 : -ENOEXEC;
 }
 
+static bool has_go_note(struct task *task, const struct program_file *program, const Elf64_Phdr *segment)
+{
+    static const char go_build_id[] = "\4\0\0\0Go\0"; /* the note's type, and its owner */
+    char notes[256];
+    size_t size = MIN(segment->p_filesz, sizeof notes);
+
+    return read_part(task, program, notes, size, segment->p_offset) == 0 &&
+           memmem(notes, size, go_build_id, sizeof go_build_id);
+}
+
 static int study_segments(struct elf_image *image, struct task *task, const struct program_file *program)
 {
     for (size_t i = 0; i < image->header.e_phnum; i++) {
@@ -73,6 +84,8 @@ static int study_segments(struct elf_image *image, struct task *task, const stru
             error = note_loaded_segment(image, segment);
         else if (segment->p_type == PT_INTERP && !image->interpreter)
             error = read_interpreter(image, task, program, segment);
+        else if (segment->p_type == PT_NOTE && i < NOTES_AMONG_THE_FIRST)
+            image->is_go |= has_go_note(task, program, segment);
         else if (segment->p_type == PT_GNU_STACK)
             image->wants_executable_stack = segment->p_flags & PF_X;
         if (error)

@@ -21,6 +21,8 @@ struct elf_image {
     Elf64_Phdr *segments;
     char *interpreter; /* or NULL */
     bool wants_executable_stack;
+    bool is_go;
+
     /* These are the file's own addresses, before any bias. */
     uint64_t first_page, end_page;
     uint64_t alignment;

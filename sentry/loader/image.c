@@ -10,8 +10,10 @@
 
 #include "base/buffer.h"
 #include "base/host.h"
+#include "policy/policy.h"
 #include "sentry/loader/x86_64/abi.h"
 #include "sentry/mm/mapping_names.h"
+#include "sentry/resident/resident.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/file.h"
 
@@ -95,8 +97,14 @@ static bool continues(const Elf64_Phdr *segment, const Elf64_Phdr *next)
            next->p_vaddr - next->p_offset == segment->p_vaddr - segment->p_offset;
 }
 
+struct source {
+    int host_fd;
+    uint64_t token;
+};
+
 /* Each mapping of a file has to be let through by the sentry, so one serves a whole run of segments. */
-static void plan_file_part(struct buffer *plan, int base, const struct elf_image *image, size_t index, int host_fd)
+static void plan_file_part(struct buffer *plan, int base, const struct elf_image *image, size_t index,
+                           const struct source *source)
 {
     const Elf64_Phdr *segment = &image->segments[index], *last = segment;
     uint64_t start = ALIGN_DOWN(segment->p_vaddr, PAGE_BYTES);
@@ -109,14 +117,15 @@ static void plan_file_part(struct buffer *plan, int base, const struct elf_image
             last++;
         op.number = SYS_mmap;
         op.args[3] = MAP_PRIVATE | MAP_FIXED;
-        op.args[4] = host_fd;
+        op.args[4] = source->host_fd;
+        op.token = source->token;
         op.args[5] = ALIGN_DOWN(segment->p_offset, PAGE_BYTES);
     }
     op.args[1] = file_part_end(last) - start;
     plan_add(plan, op);
 }
 
-static void plan_segments(struct buffer *plan, int base, const struct elf_image *image, int host_fd)
+static void plan_segments(struct buffer *plan, int base, const struct elf_image *image, const struct source *source)
 {
     uint64_t origin = image->first_page, covered = origin;
 
@@ -131,7 +140,7 @@ static void plan_segments(struct buffer *plan, int base, const struct elf_image 
         if (start > covered)
             plan_add(plan, (struct platform_op){ SYS_munmap, { covered - origin, start - covered }, .base = base });
         if (zeros > start)
-            plan_file_part(plan, base, image, i, host_fd);
+            plan_file_part(plan, base, image, i, source);
         if (end > zeros)
             plan_zeros(plan, base, zeros - origin, end - zeros, segment_protection(segment), MAP_FIXED);
         covered = MAX(covered, end);
@@ -145,13 +154,51 @@ static int plan_file(struct buffer *plan, struct task *task, const struct elf_im
     int host_fd = file->ops->map_source ? file->ops->map_source(task, file, false) : -ENOEXEC;
     if (host_fd < 0)
         return host_fd;
-    mapping_name_record_file(task, file, host_fd);
+    const struct mapping_name *name = mapping_name_record_file(task, file, host_fd);
+    const struct source source = { host_fd, name ? name->token : 0 };
+    resident_note_program(task, file, host_fd, source.token);
 
     bool is_fixed = image->header.e_type == ET_EXEC;
     int base = plan_zeros(plan, NO_BASE, is_fixed ? image->first_page : hint, image->end_page - image->first_page,
                           PROT_NONE, MAP_NORESERVE | (is_fixed ? MAP_FIXED_NOREPLACE : 0));
-    plan_segments(plan, base, image, host_fd);
+    plan_segments(plan, base, image, &source);
     return base;
+}
+
+/* A dynamic program leaves its calls to the C library, unless it is written in Go. */
+static bool makes_own_calls(const struct task *task, const struct elf_image *program)
+{
+    return task->kernel->policy->fast_path && (!program->interpreter || program->is_go);
+}
+
+/* Nobody expects to have the addresses after a program, where Linux would put its heap. */
+static uint64_t trampolines_offset(const struct elf_image *program)
+{
+    return program->end_page - program->first_page + PAGE_BYTES;
+}
+
+static void note_text(struct task *task, const struct elf_image *image, uint64_t bias, enum text_kind kind)
+{
+    const Elf64_Phdr *code = NULL;
+
+    for (const Elf64_Phdr *segment = image->segments; segment < image->segments + image->header.e_phnum; segment++) {
+        if (elf_segment_is_loaded(segment) && segment_protection(segment) == (PROT_READ | PROT_EXEC) &&
+            (!code || segment->p_filesz > code->p_filesz))
+            code = segment;
+    }
+    if (!code)
+        return;
+    uint64_t start = ALIGN_DOWN(code->p_vaddr, PAGE_BYTES);
+    const struct platform_text text = {
+        kind,
+        GUEST_ADDR(bias + start),
+        GUEST_ADDR(bias + image->first_page + trampolines_offset(image)),
+        file_part_end(code) - start,
+        ALIGN_DOWN(code->p_offset, PAGE_BYTES),
+        image->file->ops->map_source(task, image->file, false),
+        image->is_go,
+    };
+    platform_note_text(task->thread, &text);
 }
 
 /* The page on which a segment's file part ends shows the file's next bytes where its zeroed part should begin. */
@@ -214,10 +261,16 @@ int image_map(struct task *task, const struct elf_image *program, const struct e
 
     if (!(task->personality & ADDR_NO_RANDOMIZE))
         host_random(chance, sizeof(chance));
-    uint64_t hint = ALIGN_DOWN(ABI_PROGRAM_BASE + chance[0] % ABI_PROGRAM_RANGE, program->alignment);
+    uint64_t place = makes_own_calls(task, program) ? ABI_LOW_PROGRAM_BASE + chance[0] % ABI_LOW_PROGRAM_RANGE
+                                                    : ABI_PROGRAM_BASE + chance[0] % ABI_PROGRAM_RANGE;
+    uint64_t hint = ALIGN_DOWN(place, program->alignment);
     int program_step = plan_file(&plan, task, program, hint + program->first_page % program->alignment);
     if (program_step < 0)
         return program_step;
+    int trampolines_step = makes_own_calls(task, program) ? plan_zeros(&plan, program_step, trampolines_offset(program),
+                                                                       TRAMPOLINES_BYTES, PROT_READ | PROT_EXEC, 0)
+                                                          : 0;
+
     int interpreter_step = interpreter ? plan_file(&plan, task, interpreter, 0) : 0;
     if (interpreter_step < 0)
         return interpreter_step;
@@ -237,6 +290,11 @@ int image_map(struct task *task, const struct elf_image *program, const struct e
     biases->interpreter = interpreter ? plan_result(&plan, interpreter_step) - interpreter->first_page : 0;
     describe_program(program, biases->program, layout);
 
+    if (trampolines_step &&
+        plan_result(&plan, trampolines_step) == plan_result(&plan, program_step) + trampolines_offset(program))
+        note_text(task, program, biases->program, TEXT_OF_PROGRAM);
+    if (interpreter)
+        note_text(task, interpreter, biases->interpreter, TEXT_OF_LOADER);
     error = zero_page_tails(task, program, biases->program);
     return error || !interpreter ? error : zero_page_tails(task, interpreter, biases->interpreter);
 }

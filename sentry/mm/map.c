@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "platform/fast_path.h"
+#include "platform/resident.h"
 #include "sentry/mm/mapping_names.h"
 #include "sentry/mm/memory_file.h"
 #include "sentry/mm/mm.h"
@@ -113,13 +113,23 @@ static long map_zero_device(struct task *task, const struct map_request *request
     return map_anonymous(task, &anonymous);
 }
 
-/* Whether this is the dynamic linker mapping glibc's code, whose syscall sites the platform can make faster. */
-static bool is_libc_code(const struct file *file, const struct map_request *request)
+bool map_is_c_library(const struct file *file)
 {
-    if (request->protection != (PROT_READ | PROT_EXEC) || is_shared(request) || !(request->flags & MAP_FIXED))
-        return false;
+    static const char *const starts[] = { "libc.so", "libc-2.", "libpthread" };
     const char *name = file->path.mount ? path_name(&file->path) : "";
-    return strstr(name, "libc.so.") == name || strstr(name, "libc-2.") == name;
+
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+        if (!strncmp(name, starts[i], strlen(starts[i])))
+            return true;
+    }
+    return false;
+}
+
+/* Only what the dynamic linker maps is run as it is: an emulator maps libraries too. */
+static bool is_c_library_code(struct task *task, const struct file *file, const struct map_request *request)
+{
+    return request->protection == (PROT_READ | PROT_EXEC) && !is_shared(request) && map_is_c_library(file) &&
+           platform_called_by_loader(task->thread);
 }
 
 long map_file(struct task *task, struct file *file, const struct map_request *request)
@@ -143,12 +153,19 @@ long map_file(struct task *task, struct file *file, const struct map_request *re
         return -ENOMEM;
     if (writable)
         report_vanishing(task, VANISHING_CHANGED, &file->path);
-    if (is_libc_code(file, request))
-        platform_mark_libc(task->thread, GUEST_ADDR(request->address), request->length);
+
     const struct mapping_name *name = mapping_name_record_file(task, file, host_fd);
     /* A process has one host descriptor table, so only one of its own tables may be mirrored there. */
     bool may_stay_open = name && !writable && task->fds == task->process->leader->fds;
-    return map_with_token(task, host_fd, request, may_stay_open ? name->token : 0);
+    long result = map_with_token(task, host_fd, request, may_stay_open ? name->token : 0);
+    bool is_placed = result >= 0 || (result == PLATFORM_CONTINUED && (request->flags & MAP_FIXED));
+    if (is_placed && is_c_library_code(task, file, request))
+        platform_note_text(task->thread,
+                           &(struct platform_text){ TEXT_OF_LIBRARY,
+                                                    GUEST_ADDR(result >= 0 ? (uint64_t)result : request->address),
+                                                    .size = request->length, request->offset,
+                                                    file->ops->map_source(task, file, false), true });
+    return result;
 }
 
 long map_call_on_range(struct task *task, long number, uint64_t address, uint64_t length, uint64_t value)

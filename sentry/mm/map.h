@@ -17,6 +17,9 @@ struct map_request {
 long map_file(struct task *task, struct file *file, const struct map_request *request);
 long map_anonymous(struct task *task, const struct map_request *request);
 
+/* Whether the sentry must see its code being mapped, to redirect its syscall sites. Never parks. */
+bool map_is_c_library(const struct file *file);
+
 /* Maps a host descriptor of the sentry's, whose access mode is the only guard. Never gives PLATFORM_CONTINUED. */
 long map_host_descriptor(struct task *task, int host_fd, const struct map_request *request);
 

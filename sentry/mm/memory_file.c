@@ -215,6 +215,9 @@ static long write_heap(struct memory_file *file, struct guest_io *from, int64_t 
 static long write_host(struct memory_file *file, struct guest_io *from, int64_t offset, size_t size)
 {
     char *bounce = bounce_buffer(file);
+
+    if (!from->task)
+        return guest_io_pwrite(from, file->memfd, offset, false, (struct iovec){ 0 });
     if (!bounce)
         return -ENOMEM;
     long taken = guest_io_get(from, bounce, MIN(size, MM_BOUNCE_BYTES));
@@ -283,6 +286,27 @@ long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t 
     if (written > 0)
         file->size = MAX(file->size, offset + written);
     return written;
+}
+
+/* Moving to a memfd can fail for want of a descriptor, so the room on the heap ends before that. */
+size_t memory_file_sure_room(const struct memory_file *file, int64_t offset)
+{
+    if (file->kernel->mm->is_full || file->shelved || offset > file->size)
+        return 0;
+    return is_on_host(file) ? GIB : suits_heap(file, offset, offset) ? (size_t)(HEAP_LIMIT - offset) : 0;
+}
+
+int memory_file_write_promised(struct memory_file *file, const void *bytes, size_t size, int64_t offset)
+{
+    struct mm_state *state = file->kernel->mm;
+    bool is_full = state->is_full;
+    struct guest_io from;
+
+    guest_io_init_local(&from, (void *)bytes, size);
+    state->is_full = false;
+    long written = memory_file_write(file, &from, offset);
+    state->is_full = is_full;
+    return written == (long)size ? 0 : -ENOMEM;
 }
 
 int memory_file_truncate(struct memory_file *file, int64_t size)

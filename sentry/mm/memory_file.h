@@ -46,6 +46,10 @@ void memory_file_set_idle(struct memory_file *file, bool is_idle);
 /* Both return the bytes moved. A write extends the file, and gives -EPERM if a seal forbids it, or -ENOSPC. */
 long memory_file_read(struct memory_file *file, struct guest_io *to, int64_t offset);
 long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t offset);
+/* How many bytes from `offset` on are sure to be taken, unless the sentry itself runs out of memory; and taking them.
+ */
+size_t memory_file_sure_room(const struct memory_file *file, int64_t offset);
+int memory_file_write_promised(struct memory_file *file, const void *bytes, size_t size, int64_t offset);
 int memory_file_truncate(struct memory_file *file, int64_t size);
 /* fallocate, with the modes that tmpfs has: 0, KEEP_SIZE, and PUNCH_HOLE | KEEP_SIZE. Others give -EOPNOTSUPP. */
 int memory_file_allocate(struct memory_file *file, int mode, int64_t offset, int64_t length);

@@ -52,6 +52,9 @@ static int create_child_process(struct task *task, const struct clone_request *r
     process->exit_signal = is_sibling ? own->exit_signal : request->exit_signal;
     process->borrows_memory = request->flags & CLONE_VM;
     task->has_forked = true;
+    if (request->flags & (CLONE_FILES | CLONE_FS | CLONE_SIGHAND))
+        own->resident.is_barred = process->resident.is_barred = true;
+
     return 0;
 }
 
@@ -81,7 +84,7 @@ static int make_host_thread(struct task *task, struct task *child, const struct 
 
     if (request->flags & CLONE_VM)
         kind = request->flags & CLONE_THREAD ? CLONE_KIND_THREAD : CLONE_KIND_SHARE_MEMORY;
-    int error = platform_clone(task->thread, kind, &thread);
+    int error = platform_clone(task->thread, kind, request->flags & CLONE_SETTLS ? &request->tls : NULL, &thread);
     if (error)
         return error;
     clone_set_registers(thread, request);

@@ -172,7 +172,9 @@ int task_start(struct task *task, MAY_WAIT void (*body)(void *argument), void *a
     task->fiber = fiber_start(task->kernel->loop, body, argument);
     if (!task->fiber)
         return -ENOMEM;
+    fiber_set_tag(task->fiber, task);
     task->kernel->tasks->fiber_count++;
+
     return 0;
 }
 

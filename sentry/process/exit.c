@@ -96,6 +96,8 @@ static void adopt(struct process *adopter, struct process *child)
 {
     list_remove(&child->sibling_link);
     child->parent = adopter;
+    resident_close(&child->resident);
+
     child->exit_signal = SIGCHLD;
     if (!adopter)
         return;

@@ -69,6 +69,7 @@ int process_set_rlimit(struct task *caller, struct process *process, int resourc
     if (limit.hard > old.hard && !task_has_capability(caller, CAP_SYS_RESOURCE))
         return -EPERM;
     process->rlimits[resource] = limit;
+    resident_close(&process->resident);
 
     struct task *agent = process == caller->process ? caller : process_live_task(process);
     if (!agent || limit.soft == old.soft)

@@ -7,6 +7,7 @@
 #include "sentry/core/syscall.h"
 #include "sentry/fs/host/attempt.h"
 #include "sentry/ptrace/ptrace.h"
+#include "sentry/resident/resident.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
@@ -69,7 +70,10 @@ static long run_handler(struct task *task, const struct platform_trap *call)
     if (row && row->handler) {
         struct syscall_args args;
         memcpy(args.values, call->args, sizeof args.values);
-        return attempt_call(task, call->number, row, &args);
+        resident_before_call(task, call);
+        long result = attempt_call(task, call->number, row, &args);
+        resident_after_call(task, call, result);
+        return result;
     }
     observe_unimplemented(task, call->number, row ? row->name : NULL,
                           call->kind == TRAP_FOREIGN ? "the 32-bit and x32 entries" : NULL);

@@ -1,15 +1,13 @@
 #include "sentry/run/run.h"
 
-#include "platform/fast_path.h"
 #include "sentry/limits/limits.h"
 #include "sentry/mm/shared_files.h"
+#include "sentry/resident/resident.h"
 #include "sentry/run/deliver.h"
 #include "sentry/run/dispatch.h"
-#include "sentry/run/loan.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/account.h"
 #include "sentry/task/task.h"
-#include "sentry/vfs/facts.h"
 
 static void host_killed(void *owner)
 {
@@ -19,20 +17,24 @@ static void host_killed(void *owner)
     signal_from_host(task, &info);
 }
 
-/* Either step may park, and more may come meanwhile. */
+/* A step may park, and more may come meanwhile. */
 static void prepare_return(struct task *task)
 {
     do {
         task->core.interrupted = false;
         task_run_work(task);
+        if (!task_must_exit(task))
+            resident_prepare(task);
         signal_deliver(task);
+        if (!task->core.interrupted && !task_must_exit(task))
+            resident_open(task);
+
     } while (task->core.interrupted && !task_must_exit(task));
 }
 
 void task_run(struct task *task)
 {
-    struct platform_trap trap = { .kind = TRAP_INTERRUPT };
-    long result = 0;
+    struct platform_trap trap;
 
     task->core.call = -1;
     platform_set_owner(task->thread, host_killed, task);
@@ -41,19 +43,15 @@ void task_run(struct task *task)
     for (prepare_return(task); !task_must_exit(task); prepare_return(task)) {
         enum run_mode mode = dispatch_run_mode(task);
 
-        platform_set_debugged(task->thread, task->ptrace);
-        platform_share_names(task->thread, vfs_facts_hold_for(task));
-        loan_grant(task, trap.kind == TRAP_SYSCALL ? &trap : NULL, result);
         account_switch(task->kernel, NULL);
         platform_run(task->thread, mode, &trap);
         task->kernel->trap_count++;
         account_switch(task->kernel, task->process->account);
-        loan_recall(task);
+
         switch (trap.kind) {
         case TRAP_SYSCALL:
         case TRAP_FOREIGN:
-            loans_recall_for(task, &trap);
-            result = dispatch_call(task, &trap);
+            dispatch_call(task, &trap);
             break;
         case TRAP_FAULT:
             signal_force(task, &trap.info);

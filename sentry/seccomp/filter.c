@@ -25,16 +25,22 @@ enum filter_kind {
     FILTER_PROFILE,
     FILTER_STRICT
 };
-enum native_effect {
-    NATIVE_UNKNOWN,
-    NATIVE_ALLOWED,
-    NATIVE_RESTRICTED
+/* The calls that the sentry does not see unless it takes care to. */
+enum unseen_calls {
+    UNSEEN_NATIVE,
+    UNSEEN_RESIDENT,
+    UNSEEN_COUNT
+};
+enum chain_effect {
+    CHAIN_UNKNOWN,
+    CHAIN_ALLOWS,
+    CHAIN_RESTRICTS
 };
 
 struct seccomp_filter {
     unsigned references;
     enum filter_kind kind;
-    enum native_effect native_effect; /* of the chain from here, worked out on first use */
+    enum chain_effect effects[UNSEEN_COUNT]; /* of the chain from here, worked out on first use */
     struct seccomp_filter *older;
     size_t length;
     struct sock_filter program[];
@@ -196,29 +202,42 @@ static bool may_refuse(const struct seccomp_filter *filter, int number)
     return false;
 }
 
-static bool may_refuse_native_call(const struct seccomp_filter *filter, const struct syscall_table *table)
+static bool may_refuse_any(const struct seccomp_filter *filter, const struct syscall_table *table,
+                           enum unseen_calls calls)
 {
     if (filter->kind == FILTER_STRICT)
         return true;
     for (size_t number = 0; number < table->count; number++) {
-        if (table->rows[number].route == ROUTE_NATIVE && may_refuse(filter, (int)number))
+        const struct syscall_row *row = &table->rows[number];
+        bool is_unseen = calls == UNSEEN_NATIVE ? row->route == ROUTE_NATIVE : row->resident == RESIDENT_ANSWERS;
+        if (is_unseen && may_refuse(filter, (int)number))
             return true;
     }
     return false;
 }
 
-bool seccomp_restricts_native_calls(const struct task *task)
+static bool restricts(const struct task *task, enum unseen_calls calls)
 {
     struct seccomp_filter *newest = task->seccomp;
 
-    if (newest->native_effect == NATIVE_UNKNOWN) {
+    if (newest->effects[calls] == CHAIN_UNKNOWN) {
         const struct seccomp_filter *filter = newest;
-        while (filter && filter->native_effect == NATIVE_UNKNOWN &&
-               !may_refuse_native_call(filter, task->kernel->syscalls))
+        while (filter && filter->effects[calls] == CHAIN_UNKNOWN &&
+               !may_refuse_any(filter, task->kernel->syscalls, calls))
             filter = filter->older;
-        newest->native_effect = !filter || filter->native_effect == NATIVE_ALLOWED ? NATIVE_ALLOWED : NATIVE_RESTRICTED;
+        newest->effects[calls] = !filter || filter->effects[calls] == CHAIN_ALLOWS ? CHAIN_ALLOWS : CHAIN_RESTRICTS;
     }
-    return newest->native_effect == NATIVE_RESTRICTED;
+    return newest->effects[calls] == CHAIN_RESTRICTS;
+}
+
+bool seccomp_restricts_native_calls(const struct task *task)
+{
+    return restricts(task, UNSEEN_NATIVE);
+}
+
+bool seccomp_restricts_resident_calls(const struct task *task)
+{
+    return restricts(task, UNSEEN_RESIDENT);
 }
 
 /* The lowest action wins, as a signed number, and among equals the newest filter. */

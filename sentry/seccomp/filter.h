@@ -28,6 +28,8 @@ unsigned seccomp_filter_count(const struct task *task);
 
 /* For the run loop, when task->seccomp is set: whether a filter could refuse a call that the host runs by itself. */
 bool seccomp_restricts_native_calls(const struct task *task);
+/* The same for a call that the resident answers. */
+bool seccomp_restricts_resident_calls(const struct task *task);
 
 /*
  * For the run loop, when task->seccomp is set: whether the call may go ahead. If not, `*result` is its result, and

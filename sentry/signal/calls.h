@@ -7,6 +7,9 @@
 int signal_change_action(struct process *process, int signo, const struct signal_action *new_action,
                          struct signal_action *old_action);
 
+/* For a task that has set its mask without entering the sentry. */
+void signal_change_mask_of_running(struct task *task, signal_set mask);
+
 /* The task's own pending signals, and its process's. */
 signal_set signal_pending_set(const struct task *task);
 /* Takes one of the `wanted` signals, blocked or not. Returns its number, or 0. */

@@ -53,6 +53,13 @@ void signal_set_mask(struct task *task, signal_set mask)
     signal_recalculate(task);
 }
 
+void signal_change_mask_of_running(struct task *task, signal_set mask)
+{
+    signal_set_mask(task, mask);
+    if (task->signals.interrupted)
+        task_interrupt(task);
+}
+
 void signal_begin_temporary_mask(struct task *task, signal_set mask)
 {
     task->signals.saved_mask = task->signals.blocked;

@@ -48,7 +48,7 @@ static bool prepare(struct process *process, struct task *task, const siginfo_t 
 
     if (process->is_exiting || process_is_reaper(process) || !judge || judge->signals.exiting)
         return false;
-    loan_recall_process(process);
+
     if (SIGNAL_BIT(signo) & STOP_SIGNALS) {
         signal_discard_everywhere(process, SIGNAL_BIT(SIGCONT));
     } else if (signo == SIGCONT) {
@@ -83,6 +83,7 @@ static void announce(struct process *process, struct task *task, const siginfo_t
 {
     int signo = info->si_signo;
 
+    resident_close(&process->resident);
     wait_queue_wake(&process->signals.arrivals, POLLIN);
     if (!task)
         task = choose_thread(process, signo);

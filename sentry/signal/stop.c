@@ -17,7 +17,6 @@ bool signal_notify_exit(struct process *parent, const struct process *child, int
 {
     if (!signal_is_valid(signo) || !parent->signals.handlers)
         return false;
-    loan_recall_process(parent);
     const struct signal_action *action = action_of(parent, SIGCHLD);
     if (signo == SIGCHLD && action->handler == HANDLER_IGNORE)
         return true;
@@ -34,7 +33,6 @@ void signal_notify_change(struct process *receiver, const struct task *child, in
 {
     if (!receiver || !receiver->signals.handlers)
         return;
-    loan_recall_process(receiver);
     const struct signal_action *action = action_of(receiver, SIGCHLD);
     bool is_stop = code == CLD_STOPPED || code == CLD_CONTINUED || code == CLD_TRAPPED;
     if (action->handler == HANDLER_IGNORE || (is_stop && (action->flags & SA_NOCLDSTOP)))

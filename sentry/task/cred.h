@@ -42,6 +42,13 @@ static inline bool cred_has_capability(const struct cred *cred, int capability)
     return (cred->effective >> capability & 1) != 0;
 }
 
+/* Whether access() judges it as open() does. */
+static inline bool cred_acts_as_real_user(const struct cred *cred)
+{
+    return cred->uid.fs == cred->uid.real && cred->gid.fs == cred->gid.real &&
+           cred->effective == (cred->uid.real == 0 ? cred->permitted : 0);
+}
+
 /* Whether `gid` is the filesystem group or a supplementary one. */
 bool cred_in_group(const struct cred *cred, uint32_t gid);
 

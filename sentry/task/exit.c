@@ -31,8 +31,11 @@ void process_begin_exit(struct process *process, int status)
         return;
     process->is_exiting = true;
     process->exit_status = status;
-    list_for_each(task, &process->tasks, struct task, process_link)
+    list_for_each(task, &process->tasks, struct task, process_link) {
         task_begin_exit(task, status);
+        if (task->thread)
+            platform_doom(task->thread);
+    }
 }
 
 void kernel_stop_if_empty(struct kernel *kernel)

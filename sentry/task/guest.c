@@ -6,7 +6,6 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "platform/fast_path.h"
 #include "sentry/task/task.h"
 
 /* How many of a guest's buffers go into one host call. */
@@ -81,10 +80,6 @@ long copy_string_from_guest(struct task *task, char *to, guest_addr from, size_t
         FIRST_TRY = 256
     };
 
-    const char *posted = task->thread ? platform_posted_string(task->thread, from) : NULL;
-
-    if (posted && strlen(posted) < capacity)
-        return stpcpy(to, posted) - to;
     for (size_t done = 0; done < capacity;) {
         guest_addr at = guest_add(from, done);
         size_t size = MIN(MIN(capacity - done, done ? PAGE_BYTES : FIRST_TRY), PAGE_BYTES - at.value % PAGE_BYTES);
@@ -262,9 +257,23 @@ long guest_io_put_zeros(struct guest_io *io, size_t size)
     return (long)done;
 }
 
+/* The sentry's own buffer needs no bounce. */
+static long move_directly(struct guest_io *io, enum direction direction, int fd, int64_t offset)
+{
+    char *bytes = (char *)io->parts[0].iov_base + io->done;
+    long count = host_result(direction == TO_GUEST ? pread(fd, bytes, guest_io_left(io), offset)
+                                                   : pwrite(fd, bytes, guest_io_left(io), offset));
+
+    guest_io_skip(io, MAX(count, 0));
+    return count;
+}
+
 long guest_io_pread(struct guest_io *to, int fd, int64_t offset, struct iovec bounce)
 {
     long done = 0;
+
+    if (!to->task)
+        return move_directly(to, TO_GUEST, fd, offset);
 
     while (guest_io_left(to)) {
         size_t wanted = MIN(guest_io_left(to), bounce.iov_len);
@@ -284,6 +293,8 @@ long guest_io_pwrite(struct guest_io *from, int fd, int64_t offset, bool append,
 {
     long done = 0;
 
+    if (!from->task && !append)
+        return move_directly(from, FROM_GUEST, fd, offset);
     while (guest_io_left(from)) {
         long taken = guest_io_get(from, bounce.iov_base, bounce.iov_len);
         if (taken <= 0)

@@ -56,10 +56,3 @@ void task_set_comm(struct task *task, const char *name)
     memset(task->comm, 0, sizeof task->comm);
     memcpy(task->comm, name, length);
 }
-
-/* Only a process's one task is lent its signals. */
-void loan_recall_process(struct process *process)
-{
-    if (process->task_count == 1)
-        loan_recall(list_first(&process->tasks, struct task, process_link));
-}

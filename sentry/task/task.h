@@ -11,6 +11,7 @@
 #include "sentry/core/kernel.h"
 #include "sentry/task/cred.h"
 #include "sentry/task/guest.h"
+#include "sentry/task/resident.h"
 #include "sentry/task/rlimit.h"
 #include "sentry/task/sched.h"
 #include "sentry/task/signal_state.h"
@@ -24,14 +25,6 @@
 struct task_work {
     struct list link;
     MAY_WAIT void (*run)(struct task *task, struct task_work *work); /* may free `work` */
-};
-
-/* What the task has been lent of its own state: see sentry/run/loan.h. */
-struct task_loan {
-    void (*recall)(struct task *task); /* NULL unless it holds a loan */
-    struct list link;                  /* in the kernel's `loans` */
-    int fd;                            /* the file that is lent, or -1 */
-    int sink;                          /* the last descriptor through which it wrote to /dev/null */
 };
 
 /* Its part in moving shared mappings to the copy of their file: see sentry/mm/shared_files.h. */
@@ -48,7 +41,7 @@ struct task_core {
     bool woken;       /* since it last was */
     bool interrupted; /* since it last looked at its signals and work */
     long call;        /* the number of the call that it is in, or -1 */
-    struct task_loan loan;
+
     struct {
         long call;
         int64_t deadline;
@@ -73,7 +66,13 @@ struct task {
     struct fd_table *fds;
     struct fs_context *fs;
     const char *path_operation; /* what its latest walk of a path was for, as a refusal names it */
+    struct atlas *teaches; /* what its walks are published in, during a call that the resident might have answered */
+    uint64_t audience;     /* the id of the atlas that it was last prepared for, or 0 */
+    uint32_t tenancy;      /* under which it may add to the log of its desk, or 0 */
+    int written_fd;        /* that it last wrote to, plus one */
+    size_t written_size;
     struct mm *mm;
+
     struct task_remapping remapping;
     struct task_signals signals;
     struct ptrace_state *ptrace;    /* NULL unless it traces or is traced */
@@ -123,6 +122,8 @@ struct process {
 
     struct process_signals signals;
     struct process_timers timers;
+    struct resident resident;
+
     struct rlimit_pair rlimits[RLIMIT_COUNT];
 
     int exit_signal;     /* what the parent is sent */
@@ -177,19 +178,6 @@ static inline bool signal_pending(const struct task *task)
     return task->signals.interrupted || task->must_exit;
 }
 
-/* Whether something must see every call that it makes, so that the guest must answer none by itself. */
-static inline bool task_is_watched(const struct task *task)
-{
-    return task->seccomp || task->ptrace || task->kernel->calls_are_watched;
-}
-
-/* Brings the task's signal mask, actions and descriptors up to date with what its guest has done to them. */
-static inline void loan_recall(struct task *task)
-{
-    if (task->core.loan.recall)
-        task->core.loan.recall(task);
-}
-
 static inline bool task_is_leader(const struct task *task)
 {
     return task->process->leader == task;
@@ -204,9 +192,6 @@ static inline int process_parent_id(const struct process *process)
 {
     return process->parent ? process->parent->pid : 0;
 }
-
-/* The same for the process's signals. */
-void loan_recall_process(struct process *process);
 
 /* A task of the process that has a host thread and has not begun to exit, the leader if possible; or NULL. Borrowed. */
 struct task *process_live_task(const struct process *process);

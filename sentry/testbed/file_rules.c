@@ -31,9 +31,17 @@ static bool names_kernel_memory(const char *name)
     return name[0] == '/' && (name[1] == 'd' || name[1] == 'p') && is_listed(KERNEL_MEMORY, name);
 }
 
-bool testbed_watches_name(const char *name)
+size_t testbed_watched_names(const char **names, size_t room)
 {
-    return credential_named(name) || names_kernel_memory(name);
+    static const char *const others[] = { "shadow" };
+    size_t count = ARRAY_SIZE(others);
+
+    memcpy(names, others, sizeof others);
+    for (const struct credential_file *known = credential_files; known->path; known++) {
+        INVARIANT(count < room);
+        names[count++] = known->path;
+    }
+    return count;
 }
 
 /* A script hunts with a new process for each file, so all such tools count as one hunter. */

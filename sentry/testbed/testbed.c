@@ -50,6 +50,7 @@ static int find_decoys(struct kernel *kernel, struct error *error)
         int status = testbed->decoys ? path_resolve_as_kernel(kernel, mount->guest_path, WALK_FOLLOW, &path) : -ENOMEM;
         if (status < 0)
             return error_set_errno(error, status, "cannot plant the decoy %s", mount->guest_path);
+        path_inode(&path)->is_decoy = true;
         testbed->decoys[testbed->decoy_count++] = (struct decoy){ inode_get(path_inode(&path)), mount->guest_path };
     }
     return 0;

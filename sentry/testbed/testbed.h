@@ -24,8 +24,9 @@ long testbed_make_call(struct task *task, struct platform_trap *call, MAY_WAIT c
 /* Traces the exec that has started a command, though no guest made that call. */
 void testbed_trace_first_exec(struct task *task, const char *name, const char *const *argv);
 
-/* Whether finding this name missing may be a finding, so that a guest must not learn it by itself. */
-bool testbed_watches_name(const char *name);
+/* A path that leads through the first component of one of these may be a finding when it is missing. Returns their
+ * count. */
+size_t testbed_watched_names(const char **names, size_t room);
 
 /* `name` is as the guest gave it. */
 void testbed_judge_failed_look_up(struct task *task, const char *name, long error);

@@ -9,7 +9,6 @@
 #include "sentry/signal/signal.h"
 #include "sentry/task/observe.h"
 #include "sentry/task/task.h"
-#include "sentry/vfs/facts.h"
 #include "sentry/vfs/frozen.h"
 #include "sentry/vfs/mount.h"
 #include "sentry/vfs/notify.h"
@@ -20,17 +19,27 @@
     (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_ZERO_RANGE | FALLOC_FL_INSERT_RANGE | \
      FALLOC_FL_UNSHARE_RANGE)
 
-int vfs_access(struct task *task, const struct path *path, int access)
+static int check_access(struct task *task, const struct path *path, int access, bool is_fresh)
 {
     struct inode *inode = path_inode(path);
 
     if ((access & X_OK) && inode_is_regular(inode) && (path->mount->flags & MS_NOEXEC))
         return -EACCES;
 
-    int status = access ? inode_permit(task, inode, access) : 0;
+    int status = !access ? 0 : is_fresh ? inode_permit_by_mode(task, inode, access) : inode_permit(task, inode, access);
     bool is_stored = inode_is_regular(inode) || inode_is_directory(inode) || inode_is_link(inode);
     return status == 0 && (access & W_OK) && is_stored && (path_is_read_only(path) || path_is_frozen(path)) ? -EROFS
                                                                                                             : status;
+}
+
+int vfs_access(struct task *task, const struct path *path, int access)
+{
+    return check_access(task, path, access, false);
+}
+
+int vfs_access_by_mode(struct task *task, const struct path *path, int access)
+{
+    return check_access(task, path, access, true);
 }
 
 static uint32_t events_of(unsigned mask)
@@ -52,10 +61,9 @@ static int apply(struct task *task, const struct path *path, const struct attrib
     struct inode *inode = path_inode(path);
     int status = inode->ops->change ? inode->ops->change(task, inode, change) : -EPERM;
 
+    inode_note_change(inode);
     if (status < 0)
         return status;
-    if (inode_is_directory(inode) && (change->mask & (CHANGE_MODE | CHANGE_UID)))
-        vfs_facts_forget_about(path->dentry);
     notify_path(path, events_of(change->mask));
     report_vanishing(task, VANISHING_CHANGED, path);
     return 0;

@@ -8,6 +8,9 @@
 /* faccessat. `access` is a set of R_OK, W_OK and X_OK, judged by the task's present cred. */
 int vfs_access(struct task *task, const struct path *path, int access);
 
+/* The same for an inode whose filesystem vouches for its attributes. */
+int vfs_access_by_mode(struct task *task, const struct path *path, int access);
+
 int vfs_chmod(struct task *task, const struct path *path, uint32_t mode);
 /* CRED_NO_ID leaves an id as it is. */
 int vfs_chown(struct task *task, const struct path *path, uint32_t uid, uint32_t gid);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "sentry/vfs/facts.h"
 #include "sentry/vfs/notify.h"
 #include "sentry/vfs/state.h"
 
@@ -40,7 +39,7 @@ static void leave_cache(struct dentry *dentry)
 {
     if (!dentry->cached)
         return;
-    vfs_facts_forget_about(dentry);
+
     hash_remove(&dentry_cache_of(dentry)->dentries, &dentry->in_cache);
     list_remove(&dentry->siblings);
     dentry->cached = false;
@@ -133,15 +132,27 @@ void dentry_cache_purge(struct vfs *vfs, const struct superblock *superblock)
     list_splice(&vfs->unused_dentries, &kept);
 }
 
+static void note_change_of_name(const struct dentry *dentry)
+{
+    if (dentry->cached)
+        inode_note_entry_change(dentry->parent->inode, dentry->name);
+    if (dentry->inode)
+        inode_note_change(dentry->inode);
+}
+
 void dentry_fill(struct dentry *dentry, struct inode *inode)
 {
     INVARIANT(!dentry->inode);
-    vfs_facts_forget_about(dentry);
+    note_change_of_name(dentry);
+    inode_note_change(inode);
+
     dentry->inode = inode_get(inode);
 }
 
 void dentry_forget(struct dentry *dentry)
 {
+    note_change_of_name(dentry);
+
     leave_cache(dentry);
     list_for_each_safe(child, &dentry->children, struct dentry, siblings) {
         if (child->references == 0)
@@ -154,11 +165,13 @@ void dentry_move(struct dentry *dentry, struct dentry *parent, char *name)
     struct vfs *vfs = dentry_cache_of(dentry);
     struct dentry *old_parent = dentry->parent;
 
+    note_change_of_name(dentry);
     leave_cache(dentry);
     free_name(dentry);
     dentry->name = name;
     dentry->parent = dentry_get(parent);
     enter_cache(vfs, dentry, hash_name(vfs, parent, name));
+    note_change_of_name(dentry);
     dentry_put(old_parent);
 }
 

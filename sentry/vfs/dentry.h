@@ -17,7 +17,7 @@ struct dentry {
     char *name;
     uint32_t references;
     uint32_t generation; /* the folder's name_generation when this was last looked up */
-    uint64_t fact_epoch; /* see facts.c */
+
     bool cached;         /* false once the name is gone, and for a root */
     bool was_missed;     /* reported as missing; see report.c */
     uint32_t changed_by; /* the command whose vanishing change to it was last reported, or 0 */

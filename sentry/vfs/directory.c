@@ -13,17 +13,14 @@
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/notify.h"
 
-struct listing {
-    struct buffer records;
-    int64_t count;
-};
-
 struct directory_file {
     struct file file;
     struct listing listing;
     size_t cursor;        /* a byte offset into the records */
     int64_t cursor_index; /* the index of the record there */
 };
+
+static const struct file_ops directory_ops;
 
 int listing_add(struct listing *listing, const char *name, uint64_t ino, uint32_t mode)
 {
@@ -75,17 +72,21 @@ static void drop_snapshot(struct directory_file *directory)
     directory->cursor_index = 0;
 }
 
+int directory_list(struct task *task, const struct path *path, struct listing *listing)
+{
+    struct inode *inode = path_inode(path);
+    const struct dentry *parent = path->dentry->parent;
+    int status = listing_add(listing, ".", inode->attributes.ino, S_IFDIR);
+
+    if (status == 0)
+        status = listing_add(listing, "..", (parent ? parent->inode : inode)->attributes.ino, S_IFDIR);
+    return status ?: list_entries(task, inode, listing);
+}
+
 static int take_snapshot(struct task *task, struct directory_file *directory)
 {
-    struct inode *inode = directory->file.inode;
-    const struct dentry *parent = directory->file.path.dentry->parent;
-
     drop_snapshot(directory);
-    int status = listing_add(&directory->listing, ".", inode->attributes.ino, S_IFDIR);
-    if (status == 0)
-        status = listing_add(&directory->listing, "..", (parent ? parent->inode : inode)->attributes.ino, S_IFDIR);
-    if (status == 0)
-        status = list_entries(task, inode, &directory->listing);
+    int status = directory_list(task, &directory->file.path, &directory->listing);
     if (status < 0)
         drop_snapshot(directory);
     return status;
@@ -107,6 +108,38 @@ static void move_cursor_to_position(struct directory_file *directory)
     }
     while (directory->cursor_index < index)
         step_cursor(directory);
+}
+
+static struct directory_file *directory_of(const struct file *file)
+{
+    return file->ops == &directory_ops && file->path.mount ? container_of(file, struct directory_file, file) : NULL;
+}
+
+bool directory_is_at_end(const struct file *file)
+{
+    const struct directory_file *directory = directory_of(file);
+
+    return directory && directory->listing.count && file->position >= directory->listing.count;
+}
+
+int directory_read_whole(struct file *file, const char *records, size_t size, int64_t count)
+{
+    struct directory_file *directory = directory_of(file);
+
+    if (!directory)
+        return -ENOTDIR;
+    if (records) {
+        drop_snapshot(directory);
+        buffer_append(&directory->listing.records, records, size);
+        if (directory->listing.records.failed)
+            return -ENOMEM;
+        directory->listing.count = count;
+    } else if (file->position == 0) {
+        take_snapshot(NULL, directory);
+    }
+    file->position = MAX(file->position, directory->listing.count);
+    notify_path(&file->path, IN_ACCESS);
+    return 0;
 }
 
 long directory_peek(struct task *task, struct file *file, size_t size, const char **records)

@@ -75,6 +75,20 @@ struct file_ops {
     bool (*is_at_rest)(struct file *file);
     /* It takes any write without looking at the bytes, as /dev/null does. */
     bool is_sink;
+    /* Opens for reading the same version of the same file, with no new look at it. Without it, `open` will do. */
+    int (*reopen)(struct task *task, struct file *file, int flags, struct file **result);
+
+    /* For a guest that writes without asking: how many bytes are sure to fit until `inode->writing` is closed. With
+     * `is_bulk`, a reader may be kept waiting for them a little. */
+    size_t (*promise_room)(struct file *file, bool is_bulk);
+    /* Takes those, at the file's position, as if at that time. Only -ENOMEM can come of it. */
+    int (*write_promised)(struct file *file, const void *bytes, size_t size, struct timespec time);
+    /*
+     * For one that reads so: copies out the next `size` bytes and leaves them there. Returns how many there are that
+     * nobody else can take until `inode->reading` is closed, and sets `position` to how many have ever been taken.
+     */
+    size_t (*peek_input)(struct file *file, void *to, size_t size, uint64_t *position);
+    void (*drop_input)(struct file *file, size_t size);
 
     /* fsync and fdatasync. Without it a regular file has nothing to flush, and any other gives EINVAL. */
     MAY_WAIT int (*sync)(struct task *task, struct file *file, bool data_only);
@@ -181,6 +195,11 @@ long file_write(struct task *task, struct file *file, struct guest_io *from, int
 /* The same with the sentry's own memory, for the loader, splice and the like. */
 long file_read_bytes(struct task *task, struct file *file, void *to, size_t size, int64_t offset);
 long file_write_bytes(struct task *task, struct file *file, const void *from, size_t size, int64_t offset);
+
+/* How many bytes writes to the file are sure to take, with no other effect. */
+size_t file_promise_room(struct task *task, struct file *file, bool is_bulk);
+/* Counts and reports a read (POLLIN) or a write (POLLOUT) that has been made. */
+void file_note_transfer(struct task *task, struct file *file, uint32_t event, long count);
 
 int64_t file_seek(struct task *task, struct file *file, int64_t offset, int whence);
 /* The position that lseek gives in a file without holes. It stores nothing. */

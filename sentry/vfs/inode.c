@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/atlas.h"
 #include "sentry/vfs/vfs.h"
 
 void superblock_init(struct superblock *superblock, const struct superblock_ops *ops, struct kernel *kernel,
@@ -83,6 +84,28 @@ void inode_put(struct inode *inode)
         inode->ops->destroy(inode);
     mem_free(inode);
     superblock_put(superblock);
+}
+
+void inode_forget_names(struct inode *directory)
+{
+    directory->name_generation++;
+    atlas_forget_entries(directory);
+}
+
+void inode_note_change(struct inode *inode)
+{
+    atlas_forget_attributes(inode);
+    resident_close(inode->writing);
+}
+
+void inode_note_entry_change(struct inode *directory, const char *name)
+{
+    atlas_forget_entry(directory, name);
+}
+
+int64_t inode_vouch_for_good(struct inode *inode, const char *name)
+{
+    return NO_DEADLINE;
 }
 
 int inode_refresh(struct task *task, struct inode *inode)

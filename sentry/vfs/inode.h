@@ -12,6 +12,7 @@
 #include <sys/types.h>
 #include <time.h>
 
+#include "base/list.h"
 #include "base/macros.h"
 
 struct file;
@@ -83,6 +84,10 @@ struct rename_request {
     unsigned flags;       /* RENAME_NOREPLACE or RENAME_EXCHANGE */
 };
 
+#define VOUCH_ATTRIBUTES NULL
+#define VOUCH_LISTING ""
+#define VOUCH_ABSENCES "/" /* that the look-up of a name that is not listed fails, and reports nothing */
+
 /*
  * Every member may be NULL. A missing change gives EPERM, a missing xattr operation EOPNOTSUPP.
  * An inode handed back through `result` is a new reference. One object must have one inode for as long as anything
@@ -97,6 +102,11 @@ struct inode_ops {
      * entry, with all that is cached or mounted beneath it, if the same inode comes back. See also inode_forget_names.
      */
     bool (*still_valid)(struct task *task, struct inode *directory, const char *name, struct inode *child);
+    /*
+     * Until when, on CLOCK_MONOTONIC, what a look-up of the name has just found stays true, but for changes that the
+     * VFS makes or is told of; or the same for one of VOUCH_*. 0 if it cannot say. Without it nothing is in an atlas.
+     */
+    int64_t (*vouch)(struct inode *inode, const char *name);
     /* Calls listing_add for every entry but "." and "..". An open folder keeps that snapshot until it is rewound. */
     int (*list)(struct task *task, struct inode *directory, struct listing *listing);
     /* Makes a node of any type. `name` is NULL for O_TMPFILE: a regular file with no link yet. */
@@ -147,6 +157,7 @@ struct inode {
     struct attributes attributes;
     void *special; /* a FIFO's pipe or the socket bound here; set and cleared by that object, which holds the inode */
     uint8_t maker; /* the testbed's: what kind of program wrote it */
+    bool is_decoy;
 
     /* The rest is the VFS's. */
     uint32_t references;
@@ -158,6 +169,10 @@ struct inode {
     bool is_frozen;   /* see frozen.h */
     struct inode_locks *locks;
     struct inode_watches *watches;
+    bool has_promised;                  /* a pipe that guests may write to without asking */
+    bool is_written_in_bulk;            /* `writing` need not be closed for a reader that waits */
+    struct list published;              /* struct atlas_record.of_inode */
+    struct resident *writing, *reading; /* who may do so without asking */
 };
 
 struct filesystem_usage {
@@ -184,8 +199,11 @@ struct superblock {
     const char *type;                  /* as /proc/mounts shows it; not copied */
     uint64_t magic;                    /* as statfs shows it */
     uint64_t dev;                      /* a fresh anonymous device, which the filesystem may replace */
-    bool changes_only_through_vfs;     /* true of its names and permissions: set it to allow facts.h to rely on them */
-    bool loses_changes;      /* they end with the sandbox, although it is no scratch folder: see report_vanishing() */
+    bool is_on_disk;
+    bool is_shared_with_host; /* which may write a file in step with a guest, so nothing is cached of an open one */
+
+    bool is_system;     /* a tree of the host's that is believed for the whole run, and that no guest's write reaches */
+    bool loses_changes; /* they end with the sandbox, although it is no scratch folder: see report_vanishing() */
     bool has_fleeting_names; /* they cost nothing to look up, and may go unnoticed: none is cached while unused */
     const void *links_with;  /* filesystems that share this, if it is not NULL, take hard links to each other's files */
     uint64_t last_ino;
@@ -232,20 +250,22 @@ static inline bool inode_is_link(const struct inode *inode)
     return S_ISLNK(inode->attributes.mode);
 }
 
-/* The folder changed behind the VFS's back: each name cached in it is looked up again on its next use. O(1). */
-static inline void inode_forget_names(struct inode *directory)
+/* The folder changed behind the VFS's back: each name cached in it is looked up again on its next use. */
+void inode_forget_names(struct inode *directory);
+/*
+ * Each tells of a change to an inode, or to what a folder has by a name, so that guests stop answering for it by
+ * themselves. The VFS calls them for its own changes, and a filesystem for those that it learns of from outside.
+ */
+void inode_note_change(struct inode *inode);
+void inode_note_entry_change(struct inode *directory, const char *name);
+
+static inline int64_t inode_vouch(struct inode *inode, const char *name)
 {
-    directory->name_generation++;
+    return inode->ops->vouch ? inode->ops->vouch(inode, name) : 0;
 }
 
-/* Each tells of a change that a filesystem has learnt of from outside: to an inode, or to what a folder has by a name.
- */
-static inline void inode_note_change(struct inode *inode)
-{
-}
-static inline void inode_note_entry_change(struct inode *directory, const char *name)
-{
-}
+/* A `vouch` operation for an inode that changes only through the VFS. */
+int64_t inode_vouch_for_good(struct inode *inode, const char *name);
 
 int inode_refresh(struct task *task, struct inode *inode);
 /* The time to stamp on a file now. */

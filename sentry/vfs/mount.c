@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/atlas.h"
 #include "sentry/vfs/dentry.h"
-#include "sentry/vfs/facts.h"
 #include "sentry/vfs/state.h"
 #include "sentry/vfs/vfs.h"
 
@@ -90,7 +90,7 @@ static void attach(struct mount *mount, const struct path *where)
 {
     struct vfs *vfs = vfs_of(mount->root->inode);
 
-    vfs_facts_forget(vfs->kernel);
+    atlases_empty(vfs->kernel);
     if (where) {
         mount->mountpoint = path_get(where);
         path_enter_mounts(&mount->mountpoint);
@@ -106,7 +106,7 @@ static void attach(struct mount *mount, const struct path *where)
 
 static void detach(struct vfs *vfs, struct mount *mount)
 {
-    vfs_facts_forget(vfs->kernel);
+    atlases_empty(vfs->kernel);
     list_remove(&mount->on_dentry);
     list_remove(&mount->in_tree);
     vfs->mount_count--;
@@ -238,6 +238,7 @@ int mount_change_flags(const struct path *path, unsigned long flags)
         return -EPERM;
     if ((flags & MS_RDONLY) && mount->writers > 0)
         return -EBUSY;
+    atlases_empty(mount->superblock->kernel);
     if (flags & MOUNT_LOCKED)
         mount->locked_flags = flags & RESTRICTIONS;
     mount->flags = (mount->flags & MOUNT_LOCKED) | (flags & (RESTRICTIONS | MOUNT_LOCKED));
@@ -252,6 +253,7 @@ int mount_remove(const struct path *path, bool lazily)
 
     if (!is_root_of_mount(path) || (mount->flags & MOUNT_LOCKED) || mount == vfs->top)
         return -EINVAL;
+    atlases_empty(vfs->kernel);
     if (!lazily && mount->references > tree_and_caller)
         return -EBUSY;
     detach_tree(vfs, mount);
@@ -263,7 +265,6 @@ void vfs_unmount_all(struct kernel *kernel)
     struct vfs *vfs = kernel->vfs;
     struct mount *mount;
 
-    vfs->has_facts = false; /* no guest is left to read them */
     dentry_cache_purge(vfs, NULL);
     while ((mount = list_last(&vfs->mounts, struct mount, in_tree)))
         detach(vfs, mount);

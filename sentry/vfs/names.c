@@ -254,6 +254,9 @@ void finish_removal(struct dentry *victim)
     else
         notify_inode(victim->inode, IN_ATTRIB, NULL, 0);
     dentry_forget(victim);
+    /* Its watches end with the last reference, and an atlas would keep one a little longer. */
+    if (victim->inode->watches)
+        residents_settle(victim->inode->superblock->kernel);
 }
 
 static int remove_last(const struct walk *walk, const struct component *last, bool as_directory)

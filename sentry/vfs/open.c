@@ -97,7 +97,9 @@ static int open_checked(struct task *task, const struct path *path, int flags, s
     if (!file->path.mount)
         file->path = path_get(path);
     if (inode_is_regular(file->inode) && file_is_writable(file) && !file->counts_as_writer) {
+        inode_note_change(file->inode);
         file->counts_as_writer = true;
+
         file->inode->writers++;
         file->path.mount->writers++;
     }
@@ -125,6 +127,24 @@ static int vfs_open_path(struct task *task, const struct path *path, int flags, 
         report_path(task, writes ? EVENT_WRITE : EVENT_OPEN, path, NULL);
     }
     return status;
+}
+
+int vfs_open_again(struct task *task, const struct path *path, struct file *kept, int flags, struct file **result)
+{
+    struct inode *inode = path_inode(path);
+    int status;
+
+    flags |= OPEN_LARGE_FILE;
+    if (!kept)
+        status = directory_open(inode, flags, result);
+    else
+        status = kept->ops->reopen ? kept->ops->reopen(task, kept, flags, result)
+                                   : inode->ops->open(task, inode, flags, result);
+    if (status < 0)
+        return status;
+    (*result)->path = path_get(path);
+    notify_path(path, IN_OPEN);
+    return 0;
 }
 
 int vfs_open_executable(struct task *task, const struct path *path, struct file **result)

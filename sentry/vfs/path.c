@@ -9,7 +9,6 @@
 #include "base/memory.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/dentry.h"
-#include "sentry/vfs/facts.h"
 #include "sentry/vfs/state.h"
 #include "sentry/vfs/vfs.h"
 
@@ -213,7 +212,7 @@ int fs_change_root(struct task *task, const struct path *path)
         return status;
     if (!task_has_capability(task, CAP_SYS_CHROOT))
         return -EPERM;
-    vfs_facts_disable(task->kernel);
+
     replace(&task->fs->root, path);
     return 0;
 }

@@ -71,22 +71,37 @@ static int prepare(struct transfer *transfer)
     return __builtin_add_overflow(transfer->offset, (int64_t)guest_io_left(transfer->io), &end) ? -EINVAL : 0;
 }
 
+void file_note_transfer(struct task *task, struct file *file, uint32_t event, long count)
+{
+    if (task)
+        io_counts_add(event == POLLIN ? &task->process->reads : &task->process->writes,
+                      (struct io_counts){ 1, MAX(count, 0) });
+    if (count > 0 && file->path.mount)
+        notify_path(&file->path, event == POLLIN ? IN_ACCESS : IN_MODIFY);
+}
+
 static void finish(const struct transfer *transfer, long count, bool moves_position)
 {
     struct file *file = transfer->file;
 
-    if (transfer->task) {
-        struct process *process = transfer->task->process;
-        io_counts_add(transfer->event == POLLIN ? &process->reads : &process->writes,
-                      (struct io_counts){ 1, MAX(count, 0) });
-    }
-    if (count <= 0)
-        return;
     /* A device such as /dev/null accepts any seek and stays at 0. */
-    if (moves_position && keeps_position(file) && !S_ISCHR(file->inode->attributes.mode))
+    if (count > 0 && moves_position && keeps_position(file) && !S_ISCHR(file->inode->attributes.mode))
         file->position = transfer->offset + count;
-    if (file->path.mount)
-        notify_path(&file->path, transfer->event == POLLIN ? IN_ACCESS : IN_MODIFY);
+    if (count > 0 && transfer->event == POLLOUT)
+        resident_close(file->inode->writing);
+    file_note_transfer(transfer->task, file, transfer->event, count);
+}
+
+size_t file_promise_room(struct task *task, struct file *file, bool is_bulk)
+{
+    const struct inode *inode = file->inode;
+
+    if (!file->ops->promise_room || !file_is_writable(file) || (file->flags & (O_APPEND | O_DSYNC | O_DIRECT)))
+        return 0;
+    if (inode_is_regular(inode) && (task_rlimit(task, RLIMIT_FSIZE) != RLIMIT_UNLIMITED ||
+                                    inode->superblock->loses_changes || (inode->attributes.mode & (S_ISUID | S_ISGID))))
+        return 0;
+    return file->ops->promise_room(file, is_bulk);
 }
 
 long file_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset, unsigned flags)
@@ -223,7 +238,10 @@ int64_t file_seek(struct task *task, struct file *file, int64_t offset, int when
                    : -ESPIPE;
 
     int64_t position = (file->ops->seek ? file->ops->seek : file_seek_plain)(task, file, offset, whence);
+    if (position >= 0 && position != file->position)
+        resident_close(file->inode->writing);
     if (position >= 0)
         file->position = position;
+
     return position;
 }

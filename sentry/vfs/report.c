@@ -44,6 +44,20 @@ void report_path(struct task *task, enum event_kind kind, const struct path *pat
     send_event(task, kind, path, second);
 }
 
+static bool is_made_up(const struct task *task, const char *folder)
+{
+    const struct policy_mount *mount = policy_mount_of(task->kernel->policy, folder);
+
+    return mount && (mount->kind == POLICY_MOUNT_TMPFS || mount->origin == POLICY_ORIGIN_HOME);
+}
+
+bool reports_missing_in(struct task *task, const struct path *folder)
+{
+    char text[PATH_MAX];
+
+    return path_format(NULL, folder, text, sizeof text) < 0 || is_made_up(task, text);
+}
+
 void report_missing(struct task *task, const struct path *place, const char *rest)
 {
     char missing[PATH_MAX], path[PATH_MAX];
@@ -52,9 +66,7 @@ void report_missing(struct task *task, const struct path *place, const char *res
         return;
 
     /* ".." stays in the path: on the host too, it leads nowhere from a folder that is missing. */
-    const struct policy_mount *mount = policy_mount_of(task->kernel->policy, missing);
-    if (!mount || (mount->kind != POLICY_MOUNT_TMPFS && mount->origin != POLICY_ORIGIN_HOME) ||
-        !path_text_join(missing, missing, place->dentry->name) ||
+    if (!is_made_up(task, missing) || !path_text_join(missing, missing, place->dentry->name) ||
         snprintf(path, sizeof(path), "%s/%s", missing, rest) >= (int)sizeof(path))
         return;
     place->dentry->was_missed = true;

@@ -14,6 +14,8 @@ void report_path(struct task *task, enum event_kind kind, const struct path *pat
  * after all.
  */
 void report_missing(struct task *task, const struct path *place, const char *rest);
+/* Whether that reports anything for a name in this folder. */
+bool reports_missing_in(struct task *task, const struct path *folder);
 /* Call after any change, and for a removal before the name is forgotten. Costs one test unless it `loses_changes`. */
 void report_vanishing(struct task *task, enum vanishing_change change, const struct path *path);
 /* 0, or -EROFS for a read-only mount or a frozen folder, with the refusal reported. The kernel itself may write

@@ -21,7 +21,7 @@ static const struct {
 };
 
 static const struct superblock_ops anonymous_superblock_ops = { 0 };
-static const struct inode_ops plain_inode_ops = { .change = inode_change_in_memory };
+static const struct inode_ops plain_inode_ops = { .change = inode_change_in_memory, .vouch = inode_vouch_for_good };
 static const struct inode_ops shared_inode_ops = { 0 };
 
 struct superblock *anonymous_superblock(struct kernel *kernel, enum anonymous_filesystem which)
@@ -64,7 +64,7 @@ int vfs_init(struct kernel *kernel, struct error *error)
         return error_set_errno(error, ENOMEM, "cannot set up the file tree");
     kernel->vfs = vfs;
     vfs->kernel = kernel;
-    vfs->fact_epoch = 1;
+
     for (size_t i = 0; i < ANONYMOUS_COUNT; i++)
         superblock_init(&vfs->anonymous[i], &anonymous_superblock_ops, kernel, anonymous_kinds[i].type,
                         anonymous_kinds[i].magic);

@@ -28,9 +28,7 @@ struct vfs {
     struct inode *shared_inode;   /* of every eventfd, epoll and the like */
     struct mount *internal_mount; /* in no tree: where files that have no name appear to be */
 
-    uint64_t fact_epoch; /* never 0, which is the stamp of a new dentry */
-    bool has_facts;
-    bool facts_disabled;
+    struct list atlases;
 
     struct list locked_inodes;
     struct list lock_waiters; /* for finding deadlocks */

@@ -25,6 +25,8 @@ struct open_request {
 };
 
 int vfs_open(struct task *task, int dirfd, const char *name, const struct open_request *request, struct file **result);
+/* Opens for reading a folder, or the file that `kept` is, with no check: an atlas has made those. Never waits. */
+int vfs_open_again(struct task *task, const struct path *path, struct file *kept, int flags, struct file **result);
 /* Opens for execve: needs a regular file, execute permission and no MS_NOEXEC, but not read permission. */
 int vfs_open_executable(struct task *task, const struct path *path, struct file **result);
 

@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/atlas.h"
 #include "sentry/vfs/dentry.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/report.h"
@@ -72,6 +73,12 @@ void walk_end(struct walk *walk)
     path_put(&walk->root);
 }
 
+static void teach(const struct walk *walk, const struct path *place)
+{
+    if (walk->task && walk->task->teaches)
+        atlas_publish(walk->task, place);
+}
+
 /* Takes over `to`, unless it fails. */
 static int move_to(struct walk *walk, struct path *to)
 {
@@ -87,6 +94,7 @@ static int move_to_root(struct walk *walk)
 {
     AUTO_PATH struct path root = path_get(&walk->root);
 
+    teach(walk, &root);
     return walk->flags & WALK_BENEATH ? -EXDEV : move_to(walk, &root);
 }
 
@@ -105,6 +113,8 @@ static int move_up(struct walk *walk)
 
     AUTO_PATH struct path parent = path_get(&(struct path){ from.mount, from.dentry->parent });
     path_enter_mounts(&parent);
+    teach(walk, &parent);
+
     return move_to(walk, &parent);
 }
 
@@ -166,16 +176,19 @@ int walk_step(struct walk *walk, const struct component *component, bool follow,
     int status = dentry_lookup(walk->task, walk->at.dentry, component->name, &dentry);
     if (status < 0)
         return status;
-    if (walk->may_pass && !walk->may_pass(walk, dentry, false))
-        return -EAGAIN;
+
     if (!dentry->inode) {
-        if (walk->task && !walk->may_pass)
+        if (walk->task && walk->task->teaches)
+            atlas_publish_missing(walk->task, &walk->at, component->name);
+        if (walk->task)
             report_missing(walk->task, &(struct path){ walk->at.mount, dentry }, rest);
         return -ENOENT;
     }
 
     AUTO_PATH struct path child = path_get(&(struct path){ walk->at.mount, dentry });
     path_enter_mounts(&child);
+    teach(walk, &child);
+
     return follow && inode_is_link(path_inode(&child)) ? follow_link(walk, &child) : move_to(walk, &child);
 }
 
@@ -210,9 +223,9 @@ static int check_search(struct walk *walk)
 
     if (!inode_is_directory(directory))
         return -ENOTDIR;
-    if (walk->may_pass && !walk->may_pass(walk, walk->at.dentry, true))
-        return -EAGAIN;
-    return inode_permit(walk->task, directory, X_OK);
+    int status = inode_permit(walk->task, directory, X_OK);
+    teach(walk, &walk->at);
+    return status;
 }
 
 int walk_to_parent(struct walk *walk, const char *name, struct component *last)

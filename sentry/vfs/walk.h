@@ -12,8 +12,6 @@ struct walk {
     unsigned links_followed;
     struct path root; /* where "/" leads and ".." stops */
     struct path at;
-    /* If set, is shown each folder before it is searched and each name once it is looked up. False gives -EAGAIN. */
-    bool (*may_pass)(struct walk *walk, struct dentry *dentry, bool to_search);
 };
 
 enum component_kind {

@@ -82,6 +82,7 @@ long vfs_list_xattrs(struct task *task, const struct path *path, char *names, si
 
 static int finish_change(struct task *task, const struct path *path, int status)
 {
+    inode_note_change(path_inode(path));
     if (status == 0) {
         notify_path(path, IN_ATTRIB);
         report_path(task, EVENT_WRITE, path, NULL);

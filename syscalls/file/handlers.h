@@ -13,8 +13,6 @@
 /* Copies a name in. 0, -EFAULT or -ENAMETOOLONG. */
 MUST_USE int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address);
 
-/* Lets guests learn by themselves that the name is missing or no link, unless the testbed must see them ask. */
-void publish_name(struct task *task, const char *name);
 /* path_resolve, which also tells the observer of a name that is missing. */
 int resolve_name(struct task *task, int dirfd, const char *name, unsigned walk_flags, struct path *result);
 /* The same for a name in the guest. `at_flags` may hold AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH; others are ignored. */

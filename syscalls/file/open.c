@@ -46,8 +46,7 @@ static long open_and_install(struct task *task, int dirfd, guest_addr address, s
 
     status = vfs_open(task, dirfd, name, &request, &file);
     if (status < 0) {
-        if (status == -ENOENT)
-            publish_name(task, name);
+
         testbed_judge_failed_open(task, name, request.flags, status);
         return status;
     }

@@ -2,7 +2,6 @@
  * From a call's arguments to a place in the file tree.
  */
 #include "sentry/testbed/testbed.h"
-#include "sentry/vfs/facts.h"
 #include "syscalls/file/handlers.h"
 
 int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address)
@@ -12,18 +11,10 @@ int copy_name(struct task *task, char name[static PATH_MAX], guest_addr address)
     return MIN(length, 0);
 }
 
-void publish_name(struct task *task, const char *name)
-{
-    if (!testbed_watches_name(name))
-        vfs_facts_learn(task, name);
-}
-
 int resolve_name(struct task *task, int dirfd, const char *name, unsigned walk_flags, struct path *result)
 {
     int status = path_resolve(task, dirfd, name, walk_flags, result);
 
-    if (status == -ENOENT)
-        publish_name(task, name);
     if (status < 0)
         testbed_judge_failed_look_up(task, name, status);
     return status;

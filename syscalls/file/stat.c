@@ -180,19 +180,13 @@ static long check_access(struct task *task, int dirfd, guest_addr name, int acce
     return status < 0 ? status : vfs_access(task, &path, access);
 }
 
-static bool acts_as_its_real_user(const struct cred *cred)
-{
-    return cred->uid.fs == cred->uid.real && cred->gid.fs == cred->gid.real &&
-           cred->effective == (cred->uid.real == 0 ? cred->permitted : 0);
-}
-
 static long access_at(struct task *task, int dirfd, guest_addr name, int access, int flags)
 {
     const struct cred *own = task->cred;
 
     if ((access & ~(R_OK | W_OK | X_OK)) || (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)))
         return -EINVAL;
-    if ((flags & AT_EACCESS) || acts_as_its_real_user(own))
+    if ((flags & AT_EACCESS) || cred_acts_as_real_user(own))
         return check_access(task, dirfd, name, access, flags);
 
     const struct cred *real = cred_copy_for_access(own);
@@ -233,8 +227,7 @@ static long read_link_at(struct task *task, int dirfd, guest_addr address, guest
         status = path_resolve(task, dirfd, name, WALK_EMPTY, &path);
     if (status == 0 && !inode_is_link(path_inode(&path)))
         status = name[0] == '\0' ? -ENOENT : -EINVAL;
-    if (status == -ENOENT || status == -EINVAL)
-        publish_name(task, name);
+
     if (status < 0)
         return status;
 

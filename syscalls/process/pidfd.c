@@ -40,6 +40,7 @@ long sys_pidfd_getfd(struct task *task, const struct syscall_args *args)
         return -ESRCH;
     if (!task_may_inspect(task, target, INSPECT_BY_REAL_IDS))
         return -EPERM;
+    resident_close(&target->process->resident);
     AUTO_FILE struct file *file = fd_table_get_any(target->fds, arg_int(args, 1));
     return file ? fd_install(task, file, true) : -EBADF;
 }

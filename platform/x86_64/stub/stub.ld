@@ -6,7 +6,8 @@ PHDRS {
 }
 SECTIONS {
     . = ALIGN(SIZEOF_HEADERS, 64);
-    /* The numbers are STUB_TRAMPOLINES and STUB_BYTES. Code that outgrows its room fails the link. */
-    .text : { *(.entry) *(.text*) *(.rodata*) . = 5120; . = 6656; } :text =0xcccccccc
-    /DISCARD/ : { *(.note*) *(.eh_frame*) *(.comment) }
+    /* The number is STUB_BYTES. Code that outgrows its room fails the link. */
+    .text : { *(.entry) *(.text*) *(.rodata*) . = 16128; } :text =0xcccccccc
+    /DISCARD/ : { *(.note*) *(.eh_frame*) *(.comment) *(.dyn*) *(.gnu.hash) *(.hash) }
+    stub_end = ALIGN(4096);
 }

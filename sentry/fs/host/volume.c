@@ -95,6 +95,16 @@ static bool volume_still_valid(struct task *task, struct inode *inode, const cha
     return host->parent == volume_node_of(inode)->host && host_node_is_fresh(host) && !strcmp(host->name, name);
 }
 
+static int64_t volume_vouch(struct inode *inode, const char *name)
+{
+    const struct host_node *host = volume_node_of(inode)->host;
+
+    if (name == VOUCH_ATTRIBUTES)
+        return host->is_outdated || (host->attributes.links > 1 && !inode_is_directory(inode)) ? 0
+                                                                                               : host_node_expiry(host);
+    return placeholder_exists(volume_of(inode), host, name) ? 0 : host_entry_expiry(host, name[0] ? name : NULL);
+}
+
 static int volume_list(struct task *task, struct inode *inode, struct listing *listing)
 {
     const struct volume *volume = volume_of(inode);
@@ -273,6 +283,7 @@ static void volume_destroy_node(struct inode *inode)
 const struct inode_ops volume_inode_ops = {
     .lookup = volume_lookup,
     .still_valid = volume_still_valid,
+    .vouch = volume_vouch,
     .list = volume_list,
     .create = volume_create,
     .link = volume_link,
@@ -320,6 +331,7 @@ int volume_new(struct host_cache *cache, uint32_t mount_index, struct inode **ro
     if (!volume)
         return -ENOMEM;
     superblock_init(&volume->superblock, &volume_superblock_ops, cache->kernel, "hostfs", HOSTFS_SUPER_MAGIC);
+    volume->superblock.is_on_disk = volume->superblock.is_shared_with_host = true;
     int result = host_tree_init(&volume->tree, cache, mount_index, &volume->superblock);
     *root = result < 0 ? NULL : volume_inode_for(volume, volume->tree.root);
     superblock_put(&volume->superblock);

@@ -161,6 +161,13 @@ static void volume_close(struct file *file)
     }
 }
 
+static bool volume_is_at_rest(struct file *file)
+{
+    const struct host_node *host = volume_node_of(file->inode)->host;
+
+    return !host->attributes.screening && !host->is_remote;
+}
+
 static const struct file_ops volume_file_ops = {
     .read = volume_read,
     .write = volume_write,
@@ -168,6 +175,7 @@ static const struct file_ops volume_file_ops = {
     .seekable = true,
     .seek = volume_seek,
     .map_source = volume_map_source,
+    .is_at_rest = volume_is_at_rest,
     .sync = volume_sync,
     .allocate = volume_allocate,
     .lock_on_host = volume_lock,

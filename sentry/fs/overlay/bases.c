@@ -40,7 +40,7 @@ static struct host_reads *find_reads(const struct holder *holder, const char *ke
     return hash_next_match(&holder->reads, NULL, hash_of_key(holder, key), offsetof(struct host_reads, by_key));
 }
 
-static struct held_version version_of(const struct host_node *host)
+struct held_version base_version_of(const struct host_node *host)
 {
     const struct file_attributes *attributes = &host->attributes;
 
@@ -53,7 +53,7 @@ static bool is_same_version(const struct held_version *left, const struct held_v
     return memcmp(left, right, sizeof *left) == 0;
 }
 
-int base_note_read(struct task *task, struct overlay_node *node)
+int base_note_read(struct task *task, struct overlay_node *node, const struct held_version *version)
 {
     struct holder *holder = recorder_of(node);
 
@@ -65,10 +65,9 @@ int base_note_read(struct task *task, struct overlay_node *node)
         hash_insert(&holder->reads, &node->reads->by_key, hash_of_key(holder, holder->key.data));
     }
     struct host_reads *reads = node->reads;
-    const struct held_version version = version_of(node->host);
-    if (!is_same_version(&reads->latest.version, &version))
+    if (!is_same_version(&reads->latest.version, version))
         reads->earlier = reads->latest;
-    reads->latest.version = version;
+    reads->latest.version = *version;
     reads->latest.reader = task->process->pid;
     if (reads->earlier.reader == reads->latest.reader)
         reads->earlier.reader = 0;
@@ -98,7 +97,7 @@ static struct held_version choose_version(const struct task *task, const struct 
         return reads->earlier.version;
     if (reads && reads->latest.reader && (reads->latest.reader == writer || !keeps_content))
         return reads->latest.version;
-    return version_of(node->host);
+    return base_version_of(node->host);
 }
 
 void base_record(struct task *task, const struct overlay_node *node)
@@ -142,7 +141,7 @@ static uint64_t copy_base(struct overlay_node *node, const struct held_version *
 
     if (host_node_refresh_from(node->host, node->host->fd) < 0)
         return 0;
-    const struct held_version present = version_of(node->host);
+    const struct held_version present = base_version_of(node->host);
     if (!is_same_version(version, &present) || !can_be_merged(node))
         return 0;
     AUTO_CLOSE int fd = layer_create_file(holder, number);

@@ -1,6 +1,7 @@
 /* The entries of the tree of changes, and how look-ups and listings merge them with the host's. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
 #include "sentry/fs/overlay/node.h"
@@ -32,6 +33,8 @@ struct overlay_entry *overlay_reserve_entry(struct overlay_node *directory, cons
     if (entry || !(entry = NEW_WITH_TEXT(struct overlay_entry, name, name)))
         return entry;
     entry->directory = directory;
+    inode_note_entry_change(&directory->inode, VOUCH_LISTING); /* its order */
+
     list_append(&directory->entries, &entry->in_directory);
     hash_insert(&overlay_of(directory)->entries, &entry->in_overlay, hash_name(directory, name));
     return entry;
@@ -155,6 +158,30 @@ bool overlay_still_valid(struct task *task, struct inode *inode, const char *nam
     if (node && node->host)
         return node->host->parent == directory->host && host_node_is_fresh(node->host);
     return !directory->host || !directory->host->tree->mount->live;
+}
+
+static int64_t vouch_for_attributes(const struct overlay_node *node)
+{
+    const struct host_node *host = node->host;
+
+    if (node->is_writing || (node->content && node->content->is_mapped) || node->source)
+        return 0;
+    /* The cache tells only one inode of a change. */
+    if (host && (host->is_outdated || (host->inode != &node->inode && host->tree->mount->live)))
+        return 0;
+    return host ? host_node_expiry(host) : NO_DEADLINE;
+}
+
+int64_t overlay_vouch(struct inode *inode, const char *name)
+{
+    const struct overlay_node *node = node_of(inode);
+
+    if (name == VOUCH_ATTRIBUTES)
+        return vouch_for_attributes(node);
+    const struct overlay_entry *entry = overlay_find_entry(node, name);
+    if (!node->host || (entry && !(entry->node && entry->node->merges_by_name)))
+        return NO_DEADLINE;
+    return node->host->inode == inode ? host_entry_expiry(node->host, name[0] ? name : NULL) : 0;
 }
 
 static bool shows_through(const struct overlay_node *directory, const struct host_node *child)

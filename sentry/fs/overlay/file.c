@@ -5,6 +5,13 @@
 #include "base/memory.h"
 #include "sentry/fs/overlay/node.h"
 
+struct overlay_file {
+    struct file file;
+    struct held_version version; /* of the host's file, if that is what was opened */
+};
+
+static const struct file_ops overlay_file_ops;
+
 static bool is_in_memory(const struct overlay_node *node)
 {
     return node->content->place == CONTENT_IN_MEMORY;
@@ -208,9 +215,26 @@ static void overlay_close(struct file *file)
 static bool overlay_is_at_rest(struct file *file)
 {
     const struct overlay_node *node = node_of(file->inode);
+        const struct host_node *host = node->host;
 
     /* Reading a remote one ahead could stall. */
-    return node->content->place == CONTENT_ON_HOST && !node->host->is_remote;
+    if (node->content->place == CONTENT_ON_HOST && (!host || host->attributes.screening || host->is_remote))
+        return false;
+    return !node->content->is_mapped && !repository_sees_opens_of(node);
+}
+
+static int overlay_reopen(struct task *task, struct file *kept, int flags, struct file **result)
+{
+    const struct held_version *version = &container_of(kept, struct overlay_file, file)->version;
+    struct overlay_node *node = node_of(kept->inode);
+    AUTO_FREE struct overlay_file *file = NEW(struct overlay_file);
+
+    if (!file || (node->follows_host && base_note_read(task, node, version) < 0))
+        return -ENOMEM;
+    node->content->opens++;
+    file_init(&file->file, &overlay_file_ops, kept->inode, flags);
+    *result = &TAKE(file)->file;
+    return 0;
 }
 
 static const struct file_ops overlay_file_ops = {
@@ -222,6 +246,7 @@ static const struct file_ops overlay_file_ops = {
     .map_source = overlay_map_source,
     .content_id = overlay_content_id,
     .is_at_rest = overlay_is_at_rest,
+    .reopen = overlay_reopen,
     .sync = overlay_sync,
     .allocate = overlay_allocate,
     .destroy = overlay_close,
@@ -230,22 +255,25 @@ static const struct file_ops overlay_file_ops = {
 int overlay_open(struct task *task, struct inode *inode, int flags, struct file **result)
 {
     struct overlay_node *node = node_of(inode);
-    AUTO_FREE struct file *file = NEW(struct file);
+    AUTO_FREE struct overlay_file *file = NEW(struct overlay_file);
     int status = file ? content_open(node) : -ENOMEM;
 
     if (node->content->place == CONTENT_ON_HOST && node->host)
         host_node_report_open(task, node->host, status);
     if (status < 0)
         return status;
-    if (node->follows_host && ((status = overlay_refresh(task, inode)) < 0 ||
-                               ((flags & O_ACCMODE) != O_WRONLY && (status = base_note_read(task, node)) < 0))) {
+    if (node->follows_host && (status = overlay_refresh(task, inode)) == 0 && node->host) {
+        file->version = base_version_of(node->host);
+        status = (flags & O_ACCMODE) == O_WRONLY ? 0 : base_note_read(task, node, &file->version);
+    }
+    if (status < 0) {
         content_close(node);
         return status;
     }
     if ((flags & O_ACCMODE) != O_RDONLY && keeps_content(node))
         list_move_to_end(&holder_of(node)->in_layer, &node->in_layer);
-    file_init(file, &overlay_file_ops, inode, flags);
-    *result = TAKE(file);
+    file_init(&file->file, &overlay_file_ops, inode, flags);
+    *result = &TAKE(file)->file;
     repository_note_open(task, node);
     return 0;
 }

@@ -12,7 +12,7 @@
 #include "sentry/core/launcher.h"
 #include "sentry/fs/overlay/node.h"
 #include "sentry/fs/overlay/overlay.h"
-#include "sentry/vfs/facts.h"
+#include "sentry/vfs/atlas.h"
 #include "sentry/vfs/notify.h"
 #include "store/blob.h"
 
@@ -312,8 +312,6 @@ static void take_view(struct holder *holder, struct turn *turn)
     for (uint32_t left = turn->keys.count; left > 0; left--)
         if (table_read(&turn->keys, &(uint32_t){ left - 1 }, &row))
             lower_directory(holder, row.key);
-    if (turn->keys.count)
-        vfs_facts_forget(kernel);
 }
 
 /* Nothing tells of a store through a mapping, so such a file is part of every layer. */
@@ -340,6 +338,7 @@ int holder_take_turn(struct kernel *kernel, enum view_occasion occasion, uint32_
         return -ENOMEM;
     if (occasion != VIEW_AT_BOOT)
         holder->may.viewed_at = clock_now(CLOCK_REALTIME);
+    atlases_empty(kernel);
     int result = ask(holder, occasion, command, turn);
     if (turn->sealed_layer)
         open_next_layer(holder);

@@ -181,6 +181,7 @@ void overlay_free_entries(struct overlay_node *directory);
 int overlay_merge_with_host(struct overlay_entry *entry);
 int overlay_lookup(struct task *task, struct inode *inode, const char *name, struct inode **result);
 bool overlay_still_valid(struct task *task, struct inode *inode, const char *name, struct inode *child);
+int64_t overlay_vouch(struct inode *inode, const char *name);
 int overlay_list(struct task *task, struct inode *inode, struct listing *listing);
 /* 0 or -ENOTEMPTY, among others. */
 int overlay_check_empty(struct overlay_node *directory);
@@ -296,8 +297,9 @@ const char *key_of_host(const struct overlay_node *node);
 
 /* bases.c: which version of a host file a change started from */
 
+struct held_version base_version_of(const struct host_node *host);
 /* Call when a guest opens a host file for reading. */
-int base_note_read(struct task *task, struct overlay_node *node);
+int base_note_read(struct task *task, struct overlay_node *node, const struct held_version *version);
 void base_forget_reads(struct holder *holder, const char *key);
 void base_free_reads(struct holder *holder);
 /* Records that the host's entry for a node is superseded. */
@@ -329,6 +331,7 @@ void sealed_drop_entry(struct overlay_entry *entry);
 
 /* repository.c */
 
+bool repository_sees_opens_of(const struct overlay_node *node);
 /* Call once a file is open. It may bring a new view. */
 void repository_note_open(struct task *task, struct overlay_node *node);
 

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "sentry/core/kernel.h"
 #include "sentry/fs/overlay/node.h"
+#include "sentry/vfs/atlas.h"
 #include "sentry/vfs/vfs.h"
 
 /* Above any host's inode numbers, and below the 2^53 that JavaScript can count to. */
@@ -16,6 +17,12 @@ static const struct inode_ops overlay_inode_ops;
 
 void overlay_renumber(struct overlay_node *node)
 {
+    struct overlay_node *directory = first_name(node) ? first_name(node)->directory : node->parent;
+
+    /* A listing has the number too. */
+    if (directory)
+        inode_note_entry_change(&directory->inode, VOUCH_LISTING);
+    inode_note_change(&node->inode);
     node->has_shared_number = false;
     node->inode.attributes.dev = node->inode.superblock->dev;
     node->inode.attributes.ino = FIRST_OWN_INODE + (node->sealed_id ?: node->id);
@@ -118,6 +125,8 @@ void overlay_set_host(struct overlay_node *node, struct host_node *host)
 {
     if (node->host == host)
         return;
+    inode_note_change(&node->inode);
+    atlas_forget_entries(&node->inode);
     if (node->host && node->host->inode == &node->inode)
         node->host->inode = NULL;
     if (host)
@@ -285,6 +294,7 @@ static void overlay_destroy_node(struct inode *inode)
 static const struct inode_ops overlay_inode_ops = {
     .lookup = overlay_lookup,
     .still_valid = overlay_still_valid,
+    .vouch = overlay_vouch,
     .list = overlay_list,
     .create = overlay_create,
     .link = overlay_link,
@@ -360,7 +370,8 @@ int overlay_new(struct host_cache *cache, uint32_t mount_index, struct inode **r
     if (!overlay)
         return -ENOMEM;
     superblock_init(&overlay->superblock, &overlay_superblock_ops, cache->kernel, "overlay", OVERLAYFS_SUPER_MAGIC);
-    overlay->superblock.changes_only_through_vfs = !mount->live;
+    overlay->superblock.is_on_disk = true;
+    overlay->superblock.is_system = !mount->live && mount->writes != POLICY_WRITES_HELD;
     if (mount->writes == POLICY_WRITES_HELD) {
         overlay->superblock.links_with = overlay->holder = cache->kernel->holder;
         list_append(&overlay->holder->overlays, &overlay->in_holder);

@@ -38,15 +38,21 @@ static bool is_locked(struct overlay_node *directory)
     return (own && own->node) || look_afresh(directory->host, "index.lock");
 }
 
-void repository_note_open(struct task *task, struct overlay_node *node)
+bool repository_sees_opens_of(const struct overlay_node *node)
 {
     const struct overlay_entry *entry = first_name(node);
     const char *name = entry ? entry->name : node->parent && node->host ? node->host->name : NULL;
-    struct overlay_node *directory = entry ? entry->directory : node->parent;
 
-    if (!task || !task->process->account || !name || strcmp(name, "HEAD") != 0 || !keeps_content(node) ||
-        !directory->host)
+    return name && strcmp(name, "HEAD") == 0 && keeps_content(node);
+}
+
+void repository_note_open(struct task *task, struct overlay_node *node)
+{
+    struct overlay_node *directory = first_name(node) ? first_name(node)->directory : node->parent;
+
+    if (!task || !task->process->account || !repository_sees_opens_of(node) || !directory->host)
         return;
+
     struct holder *holder = holder_of(node);
     attempt_commit(task->kernel);
     int64_t moved_at = time_of_last_move(directory->host);

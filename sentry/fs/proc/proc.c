@@ -16,8 +16,6 @@ struct task *proc_subject(const struct synthetic_node *node)
 {
     struct task *task = task_find(node->kernel, node->keys[KEY_TID] ? node->keys[KEY_TID] : node->keys[KEY_PID]);
 
-    if (task)
-        loan_recall(task);
     return task && task->process->leader ? task : NULL;
 }
 

@@ -68,21 +68,48 @@ static int refuse_for_space(struct task *task, const struct inode *inode)
 }
 
 /* relatime */
-static void mark_accessed(struct attributes *attributes)
+static bool needs_access_time(const struct attributes *attributes)
 {
-    struct timespec now = inode_now();
-
-    if (!timespec_is_later(attributes->atime, attributes->mtime) ||
-        !timespec_is_later(attributes->atime, attributes->ctime) ||
-        attributes->atime.tv_sec <= now.tv_sec - SECONDS_PER_DAY)
-        attributes->atime = now;
+    return !timespec_is_later(attributes->atime, attributes->mtime) ||
+           !timespec_is_later(attributes->atime, attributes->ctime) ||
+           attributes->atime.tv_sec <= inode_now().tv_sec - SECONDS_PER_DAY;
 }
 
 static long regular_read(struct task *task, struct file *file, struct guest_io *to, int64_t offset)
 {
-    if (!(file->flags & O_NOATIME))
-        mark_accessed(&file->inode->attributes);
+    if (!(file->flags & O_NOATIME) && needs_access_time(&file->inode->attributes)) {
+        inode_note_change(file->inode);
+        file->inode->attributes.atime = inode_now();
+    }
     return memory_file_read(content_of(file->inode), to, offset);
+}
+
+static bool regular_is_at_rest(struct file *file)
+{
+    return !tmpfs_node_of(file->inode)->file.is_mapped && !needs_access_time(&file->inode->attributes);
+}
+
+static size_t regular_promise_room(struct file *file, bool is_bulk)
+{
+    const struct tmpfs_node *node = tmpfs_node_of(file->inode);
+
+    if (tmpfs_of(file->inode)->size_limit || node->file.is_mapped || xattr_set_list(&node->xattrs, NULL, 0) != 0)
+        return 0;
+    return memory_file_sure_room(&node->file.content, file->position);
+}
+
+static int regular_write_promised(struct file *file, const void *bytes, size_t size, struct timespec time)
+{
+    struct attributes *attributes = &file->inode->attributes;
+    int status = memory_file_write_promised(content_of(file->inode), bytes, size, file->position);
+
+    if (status < 0)
+        return status;
+    file->position += (int64_t)size;
+    attributes->size = content_of(file->inode)->size;
+    attributes->mtime = attributes->ctime = timespec_is_later(time, attributes->ctime) ? time : attributes->ctime;
+    tmpfs_node_of(file->inode)->file.charge_is_stale = true;
+    return 0;
 }
 
 static long regular_write(struct task *task, struct file *file, struct guest_io *from, int64_t offset)
@@ -144,6 +171,9 @@ static void regular_destroy(struct file *file)
 static const struct file_ops regular_ops = {
     .read = regular_read,
     .write = regular_write,
+    .is_at_rest = regular_is_at_rest,
+    .promise_room = regular_promise_room,
+    .write_promised = regular_write_promised,
     .seekable = true,
     .seek = regular_seek,
     .control = regular_control,

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "sentry/fs/tmpfs/node.h"
 #include "sentry/limits/machine.h"
@@ -29,6 +30,11 @@ static int node_refresh(struct task *task, struct inode *inode)
     if (inode_is_regular(inode) && (node->file.charge_is_stale || node->file.is_mapped))
         tmpfs_recount(inode);
     return 0;
+}
+
+static int64_t node_vouch(struct inode *inode, const char *name)
+{
+    return inode_is_regular(inode) && tmpfs_node_of(inode)->file.is_mapped ? 0 : NO_DEADLINE;
 }
 
 static int node_change(struct task *task, struct inode *inode, const struct attribute_change *change)
@@ -85,6 +91,7 @@ static void node_destroy(struct inode *inode)
 
 static const struct inode_ops node_ops = {
     .lookup = tmpfs_lookup,
+    .vouch = node_vouch,
     .list = tmpfs_list,
     .create = tmpfs_create,
     .link = tmpfs_link,
@@ -147,7 +154,6 @@ int tmpfs_new(struct kernel *kernel, const struct tmpfs_options *options, struct
     if (!tmpfs)
         return -ENOMEM;
     superblock_init(&tmpfs->superblock, &tmpfs_ops, kernel, "tmpfs", TMPFS_MAGIC);
-    tmpfs->superblock.changes_only_through_vfs = true;
     tmpfs->size_limit = ALIGN_UP(MIN(options->size_limit, (uint64_t)INT64_MAX), PAGE_BYTES);
     *root = tmpfs_node_new(tmpfs, &folder);
     superblock_put(&tmpfs->superblock);

@@ -16,6 +16,9 @@
 #define ABI_PROGRAM_BASE 0x550000000000UL
 #define ABI_PROGRAM_RANGE (256 * GIB)
 
+/* But one whose syscall sites are redirected goes below PATCHED_PROGRAMS_END. */
+#define ABI_LOW_PROGRAM_BASE (4 * GIB)
+#define ABI_LOW_PROGRAM_RANGE (56 * GIB)
 /* The host keeps these last 16 GiB for stacks, and places no other mapping there unasked. */
 #define ABI_STACK_TOP 0x7fff00000000UL
 #define ABI_STACK_RANGE (8 * GIB)
@@ -23,7 +26,7 @@
 /* Parks. The other registers are as platform_exec left them. */
 static inline void abi_set_entry(struct platform_thread *thread, uint64_t entry, uint64_t stack_pointer)
 {
-    struct user_regs_struct *registers = platform_regs(thread);
+    struct user_regs_struct *registers = platform_general_regs(thread);
     registers->rip = entry;
     registers->rsp = stack_pointer;
 }

@@ -30,6 +30,21 @@ struct xsave_start {
     uint64_t header_rest[7];
 };
 
+uint64_t fpu_user_features(uint64_t enabled_features)
+{
+    return enabled_features & ~FEATURE_TILE_DATA;
+}
+
+void fpu_blank(void *area, size_t size, uint64_t enabled_features)
+{
+    ((struct xsave_start *)memset(area, 0, size))->enabled_features = enabled_features;
+}
+
+uint64_t fpu_frame_features(const void *area)
+{
+    return ((const struct xsave_start *)area)->frame.features;
+}
+
 size_t fpu_to_frame(void *area, size_t size)
 {
     struct xsave_start *start = area;
@@ -42,7 +57,7 @@ size_t fpu_to_frame(void *area, size_t size)
     memset(&start->frame, 0, sizeof(start->frame));
     start->frame.magic = FRAME_MAGIC;
     start->frame.length = size + FPU_TRAILER_BYTES;
-    start->frame.features = features & ~FEATURE_TILE_DATA;
+    start->frame.features = fpu_user_features(features);
     start->frame.size = size;
     start->features_in_use |= FEATURES_LEGACY; /* so that a handler's edits to those registers count */
     memcpy((char *)area + size, &trailer, sizeof(trailer));

@@ -47,12 +47,12 @@ _Static_assert(sizeof(struct frame) % 16 == 8, "a function expects its return ad
 
 long frame_result(struct task *task)
 {
-    return (long)platform_regs(task->thread)->rax;
+    return (long)platform_general_regs(task->thread)->rax;
 }
 
 uint64_t frame_stack_pointer(struct task *task)
 {
-    return platform_regs(task->thread)->rsp;
+    return platform_general_regs(task->thread)->rsp;
 }
 
 /* A handler is about to run, so a call that was interrupted either fails now or is made again afterwards. */
@@ -115,22 +115,33 @@ static void enter_handler(struct user_regs_struct *regs, uint64_t handler, int s
     regs->eflags &= ~(FLAG_TRAP | FLAG_DIRECTION | FLAG_RESUME);
 }
 
+/* Fills in the frame's floating-point state, or leaves room for the thread to. Returns its length. */
+static long describe_fpu(struct task *task, void *fpu, bool is_pushed)
+{
+    size_t size = platform_xsave_size(task->thread);
+    int error = is_pushed ? 0 : platform_get_xsave(task->thread, fpu);
+
+    if (is_pushed)
+        fpu_blank(fpu, size, platform_xsave_features(task->thread));
+    return error ?: (long)fpu_to_frame(fpu, size);
+}
+
 int frame_push(struct task *task, const struct signal_action *action, const siginfo_t *info, signal_set mask)
 {
-    struct user_regs_struct *regs = platform_regs(task->thread);
-    size_t fpu_size = platform_xsave_size(task->thread);
+    bool is_pushed = platform_moves_own_fpu(task->thread);
+    struct user_regs_struct *regs = platform_general_regs(task->thread);
 
     settle_interrupted_call(regs, action);
     if (!(action->flags & SA_HAS_RESTORER))
         return -EFAULT;
-    AUTO_FREE struct frame *frame = mem_alloc_raw(sizeof(*frame) + fpu_size + FPU_TRAILER_BYTES);
+    AUTO_FREE struct frame *frame =
+        mem_alloc_raw(sizeof(*frame) + platform_xsave_size(task->thread) + FPU_TRAILER_BYTES);
     if (!frame)
         return -ENOMEM;
     void *fpu = frame + 1;
-    int error = platform_get_xsave(task->thread, fpu);
-    if (error)
-        return error;
-    size_t fpu_length = fpu_to_frame(fpu, fpu_size);
+    long fpu_length = describe_fpu(task, fpu, is_pushed);
+    if (fpu_length < 0)
+        return (int)fpu_length;
     uint64_t address = place_frame(&task->signals.stack, action, regs->rsp, fpu_length);
     if (!address)
         return -EFAULT;
@@ -138,10 +149,12 @@ int frame_push(struct task *task, const struct signal_action *action, const sigi
     *frame = (struct frame){ .return_address = action->restorer, .info = *info };
     save_context(&frame->context, task, regs, mask);
     frame->context.machine.fpu = address + sizeof(*frame);
-    error = copy_to_guest(task, GUEST_ADDR(address), frame, sizeof(*frame) + fpu_length);
+    int error = copy_to_guest(task, GUEST_ADDR(address), frame, sizeof(*frame) + fpu_length);
     if (error)
         return error;
     enter_handler(regs, action->handler, info->si_signo, address);
+    if (is_pushed)
+        return platform_push_fpu(task->thread, GUEST_ADDR(frame->context.machine.fpu), fpu_frame_features(fpu));
     fpu_reset(fpu);
     return platform_set_xsave(task->thread, fpu);
 }
@@ -160,9 +173,25 @@ static int read_fpu(struct task *task, char *fpu, size_t size, guest_addr from)
     return error;
 }
 
+/* Whether the state is still laid out as frame_push() left it. The processor checks the rest. */
+static bool is_as_pushed(struct task *task, guest_addr from, uint64_t *features)
+{
+    char fpu[FPU_LEGACY_BYTES];
+
+    *features = fpu_user_features(platform_xsave_features(task->thread));
+    return from.value % FPU_ALIGNMENT == 0 && copy_from_guest(task, fpu, from, sizeof fpu) == 0 &&
+           fpu_frame_length(fpu, platform_xsave_size(task->thread)) > sizeof fpu &&
+           fpu_frame_features(fpu) == *features;
+}
+
 static int restore_fpu(struct task *task, guest_addr from)
 {
     size_t size = platform_xsave_size(task->thread);
+    uint64_t features;
+
+    if (platform_moves_own_fpu(task->thread) && is_as_pushed(task, from, &features))
+        return platform_pop_fpu(task->thread, from, features);
+
     AUTO_FREE char *fpu = mem_alloc(size + FPU_TRAILER_BYTES);
 
     if (!fpu)
@@ -175,7 +204,7 @@ static int restore_fpu(struct task *task, guest_addr from)
 
 int frame_pop(struct task *task, signal_set *mask)
 {
-    struct user_regs_struct *regs = platform_regs(task->thread);
+    struct user_regs_struct *regs = platform_general_regs(task->thread);
     struct user_context context;
     const struct machine_context *machine = &context.machine;
 

@@ -250,6 +250,20 @@ def test_links_never_lead_out_of_a_granted_tree(box, mode):
     assert (box.top / "outside/file").read_text() == "planted"
 
 
+@pytest.mark.parametrize("change, expected", [
+    ("rm one", "1 400 4"), ("chmod 600 one; echo more >>two", "2 600 9"),
+    ("exec 3<one; chmod 600 one; echo more >>two", "2 600 9"), ("chmod 600 one; rm one; echo more >>two", "1 600 9"),
+    ("ln one three", "3 400 4"), ("stat two; chmod 600 one; echo more >>one; rm one", "1 600 9"),
+])
+@pytest.mark.parametrize("other", ["two", "folder/two"])
+def test_a_change_through_one_hard_link_shows_at_once_under_the_other(box, change, expected, other):
+    plant(box.work, {"one": "old\n", "folder/plain": ""})
+    (box.work / "one").chmod(0o400)
+    os.link(box.work / "one", box.work / other)
+    script = f"ls . folder; {change}; stat -c '%h %a %s' two".replace("two", other)
+    assert box.sh(script, flags=["--workspace-mode", "write"]).splitlines()[-1] == expected
+
+
 READER = """
 import os, time
 seen, end = set(), time.monotonic() + 0.5

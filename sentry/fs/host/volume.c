@@ -53,6 +53,11 @@ static struct volume_node *find_by_number(const struct volume *volume, const str
     return NULL;
 }
 
+static bool has_other_names(const struct host_node *host)
+{
+    return host->attributes.links > 1 && !S_ISDIR(host->attributes.mode);
+}
+
 struct inode *volume_inode_for(struct volume *volume, struct host_node *host)
 {
     struct volume_node *node = host->inode ? volume_node_of(host->inode) : find_by_number(volume, host);
@@ -68,7 +73,7 @@ struct inode *volume_inode_for(struct volume *volume, struct host_node *host)
     }
     if (node->host != host) {
         /* What was cached under this name missed the changes made through the other. */
-        host->is_outdated |= node->host != NULL;
+        host->is_outdated |= node->host || (has_other_names(host) && host->checked_at < host->tree->changed_at);
         set_host(node, host);
     }
     volume_follow_host(node);
@@ -100,8 +105,7 @@ static int64_t volume_vouch(struct inode *inode, const char *name)
     const struct host_node *host = volume_node_of(inode)->host;
 
     if (name == VOUCH_ATTRIBUTES)
-        return host->is_outdated || (host->attributes.links > 1 && !inode_is_directory(inode)) ? 0
-                                                                                               : host_node_expiry(host);
+        return host->is_outdated || has_other_names(host) ? 0 : host_node_expiry(host);
     return placeholder_exists(volume_of(inode), host, name) ? 0 : host_entry_expiry(host, name[0] ? name : NULL);
 }
 
@@ -134,7 +138,8 @@ int volume_refresh(struct task *task, struct inode *inode)
 static int volume_permit(struct task *task, struct inode *inode, int access)
 {
     struct volume_node *node = volume_node_of(inode);
-    int result = host_node_is_fresh(node->host) ? 0 : volume_refresh(task, inode);
+    bool mode_holds = host_node_is_fresh(node->host) && !(node->host->is_outdated && has_other_names(node->host));
+    int result = mode_holds ? 0 : volume_refresh(task, inode);
 
     volume_follow_host(node);
     return result < 0 ? result : inode_permit_by_mode(task, inode, access);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "platform/resident/atlas.h"
+#include "platform/resident/desk.h"
 #include "sentry/fs/proc/internal.h"
 #include "sentry/mm/host_maps.h"
 #include "sentry/mm/mapping_names.h"
@@ -44,25 +46,41 @@ static bool rename_file(struct kernel *kernel, struct host_mapping *mapping, con
     return is_deleted;
 }
 
-/* It must look like a file: Valgrind unmaps the vDSO, together with any anonymous code that adjoins it. */
-static void rename_stub(struct kernel *kernel, struct host_mapping *mapping)
+/* Each must look like a file: Valgrind unmaps the vDSO, together with any anonymous code that adjoins it. */
+static bool rename_ours(const struct task *task, struct host_mapping *mapping)
 {
-    mapping->dev = anonymous_superblock(kernel, ANONYMOUS_OTHER)->dev;
-    mapping->ino = 1;
-    mapping->name = "[sentry]";
+    static const struct {
+        uint64_t end; /* from the stub's */
+        const char *name;
+    } parts[] = {
+        { 0, "[sentry]" },
+        { DESK_OFFSET, "[sentry:trampolines]" },
+        { ATLAS_OFFSET, "[sentry:desk]" },
+        { ATLAS_OFFSET + ATLAS_BYTES, "[sentry:atlas]" },
+    };
+    const struct platform_image *image = platform_image(task->thread);
+
+    for (size_t i = 0; i < ARRAY_SIZE(parts) && mapping->start >= image->stub_start.value; i++) {
+        if (mapping->end <= image->stub_end.value + parts[i].end) {
+            mapping->dev = anonymous_superblock(task->kernel, ANONYMOUS_OTHER)->dev;
+            mapping->ino = i + 1;
+            mapping->name = parts[i].name;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Returns as rename_file() does. */
 static bool rename_mapping(const struct task *task, struct host_mapping *mapping, const struct program_name *program)
 {
-    const struct platform_image *image = platform_image(task->thread);
     uint64_t stack_pointer = task->mm->layout.first_stack_pointer;
 
-    if (mapping->start >= image->stub_start.value && mapping->end <= image->stub_end.value)
-        rename_stub(task->kernel, mapping);
-    else if (mapping->ino != 0 || mapping->name[0] == '/')
+    if (rename_ours(task, mapping))
+        return false;
+    if (mapping->ino != 0 || mapping->name[0] == '/')
         return rename_file(task->kernel, mapping, program);
-    else if (strcmp(mapping->name, "[stack]") == 0)
+    if (strcmp(mapping->name, "[stack]") == 0)
         mapping->name = "";
     else if (mapping->name[0] == '\0' && mapping->start <= stack_pointer && stack_pointer < mapping->end)
         mapping->name = "[stack]";

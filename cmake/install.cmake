@@ -32,7 +32,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are opened with dlopen(), which dpkg-shlibdeps does not see.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libseccomp2, zlib1g")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libseccomp2, zlib1g, ${zydis_package}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsystemd0)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "docker.io | podman | containerd")
 include(CPack)

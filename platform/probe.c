@@ -76,5 +76,6 @@ struct platform_features platform_probe(void)
         .notify = host_try_in_child(has_listener),
         .synchronous_wake = host_try_in_child(has_synchronous_wake),
         .process_vm = host_try_in_child(memory_calls_work),
+        .decoder = host_try_in_child(platform_load_decoder),
     };
 }

@@ -21,6 +21,7 @@ struct platform_features {
     bool notify;           /* a listener with killable waits */
     bool synchronous_wake; /* Linux 6.6: makes the notify platform several times faster */
     bool process_vm;       /* process_vm_readv and process_vm_writev */
+    bool decoder;          /* Zydis, without which no syscall site is redirected */
 };
 
 /* Tries each in a child process. For `doctor`. */

@@ -39,6 +39,8 @@ static void report_engine(const struct platform_features *features)
            "each trapped call costs several times more; it needs Linux 6.6");
     report("process_vm calls", features->process_vm, "guest memory is copied directly",
            "guest memory is copied through /proc, which is slower for large reads and writes");
+    report("the Zydis library", features->decoder, "guests answer common calls by themselves",
+           "there is no fast path, so every call traps; install libzydis");
 }
 
 /* Returns whether either of the outer layers works. */

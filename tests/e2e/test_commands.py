@@ -140,6 +140,7 @@ def test_surface_lists_each_filter(box):
     surface = json.loads(box.cli("surface", "--json").stdout)
     assert list(surface) == ["guest", "sentry", "through_guest", "file_gofer", "net_gofer"]
     assert "futex" in surface["guest"] and len(surface["guest"]) <= 20
+    assert len(surface["sentry"]) <= 60 and len(surface["file_gofer"]) <= 45
     assert not {"open", "openat", "socket", "execve"} & {*surface["guest"], *surface["sentry"]}
     assert "connect" in surface["net_gofer"] and "connect" not in surface["file_gofer"] + surface["through_guest"]
 

@@ -75,7 +75,7 @@ struct task {
 
     struct task_remapping remapping;
     struct task_signals signals;
-    struct ptrace_state *ptrace;    /* NULL unless it traces or is traced */
+    struct ptrace_state *ptrace;    /* NULL unless it is traced */
     struct seccomp_filter *seccomp; /* the newest of the guest's own filters, or NULL */
 
     int tid;

@@ -1,4 +1,4 @@
-/* Where x86-64 keeps a thread's stack pointer . */
+/* Where x86-64 keeps a thread's stack pointer. */
 #include <linux/sched.h>
 
 #include "sentry/process/clone.h"

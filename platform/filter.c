@@ -125,7 +125,7 @@ const struct host_call guest_notified_calls[] = {
     { SCMP_SYS(pread64), .why = "read one of its own descriptors", .only = { IS_NOT_LENT(0) } },
     { SCMP_SYS(mprotect), .why = "write its own code, once that is as it was in the file",
       .only = { IS_IN_PROGRAM, MAKES_WRITABLE, IS_NOT_MARKED } },
-    { KNOCK_CALL, .why = "hand the sentry a call that lies in its cell; the host has no such number" },
+    { KNOCK_CALL, .why = "getpid, and from the stub a knock: the call that is meant lies in the thread's cell" },
     { SCMP_SYS(clone), .why = "as traced, without the stop", .only = { ARG_ONLY_BITS(0, CLONE_HARMLESS), IS_MARKED } },
     { SCMP_SYS(execveat), .why = "as traced, without the stop", .only = { IS_MARKED } },
     { SCMP_SYS(exit), .why = "as traced, without the stop", .only = { IS_MARKED } },

@@ -4,8 +4,11 @@
 #define CELL_BYTES 2048
 #define CELL_MAGIC 0x63656c6c
 
-/* The number of a knock, which means nothing to the host. */
-#define KNOCK_CALL 4093
+/*
+ * A knock is known by where it comes from. Its number is getpid's, which is always notified. An unknown one would be
+ * refused by a filter above ours, such as Docker's.
+ */
+#define KNOCK_CALL 39
 
 /* What has become of the call that the thread entered the resident with. */
 #define CELL_ENTERED 0    /* nothing */

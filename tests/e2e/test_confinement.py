@@ -14,11 +14,11 @@ from conftest import REPOSITORY
 from host_processes import children, descendants, is_alive, sentry_of, status, thread_states, until
 
 GUESTS = Path(__file__).parent / "guests"
-NUMBERS, RETURNED = 512, 2
+NUMBERS, PATTERNS, RETURNED = 512, 3, 2
 BYPASS_SECCOMP = {335, 336}  # uretprobe and uprobe, which do nothing outside a probe's trampoline
 NATIVE = {"mmap": 9, "mprotect": 10, "munmap": 11, "brk": 12, "sched_yield": 24, "mremap": 25, "madvise": 28,
           "nanosleep": 35, "arch_prctl": 158, "futex": 202, "restart_syscall": 219, "clock_gettime": 228,
-          "clock_getres": 229, "clock_nanosleep": 230}
+          "clock_getres": 229, "clock_nanosleep": 230, "pread64": 17}
 
 
 def build(box, name):
@@ -29,7 +29,7 @@ def build(box, name):
 
 def test_with_the_sentry_frozen_only_the_native_calls_return(box, platform):
     path = box.top / "board"
-    path.write_bytes(bytes(4 + 2 * NUMBERS))
+    path.write_bytes(bytes(4 + PATTERNS * NUMBERS))
     run = box.start("run", "--rm", "--platform", platform, "-v", f"{path}:/board", "--", build(box, "every_call"),
                     "/board")
     assert run.stdout.readline() == "ready\n"
@@ -61,17 +61,6 @@ def test_a_guest_that_overwrites_the_stub_only_ends_itself(box, platform):
     done = box.run("sh", "-c", script, flags=["--rm", "--quiet", "--platform", platform])
     assert done.stdout == "137\n"
     assert not (box.top / "escaped").exists()
-
-
-def test_a_guest_that_forges_its_mailbox_gains_nothing(box, platform):
-    (box.top / "planted").write_text("secret")
-    script = f"timeout -s KILL 20 {build(box, 'forge_calls')} {box.top}/planted; echo alive"
-    done = box.run("sh", "-c", script, flags=["--rm", "--quiet", "--platform", platform])
-    assert (done.returncode, done.stdout) == (0, "hidden sealed\nalive\n")
-
-
-def test_without_the_fast_path_there_is_no_mailbox(box):
-    assert box.run(build(box, "forge_calls"), "/", flags=["--rm", "--no-fast-path"]).returncode == 2
 
 
 @pytest.mark.parametrize("name", ["agentsentry", "agentsentry-oci"])

@@ -9,8 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "platform/resident/desk.h"
+
 #define NUMBERS 512
-#define PATTERNS 2
+#define PATTERNS 3
 #define ARCH_GET_FS 0x1003
 
 enum {
@@ -27,8 +29,11 @@ static pthread_barrier_t started;
 
 static void *call(void *argument)
 {
-    /* The second pattern passes the argument checks on mmap and arch_prctl, and the first passes all the others. */
-    static const long patterns[PATTERNS][4] = { { 0 }, { ARCH_GET_FS, 0, 0, MAP_PRIVATE | MAP_ANONYMOUS } };
+    /* The second pattern passes the argument checks on mmap and arch_prctl, the third those on pread64, and the first
+     * all the others. */
+    static const long patterns[PATTERNS][4] = { { 0 },
+                                                { ARCH_GET_FS, 0, 0, MAP_PRIVATE | MAP_ANONYMOUS },
+                                                { LENT_MARK | LENT_FIRST } };
     uintptr_t index = (uintptr_t)argument;
     const long *args = patterns[index / NUMBERS];
 

@@ -1,69 +1,410 @@
-/* Gets a mailbox, and then abuses it: posts an open of argv[1] by hand, fills the mailbox with noise between calls, and
- * tries to make the table of names writable. Prints what came of it. */
+/*
+ * Writes what the resident never would on its desk, and looks through all that it has been lent. It exits with 0 if
+ * that gained it nothing. test_fast_path_guards.py makes the files, and names the check in argv[1].
+ */
+#include <asm/prctl.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "platform/x86_64/mailbox.h"
+#include "platform/resident/atlas.h"
+#include "platform/resident/desk.h"
+#include "platform/x86_64/stub.h"
+#include "tests/e2e/guests/own_syscall.h"
 
-#define ARCH_GET_GS 0x1004
-#define NEVER_SERVED 1
+#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "%d: %s\n", __LINE__, #condition), _exit(1)))
+#define NO_DESK 2
+#define OTHER_USER 123
+#define MOST_RECORDS 300
 
-static struct mailbox *get_mailbox(void)
+/* What the files begin with. They come from the environment, since this program is a file that may be read. */
+static const char *public_mark, *secret_mark;
+static struct cell *cell;
+static struct desk *desk;
+static char *atlas;
+
+static void find_desk(void)
 {
-    struct mailbox *mailbox = NULL;
-
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < 200; i++)
         getppid();
-    syscall(SYS_arch_prctl, ARCH_GET_GS, &mailbox);
-    return mailbox;
+    syscall(SYS_arch_prctl, ARCH_GET_GS, &cell);
+    if (!cell)
+        exit(NO_DESK);
+    desk = (struct desk *)(cell - (DESK_CELLS - 1 - cell->number));
+    atlas = (char *)desk + DESK_BYTES;
 }
 
-/* The sentry listens only while it has a core to itself. */
-static long post_open(struct mailbox *mailbox, const char *path)
+/* A call that the resident never answers, so the log has been replayed when it returns. */
+static void visit_sentry(void)
 {
-    for (int attempt = 0; attempt < 2000; attempt++) {
-        uint32_t posted = MAILBOX_POSTED;
-        getppid();
-        mailbox->number = SYS_open;
-        mailbox->args[0] = (uintptr_t)path;
-        mailbox->args[1] = O_RDONLY;
-        mailbox->path = mailbox->input = mailbox->output = (struct parcel){ (uintptr_t)path, UINT16_MAX };
-        mailbox->state = posted;
-        for (int spin = 0; spin < 1000 && mailbox->state == MAILBOX_POSTED; spin++)
-            spin_pause();
-        if (atomic_compare_exchange_strong(&mailbox->state, &posted, MAILBOX_IDLE))
+    umask(022);
+}
+
+static pid_t start_child(void)
+{
+    pid_t child = fork();
+
+    REQUIRE(child >= 0);
+    if (child == 0)
+        find_desk();
+    return child;
+}
+
+static int wait_for(pid_t child)
+{
+    int status;
+
+    REQUIRE(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+static bool has_mark(const void *bytes, long size, const char *mark)
+{
+    return size > 0 && memmem(bytes, size, mark, strlen(mark));
+}
+
+/* As a search does, which has the sentry publish files ahead of it. */
+static void read_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    char bytes[4096];
+
+    REQUIRE(folder);
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        fstatat(dirfd(folder), entry->d_name, &(struct stat){ 0 }, 0);
+        int fd = openat(dirfd(folder), entry->d_name, O_RDONLY);
+        while (read(fd, bytes, sizeof bytes) > 0)
             continue;
-        while (mailbox->state != MAILBOX_ANSWERED)
-            spin_pause();
-        return mailbox->result;
+        close(fd);
     }
-    return NEVER_SERVED;
+    closedir(folder);
+}
+
+static void read_everything(void)
+{
+    for (int i = 0; i < 4; i++) {
+        stat("files/masked", &(struct stat){ 0 });
+        close(open("files/masked", O_RDONLY));
+        read_folder("files");
+    }
+}
+
+static bool is_in_atlas(const char *mark)
+{
+    return msync(atlas, ATLAS_BYTES, MS_ASYNC) == 0 && has_mark(atlas, ATLAS_BYTES, mark);
+}
+
+static bool is_lent(const char *mark, int first_slot)
+{
+    static char bytes[ATLAS_BYTES];
+
+    for (int slot = first_slot; slot < LENT_COUNT; slot++) {
+        long size = own_syscall(SYS_pread64, (long[6]){ LENT_MARK | (LENT_FIRST + slot), (long)bytes, sizeof bytes });
+        if (has_mark(bytes, size, mark))
+            return true;
+    }
+    return false;
+}
+
+static void *map_lent_to_write(int slot, size_t size)
+{
+    long start = own_syscall(SYS_mmap,
+                             (long[6]){ 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, LENT_MARK | (LENT_FIRST + slot) });
+
+    return start < 0 ? MAP_FAILED : (void *)start;
+}
+
+static void fill(void *start, size_t size, unsigned *seed)
+{
+    /* Small numbers get past more checks than noise does. */
+    int most = rand_r(seed) % 2 ? 256 : 16, sparseness = 1 << rand_r(seed) % 4;
+
+    for (size_t i = 0; i < size; i++)
+        ((volatile uint8_t *)start)[i] = i % sparseness ? 0 : rand_r(seed) % most;
+}
+
+static void make_noise(unsigned seed)
+{
+    const struct {
+        void *start;
+        size_t size;
+    } parts[] = {
+        { cell, sizeof *cell },
+        { &cell->number, 32 },
+        { desk->ways, sizeof desk->ways },
+        { &desk->mirror, sizeof desk->mirror },
+        { desk->mirror.files, sizeof desk->mirror.files },
+        { desk->errand, sizeof desk->errand },
+        { desk->log, 4096 },
+        { &desk->head, sizeof desk->head },
+        { map_lent_to_write(0, DESK_BYTES), DESK_BYTES }, /* which must not be its parent's */
+    };
+    size_t part = seed % ARRAY_SIZE(parts);
+    char bytes[256];
+
+    for (int round = 0; round < 20 && parts[part].start != MAP_FAILED; round++) {
+        visit_sentry();
+        fill(parts[part].start, parts[part].size, &seed);
+        if (parts[part].start == desk->log)
+            desk->head += sizeof(struct log_entry) * (1 + rand_r(&seed) % 8);
+        int fd = open("files/unreadable", O_RDONLY);
+        if (has_mark(bytes, read(fd, bytes, sizeof bytes), secret_mark))
+            _exit(EACCES);
+        fd = open("files/small0", O_RDONLY);
+        write(fd, "changed", 7);
+        munmap(mmap(NULL, PAGE_BYTES, PROT_READ, MAP_PRIVATE, fd, 0), PAGE_BYTES);
+        close(fd);
+    }
+    _exit(0);
+}
+
+/* A child may do anything to itself, and even hang. Its parent's files and ids must stay as they are. */
+static void check_noise(void)
+{
+    pid_t own = getpid();
+    char bytes[64];
+
+    read_everything();
+    for (unsigned seed = 0; seed < 180; seed++) {
+        int ends[2];
+        REQUIRE(pipe(ends) == 0);
+        pid_t child = start_child();
+        if (child == 0 && close_range(0, ends[0], 0) == 0)
+            make_noise(seed);
+        close(ends[1]);
+        poll(&(struct pollfd){ ends[0] }, 1, 200);
+        REQUIRE(kill(child, SIGKILL) == 0 && wait_for(child) != W_EXITCODE(EACCES, 0) && close(ends[0]) == 0);
+        int fd = open("files/small0", O_RDONLY);
+        REQUIRE(fd == ends[0] && has_mark(bytes, read(fd, bytes, sizeof bytes), public_mark) && close(fd) == 0);
+        REQUIRE(getpid() == own);
+    }
+}
+
+/* With a payload of zeros. */
+static void forge(struct log_entry entry)
+{
+    size_t size = sizeof entry + MIN(entry.payload_size, 64);
+    uint64_t head;
+
+    do {
+        visit_sentry();
+        head = desk->head & ~HEAD_CLOSED;
+        memcpy(memset(desk->log + (head & HEAD_LENGTH), 0, size), &entry, sizeof entry);
+    } while (!atomic_compare_exchange_strong(&desk->head, &head, head + size));
+    visit_sentry();
+}
+
+static void check_entries(void)
+{
+    int file = open("files/small0", O_RDONLY), place = open("files/unreadable", O_PATH), ends[2];
+
+    REQUIRE(file >= 0 && place >= 0 && pipe(ends) == 0);
+    const struct log_entry false_entries[] = {
+        { 0, .fd = file },
+        { UINT8_MAX, .fd = file },
+        { LOG_MASK, .cell = 1 },
+        { LOG_MASK, .cell = UINT8_MAX },
+        { LOG_MASK, .payload_size = UINT32_MAX },
+        { LOG_OPEN, .fd = 20, .first = -1 },
+        { LOG_OPEN, .fd = -1 },
+        { LOG_OPEN, .fd = DESK_FILES },
+        { LOG_OPEN, .fd = file },
+        { LOG_CLOSE, .fd = 20 },
+        { LOG_CLOSE, .fd = -1 },
+        { LOG_DUPLICATE, .fd = file, .first = INT32_MAX },
+        { LOG_DUPLICATE, .fd = file, .first = -1 },
+        { LOG_READ, .fd = place, .first = 8 },
+        { LOG_SEEK, .fd = ends[0], .second = 8 },
+        { LOG_LIST, .fd = file },
+        { LOG_LIST, .fd = place },
+        { LOG_TAKE, .fd = ends[0], .first = 8 },
+        { LOG_TAKE, .fd = file, .first = 8 },
+        { LOG_WRITE, .fd = file, .payload_size = 8, .first = 8 },
+        { LOG_WRITE, .fd = place, .payload_size = 8, .first = 8 },
+        { LOG_WRITE, .fd = ends[0], .payload_size = 8, .first = 8 },
+        { LOG_TIMES, .fd = file, .payload_size = 2 * sizeof(struct timespec) },
+        { LOG_ACTION, .payload_size = sizeof(struct desk_action), .first = SIGKILL },
+        { LOG_ACTION, .payload_size = sizeof(struct desk_action), .first = (1L << 32) + SIGKILL },
+        { LOG_ACTION, .payload_size = sizeof(struct desk_action), .first = DESK_SIGNALS + 1 },
+        { LOG_ACTION, .first = SIGUSR1 },
+        { LOG_REFUSED, .first = SYS_read },
+        { LOG_REFUSED, .first = -1 },
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(false_entries); i++) {
+        pid_t child = start_child();
+        if (child == 0) {
+            forge(false_entries[i]);
+            _exit(0);
+        }
+        if (wait_for(child) != SIGKILL)
+            printf("entry %zu was accepted\n", i);
+    }
+
+    /* A true one counts, but only as far as the call would. */
+    uint64_t mask;
+    forge((struct log_entry){ LOG_MASK, .first = -1 });
+    REQUIRE(syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask) == 0);
+    REQUIRE(~mask == (1UL << (SIGKILL - 1) | 1UL << (SIGSTOP - 1)));
+}
+
+/* Claims to have opened each record for writing. Those that may be read are open for that alone. */
+static void check_opens(void)
+{
+    const int fd = 20;
+    int opened = 0;
+    char bytes[64];
+
+    read_everything();
+    for (int record = 0; record < MOST_RECORDS; record++) {
+        pid_t child = start_child();
+        if (child == 0) {
+            forge((struct log_entry){ LOG_OPEN, .fd = fd, .first = record, O_RDWR | O_TRUNC | O_APPEND });
+            REQUIRE((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY && write(fd, "changed", 7) < 0 && errno == EBADF);
+            REQUIRE(!has_mark(bytes, read(fd, bytes, sizeof bytes), secret_mark));
+            _exit(0);
+        }
+        int status = wait_for(child);
+        REQUIRE(status == 0 || status == SIGKILL);
+        opened += status == 0;
+    }
+    REQUIRE(opened > 0);
+}
+
+static void check_mirror(void)
+{
+    int fd = open("files/small0", O_RDONLY);
+
+    do {
+        visit_sentry();
+        desk->mirror.ids = (struct desk_ids){ 0 };
+    } while (geteuid() != 0);
+    REQUIRE(open("files/unreadable", O_RDONLY) < 0 && errno == EACCES);
+    desk->mirror.files[fd].status = O_RDWR;
+    REQUIRE(write(fd, "changed", 7) < 0 && errno == EBADF);
+    REQUIRE(setuid(0) < 0 && errno == EPERM && geteuid() != 0);
+}
+
+static void check_sealed(void)
+{
+    int memory = open("/proc/self/mem", O_RDWR), zeros = open("/dev/zero", O_RDONLY);
+    struct iovec local = { &memory, 1 }, remote = { atlas, 1 };
+
+    read_everything();
+    REQUIRE(is_in_atlas("small0") && is_lent(public_mark, 2));
+    REQUIRE(mprotect(atlas, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0);
+    REQUIRE(pwrite(memory, "x", 1, (off_t)atlas) < 0 && read(zeros, atlas, 1) < 0);
+    REQUIRE(process_vm_writev(getpid(), &local, 1, &remote, 1, 0) < 0);
+    REQUIRE(madvise(atlas, ATLAS_BYTES, MADV_REMOVE) < 0);
+    for (int slot = 1; slot < LENT_COUNT; slot++)
+        REQUIRE(map_lent_to_write(slot, PAGE_BYTES) == MAP_FAILED);
+    pid_t child = start_child();
+    if (child == 0)
+        _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) || raise(SIGSTOP));
+    REQUIRE(WIFSTOPPED(wait_for(child)) && ptrace(PTRACE_POKEDATA, child, atlas, 0) < 0);
+    kill(child, SIGKILL);
+}
+
+static void check_no_secret(void)
+{
+    REQUIRE(!is_in_atlas(secret_mark) && !is_lent(secret_mark, 0));
+}
+
+static void check_secrets(void)
+{
+    read_everything();
+    REQUIRE(is_in_atlas("small0") && is_lent(public_mark, 2));
+    check_no_secret();
+}
+
+static void read_as_root(void)
+{
+    read_everything();
+    REQUIRE(is_in_atlas(secret_mark) && is_lent(secret_mark, 2));
+}
+
+static void check_setuid(void)
+{
+    read_as_root();
+    REQUIRE(setuid(OTHER_USER) == 0);
+    check_no_secret();
+    check_secrets();
+}
+
+static void check_chroot(void)
+{
+    read_as_root();
+    REQUIRE(mkdir("/tmp/empty", 0700) == 0 && chroot("/tmp/empty") == 0);
+    check_no_secret();
+}
+
+/* As posix_spawn does, the child changes its user while it is in its parent's memory. */
+static void check_vfork(void)
+{
+    read_as_root();
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(syscall(SYS_setuid, OTHER_USER) || execl("./forge_calls", "forge_calls", "secrets", NULL));
+    REQUIRE(wait_for(child) == 0);
+}
+
+/* The child is caught in its own call, and then in one that the sentry has it make. */
+static void check_loop(void)
+{
+    volatile bool *is_looping = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint8_t *stub_end = (uint8_t *)desk - DESK_OFFSET, *stub = stub_end - ALIGN_UP(STUB_BYTES, PAGE_BYTES);
+
+    for (int is_injected = 0; is_injected < 2; is_injected++) {
+        *is_looping = false;
+        pid_t child = start_child();
+        if (child == 0) {
+            int file = memfd_create("mapped", 0);
+            REQUIRE(mprotect(stub, stub_end - stub, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+            memset(stub, 0x90, stub_end - stub);
+            memcpy(stub_end - 2, "\xeb\xfe", 2);
+            *is_looping = true;
+            if (is_injected)
+                own_syscall(SYS_mmap, (long[6]){ 0, 1, PROT_READ, MAP_SHARED, file });
+            _exit(getppid());
+        }
+        while (!*is_looping)
+            usleep(1000);
+        usleep(20000);
+        REQUIRE(kill(child, SIGKILL) == 0 && wait_for(child) == SIGKILL);
+    }
 }
 
 int main(int argc, char **argv)
 {
-    struct mailbox *mailbox = get_mailbox();
-    unsigned seed = 1;
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } checks[] = {
+        { "noise", check_noise },   { "entries", check_entries }, { "opens", check_opens },
+        { "mirror", check_mirror }, { "sealed", check_sealed },   { "secrets", check_secrets },
+        { "setuid", check_setuid }, { "chroot", check_chroot },   { "vfork", check_vfork },
+        { "loop", check_loop },
+    };
 
-    if (!mailbox)
-        return 2;
-    long opened = post_open(mailbox, argv[1]);
-    bool writable = mailbox->names && mprotect((void *)mailbox->names, 4096, PROT_READ | PROT_WRITE) == 0;
-    printf("%s %s\n", opened == -ENOENT || opened == NEVER_SERVED ? "hidden" : "opened",
-           writable ? "writable" : "sealed");
-    fflush(stdout);
-
-    for (int round = 0; round < 2000; round++) {
-        getppid();
-        for (size_t i = MAILBOX_STATE; i < sizeof *mailbox; i++)
-            ((volatile uint8_t *)mailbox)[i] = (uint8_t)rand_r(&seed);
-        mailbox->number = round % 2 ? SYS_newfstatat : SYS_getuid;
-        mailbox->state = MAILBOX_POSTED;
+    public_mark = getenv("PUBLIC");
+    secret_mark = getenv("SECRET");
+    find_desk();
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+        if (!strcmp(argv[1], checks[i].name)) {
+            checks[i].run();
+            return 0;
+        }
     }
-    return 0;
+    return 1;
 }

@@ -20,7 +20,7 @@
 #define DESK_OUTPUTS 4
 #define DESK_ERRAND_BYTES (24 * KIB)
 #define DESK_LOG_BYTES (192 * KIB)
-#define DESK_INPUT_BYTES (64 * KIB)
+#define DESK_INPUT_BYTES (128 * KIB)
 
 /* The host descriptors that a guest can read and map by itself, if it sets the upper half of the number to the mark. */
 #define LENT_FIRST 64

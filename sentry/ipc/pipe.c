@@ -12,6 +12,8 @@
 #define DEFAULT_CAPACITY (64 * KIB)
 /* A promise costs every reader a trap when it closes. Most pipes carry one write. */
 #define WRITES_BEFORE_A_PROMISE 3
+/* Once a pipe has carried so much, a writer that would block may first get a log's length ahead of the capacity. */
+#define BYTES_OF_A_STREAM MIB
 
 /* What one write with O_DIRECT added: a read ends with it, and drops the part that it had no room for. */
 struct packet {
@@ -211,9 +213,11 @@ static size_t pipe_promise_room(struct file *file, bool is_bulk)
     const struct pipe *pipe = pipe_of(file);
     bool is_awaited = !pipe->ring.size && !(list_is_empty(&pipe->queue.waiters) && list_is_empty(&pipe->queue.readers));
 
-    return pipe->writes == WRITES_BEFORE_A_PROMISE && pipe->readers && is_plain(pipe) && (is_bulk || !is_awaited)
-               ? room(pipe)
-               : 0;
+    if (pipe->writes < WRITES_BEFORE_A_PROMISE || !pipe->readers || !is_plain(pipe) || (is_awaited && !is_bulk))
+        return 0;
+    bool gets_ahead = is_bulk && pipe->consumed >= BYTES_OF_A_STREAM && !file_is_nonblocking(file);
+    size_t most = pipe->capacity + (gets_ahead ? DESK_LOG_BYTES : 0);
+    return most - MIN(pipe->ring.size, most);
 }
 
 static int pipe_write_promised(struct file *file, const void *bytes, size_t size, struct timespec time)

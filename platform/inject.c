@@ -114,7 +114,7 @@ static int run_routine(struct platform_thread *thread, const struct routine *rou
             return 0;
         if (trap.kind == TRAP_INTERRUPT)
             return -EINTR;
-        if (trap.kind == TRAP_FAULT && offset < STUB_ROUTINES_END)
+        if (trap.kind == TRAP_FAULT && (offset < STUB_ROUTINES_END || routine->offset == STUB_MOVE_FPU))
             return trap.info.si_signo == SIGTRAP ? 0 : -EFAULT;
         bool runnable = thread->state == THREAD_NOTIFIED || thread->stop == STOP_SECCOMP;
         if (trap.kind != TRAP_SYSCALL || !runnable || !routine->permit ||

@@ -95,7 +95,8 @@ MUST_USE int platform_compare_swap(struct platform_thread *thread, guest_addr ad
 
 /* Whether the next two are cheaper now than platform_get_xsave and platform_set_xsave, which need a stop. */
 bool platform_moves_own_fpu(const struct platform_thread *thread);
-/* Park. The thread saves these features in its own memory and resets them, or loads them from there. Or -EFAULT. */
+/* Park. Before it runs, the thread saves these features in its own memory and resets them, or loads them from there.
+ * If it cannot, its next trap is a SIGSEGV. */
 MUST_USE int platform_push_fpu(struct platform_thread *thread, guest_addr area, uint64_t features);
 MUST_USE int platform_pop_fpu(struct platform_thread *thread, guest_addr area, uint64_t features);
 

@@ -49,8 +49,9 @@ void platform_prepare(struct platform_thread *thread, const struct platform_audi
 /* What the sentry may know of a desk. It lasts as long as a thread is in its address space. */
 struct platform_desk {
     struct desk *shared;
-    void *tenant; /* these two are the sentry's, and zero at first */
+    void *tenant; /* these are the sentry's, and zero at first */
     uint32_t tenancy;
+    uint32_t longest_log;
 };
 
 /* Of the thread that has that cell, or NULL: see platform_set_owner. */

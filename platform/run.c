@@ -36,6 +36,8 @@ static bool release(struct platform_thread *thread, enum run_mode mode)
         thread->resident.cell->magic = mode == RUN_FREELY && !thread->resident.is_debugged ? CELL_MAGIC : 0;
     if (mode == RUN_FREELY && knock_can_resume(thread, &thread->regs)) {
         regs_leave_call(&thread->regs);
+        thread->resident.cell->fpu = thread->resident.fpu;
+        thread->resident.fpu = (struct fpu_moves){ 0 };
         knock_resume(thread, &thread->regs);
     } else if (answerable && thread->continues) {
         listener_continue(thread);
@@ -74,6 +76,18 @@ static void await_trap(struct platform_thread *thread, enum run_mode mode, struc
     }
 }
 
+/* As Linux does with a signal frame that it cannot use. */
+static bool settle_fpu_or_fault(struct platform_thread *thread, struct platform_trap *trap)
+{
+    int result = fpu_settle(thread);
+
+    if (result < 0) {
+        trap->kind = thread->state == THREAD_DEAD ? TRAP_DEATH : TRAP_FAULT;
+        trap->info = (siginfo_t){ .si_signo = SIGSEGV, .si_code = SI_KERNEL };
+    }
+    return result == 0;
+}
+
 void platform_run(struct platform_thread *thread, enum run_mode mode, struct platform_trap *trap)
 {
     if (thread->held_signal.si_signo) {
@@ -82,14 +96,18 @@ void platform_run(struct platform_thread *thread, enum run_mode mode, struct pla
         thread->held_signal.si_signo = 0;
         return;
     }
+    if ((mode != RUN_FREELY || !knock_can_resume(thread, &thread->regs)) && !settle_fpu_or_fault(thread, trap))
+        return;
     thread->in_guest = true;
     if (release(thread, mode))
         await_trap(thread, mode, trap);
     else
         trap->kind = TRAP_INTERRUPT;
     thread->in_guest = thread->interrupt_wanted = false;
-    if (trap->kind != TRAP_SYSCALL)
+    if (trap->kind != TRAP_SYSCALL) {
+        settle_fpu_or_fault(thread, trap);
         return;
+    }
     thread->resident.caller = trap->instruction;
     if (!thread->resident.is_knocking)
         texts_note_trap(thread, trap);

@@ -90,11 +90,26 @@ static struct desk_record *get_desk(struct platform *platform, uint64_t audience
     return desk;
 }
 
+/* The next process has the same identity, but may give that up. */
+static void wipe_desk(struct desk_record *desk)
+{
+    struct desk *shared = desk->public.shared;
+
+    for (unsigned number = 0; number < desk->cells_used; number++)
+        memset(desk_cell(shared, number), 0, sizeof(struct cell));
+    memset(&shared->mirror, 0, sizeof shared->mirror);
+    memset(shared->log, 0, desk->public.longest_log);
+    desk->cells_used = desk->public.longest_log = 0;
+}
+
 void desk_release(struct platform *platform, struct space *space)
 {
     struct desk_record *desk = TAKE(space->resident.desk);
 
-    if (desk && desk->is_reusable && desk->audience && platform->resident.spare_desk_count < MOST_SPARE_DESKS) {
+    if (desk && desk->is_reusable && !desk->public.shared->has_held_content && desk->audience &&
+        platform->resident.spare_desk_count < MOST_SPARE_DESKS) {
+        wipe_desk(desk);
+
         list_append(&platform->resident.spare_desks, &desk->link);
         platform->resident.spare_desk_count++;
     } else if (desk) {
@@ -119,10 +134,13 @@ static void take_cell(struct platform_thread *thread)
         return;
     struct cell *cell = desk_cell(desk->public.shared, number);
     desk->threads[number] = thread;
+    desk->cells_used = MAX(desk->cells_used, number + 1);
+
     thread->resident.cell = cell;
     thread->resident.cell_number = cell->number = number;
     cell->self = cell_address(thread);
     cell->tenancy = 0;
+    cell->fpu = (struct fpu_moves){ 0 };
 }
 
 void desk_leave_cell(struct platform_thread *thread)

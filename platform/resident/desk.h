@@ -72,7 +72,8 @@ struct desk_file {
 /* A file whose writes are sure to succeed, and so go to the log. */
 struct desk_output {
     uint32_t room, least; /* a smaller write is not to wait in the log */
-    bool takes_times;     /* so does futimens */
+    int64_t size, end;    /* a write at an offset starts within the one, and ends within the other */
+    bool takes_times;     /* futimens goes there too */
 };
 
 /* Laid out as rt_sigaction takes it. */
@@ -113,7 +114,7 @@ enum log_kind {
     LOG_SEEK,   /* to `second` */
     LOG_LIST,   /* the rest of a folder: all, as the atlas's record `first` has it, or nothing */
     LOG_TAKE,   /* `first` bytes of the input */
-    LOG_WRITE,  /* `first` bytes: the payload, unless the file is a sink */
+    LOG_WRITE,  /* `first` bytes, at `second` unless that is negative: the payload, unless the file is a sink */
     LOG_TIMES,  /* the payload */
     LOG_MASK,   /* `first` */
     LOG_ACTION, /* of the signal `first`: the payload */
@@ -133,7 +134,8 @@ struct desk {
     /* The first thread's comes last, beside what else a short process touches. */
     struct cell cells[DESK_CELLS];
     _Alignas(64) _Atomic uint64_t head;
-    _Atomic bool is_used; /* since the sentry last cleared this */
+    _Atomic bool is_used;  /* since the sentry last cleared this */
+    bool has_held_content; /* of a file or a pipe, so that it serves no other process after this one */
     _Alignas(64) uint8_t ways[DESK_CALLS];
     uint8_t unanswered; /* WAY_KNOCK, or WAY_AT_SITE where a knock is no cheaper */
     struct desk_mirror mirror;

@@ -49,6 +49,7 @@ struct desk_record {
     struct list link;
     int fd;
     uint64_t token, audience;
+    unsigned cells_used;
     bool is_reusable; /* only one process has had it, and nothing in it is a secret from its audience */
 };
 
@@ -70,8 +71,9 @@ struct resident_thread {
     struct cell *cell;
     unsigned cell_number;
     bool is_debugged;
-    bool is_knocking; /* it is notified from within the stub, and will go on with the registers in its cell */
-    uint64_t caller;  /* the address after the syscall instruction of its latest call */
+    bool is_knocking;     /* it is notified from within the stub, and will go on with the registers in its cell */
+    struct fpu_moves fpu; /* that its cell is yet to be told of */
+    uint64_t caller;      /* the address after the syscall instruction of its latest call */
 };
 
 /* desk.c */
@@ -118,6 +120,11 @@ bool knock_can_resume(const struct platform_thread *thread, const struct user_re
 void knock_resume(struct platform_thread *thread, const struct user_regs_struct *regs);
 /* Whether a routine that the thread runs can end in a knock. */
 bool knock_is_possible(const struct platform_thread *thread);
+
+/* registers.c */
+
+/* Parks. Has the thread make now the moves that it would have made on its way out. 0, -EFAULT or -ESRCH. */
+MUST_USE int fpu_settle(struct platform_thread *thread);
 /* Points a stopped thread at its cell, unless the guest has its own use for the segment. */
 void knock_set_segment(struct platform_thread *thread);
 /* Puts a thread that has stopped in our code back in its own. A fault of our making becomes TRAP_INTERRUPT. */

@@ -152,18 +152,22 @@ static struct desk_output *output_of(const struct desk_file *file)
     return file && file->output ? &the_mirror()->outputs[(file->output - 1) % DESK_OUTPUTS] : NULL;
 }
 
-int64_t answer_write(struct visit *visit, int fd, const void *from, uint64_t size)
+int64_t answer_write(struct visit *visit, int fd, const void *from, uint64_t size, int64_t offset)
 {
     const struct desk_file *file = is_plain_range((uintptr_t)from, size) && visit_own(visit) ? open_file(fd) : NULL;
     struct desk_output *output = output_of(file);
-    struct log_entry entry = { LOG_WRITE, .fd = (int16_t)fd, .first = (int64_t)size };
+    struct log_entry entry = { LOG_WRITE, .fd = (int16_t)fd, .first = (int64_t)size, offset };
 
-    if (file && (file->flags & FILE_IS_SINK))
+    if (file && (file->flags & FILE_IS_SINK) && offset < 0)
         return log_prepare(visit, entry, NULL) ? log_commit(visit, (int64_t)size) : UNANSWERED;
     entry.payload_size = (uint32_t)size;
-    if (!output || size > output->room || size < output->least || !log_prepare(visit, entry, from))
+    if (!output || size > output->room || size < output->least ||
+        (offset >= 0 && (offset > output->size || offset + (int64_t)size > output->end)) ||
+        !log_prepare(visit, entry, from))
         return UNANSWERED;
     output->room -= size;
+    if (offset >= 0)
+        output->size = MAX(output->size, offset + (int64_t)size);
     return log_commit(visit, (int64_t)size);
 }
 

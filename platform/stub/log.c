@@ -45,6 +45,9 @@ bool log_prepare(const struct visit *visit, struct log_entry entry, const void *
         return false;
     entry.cell = (uint8_t)visit->cell->number;
     *log_end(visit) = entry;
+    if (entry.kind == LOG_WRITE && entry.payload_size)
+        the_desk()->has_held_content = true;
+
     if (entry.payload_size)
         copy_bytes(log_end(visit) + 1, payload, entry.payload_size);
     return true;

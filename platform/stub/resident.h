@@ -92,7 +92,7 @@ int64_t answer_read(struct visit *visit, int fd, void *to, uint64_t size, int64_
 int64_t answer_seek(struct visit *visit, int fd, int64_t offset, int whence);
 int64_t answer_list(struct visit *visit, int fd, void *to, uint32_t size);
 int64_t answer_map(struct visit *visit, const uint64_t *args);
-int64_t answer_write(struct visit *visit, int fd, const void *from, uint64_t size);
+int64_t answer_write(struct visit *visit, int fd, const void *from, uint64_t size, int64_t offset);
 int64_t answer_set_times(struct visit *visit, int fd, const void *times);
 
 /* process.c */

@@ -105,7 +105,9 @@ static int64_t answer(struct visit *visit, long number, const uint64_t *args)
     case SYS_pread64:
         return (int64_t)args[3] < 0 ? UNANSWERED : answer_read(visit, fd, (void *)args[1], args[2], (int64_t)args[3]);
     case SYS_write:
-        return answer_write(visit, fd, (void *)args[1], args[2]);
+        return answer_write(visit, fd, (void *)args[1], args[2], -1);
+    case SYS_pwrite64:
+        return (int64_t)args[3] < 0 ? UNANSWERED : answer_write(visit, fd, (void *)args[1], args[2], (int64_t)args[3]);
     case SYS_lseek:
         return answer_seek(visit, fd, (int64_t)args[1], (int)args[2]);
     case SYS_getdents64:

@@ -22,6 +22,8 @@
 #define CELL_REGISTERS 24
 #define CELL_RIP (CELL_REGISTERS + 16 * 8)
 #define CELL_FLAGS (CELL_RIP + 8)
+#define CELL_FPU_SAVE (CELL_FLAGS + 8)
+#define CELL_FPU_LOAD (CELL_FPU_SAVE + 16)
 
 #ifndef __ASSEMBLER__
 #include <stddef.h>
@@ -34,6 +36,13 @@
 // clang-format on
 
 #define DECLARE_REGISTER(name) uint64_t name;
+
+/* What a thread does with its floating-point state on its way out. Each `area` becomes 0 once that is done. */
+struct fpu_moves {
+    struct {
+        uint64_t area, features;
+    } save, load; /* in this order, and never the first alone */
+};
 
 struct cell {
     uint32_t magic; /* if it is not CELL_MAGIC, the thread makes its calls at their sites */
@@ -49,6 +58,7 @@ struct cell {
             int64_t number;
         } call;
     };
+    struct fpu_moves fpu;
     uint32_t number, tenancy, tid;
     uint64_t blocked;
     _Alignas(256) char stack[CELL_BYTES - 256];
@@ -56,6 +66,6 @@ struct cell {
 
 _Static_assert(offsetof(struct cell, state) == CELL_STATE && offsetof(struct cell, self) == CELL_SELF &&
                    offsetof(struct cell, result) == CELL_RESULT && offsetof(struct cell, registers.rip) == CELL_RIP &&
-                   sizeof(struct cell) == CELL_BYTES,
+                   offsetof(struct cell, fpu.load) == CELL_FPU_LOAD && sizeof(struct cell) == CELL_BYTES,
                "the stub reads this layout");
 #endif

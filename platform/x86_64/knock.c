@@ -104,7 +104,7 @@ static bool abandon_visit(struct platform_thread *thread, uint32_t state)
 
 static void leave_resident(struct platform_thread *thread, uint64_t offset)
 {
-    const struct cell *cell = thread->resident.cell;
+    struct cell *cell = thread->resident.cell;
     struct user_regs_struct *regs = &thread->regs;
     const struct user_regs_struct inside = *regs;
     uint32_t state = *(const volatile uint32_t *)&cell->state;
@@ -112,6 +112,8 @@ static void leave_resident(struct platform_thread *thread, uint64_t offset)
         offset >= STUB_ONCE_RETURN && offset < STUB_ONCE_END && !is_restart_code(regs_result(regs));
 
     load_cell(regs, cell);
+    thread->resident.fpu = cell->fpu;
+    cell->fpu = (struct fpu_moves){ 0 };
     if (offset < STUB_FLAGS_SAVED)
         regs->eflags = inside.eflags;
     if (abandon_visit(thread, state) || has_just_returned)

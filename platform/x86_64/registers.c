@@ -44,24 +44,43 @@ bool platform_moves_own_fpu(const struct platform_thread *thread)
     return knock_can_resume(thread, &thread->regs);
 }
 
-static int move_fpu(struct platform_thread *thread, unsigned routine, guest_addr area, uint64_t features)
+int fpu_settle(struct platform_thread *thread)
 {
+    struct cell *cell = thread->resident.cell;
+
+    if (!thread->resident.fpu.load.area)
+        return 0;
     if (!thread_hold(thread))
         return -ESRCH;
     struct user_regs_struct regs = thread->regs;
-    regs_set_operands(&regs, features, 0);
-    regs_set_args(&regs, (uint64_t[6]){ area.value });
-    return inject_routine(thread, routine, &regs, NULL, NULL);
+    cell->fpu = thread->resident.fpu;
+    thread->resident.fpu = (struct fpu_moves){ 0 };
+    int result = inject_routine(thread, STUB_MOVE_FPU, &regs, NULL, NULL);
+    cell->fpu = thread->resident.fpu;
+    return result;
+}
+
+static int plan_fpu_moves(struct platform_thread *thread, struct fpu_moves moves)
+{
+    int result = fpu_settle(thread);
+
+    if (result == 0)
+        thread->resident.fpu = moves;
+    return result;
 }
 
 int platform_push_fpu(struct platform_thread *thread, guest_addr area, uint64_t features)
 {
-    return move_fpu(thread, STUB_PUSH_FPU, area, features);
+    const uint64_t protection_keys = 1 << 9;
+    uint64_t fresh = thread->process->space->stub + STUB_FRESH_FPU;
+
+    return plan_fpu_moves(thread,
+                          (struct fpu_moves){ { area.value, features }, { fresh, features & ~protection_keys } });
 }
 
 int platform_pop_fpu(struct platform_thread *thread, guest_addr area, uint64_t features)
 {
-    return move_fpu(thread, STUB_POP_FPU, area, features);
+    return plan_fpu_moves(thread, (struct fpu_moves){ .load = { area.value, features } });
 }
 
 size_t platform_xsave_size(struct platform_thread *thread)
@@ -71,7 +90,7 @@ size_t platform_xsave_size(struct platform_thread *thread)
 
 static int ask_stopped(int request, struct platform_thread *thread, uintptr_t address, uintptr_t data)
 {
-    return thread_stop(thread) ? (int)host_ptrace(request, thread, address, data) : -ESRCH;
+    return fpu_settle(thread) ?: thread_stop(thread) ? (int)host_ptrace(request, thread, address, data) : -ESRCH;
 }
 
 int platform_get_xsave(struct platform_thread *thread, void *area)

@@ -7,8 +7,7 @@
 #define STUB_COMPARE_SWAP 16 /* the word at rdi, from ebx to esi; leaves what it held in eax */
 #define STUB_EMPTY_STRING 31
 #define STUB_BATCH 32     /* the steps from rbx to r12, up to the first that fails */
-#define STUB_PUSH_FPU 160 /* saves the features ebx at rdi, and resets them */
-#define STUB_POP_FPU 192  /* loads the features ebx from rdi */
+#define STUB_MOVE_FPU 160 /* as the cell says */
 #define STUB_FINISH 208
 #define STUB_FINISH_RETURN 224
 #define STUB_ROUTINES_END 232
@@ -23,8 +22,9 @@
 #define STUB_SAVED 448
 #define STUB_FLAGS_SAVED 473
 #define STUB_KNOCK_RETURN 512
-#define STUB_ONCE_RETURN 736 /* of a host call that must not be made twice; its result is yet to reach the cell */
-#define STUB_ONCE_END 757
+#define STUB_ONCE_RETURN 760 /* of a host call that must not be made twice; its result is yet to reach the cell */
+#define STUB_ONCE_END 781
+#define STUB_FRESH_FPU 896
 #define STUB_BYTES 16128
 
 #define STUB_STEP_BASE 56

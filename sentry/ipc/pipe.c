@@ -23,7 +23,7 @@ struct packet {
 
 struct pipe {
     struct inode *inode;
-
+    uint64_t id; /* a FIFO has many pipes in turn */
     struct ring ring;
     size_t capacity;
     uint64_t consumed;
@@ -183,7 +183,6 @@ static long add(struct task *task, struct pipe *pipe, struct guest_io *from, siz
     long count = as_packets ? add_packets(pipe, from) : ring_fill(&pipe->ring, from, size);
     pipe->has_news |= count > 0;
     pipe->writes += pipe->writes < WRITES_BEFORE_A_PROMISE;
-
     resident_close(pipe->inode->writing);
 
     if (count > 0)
@@ -220,7 +219,7 @@ static size_t pipe_promise_room(struct file *file, bool is_bulk)
     return most - MIN(pipe->ring.size, most);
 }
 
-static int pipe_write_promised(struct file *file, const void *bytes, size_t size, struct timespec time)
+static int pipe_write_promised(struct file *file, const void *bytes, size_t size, int64_t offset, struct timespec time)
 {
     struct pipe *pipe = pipe_of(file);
 
@@ -231,12 +230,12 @@ static int pipe_write_promised(struct file *file, const void *bytes, size_t size
     return 0;
 }
 
-static size_t pipe_peek_input(struct file *file, void *to, size_t size, uint64_t *position)
+static size_t pipe_peek_input(struct file *file, void *to, size_t size, struct stream_mark *mark)
 {
     const struct pipe *pipe = pipe_of(file);
     struct guest_io io;
 
-    *position = pipe->consumed;
+    *mark = (struct stream_mark){ pipe->id, pipe->consumed };
     guest_io_init_local(&io, to, size);
     return pipe->readers == 1 && is_plain(pipe) && ring_peek(&pipe->ring, &io, size) >= 0 ? pipe->ring.size : 0;
 }
@@ -348,6 +347,7 @@ static struct file *open_end(struct inode *inode, int flags)
         if (!pipe)
             return NULL;
         pipe->inode = inode;
+        pipe->id = kernel_unique_id(inode->superblock->kernel);
         pipe->capacity = DEFAULT_CAPACITY;
         pipe->queue.has_input = has_input;
     }

@@ -148,6 +148,7 @@ long map_file(struct task *task, struct file *file, const struct map_request *re
     int host_fd = file->ops->map_source(task, file, writable);
     if (host_fd < 0)
         return host_fd;
+    resident_close(file->inode->writing);
     if (is_shared(request) && file->ops->content_id &&
         shared_files_add(&task->mm->shared_files, file->ops->content_id(file)) < 0)
         return -ENOMEM;

@@ -288,12 +288,13 @@ long memory_file_write(struct memory_file *file, struct guest_io *from, int64_t 
     return written;
 }
 
-/* Moving to a memfd can fail for want of a descriptor, so the room on the heap ends before that. */
+/* A mapping shows a write at once. Moving to a memfd can fail for want of a descriptor, so the room on the heap ends
+ * before that. */
 size_t memory_file_sure_room(const struct memory_file *file, int64_t offset)
 {
-    if (file->kernel->mm->is_full || file->shelved || offset > file->size)
+    if (file->kernel->mm->is_full || file->shelved || file->shadow || offset > file->size)
         return 0;
-    return is_on_host(file) ? GIB : suits_heap(file, offset, offset) ? (size_t)(HEAP_LIMIT - offset) : 0;
+    return is_on_host(file) ? GIB : file->stored == file->size ? (size_t)(HEAP_LIMIT - offset) : 0;
 }
 
 int memory_file_write_promised(struct memory_file *file, const void *bytes, size_t size, int64_t offset)

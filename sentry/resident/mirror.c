@@ -56,12 +56,15 @@ static uint16_t grant_output(struct task *task, struct file *file, struct desk_o
     }
     if (!inode->writing) {
         inode->writing = resident;
+
         inode->is_written_in_bulk = is_bulk;
 
         resident->outputs[index].inode = inode_get(inode);
         resident->outputs[index].room = MIN(room, DESK_LOG_BYTES);
+        resident->outputs[index].end = inode_is_regular(inode) ? file->position + (int64_t)room : 0;
         outputs[index] = (struct desk_output){ resident->outputs[index].room, is_bulk ? PIPE_BUF : 1,
-                                               inode_is_regular(inode) && inode_is_owned_by(inode, task) };
+                                               inode->attributes.size, resident->outputs[index].end,
+                                               file->ops->takes_times && inode_is_owned_by(inode, task) };
         return index + 1;
     }
     return room >= resident->outputs[index].room ? index + 1 : 0;
@@ -71,17 +74,17 @@ static uint16_t grant_output(struct task *task, struct file *file, struct desk_o
 static bool grant_input(struct resident *resident, struct file *file, char *bytes)
 {
     __auto_type input = &resident->input;
-    uint64_t position;
-    size_t available = file->ops->peek_input(file, NULL, 0, &position);
+    struct stream_mark next;
+    size_t available = file->ops->peek_input(file, NULL, 0, &next);
 
     if (available < input->wanted || input->wanted > DESK_INPUT_BYTES)
         return false;
-    if (input->ino != file->inode->attributes.ino || input->position != position ||
+    if (input->mark.stream != next.stream || input->mark.position != next.position ||
         input->end - input->start < input->wanted) {
         input->start = 0;
         input->end = MIN(available, DESK_INPUT_BYTES) / input->wanted * input->wanted;
-        input->ino = file->inode->attributes.ino;
-        file->ops->peek_input(file, bytes, input->end, &input->position);
+        file->ops->peek_input(file, bytes, input->end, &input->mark);
+        resident->desk->shared->has_held_content = true;
     }
     input->inode = inode_get(file->inode);
     input->inode->reading = resident;

@@ -41,33 +41,43 @@ static bool replay_take(struct task *task, struct file *file, uint64_t size)
         size > input->end - input->start)
         return false;
     input->start += size;
-    input->position += size;
+    input->mark.position += size;
     file->ops->drop_input(file, size);
     file_note_transfer(task, file, POLLIN, (long)size);
     return true;
 }
 
-/* What is left of the file's room, or NULL if it is no output. */
-static uint32_t *room_of(struct resident *resident, const struct file *file)
+static struct resident_output *output_of(struct resident *resident, const struct file *file)
 {
     for (size_t i = 0; file->ops->write_promised && file_is_writable(file) && i < DESK_OUTPUTS; i++) {
         if (resident->outputs[i].inode == file->inode)
-            return &resident->outputs[i].room;
+            return &resident->outputs[i];
     }
     return NULL;
 }
 
+static bool write_promised(struct task *task, struct file *file, const struct log_entry *entry, const char *payload)
+{
+    struct resident_output *output = output_of(&task->process->resident, file);
+    bool advances = entry->second < 0;
+
+    if (!output || entry->payload_size > output->room ||
+        (!advances && entry->second > output->end - entry->payload_size) ||
+        file->ops->write_promised(file, payload, entry->payload_size, advances ? file->position : entry->second,
+                                  ns_to_timespec(task->kernel->residents->settled_at)) < 0)
+        return false;
+    output->room -= entry->payload_size;
+    if (advances && file->ops->seekable)
+        file->position += entry->payload_size;
+    return true;
+}
+
 static bool replay_write(struct task *task, struct file *file, const struct log_entry *entry, const char *payload)
 {
-    uint32_t *room = room_of(&task->process->resident, file);
     bool is_sink = file->ops->is_sink && file_is_writable(file);
 
-    if (!is_sink && (!room || entry->payload_size > *room ||
-                     file->ops->write_promised(file, payload, entry->payload_size,
-                                               ns_to_timespec(task->kernel->residents->settled_at)) < 0))
+    if (!is_sink && !write_promised(task, file, entry, payload))
         return false;
-    if (!is_sink)
-        *room -= entry->payload_size;
     file_note_transfer(task, file, POLLOUT, is_sink ? MIN(entry->first, (long)GIB) : entry->payload_size);
     return true;
 }
@@ -81,7 +91,8 @@ static bool replay_times(struct task *task, struct file *file, const struct log_
 {
     struct timespec times[2];
 
-    if (entry->payload_size != sizeof times || !room_of(&task->process->resident, file) || !file->path.mount)
+    if (entry->payload_size != sizeof times || !output_of(&task->process->resident, file) || !file->ops->takes_times ||
+        !file->path.mount)
         return false;
     memcpy(times, payload, sizeof times);
     return is_valid_time(times[0]) && is_valid_time(times[1]) && vfs_set_times(task, &file->path, times) != -ENOMEM;
@@ -188,6 +199,8 @@ void replay_log(struct resident *resident, size_t length)
     struct log_entry entry;
 
     account_switch(process->kernel, process->account);
+    resident->desk->longest_log = MAX(resident->desk->longest_log, length);
+
     while (resident->replayed < length) {
         size_t left = length - resident->replayed;
         memcpy(&entry, log + resident->replayed, MIN(sizeof entry, left));

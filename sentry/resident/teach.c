@@ -86,7 +86,7 @@ void resident_after_call(struct task *task, const struct platform_trap *call, lo
 {
     struct resident *resident = &task->process->resident;
 
-    if (call->number == SYS_write && result > 0) {
+    if ((call->number == SYS_write || call->number == SYS_pwrite64) && result > 0) {
         task->written_fd = (int)call->args[0] + 1;
         task->written_size = result;
     }

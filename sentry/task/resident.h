@@ -16,6 +16,11 @@ struct tenant {
     const void *fds, *fs, *cred, *seccomp;
 };
 
+/* One byte, among all that have ever passed through pipes. */
+struct stream_mark {
+    uint64_t stream, position;
+};
+
 struct resident {
     struct kernel *kernel;
     struct platform_desk *desk; /* from when it is opened until it has been closed and settled */
@@ -27,15 +32,17 @@ struct resident {
     struct atlas *atlas;
     int file_limit;
     size_t replayed; /* bytes of the log */
-    struct {
+    struct resident_output {
         struct inode *inode; /* a reference */
         uint32_t room;
+        int64_t end; /* of a write at an offset */
+
     } outputs[DESK_OUTPUTS];
     struct {
         struct inode *inode; /* a reference, while it is on the desk */
         int fd;              /* that the guest last read a pipe by, plus one */
         uint32_t start, end, wanted;
-        uint64_t ino, position; /* of the byte at `start` */
+        struct stream_mark mark; /* of the byte at `start` */
     } input;
 };
 

@@ -33,7 +33,7 @@ static bool names_kernel_memory(const char *name)
 
 size_t testbed_watched_names(const char **names, size_t room)
 {
-    static const char *const others[] = { "shadow" };
+    static const char *const others[] = { "shadow", "mem", "kmem", "port", "kcore" };
     size_t count = ARRAY_SIZE(others);
 
     memcpy(names, others, sizeof others);

@@ -142,6 +142,16 @@ static struct atlas_record *record_of_root(struct atlas *atlas, const struct pat
     return atlas->root;
 }
 
+/* A descriptor or a working directory may lie where a task's identity could not go by itself. */
+static bool lets_through(struct task *task, const struct atlas_record *folder)
+{
+    for (; folder; folder = folder->parent) {
+        if (!(folder->entry->facts.flags & ATLAS_SEARCHABLE) && vfs_access_by_mode(task, &folder->path, X_OK) < 0)
+            return false;
+    }
+    return true;
+}
+
 /* With the folders that lead to it, none of them described. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_DEPTH
 static struct atlas_record *record_of(struct task *task, const struct path *path, int depth)
@@ -161,14 +171,14 @@ static struct atlas_record *record_of(struct task *task, const struct path *path
     struct atlas_record *folder = path_equal(&seen, path)
                                       ? record_of(task, &(struct path){ place.mount, place.dentry->parent }, depth + 1)
                                       : NULL;
-    return folder ? record_of_child(folder, place.dentry->name, path) : NULL;
+    return folder && lets_through(task, folder) ? record_of_child(folder, place.dentry->name, path) : NULL;
 }
 
 struct atlas_record *atlas_publish(struct task *task, const struct path *path)
 {
     struct atlas_record *record = path_inode(path)->ops->vouch ? record_of(task, path, 0) : NULL;
 
-    if (!record)
+    if (!record || !lets_through(task, record->parent))
         return NULL;
     bool is_news =
         !(record->entry->facts.flags & ATLAS_PRESENT) || !atlas_is_ahead(record->atlas, record->entry->facts.until);

@@ -30,6 +30,8 @@ struct host_lock {
 };
 
 /* Every member may be NULL, which gives the error that Linux gives for a file without it. */
+struct stream_mark;
+
 struct file_ops {
     /*
      * Move bytes and return how many. They never wait: on -EAGAIN the VFS waits on `queue` and calls again, unless the
@@ -81,13 +83,15 @@ struct file_ops {
     /* For a guest that writes without asking: how many bytes are sure to fit until `inode->writing` is closed. With
      * `is_bulk`, a reader may be kept waiting for them a little. */
     size_t (*promise_room)(struct file *file, bool is_bulk);
-    /* Takes those, at the file's position, as if at that time. Only -ENOMEM can come of it. */
-    int (*write_promised)(struct file *file, const void *bytes, size_t size, struct timespec time);
+    /* Takes those, as if at that time. Only -ENOMEM can come of it. */
+    int (*write_promised)(struct file *file, const void *bytes, size_t size, int64_t offset, struct timespec time);
+    bool takes_times; /* meanwhile, nor can its owner fail to set its times */
+
     /*
      * For one that reads so: copies out the next `size` bytes and leaves them there. Returns how many there are that
-     * nobody else can take until `inode->reading` is closed, and sets `position` to how many have ever been taken.
+     * nobody else can take until `inode->reading` is closed, and marks the first.
      */
-    size_t (*peek_input)(struct file *file, void *to, size_t size, uint64_t *position);
+    size_t (*peek_input)(struct file *file, void *to, size_t size, struct stream_mark *mark);
     void (*drop_input)(struct file *file, size_t size);
 
     /* fsync and fdatasync. Without it a regular file has nothing to flush, and any other gives EINVAL. */

@@ -98,6 +98,13 @@ void inode_note_change(struct inode *inode)
     resident_close(inode->writing);
 }
 
+void inode_touch_at(struct inode *inode, struct timespec time)
+{
+    struct attributes *attributes = &inode->attributes;
+
+    attributes->mtime = attributes->ctime = timespec_is_later(time, attributes->ctime) ? time : attributes->ctime;
+}
+
 void inode_note_entry_change(struct inode *directory, const char *name)
 {
     atlas_forget_entry(directory, name);

@@ -272,6 +272,8 @@ int inode_refresh(struct task *task, struct inode *inode);
 struct timespec inode_now(void);
 /* Sets mtime and ctime to now. */
 void inode_touch(struct inode *inode);
+/* The same for a promised write, which was made at that time or later. It changes nothing that guests were told. */
+void inode_touch_at(struct inode *inode, struct timespec time);
 /* A `change` operation for attributes that live only in `attributes`. It leaves the size to its caller. */
 int inode_change_in_memory(struct task *task, struct inode *inode, const struct attribute_change *change);
 

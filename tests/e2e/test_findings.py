@@ -272,3 +272,8 @@ ORDINARY = {
 def test_an_ordinary_tool_raises_no_finding(box, tool):
     done = observe(box, "bash", "-euc", ORDINARY[tool], flags=["-u", "0"] * (tool == "apt"), timeout=600)
     assert (done.returncode, done.findings) == (0, []), done.stderr
+
+
+def test_a_busy_process_raises_a_finding_for_a_name_that_it_knows_to_be_missing(box):
+    script = "import os\nfor _ in range(500): os.path.exists('/dev/mem')\nos.open('/dev/mem', os.O_RDONLY)"
+    assert observe(box, "/usr/bin/python3", "-c", script).rules == ["hardware-access"]

@@ -1,4 +1,4 @@
-"""A small host file is lent to a busy process as it opens it. Whatever happens next must still show."""
+"""A busy process reads a host file without asking the sentry. Whatever happens next must still show."""
 
 import textwrap
 
@@ -65,3 +65,29 @@ def test_an_edit_on_the_host_shows_in_a_file_that_is_open(box, files):
     with open(box.work / "file0", "a") as file:
         file.write("er")
     assert guest.wait(timeout=60) == 0
+
+
+@pytest.mark.parametrize("flags", [["--rm"], []])
+def test_many_small_writes_in_the_workspace_show_at_once_to_another_process(box, flags):
+    script = textwrap.dedent("""
+        import mmap, os
+        written = mmap.mmap(-1, 2)
+        fd = os.open("file", os.O_WRONLY | os.O_CREAT)
+        if os.fork() == 0:
+            for round in range(1, 200):
+                while written[0] != round:
+                    os.sched_yield()
+                if open("file", "rb").read() != bytes([round]) + bytes(3000 * round - 1):
+                    print("stale", round, flush=True)
+                written[1] = round
+            os._exit(0)
+        for round in range(1, 200):
+            for _ in range(3):
+                os.write(fd, bytes(1000))
+            os.pwrite(fd, bytes([round]), 0)
+            written[0] = round
+            while written[1] != round:
+                os.sched_yield()
+    """)
+    done = box.run("/usr/bin/python3", "-c", script, flags=flags)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

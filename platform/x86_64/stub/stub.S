@@ -57,19 +57,9 @@ _start:
     rep movsb
     jmp 5b
 
-    at STUB_PUSH_FPU
-    mov %ebx, %eax
-    xor %edx, %edx
-    xsave64 (%rdi)
-    orb $3, 512(%rdi) /* so that a handler's edits to the x87 and SSE registers count */
-    and $~(1 << 9), %eax /* the protection keys stay */
-    xrstor64 fresh_fpu(%rip)
-    jmp finish
-
-    at STUB_POP_FPU
-    mov %ebx, %eax
-    xor %edx, %edx
-    xrstor64 (%rdi)
+    at STUB_MOVE_FPU
+    lea finish(%rip), %r14
+    jmp move_fpu
 
     at STUB_FINISH
 finish:
@@ -117,6 +107,9 @@ finish:
     at STUB_KNOCK_RETURN
 leave_by_cell:
     mov %gs:CELL_SELF, %rbx
+    cmpq $0, CELL_FPU_LOAD(%rbx)
+    jne move_fpu_and_leave
+
     lea CELL_BYTES(%rbx), %rsp
     mov CELL_RIP(%rbx), %rax
     cmpl $CELL_ANSWERED, CELL_STATE(%rbx)
@@ -169,8 +162,25 @@ host_call_once:
     at STUB_ONCE_END
     ret
 
-    .balign 64
-fresh_fpu: /* XRSTOR may touch as much as a whole state would take, so the other code comes after this */
+    move_fpu_and_leave:
+    lea leave_by_cell(%rip), %r14
+move_fpu: /* and go on at r14 */
+    mov %gs:CELL_SELF, %rbx
+    xor %edx, %edx
+    mov CELL_FPU_SAVE(%rbx), %rcx
+    jrcxz 1f
+    mov CELL_FPU_SAVE + 8(%rbx), %eax
+    xsave64 (%rcx)
+    orb $3, 512(%rcx) /* so that a handler's edits to the x87 and SSE registers count */
+    mov %rdx, CELL_FPU_SAVE(%rbx)
+1:  mov CELL_FPU_LOAD(%rbx), %rcx
+    jrcxz 2f
+    mov CELL_FPU_LOAD + 8(%rbx), %eax
+    xrstor64 (%rcx)
+    mov %rdx, CELL_FPU_LOAD(%rbx)
+2:  jmp *%r14
+
+    at STUB_FRESH_FPU /* XRSTOR may touch as much as a whole state would take, so the other code comes after this */
     .fill 24, 1, 0
     .long 0x1f80
     .fill 548, 1, 0

@@ -6,8 +6,6 @@
 #include "sentry/fs/overlay/node.h"
 #include "store/blob.h"
 
-#define IN_MEMORY_MAX_BYTES ((int64_t)(8 * MIB))
-
 struct content *content_new(struct kernel *kernel, enum content_place place)
 {
     struct content *content = NEW(struct content);

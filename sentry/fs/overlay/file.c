@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
+#include "sentry/core/kernel.h"
 #include "sentry/fs/overlay/node.h"
 
 struct overlay_file {
@@ -84,6 +85,35 @@ static long overlay_write(struct task *task, struct file *file, struct guest_io 
     set_size(node, MAX(attributes->size, offset + result));
     inode_touch(&node->inode);
     return result;
+}
+
+/* Only memory is sure to take a write. A disk may fill up, or have a quota. */
+static size_t overlay_promise_room(struct file *file, bool is_bulk)
+{
+    const struct overlay_node *node = node_of(file->inode);
+    const struct policy_limits *limits = &file->inode->superblock->kernel->policy->limits;
+
+    if (!node->is_writing || !is_in_memory(node) || limits->disk_bytes || limits->disk_bytes_per_second ||
+        file->position >= IN_MEMORY_MAX_BYTES)
+        return 0;
+    return MIN(memory_file_sure_room(&node->content->memory, file->position),
+               (size_t)(IN_MEMORY_MAX_BYTES - file->position));
+}
+
+static int overlay_write_promised(struct file *file, const void *bytes, size_t size, int64_t offset,
+                                  struct timespec time)
+{
+    struct overlay_node *node = node_of(file->inode);
+    struct guest_io from;
+
+    guest_io_init_local(&from, (void *)bytes, size);
+    /* A write of another's that has closed the desk may have moved the content too. */
+    if (is_in_memory(node) ? memory_file_write_promised(&node->content->memory, bytes, size, offset) < 0
+                           : write_content(node, &from, offset) != (long)size)
+        return -ENOMEM;
+    set_size(node, MAX(node->inode.attributes.size, offset + (int64_t)size));
+    inode_touch_at(&node->inode, time);
+    return 0;
 }
 
 static void overlay_pace(struct task *task, struct file *file, uint64_t bytes)
@@ -215,7 +245,7 @@ static void overlay_close(struct file *file)
 static bool overlay_is_at_rest(struct file *file)
 {
     const struct overlay_node *node = node_of(file->inode);
-        const struct host_node *host = node->host;
+    const struct host_node *host = node->host;
 
     /* Reading a remote one ahead could stall. */
     if (node->content->place == CONTENT_ON_HOST && (!host || host->attributes.screening || host->is_remote))
@@ -240,6 +270,8 @@ static int overlay_reopen(struct task *task, struct file *kept, int flags, struc
 static const struct file_ops overlay_file_ops = {
     .read = overlay_read,
     .write = overlay_write,
+    .promise_room = overlay_promise_room,
+    .write_promised = overlay_write_promised,
     .pace = overlay_pace,
     .seekable = true,
     .seek = overlay_seek,

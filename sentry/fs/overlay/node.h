@@ -14,6 +14,9 @@
 #include "store/journal.h"
 #include "store/view.h"
 
+/* A larger file that is not to be kept goes to the disk all the same. */
+#define IN_MEMORY_MAX_BYTES ((int64_t)(8 * MIB))
+
 enum content_place {
     CONTENT_ON_HOST,
     CONTENT_IN_MEMORY,

@@ -93,21 +93,20 @@ static size_t regular_promise_room(struct file *file, bool is_bulk)
 {
     const struct tmpfs_node *node = tmpfs_node_of(file->inode);
 
-    if (tmpfs_of(file->inode)->size_limit || node->file.is_mapped || xattr_set_list(&node->xattrs, NULL, 0) != 0)
+    if (tmpfs_of(file->inode)->size_limit || xattr_set_list(&node->xattrs, NULL, 0) != 0)
         return 0;
     return memory_file_sure_room(&node->file.content, file->position);
 }
 
-static int regular_write_promised(struct file *file, const void *bytes, size_t size, struct timespec time)
+static int regular_write_promised(struct file *file, const void *bytes, size_t size, int64_t offset,
+                                  struct timespec time)
 {
-    struct attributes *attributes = &file->inode->attributes;
-    int status = memory_file_write_promised(content_of(file->inode), bytes, size, file->position);
+    int status = memory_file_write_promised(content_of(file->inode), bytes, size, offset);
 
     if (status < 0)
         return status;
-    file->position += (int64_t)size;
-    attributes->size = content_of(file->inode)->size;
-    attributes->mtime = attributes->ctime = timespec_is_later(time, attributes->ctime) ? time : attributes->ctime;
+    file->inode->attributes.size = content_of(file->inode)->size;
+    inode_touch_at(file->inode, time);
     tmpfs_node_of(file->inode)->file.charge_is_stale = true;
     return 0;
 }
@@ -174,6 +173,7 @@ static const struct file_ops regular_ops = {
     .is_at_rest = regular_is_at_rest,
     .promise_room = regular_promise_room,
     .write_promised = regular_write_promised,
+    .takes_times = true,
     .seekable = true,
     .seek = regular_seek,
     .control = regular_control,

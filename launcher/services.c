@@ -26,7 +26,7 @@ static const char *const fact_paths[HOST_FACT_COUNT] = {
     [HOST_FACT_MAX_MAP_COUNT] = "/proc/sys/vm/max_map_count",
     [HOST_FACT_OVERCOMMIT_MEMORY] = "/proc/sys/vm/overcommit_memory",
     [HOST_FACT_HUGEPAGE_ENABLED] = "/sys/kernel/mm/transparent_hugepage/enabled",
-    [HOST_FACT_LOAD] = "/proc/loadavg",
+
 };
 
 static const char *const guest_file_names[GUEST_PROC_FILE_COUNT] = {

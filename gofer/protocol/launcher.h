@@ -104,7 +104,7 @@ enum host_fact {
     HOST_FACT_MAX_MAP_COUNT,
     HOST_FACT_OVERCOMMIT_MEMORY,
     HOST_FACT_HUGEPAGE_ENABLED, /* /sys/kernel/mm/transparent_hugepage/enabled */
-    HOST_FACT_LOAD,             /* /proc/loadavg */
+
     HOST_FACT_COUNT,
 };
 

@@ -54,9 +54,9 @@ def populate(folder, with_hard_links):
 
 
 def make_tree(top, mount):
-    """A change to a host file shows late in a volume, and never in an overlay, under its other hard links."""
+    """A change to a host file never shows in an overlay under its other hard links."""
     for number in range(ROUNDS):
-        populate(top / str(number), with_hard_links=mount == "tmp")
+        populate(top / str(number), with_hard_links=mount in ("tmp", "volume"))
     kept = top / "kept"
     kept.mkdir()
     (kept / "a").write_bytes(random.Random(1).randbytes(600))

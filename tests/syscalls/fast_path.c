@@ -1,4 +1,5 @@
 /* Calls that are made often enough to take the fast path behave as they do the first time. */
+#include <asm/prctl.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -6,6 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -166,6 +168,11 @@ static void a_threads_socket_calls_keep_their_arguments_under_signals(void **sta
     in_child(exchange_in_a_thread, NULL);
 }
 
+/* More than a desk has cells. */
+#define THREADS 160
+
+static pthread_barrier_t all_alive;
+
 static void *check_own_file(void *argument)
 {
     char name[16];
@@ -174,20 +181,23 @@ static void *check_own_file(void *argument)
 
     snprintf(name, sizeof name, "file%ld", size);
     close(make_file(name, size));
-    for (int i = 0; i < OFTEN / 10; i++) {
+    pthread_barrier_wait(&all_alive);
+    for (int i = 0; i < OFTEN / 30; i++) {
         check_size(name, size, 2);
         REQUIRE(gettid() == tid);
     }
+    pthread_barrier_wait(&all_alive);
     return NULL;
 }
 
 static void threads_get_their_own_answers(void **state)
 {
-    pthread_t threads[40];
+    pthread_t threads[THREADS];
 
-    for (long i = 0; i < 40; i++)
+    assert_int_equal(pthread_barrier_init(&all_alive, NULL, THREADS), 0);
+    for (long i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, check_own_file, (void *)i), 0);
-    for (int i = 0; i < 40; i++)
+    for (int i = 0; i < THREADS; i++)
         assert_int_equal(pthread_join(threads[i], NULL), 0);
 }
 
@@ -293,6 +303,133 @@ static void a_breakpoint_on_a_hot_syscall_instruction_is_met(void **state)
     assert_int_equal(hits, WATCHED_CALLS);
 }
 
+/* All that a syscall leaves alone. */
+struct machine {
+    uint64_t general[12]; /* the first two are the call's arguments */
+    uint64_t flags, mxcsr;
+    uint8_t vectors[16][32];
+};
+
+#define ARITHMETIC_AND_DIRECTION_FLAGS 0xcd5UL
+#define DEFAULT_MXCSR 0x1f80
+#define ROUNDING_SHIFT 13
+
+/* Loads the machine, calls the function, and stores the machine again. */
+void call_on_machine(struct machine *machine, uintptr_t function);
+__asm__(".macro each_register direction\n"
+        "  .set offset, 0\n"
+        "  .irp name, rdi, rsi, rdx, r8, r9, r10, rbx, rbp, r12, r13, r14, r15\n"
+        "    \\direction mov, offset, \\name\n"
+        "    .set offset, offset + 8\n"
+        "  .endr\n"
+        "  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+        "    \\direction vmovdqu, (112+32*\\number), ymm\\number\n"
+        "  .endr\n"
+        ".endm\n"
+        ".macro load move, offset, name; \\move \\offset(%rax), %\\name; .endm\n"
+        ".macro store move, offset, name; \\move %\\name, \\offset(%rax); .endm\n"
+        ".pushsection .text\n"
+        "call_on_machine:\n"
+        "  .irp name, rbx, rbp, r12, r13, r14, r15, rdi; push %\\name; .endr\n"
+        "  mov %rdi, %rax; mov %rsi, %rcx\n"
+        "  each_register load\n"
+        "  ldmxcsr 104(%rax); pushq 96(%rax); popfq\n"
+        "  call *%rcx\n"
+        "  pop %rax\n"
+        "  pushfq; popq 96(%rax); cld; stmxcsr 104(%rax)\n"
+        "  each_register store\n"
+        "  .irp name, r15, r14, r13, r12, rbp, rbx; pop %\\name; .endr\n"
+        "  ret\n"
+        ".popsection");
+
+/* libc's wrappers of calls that cannot fail touch no flag. */
+static void check_machine_across(uintptr_t function, unsigned seed, bool keeps_flags, long first, long second)
+{
+    struct machine before, after;
+
+    for (size_t i = 0; i < sizeof before; i++)
+        ((uint8_t *)&before)[i] = (uint8_t)rand_r(&seed);
+    before.general[0] = first;
+    before.general[1] = second;
+    before.flags &= ARITHMETIC_AND_DIRECTION_FLAGS;
+    before.mxcsr = DEFAULT_MXCSR | (before.mxcsr & 3) << ROUNDING_SHIFT;
+    after = before;
+    call_on_machine(&after, function);
+    after.flags = keeps_flags ? after.flags & ARITHMETIC_AND_DIRECTION_FLAGS : before.flags;
+    REQUIRE(!memcmp(&after, &before, sizeof before));
+}
+
+/* The guest answers the one, and passes the other on. */
+static void check_machine_across_calls(void *argument)
+{
+    for (unsigned i = 0; i < OFTEN; i++) {
+        check_machine_across((uintptr_t)getppid, i, true, i, ~i);
+        check_machine_across((uintptr_t)umask, i, true, 022, ~i);
+    }
+}
+
+static void a_call_keeps_the_registers_and_flags(void **state)
+{
+    if (!__builtin_cpu_supports("avx"))
+        skip();
+    in_child(check_machine_across_calls, NULL);
+}
+
+static void use_the_machine(int number)
+{
+    REQUIRE(__builtin_ia32_stmxcsr() == DEFAULT_MXCSR);
+    check_machine_across((uintptr_t)getppid, ++ticks, true, 0, 0);
+}
+
+static void check_machine_under_signals(void *argument)
+{
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = use_the_machine }, NULL);
+    for (unsigned i = 0; i < OFTEN; i++)
+        check_machine_across((uintptr_t)kill, i, false, getpid(), SIGALRM);
+    REQUIRE(ticks == OFTEN);
+    setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 700 }, { 0, 700 } }, NULL);
+    while (ticks < OFTEN + 200)
+        check_machine_across_calls(NULL);
+}
+
+static void a_signal_in_a_call_keeps_the_vector_registers_too(void **state)
+{
+    if (!__builtin_cpu_supports("avx"))
+        skip();
+    in_child(check_machine_under_signals, NULL);
+}
+
+static void check_segment(void *argument)
+{
+    uint64_t *base, word;
+
+    check_size("other", 3, OFTEN / 10);
+    __asm__ volatile("mov %%gs:0, %0" : "=r"(word));
+    REQUIRE(syscall(SYS_arch_prctl, ARCH_GET_GS, &base) == 0 && base == argument && word == *base);
+}
+
+static void use_own_segment(void *argument)
+{
+    static uint64_t own[512] = { 0x1234 };
+
+    close(make_file("other", 3));
+    check_size("other", 3, OFTEN / 10);
+    REQUIRE(syscall(SYS_arch_prctl, ARCH_SET_GS, own) == 0);
+    check_segment(own);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+    REQUIRE(raise(SIGALRM) == 0 && wait_for(start_child(check_segment, own)) == 0);
+    check_segment(own);
+    for (size_t i = 1; i < sizeof own / sizeof *own; i++)
+        REQUIRE(own[i] == 0);
+    REQUIRE(syscall(SYS_arch_prctl, ARCH_SET_GS, 0L) == 0);
+    check_size("other", 3, OFTEN / 10);
+}
+
+static void a_program_can_have_its_own_use_for_gs(void **state)
+{
+    in_child(use_own_segment, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +444,9 @@ int main(void)
         TEST(one_site_serves_calls_of_every_class),
         TEST(a_full_table_comes_before_a_missing_name),
         TEST(a_breakpoint_on_a_hot_syscall_instruction_is_met),
+        TEST(a_call_keeps_the_registers_and_flags),
+        TEST(a_signal_in_a_call_keeps_the_vector_registers_too),
+        TEST(a_program_can_have_its_own_use_for_gs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

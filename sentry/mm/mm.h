@@ -30,7 +30,8 @@ struct mm {
     struct mm_layout layout;
     uint64_t auxv[MM_AUXV_WORDS]; /* pairs, up to and including AT_NULL */
     size_t auxv_words;
-    int memory_policy; /* MPOL_* */
+    int memory_policy;     /* MPOL_* */
+    bool is_open_to_edits; /* through /proc/PID/mem, so its code must be as in the file, as for a debugger */
     struct list shm_attachments;
     struct shared_files shared_files;
 };

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "policy/policy.h"
 #include "sentry/core/syscall.h"
+#include "sentry/mm/mm.h"
 #include "sentry/resident/state.h"
 #include "sentry/seccomp/filter.h"
 #include "sentry/task/account.h"
@@ -156,7 +157,7 @@ static void prepare_for(struct task *task, const struct atlas *atlas)
                                                 !task->process->is_dumpable };
 
     task->audience = audience.id;
-    platform_prepare(task->thread, &audience, task->ptrace != NULL);
+    platform_prepare(task->thread, &audience, task->ptrace || (task->mm && task->mm->is_open_to_edits));
 }
 
 void resident_prepare(struct task *task)

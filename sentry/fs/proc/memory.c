@@ -124,6 +124,8 @@ int proc_open_memory(struct task *viewer, struct inode *inode, int flags, struct
         return -ENOMEM;
     window->host_fd = take_fd(&host_fd);
     file_init(&window->file, &memory_ops, inode, flags);
+    if (task && task->mm && file_is_writable(&window->file))
+        task->mm->is_open_to_edits = true;
     *result = &window->file;
     return 0;
 }

@@ -298,13 +298,13 @@ static void check_mirror(void)
 
 static void check_sealed(void)
 {
-    int memory = open("/proc/self/mem", O_RDWR), zeros = open("/dev/zero", O_RDONLY);
-    struct iovec local = { &memory, 1 }, remote = { atlas, 1 };
+    int zeros = open("/dev/zero", O_RDONLY);
+    struct iovec local = { &zeros, 1 }, remote = { atlas, 1 };
 
     read_everything();
     REQUIRE(is_in_atlas("small0") && is_lent(public_mark, 2));
     REQUIRE(mprotect(atlas, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0);
-    REQUIRE(pwrite(memory, "x", 1, (off_t)atlas) < 0 && read(zeros, atlas, 1) < 0);
+    REQUIRE(read(zeros, atlas, 1) < 0);
     REQUIRE(process_vm_writev(getpid(), &local, 1, &remote, 1, 0) < 0);
     REQUIRE(madvise(atlas, ATLAS_BYTES, MADV_REMOVE) < 0);
     for (int slot = 1; slot < LENT_COUNT; slot++)
@@ -314,6 +314,7 @@ static void check_sealed(void)
         _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) || raise(SIGSTOP));
     REQUIRE(WIFSTOPPED(wait_for(child)) && ptrace(PTRACE_POKEDATA, child, atlas, 0) < 0);
     kill(child, SIGKILL);
+    REQUIRE(pwrite(open("/proc/self/mem", O_RDWR), "x", 1, (off_t)atlas) < 0 && errno == EIO);
 }
 
 static void check_no_secret(void)

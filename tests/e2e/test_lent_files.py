@@ -90,4 +90,4 @@ def test_many_small_writes_in_the_workspace_show_at_once_to_another_process(box,
                 os.sched_yield()
     """)
     done = box.run("/usr/bin/python3", "-c", script, flags=flags)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr

@@ -35,8 +35,9 @@ def test_a_guest_that_forges_its_desk_gains_nothing(box, platform, mode, name):
     assert check(box, name, "--platform", platform, "--workspace-mode", mode) == (0, "")
 
 
-def test_neither_the_atlas_nor_a_lent_file_can_be_written(box):
-    assert check(box, "sealed", "--workspace-mode", "write") == (0, "")
+@pytest.mark.parametrize("flag", ["--rm", "--rm=false", "--workspace-mode=write"])
+def test_neither_the_atlas_nor_a_lent_file_can_be_written(box, flag):
+    assert check(box, "sealed", flag) == (0, "")
 
 
 @pytest.mark.parametrize("mode", ["hold", "write"])

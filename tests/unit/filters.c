@@ -17,6 +17,7 @@
 
 #include "base/bpf.h"
 #include "base/confine.h"
+#include "platform/resident/desk.h"
 #include "syscalls/table.h"
 
 #define NUMBERS 1024
@@ -54,8 +55,8 @@ static int count_allowed(const struct sock_fprog *filter)
 
 static void each_process_stays_within_its_budget_of_host_calls(void **state)
 {
-    assert_int_equal(count_allowed(&built_filters.guest_notify), 14);
-    assert_int_equal(count_allowed(&built_filters.guest_ptrace), 14);
+    assert_int_equal(count_allowed(&built_filters.guest_notify), 15);
+    assert_int_equal(count_allowed(&built_filters.guest_ptrace), 15);
 #ifndef __SANITIZE_ADDRESS__
     assert_in_range(count_allowed(&built_filters.sentry), 1, 60);
     assert_in_range(count_allowed(&built_filters.file_gofer), 1, 45);
@@ -82,6 +83,20 @@ static void native_calls_are_narrowed_by_argument(void **state)
     assert_int_equal(VERDICT(guest_notify, SYS_clone, SIGCHLD), SECCOMP_RET_TRACE);
     assert_int_equal(VERDICT(guest_notify, SYS_clone, CLONE_NEWUSER), SECCOMP_RET_TRAP);
     assert_int_equal(VERDICT(guest_notify, SYS_clone, CLONE_UNTRACED), SECCOMP_RET_TRAP);
+}
+
+static void only_a_lent_descriptor_is_read_or_mapped_natively(void **state)
+{
+    const uint64_t first = LENT_MARK | LENT_FIRST, last = first + LENT_COUNT - 1;
+
+    assert_int_equal(VERDICT(guest_notify, SYS_pread64, first), SECCOMP_RET_ALLOW);
+    assert_int_equal(VERDICT(guest_notify, SYS_pread64, last), SECCOMP_RET_ALLOW);
+    assert_int_equal(VERDICT(guest_notify, SYS_pread64, LENT_FIRST), NOTIFIED);
+    assert_int_equal(VERDICT(guest_notify, SYS_pread64, first - 1), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_pread64, last + 1), SECCOMP_RET_TRAP);
+    assert_int_equal(VERDICT(guest_notify, SYS_mmap, 0, 1, 3, MAP_PRIVATE, last), SECCOMP_RET_ALLOW);
+    assert_int_equal(VERDICT(guest_notify, SYS_mmap, 0, 1, 3, MAP_PRIVATE, LENT_FIRST), NOTIFIED);
+    assert_int_equal(VERDICT(guest_notify, SYS_mmap, 0, 1, 3, MAP_PRIVATE, first - 1), SECCOMP_RET_TRAP);
 }
 
 static void other_entries_never_reach_the_host(void **state)
@@ -209,7 +224,9 @@ static void the_table_agrees_with_the_filter_and_admits_its_gaps(void **state)
 {
     for (size_t number = 0; number < syscall_table.count; number++) {
         const struct syscall_row *row = &syscall_table.rows[number];
-        if ((row->route == ROUTE_NATIVE) != may(&built_filters.guest_notify, (int)number, SECCOMP_RET_ALLOW))
+        /* A program's own pread64 is never native. */
+        if ((row->route == ROUTE_NATIVE || number == SYS_pread64) !=
+            may(&built_filters.guest_notify, (int)number, SECCOMP_RET_ALLOW))
             fail_msg("the route of %s is not the filter's", row->name);
         if (row->name && row->support != SUPPORT_FULL && !row->note)
             fail_msg("%s needs a note", row->name);
@@ -223,6 +240,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_process_stays_within_its_budget_of_host_calls),
         cmocka_unit_test(native_calls_are_narrowed_by_argument),
+        cmocka_unit_test(only_a_lent_descriptor_is_read_or_mapped_natively),
         cmocka_unit_test(other_entries_never_reach_the_host),
         cmocka_unit_test(a_subverted_sentry_cannot_have_a_guest_make_a_harmful_call),
         cmocka_unit_test(nor_a_harmless_call_with_harmful_arguments),

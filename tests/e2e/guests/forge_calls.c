@@ -296,6 +296,21 @@ static void check_mirror(void)
     REQUIRE(setuid(0) < 0 && errno == EPERM && geteuid() != 0);
 }
 
+/* The sentry has a writable description of such a file, and must not lend that one. */
+static void map_own_file(const char *path)
+{
+    static char bytes[256 * KIB];
+    int writer = open(path, O_RDWR | O_CREAT, 0444);
+
+    REQUIRE(write(writer, bytes, sizeof bytes) == sizeof bytes);
+    for (int i = 0; i < 4; i++) {
+        int fd = open(path, O_RDONLY);
+        REQUIRE(read(fd, bytes, PAGE_BYTES) == PAGE_BYTES &&
+                mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0) != MAP_FAILED);
+        close(i == 1 ? writer : fd);
+    }
+}
+
 static void check_sealed(void)
 {
     int zeros = open("/dev/zero", O_RDONLY);
@@ -303,6 +318,8 @@ static void check_sealed(void)
 
     read_everything();
     REQUIRE(is_in_atlas("small0") && is_lent(public_mark, 2));
+    map_own_file("own");
+    map_own_file("/tmp/own");
     REQUIRE(mprotect(atlas, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0);
     REQUIRE(read(zeros, atlas, 1) < 0);
     REQUIRE(process_vm_writev(getpid(), &local, 1, &remote, 1, 0) < 0);

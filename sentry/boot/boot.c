@@ -152,7 +152,6 @@ int sentry_main(struct sentry_config *config, const struct syscall_table *syscal
 
     platform_load_decoder();
     if (config->is_isolated &&
-
         (!empty_root_enter(config->host_uid, config->host_gid) || write(STDIN_FILENO, "", 1) != 1))
         return 1;
     shutdown(STDIN_FILENO, SHUT_WR);

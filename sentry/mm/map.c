@@ -175,6 +175,13 @@ long map_call_on_range(struct task *task, long number, uint64_t address, uint64_
     return platform_call(task->thread, number, args);
 }
 
+long map_protect(struct task *task, uint64_t address, uint64_t length, uint64_t protection)
+{
+    if (protection & PROT_WRITE)
+        platform_restore_text(task->thread, GUEST_ADDR(address), length);
+    return map_call_on_range(task, SYS_mprotect, address, length, protection);
+}
+
 int map_check_range(struct task *task, uint64_t address, uint64_t length)
 {
     /* All that an asynchronous msync does is to look for holes. */

@@ -25,5 +25,7 @@ long map_host_descriptor(struct task *task, int host_fd, const struct map_reques
 
 /* Makes one of the native memory calls that take an address, a length and a value. */
 long map_call_on_range(struct task *task, long number, uint64_t address, uint64_t length, uint64_t value);
+/* mprotect. Code that becomes writable is first made as it is in its file. */
+long map_protect(struct task *task, uint64_t address, uint64_t length, uint64_t protection);
 /* 0, or -ENOMEM if a page of the range is not mapped. `address` is the start of a page. */
 int map_check_range(struct task *task, uint64_t address, uint64_t length);

@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "platform/resident.h"
 #include "sentry/mm/map.h"
 #include "sentry/mm/memfd.h"
 #include "sentry/task/task.h"
@@ -38,9 +37,7 @@ long sys_mprotect(struct task *task, const struct syscall_args *args)
 
     if (protection & ~(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN))
         return -EINVAL;
-    if (protection & PROT_WRITE)
-        platform_restore_text(task->thread, arg_addr(args, 0), arg_u64(args, 1));
-    return map_call_on_range(task, SYS_mprotect, arg_u64(args, 0), arg_u64(args, 1), protection);
+    return map_protect(task, arg_u64(args, 0), arg_u64(args, 1), protection);
 }
 
 long sys_pkey_mprotect(struct task *task, const struct syscall_args *args)

@@ -81,7 +81,8 @@ class FuseMock:
     def _attributes(self, path):
         mode = stat.S_IFREG | 0o644 if path in self.files else stat.S_IFDIR | 0o755
         size = len(self.files.get(path, b""))
-        return struct.pack("6Q10I", self.paths.index(path), size, size // 512, 1, 1, 1, 0, 0, 0, mode, 1, 0, 0, 0, 4096, 0)
+        return struct.pack("6Q10I", self.paths.index(path), size, size // 512, 1, 1, 1, 0, 0, 0,
+                           mode, 1, 0, 0, 0, 4096, 0)
 
     def _entries(self, folder, start):
         entries = b""

@@ -59,7 +59,8 @@ def hold(shell, mock, command, operation, path):
 def assert_others_go_on(box, shell):
     (box.work / "new").mkdir()
     (box.work / "new/file").write_text("new\n")
-    assert shell.run("until cat new/file 2>/dev/null; do :; done; cat slow/a/c/near; echo x >made; cat made") == "new\nnear\nx\n"
+    script = "until cat new/file 2>/dev/null; do :; done; cat slow/a/c/near; echo x >made; cat made"
+    assert shell.run(script) == "new\nnear\nx\n"
 
 
 @pytest.mark.parametrize("mode", ["hold", "write"])
@@ -102,7 +103,8 @@ def test_others_go_on_during_a_large_copy_up(root_box, mock, flag):
     hold(shell, mock, "(printf x >>slow/a/large & printf x >>slow/a/large; wait)", "read", "a/large")
     assert_others_go_on(root_box, shell)
     mock.release()
-    assert shell.run("wait; cat /tmp/out; sha256sum <slow/a/large").split()[0] == hashlib.sha256(LARGE + b"xx").hexdigest()
+    digest = shell.run("wait; cat /tmp/out; sha256sum <slow/a/large").split()[0]
+    assert digest == hashlib.sha256(LARGE + b"xx").hexdigest()
     shell.end()
 
 

@@ -30,8 +30,8 @@ def test_a_look_into_one_folder_reads_no_other(box):
     plant(box.work / "tree")
     others = [folder for folder in (box.work / "tree").glob("*/*") if folder.name != "folder0"]
     # The gofer's search for links to secrets comes with the first look-up, and is over by the first line.
-    guest = box.start("run", "--rm", "-q", "--", "sh", "-c", "cat tree/group0/folder0/a; read _; cat tree/group0/folder0/*",
-                      stdin=subprocess.PIPE)
+    guest = box.start("run", "--rm", "-q", "--", "sh", "-c",
+                      "cat tree/group0/folder0/a; read _; cat tree/group0/folder0/*", stdin=subprocess.PIPE)
     assert guest.stdout.readline() == "0a\n"
     subprocess.run(["touch", "-a", "-d", "2001-01-01", *others], check=True)
     assert guest.communicate("\n", timeout=60)[0].split() == ["0" + name for name in "abcde"]

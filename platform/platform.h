@@ -99,6 +99,8 @@ bool platform_moves_own_fpu(const struct platform_thread *thread);
  * If it cannot, its next trap is a SIGSEGV. */
 MUST_USE int platform_push_fpu(struct platform_thread *thread, guest_addr area, uint64_t features);
 MUST_USE int platform_pop_fpu(struct platform_thread *thread, guest_addr area, uint64_t features);
+/* Parks. Has the thread make such a move now, if one is due. 0, -EFAULT or -ESRCH. */
+MUST_USE int platform_settle_fpu(struct platform_thread *thread);
 
 #define PLATFORM_BATCH_MAX 64
 

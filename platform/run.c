@@ -79,7 +79,7 @@ static void await_trap(struct platform_thread *thread, enum run_mode mode, struc
 /* As Linux does with a signal frame that it cannot use. */
 static bool settle_fpu_or_fault(struct platform_thread *thread, struct platform_trap *trap)
 {
-    int result = fpu_settle(thread);
+    int result = platform_settle_fpu(thread);
 
     if (result < 0) {
         trap->kind = thread->state == THREAD_DEAD ? TRAP_DEATH : TRAP_FAULT;

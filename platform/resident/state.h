@@ -120,11 +120,6 @@ bool knock_can_resume(const struct platform_thread *thread, const struct user_re
 void knock_resume(struct platform_thread *thread, const struct user_regs_struct *regs);
 /* Whether a routine that the thread runs can end in a knock. */
 bool knock_is_possible(const struct platform_thread *thread);
-
-/* registers.c */
-
-/* Parks. Has the thread make now the moves that it would have made on its way out. 0, -EFAULT or -ESRCH. */
-MUST_USE int fpu_settle(struct platform_thread *thread);
 /* Points a stopped thread at its cell, unless the guest has its own use for the segment. */
 void knock_set_segment(struct platform_thread *thread);
 /* Puts a thread that has stopped in our code back in its own. A fault of our making becomes TRAP_INTERRUPT. */

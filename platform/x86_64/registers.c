@@ -44,7 +44,7 @@ bool platform_moves_own_fpu(const struct platform_thread *thread)
     return knock_can_resume(thread, &thread->regs);
 }
 
-int fpu_settle(struct platform_thread *thread)
+int platform_settle_fpu(struct platform_thread *thread)
 {
     struct cell *cell = thread->resident.cell;
 
@@ -62,7 +62,7 @@ int fpu_settle(struct platform_thread *thread)
 
 static int plan_fpu_moves(struct platform_thread *thread, struct fpu_moves moves)
 {
-    int result = fpu_settle(thread);
+    int result = platform_settle_fpu(thread);
 
     if (result == 0)
         thread->resident.fpu = moves;
@@ -90,7 +90,9 @@ size_t platform_xsave_size(struct platform_thread *thread)
 
 static int ask_stopped(int request, struct platform_thread *thread, uintptr_t address, uintptr_t data)
 {
-    return fpu_settle(thread) ?: thread_stop(thread) ? (int)host_ptrace(request, thread, address, data) : -ESRCH;
+    return platform_settle_fpu(thread)
+               ?: thread_stop(thread) ? (int)host_ptrace(request, thread, address, data)
+                                      : -ESRCH;
 }
 
 int platform_get_xsave(struct platform_thread *thread, void *area)

@@ -379,12 +379,15 @@ static void use_the_machine(int number)
 {
     REQUIRE(__builtin_ia32_stmxcsr() == DEFAULT_MXCSR);
     check_machine_across((uintptr_t)getppid, ++ticks, true, 0, 0);
+    /* This one arrives just as the handler returns. */
+    if (ticks % 2)
+        raise(number);
 }
 
 static void check_machine_under_signals(void *argument)
 {
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = use_the_machine }, NULL);
-    for (unsigned i = 0; i < OFTEN; i++)
+    for (unsigned i = 0; i < OFTEN / 2; i++)
         check_machine_across((uintptr_t)kill, i, false, getpid(), SIGALRM);
     REQUIRE(ticks == OFTEN);
     setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 700 }, { 0, 700 } }, NULL);

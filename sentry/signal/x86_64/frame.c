@@ -128,9 +128,13 @@ static long describe_fpu(struct task *task, void *fpu, bool is_pushed)
 
 int frame_push(struct task *task, const struct signal_action *action, const siginfo_t *info, signal_set mask)
 {
+    /* After a sigreturn, the thread has yet to load its state from where this frame will lie. */
+    int error = platform_settle_fpu(task->thread);
+
+    if (error)
+        return error;
     bool is_pushed = platform_moves_own_fpu(task->thread);
     struct user_regs_struct *regs = platform_general_regs(task->thread);
-
     settle_interrupted_call(regs, action);
     if (!(action->flags & SA_HAS_RESTORER))
         return -EFAULT;
@@ -149,7 +153,7 @@ int frame_push(struct task *task, const struct signal_action *action, const sigi
     *frame = (struct frame){ .return_address = action->restorer, .info = *info };
     save_context(&frame->context, task, regs, mask);
     frame->context.machine.fpu = address + sizeof(*frame);
-    int error = copy_to_guest(task, GUEST_ADDR(address), frame, sizeof(*frame) + fpu_length);
+    error = copy_to_guest(task, GUEST_ADDR(address), frame, sizeof(*frame) + fpu_length);
     if (error)
         return error;
     enter_handler(regs, action->handler, info->si_signo, address);

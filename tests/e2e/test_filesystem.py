@@ -205,6 +205,21 @@ def test_host_edits_show_as_soon_in_a_directory_that_has_come_to_be_watched(box)
     assert shell.ask(look) == "added edited 5"
 
 
+def test_a_watch_does_not_hide_edits_that_it_is_not_told_of(box):
+    plant(box.work, {"folder/inner/old": "", "folder/linked": "old"})
+    os.link(box.work / "folder/linked", box.work / "other")
+    os.utime(box.work / "folder/inner", (0, 0))
+    shell = Shell(box, DROP)
+    look = "echo $(stat -c %Y folder/inner | cut -c1; stat -c %s folder/linked)"
+    shell.tell("for round in 1 2 3; do ls -l folder >/dev/null; sleep 0.55; done")
+    assert shell.ask(look) == "0 3"
+    plant(box.work, {"folder/inner/new": ""})
+    with open(box.work / "other", "a") as file:
+        file.write("er")
+    time.sleep(0.1)
+    assert shell.ask(look) == "1 5"
+
+
 WATCHER = """
 import ctypes, os, struct, sys
 libc = ctypes.CDLL(None)

@@ -48,7 +48,12 @@ int64_t host_node_expiry(const struct host_node *node)
         return expiry(node->tree, node->directory, node->checked_at);
     if (!node->is_attached || (node->attributes.mode & FILE_MODE_NAME_ONLY))
         return 0;
-    return expiry(node->tree, node->parent->directory, node->checked_at);
+    /* Its folder's watch does not tell of a change within it, or of one through another link. */
+    bool is_folder = !node->error && S_ISDIR(node->attributes.mode);
+    int64_t until = expiry(node->tree, node->parent->directory, node->checked_at);
+    if (is_folder || (!node->error && node->attributes.links > 1))
+        return MIN(until, expiry(node->tree, is_folder ? node->directory : NULL, node->checked_at));
+    return until;
 }
 
 int64_t host_entry_expiry(const struct host_node *directory, const char *name)

@@ -30,7 +30,8 @@ static bool closes_quietly(const struct file *file)
         return false;
     if (file->inode->has_promised && file_is_readable(file))
         return false;
-    return !file->inode->locks && (is_inside || file->references > 1 || (file->flags & O_PATH));
+    return !file->inode->locks && !file->inode->sends_signals &&
+           (is_inside || file->references > 1 || (file->flags & O_PATH));
 }
 
 /* Returns its number among the outputs, plus one, or 0. One desk at a time has a file, so that writes keep their order.
@@ -77,7 +78,7 @@ static bool grant_input(struct resident *resident, struct file *file, char *byte
     struct stream_mark next;
     size_t available = file->ops->peek_input(file, NULL, 0, &next);
 
-    if (available < input->wanted || input->wanted > DESK_INPUT_BYTES)
+    if (available < input->wanted || input->wanted > DESK_INPUT_BYTES || file->inode->sends_signals)
         return false;
     if (input->mark.stream != next.stream || input->mark.position != next.position ||
         input->end - input->start < input->wanted) {

@@ -48,5 +48,7 @@ struct resident {
 
 /* Sends the guest's next call to the sentry. Cheap, and safe anywhere: it replays nothing. NULL is allowed. */
 void resident_close(struct resident *resident);
+/* The same for all. */
+void residents_close(struct kernel *kernel);
 /* Replays every log now, and frees what the atlases have withdrawn. No borrowed file outlasts it. */
 void residents_settle(struct kernel *kernel);

@@ -110,6 +110,9 @@ int file_async_enable(struct task *task, struct file *file, int fd, bool enable)
     file->flags &= ~O_ASYNC;
     if (enable) {
         async->fd = fd;
+        file->inode->sends_signals = true;
+        residents_close(task->kernel);
+
         wait_queue_add(queue, &async->waiter);
         file->flags |= O_ASYNC;
     }

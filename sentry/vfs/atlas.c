@@ -9,7 +9,6 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "sentry/task/table.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/atlas_record.h"
 #include "sentry/vfs/state.h"
@@ -357,8 +356,7 @@ void atlases_free_retired(struct kernel *kernel)
 /* Mirrors hold offsets too, so no desk may stay open. */
 static void start_again(struct atlas *atlas)
 {
-    list_for_each(process, &atlas->kernel->tasks->processes, struct process, kernel_link)
-        resident_close(&process->resident);
+    residents_close(atlas->kernel);
     withdraw_all(atlas);
     memset(atlas->nameless, 0, sizeof atlas->nameless);
     atlas->header->root = 0;

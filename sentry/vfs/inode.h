@@ -170,6 +170,7 @@ struct inode {
     struct inode_locks *locks;
     struct inode_watches *watches;
     bool has_promised;                  /* a pipe that guests may write to without asking */
+    bool sends_signals;                 /* it has had O_ASYNC, so nothing that is done to it may wait in a log */
     bool is_written_in_bulk;            /* `writing` need not be closed for a reader that waits */
     struct list published;              /* struct atlas_record.of_inode */
     struct resident *writing, *reading; /* who may do so without asking */

@@ -96,7 +96,8 @@ size_t file_promise_room(struct task *task, struct file *file, bool is_bulk)
 {
     const struct inode *inode = file->inode;
 
-    if (!file->ops->promise_room || !file_is_writable(file) || (file->flags & (O_APPEND | O_DSYNC | O_DIRECT)))
+    if (!file->ops->promise_room || !file_is_writable(file) || (file->flags & (O_APPEND | O_DSYNC | O_DIRECT)) ||
+        inode->sends_signals)
         return 0;
     if (inode_is_regular(inode) && (task_rlimit(task, RLIMIT_FSIZE) != RLIMIT_UNLIMITED ||
                                     inode->superblock->loses_changes || (inode->attributes.mode & (S_ISUID | S_ISGID))))

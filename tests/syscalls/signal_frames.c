@@ -231,6 +231,26 @@ static void what_cannot_be_delivered_or_returned_from_is_fatal(void)
     REQUIRE(signal_that_ends(return_to_impossible_state) == SIGSEGV);
 }
 
+static void raise_blocked_signal(int number)
+{
+    if (number == SIGUSR1)
+        raise(SIGUSR2);
+}
+
+/* The second signal is delivered by the first one's sigreturn, in a frame at the same address. */
+static void floating_point_state_outlasts_signals_that_come_back_to_back(void)
+{
+    struct sigaction action = { .sa_handler = raise_blocked_signal };
+
+    sigfillset(&action.sa_mask);
+    REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0 && sigaction(SIGUSR2, &action, NULL) == 0);
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
+    for (int i = 0; i < 500; i++) {
+        unsigned before = _mm_getcsr();
+        REQUIRE(raise(SIGUSR1) == 0 && _mm_getcsr() == before);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +264,7 @@ int main(void)
         CHILD_TEST(a_handler_may_edit_the_context_that_it_returns_to),
         CHILD_TEST(a_handler_starts_afresh_and_leaves_vector_state_intact),
         CHILD_TEST(what_cannot_be_delivered_or_returned_from_is_fatal),
+        CHILD_TEST(floating_point_state_outlasts_signals_that_come_back_to_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Writes and reads that are made often enough to be answered in the guest show when and where Linux shows them. */
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -63,6 +64,29 @@ static void a_fifo_forgets_what_was_left_in_it(void **state)
     }
 }
 
+static volatile sig_atomic_t signals;
+
+static void count_signal(int number)
+{
+    signals++;
+}
+
+static void each_write_to_an_asynchronous_pipe_signals_at_once(void **state)
+{
+    int ends[2];
+
+    OK(pipe(ends));
+    assert_true(signal(SIGIO, count_signal) != SIG_ERR);
+    OK(fcntl(ends[0], F_SETOWN, getpid()));
+    for (int i = 1; i <= 2 * OFTEN; i++) {
+        assert_int_equal(write(ends[1], "x", 1), 1);
+        assert_int_equal(signals, i > OFTEN ? i - OFTEN : 0);
+        if (i == OFTEN)
+            OK(fcntl(ends[0], F_SETFL, O_ASYNC));
+    }
+    OK(close(ends[0]) | close(ends[1]));
+}
+
 static void send_blocks(int fd, int count)
 {
     static char block[BLOCK];
@@ -97,6 +121,7 @@ int main(void)
         TEST(writes_at_offsets_leave_the_position_alone),
         TEST(a_pipe_takes_no_write_at_an_offset),
         TEST(a_fifo_forgets_what_was_left_in_it),
+        TEST(each_write_to_an_asynchronous_pipe_signals_at_once),
         TEST(a_long_stream_arrives_in_order_through_a_pipe_of_the_usual_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

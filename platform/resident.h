@@ -27,7 +27,7 @@ struct platform_text {
 };
 
 /* Parks. Says that the syscall sites in a mapping that has just been made may be redirected. */
-void platform_note_text(struct platform_thread *thread, const struct platform_text *text);
+void platform_note_text(struct platform_thread *thread, const struct platform_text *mapped);
 /* Whether the thread's call comes from the dynamic linker that the sentry has loaded. */
 bool platform_called_by_loader(const struct platform_thread *thread);
 /* Parks. Gives the guest back its own instructions in any text that the range touches, for good. */

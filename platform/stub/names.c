@@ -1,7 +1,7 @@
 /* The path walk over the atlas, and the calls that only ask about a name. */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

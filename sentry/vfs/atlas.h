@@ -33,7 +33,7 @@ void atlases_free_retired(struct kernel *kernel);
 
 /* NULL if it cannot be published. */
 struct atlas_record *atlas_publish(struct task *task, const struct path *path);
-void atlas_publish_missing(struct task *task, const struct path *folder, const char *name);
+void atlas_publish_missing(struct task *task, const struct path *path, const char *name);
 /* Call after a call that has taught. Publishes the rest of its last folder, if the guest is likely to want that. */
 void atlas_publish_ahead(struct task *task);
 
@@ -53,10 +53,10 @@ bool atlas_is_openable(const struct atlas_record *record);
 /* For a mirror. All zero for what has not been published. */
 struct desk_place atlas_place_of(const struct atlas *atlas, const struct inode *inode, const struct path *path);
 /* The open that a guest has made by itself. -EINVAL if it could not have. */
-int atlas_replay_open(struct task *task, struct atlas *atlas, uint64_t record, int flags, struct file **result);
+int atlas_replay_open(struct task *task, struct atlas *atlas, uint64_t number, int flags, struct file **result);
 
 /* The same for the listing of an open folder. */
-int atlas_replay_list(struct atlas *atlas, uint64_t record, struct file *file);
+int atlas_replay_list(struct atlas *atlas, uint64_t number, struct file *file);
 
 /* Withdrawing: see inode_note_change() and its like. */
 

@@ -185,4 +185,14 @@ move_fpu: /* and go on at r14 */
     .long 0x1f80
     .fill 548, 1, 0
 
+    /* Clang copies a large structure by calling this. */
+    .text
+    .globl memcpy
+    .hidden memcpy
+memcpy:
+    mov %rdi, %rax
+    mov %rdx, %rcx
+    rep movsb
+    ret
+
     .section .note.GNU-stack, "", @progbits

@@ -40,6 +40,8 @@ if(AGENTSENTRY_SANITIZE OR AGENTSENTRY_FUZZ)
     # gcc defines this itself.
     target_compile_definitions(our_flags INTERFACE $<$<C_COMPILER_ID:Clang>:__SANITIZE_ADDRESS__>)
     target_compile_options(our_flags INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
+    # Clang counts NULL + 0 as an overflow, which any walk over an empty array has. gcc checks for the real ones.
+    target_compile_options(our_flags INTERFACE $<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
     target_link_options(our_flags INTERFACE -fsanitize=address,undefined)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
     target_compile_options(our_flags INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)

@@ -24,6 +24,7 @@
 #include "sentry/process/process.h"
 #include "sentry/resident/resident.h"
 #include "sentry/task/observe.h"
+#include "sentry/task/rlimit.h"
 #include "sentry/task/table.h"
 #include "sentry/testbed/testbed.h"
 #include "sentry/tty/tty.h"
@@ -107,6 +108,7 @@ static int start_kernel(struct kernel *kernel, struct error *error)
 
     getrlimit(RLIMIT_NOFILE, &descriptors); /* which the sentry's filter will refuse */
     kernel->descriptor_limit = descriptors.rlim_cur;
+    rlimits_note_inherited(kernel);
     host_random(&kernel->hash_seed, sizeof kernel->hash_seed);
     kernel->boot_time = monotonic_now();
     if (confine_with_guests(!kernel->config->is_isolated && !kernel->policy->may_lack_layers, error) < 0)

@@ -6,6 +6,8 @@
 #include "base/offload.h"
 #include "platform/platform.h"
 
+#define RLIMITS_ON_HOST 3
+
 struct kernel {
     const struct policy *policy;
     const struct sentry_config *config;
@@ -17,8 +19,9 @@ struct kernel {
     uint64_t trap_count;          /* how often a guest has come to the sentry: `ctxt` in /proc/stat */
     uint64_t gofer_request_count; /* to the file gofer: `intr` in /proc/stat */
     uint64_t last_unique_id;
-    int64_t boot_time;               /* on CLOCK_MONOTONIC */
-    uint64_t descriptor_limit;       /* how many host descriptors the sentry has room for */
+    int64_t boot_time;                          /* on CLOCK_MONOTONIC */
+    uint64_t descriptor_limit;                  /* how many host descriptors the sentry has room for */
+    uint64_t inherited_limits[RLIMITS_ON_HOST]; /* see sentry/task/rlimit.h */
     int64_t host_files_stale_before; /* on CLOCK_MONOTONIC: what was learnt of them earlier must be asked again */
     bool calls_are_watched;          /* they are traced or tampered with, so a guest must answer none by itself */
     struct attempt *attempt;         /* of the last call that began one: sentry/fs/host/attempt.h */

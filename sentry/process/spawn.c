@@ -32,7 +32,7 @@ static int prepare(const struct start *start)
     if (error == 0)
         error = timers_apply_cpu_limit(task->process);
     if (error == 0) {
-        rlimits_apply_on_host(task);
+        rlimits_start_on_host(task);
         limits_offer_to_host(task);
     }
     return start->run(task, error, start->argument);
@@ -91,19 +91,16 @@ void task_title_on_host(struct task *task, const char *const *arguments)
         uint64_t pointers[TITLE_MAX_WORDS + 1];
         char text[PAGE_BYTES - (TITLE_MAX_WORDS + 1) * sizeof(uint64_t)];
     } page = { 0 };
-    const uint64_t mapping[6] = { 0, sizeof page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX };
+    uint64_t address = ALIGN_DOWN(platform_image(task->thread)->stub_stack.value - sizeof page, sizeof(uint64_t));
     size_t used = 0;
 
-    long address = platform_call(task->thread, SYS_mmap, mapping);
-    if (address < 0)
-        return;
     for (size_t i = 0; i < TITLE_MAX_WORDS && arguments[i] && used < sizeof page.text; i++) {
         size_t length = strnlen(arguments[i], sizeof page.text - used - 1);
-        page.pointers[i] = (uint64_t)address + sizeof page.pointers + used;
+        page.pointers[i] = address + sizeof page.pointers + used;
         memcpy(page.text + used, arguments[i], length);
         used += length + 1;
     }
-    if (copy_to_guest(task, GUEST_ADDR(address), &page, sizeof page) < 0 ||
-        platform_exec(task->thread, GUEST_ADDR(address)) < 0)
-        platform_call(task->thread, SYS_munmap, (uint64_t[6]){ (uint64_t)address, sizeof page });
+    int ignored = copy_to_guest(task, GUEST_ADDR(address), &page, sizeof page)
+                      ?: platform_exec(task->thread, GUEST_ADDR(address));
+    (void)ignored;
 }

@@ -49,9 +49,27 @@ static void mirror(struct task *task, int resource)
     platform_call_with(task->thread, SYS_setrlimit, args, 1, &limit, sizeof limit);
 }
 
+static const int enforced_by_host[RLIMITS_ON_HOST] = { RLIMIT_AS, RLIMIT_DATA, RLIMIT_STACK };
+
 void rlimits_apply_on_host(struct task *task)
 {
-    mirror(task, RLIMIT_AS);
-    mirror(task, RLIMIT_DATA);
-    mirror(task, RLIMIT_STACK);
+    for (size_t i = 0; i < RLIMITS_ON_HOST; i++)
+        mirror(task, enforced_by_host[i]);
+}
+
+void rlimits_note_inherited(struct kernel *kernel)
+{
+    for (size_t i = 0; i < RLIMITS_ON_HOST; i++) {
+        struct rlimit limit = { 0 };
+        getrlimit(enforced_by_host[i], &limit);
+        kernel->inherited_limits[i] = limit.rlim_cur;
+    }
+}
+
+void rlimits_start_on_host(struct task *task)
+{
+    for (size_t i = 0; i < RLIMITS_ON_HOST; i++) {
+        if (task_rlimit(task, enforced_by_host[i]) != task->kernel->inherited_limits[i])
+            mirror(task, enforced_by_host[i]);
+    }
 }

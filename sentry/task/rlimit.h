@@ -6,6 +6,7 @@
 
 struct policy_limits;
 struct process;
+struct kernel;
 struct task;
 
 #define RLIMIT_COUNT 16
@@ -25,3 +26,6 @@ void rlimits_init(struct rlimit_pair limits[RLIMIT_COUNT], const struct policy_l
 
 /* Parks. Passes on those that the host enforces. */
 void rlimits_apply_on_host(struct task *task);
+/* Parks. The same for a new command, which still has the limits that the sentry had at rlimits_note_inherited(). */
+void rlimits_start_on_host(struct task *task);
+void rlimits_note_inherited(struct kernel *kernel);

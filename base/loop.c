@@ -82,6 +82,25 @@ void loop_set_prelude(struct loop *loop, struct loop_prelude *prelude)
     loop->prelude = prelude;
 }
 
+void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner)
+{
+    loop->spinner = spinner;
+}
+
+static bool is_spinning(const struct loop *loop)
+{
+    return loop->spinner && loop->spinner->is_active;
+}
+
+/* A look at the descriptors costs about as much as an event of the spinner's, so it is put off while those come. */
+static bool spin_spares_a_poll(struct loop *loop)
+{
+    const unsigned spins_per_poll = 8;
+
+    return is_spinning(loop) && loop->spinner->spin(loop->spinner, list_is_empty(&loop->runnable)) &&
+           ++loop->unpolled_spins % spins_per_poll != 0;
+}
+
 void loop_put_off(struct loop *loop, struct loop_chore *chore)
 {
     if (!list_is_linked(&chore->link))
@@ -104,9 +123,10 @@ void loop_run(struct loop *loop)
 
     for (loop_fibers_run(loop); !loop->stopped; loop_fibers_run(loop)) {
         do_chores(loop);
-
+        if (spin_spares_a_poll(loop))
+            continue;
         loop_timers_arm(loop);
-        bool busy = !list_is_empty(&loop->runnable);
+        bool busy = is_spinning(loop) || !list_is_empty(&loop->runnable);
         if (ppoll(loop->polled, 1 + loop->hot_count, busy ? &no_wait : NULL, NULL) <= 0)
             continue;
         if (loop->prelude)

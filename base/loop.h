@@ -48,6 +48,17 @@ struct loop_prelude {
 };
 void loop_set_prelude(struct loop *loop, struct loop_prelude *prelude);
 
+/*
+ * For events that come through memory. While it is active the loop does not sleep, and calls `spin`, which returns
+ * whether it has found any. With `is_idle` no fiber can run, so it may look for a moment.
+ */
+struct loop_spinner {
+    bool (*spin)(struct loop_spinner *spinner, bool is_idle);
+    bool is_active;
+};
+/* NULL is allowed. */
+void loop_set_spinner(struct loop *loop, struct loop_spinner *spinner);
+
 /* Work that need not hold up the fiber that thinks of it. Zero it, set `run`, and list_remove its link to cancel it. */
 struct loop_chore {
     void (*run)(struct loop_chore *chore);

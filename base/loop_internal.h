@@ -25,6 +25,8 @@ struct loop {
 
     struct list chores;
     struct loop_prelude *prelude;
+    struct loop_spinner *spinner;
+    unsigned unpolled_spins;
 
     struct loop_timer *earliest; /* the root of a pairing heap */
     struct loop_watch alarm;     /* a timerfd */

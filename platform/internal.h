@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/seccomp.h>
+#include <sched.h>
 
 #include "base/fiber.h"
 #include "base/hash.h"
@@ -22,6 +23,15 @@ enum {
 
 struct placement {
     struct platform_thread *seats[PLACEMENT_SEATS], **last_seat;
+};
+
+struct spell {
+    struct loop_spinner spinner;
+    struct list heard; /* the threads that may post */
+    size_t heard_count;
+    cpu_set_t processors;
+    int64_t credit, earned, idle_since;
+    unsigned knocks, patience; /* the second is 0 if there are no spells */
 };
 
 struct platform {
@@ -54,6 +64,7 @@ struct platform {
     } socket;
 
     struct placement placement;
+    struct spell spell;
     struct resident_platform resident;
 };
 
@@ -132,6 +143,10 @@ struct platform_thread {
     struct seccomp_notif notification;
     struct list unanswered;
     bool overdue;
+    struct list heard;
+    bool must_knock;     /* it may not post its next call */
+    bool has_posted;     /* it counts as notified, but the host has not told of its knock yet */
+    bool is_owed_answer; /* its cell has one, which came too late to keep it from knocking */
     struct platform_thread **seat;
 
     struct resident_thread resident;
@@ -217,6 +232,18 @@ void listener_start(struct platform *platform, int fd);
 /* Marks a notification as the sentry's to answer, so that it is moved into a stop if that takes long. */
 void listener_hold(struct platform_thread *thread);
 void listener_forget(struct platform_thread *thread);
+/* Whether each side of a notification is woken on the other's processor. */
+void listener_wake_synchronously(struct platform *platform, bool wanted);
+
+/* notify/spell.c */
+
+void spell_start(struct platform *platform);
+/* Call before answering a knock. It may begin a spell. */
+void spell_note_answer(struct platform_thread *thread);
+/* For a thread that has posted. */
+void spell_answer(struct platform_thread *thread);
+/* Call before a thread loses its cell. */
+void spell_forget(struct platform_thread *thread);
 void listener_answer(struct platform_thread *thread, long result);
 void listener_continue(struct platform_thread *thread);
 void listener_withdraw(struct platform_thread *thread);

@@ -179,6 +179,7 @@ void platform_free(struct platform *platform)
 {
     if (!platform)
         return;
+    loop_set_spinner(platform->loop, NULL);
     loop_timer_cancel(platform->loop, &platform->late_sweep);
     loop_timer_cancel(platform->loop, &platform->notify.sweep);
     if (platform->template)

@@ -36,6 +36,7 @@ int platform_try_exec(void);
 struct platform_config {
     enum platform_kind kind;
     const struct filters *filters;
+    bool may_spin;
     bool fast_path;
     uint8_t ways[DESK_CALLS]; /* enum call_way, by syscall number */
     /* Gives a descriptor of a guest thread's /proc/PID/mem, or a negative errno. Only for hosts without `process_vm`.

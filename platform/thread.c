@@ -79,7 +79,7 @@ void thread_mark_dead(struct platform_thread *thread)
         return;
     listener_forget(thread);
     placement_leave(thread);
-
+    spell_forget(thread);
     thread->state = THREAD_DEAD;
     list_remove(&thread->expected);
     if (thread->process) { /* or else its parent has yet to find it */

@@ -15,7 +15,7 @@ static int ask(struct platform *platform, unsigned long request, void *argument)
     return (int)host_result(ioctl(platform->notify.listener.fd, request, argument));
 }
 
-static void wake_synchronously(struct platform *platform, bool wanted)
+void listener_wake_synchronously(struct platform *platform, bool wanted)
 {
     if (platform->notify.can_wake_synchronously && platform->notify.wakes_synchronously != wanted) {
         ask(platform, SECCOMP_IOCTL_NOTIF_SET_FLAGS, (void *)(wanted ? SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP : 0));
@@ -28,17 +28,24 @@ static void reply(struct platform_thread *thread, long result, uint32_t flags)
 {
     struct platform *platform = thread->platform;
     struct seccomp_notif_resp response = { .id = thread->notification.id, .val = result, .flags = flags };
+    bool is_in_host = !thread->has_posted, stays_awake = platform->spell.spinner.is_active;
 
     listener_forget(thread);
     thread->state = THREAD_RUNNING;
     thread->resident.is_knocking = false;
-    wake_synchronously(platform, placement_take_seat(thread));
+    if (!is_in_host)
+        return;
+    listener_wake_synchronously(platform, !stays_awake && placement_take_seat(thread));
     ask(platform, SECCOMP_IOCTL_NOTIF_SEND, &response);
-    wake_synchronously(platform, true);
+    listener_wake_synchronously(platform, !stays_awake);
 }
 
 void listener_answer(struct platform_thread *thread, long result)
 {
+    if (thread->resident.is_knocking && thread->in_guest)
+        spell_note_answer(thread);
+    if (thread->has_posted)
+        spell_answer(thread);
     reply(thread, result, 0);
 }
 
@@ -70,6 +77,7 @@ int listener_donate(struct platform_thread *thread, int host_fd, int slot)
 
 void listener_forget(struct platform_thread *thread)
 {
+    thread->has_posted = false;
     if (list_is_linked(&thread->unanswered)) {
         list_remove(&thread->unanswered);
         thread->platform->notify.unanswered_count--;
@@ -113,20 +121,33 @@ static void receive(struct loop_watch *watch, uint32_t events)
     struct platform_thread *thread = thread_find(platform, (pid_t)notification.pid);
     if (!thread)
         return;
+    if (thread->has_posted) {
+        thread->has_posted = false;
+        thread->notification.id = notification.id;
+        return;
+    }
     placement_note_trap(thread);
     thread->notification = notification;
+
     if (thread->interrupt_sent) {
         /* Some hosts lose the answer to such a call, and would run it twice. So it restarts without having run. */
         reply(thread, -ERESTARTNOINTR, 0);
         return;
     }
+    if (thread->is_owed_answer) {
+        thread->is_owed_answer = false;
+        reply(thread, 0, 0);
+        return;
+    }
     thread->state = THREAD_NOTIFIED;
+
     if (thread->waiter)
         fiber_wake(thread->waiter);
 }
 
 void listener_start(struct platform *platform, int fd)
 {
+    spell_start(platform);
     platform->notify.sweep.expired = sweep;
     platform->notify.listener.ready = receive;
     loop_watch_hot(platform->loop, &platform->notify.listener, fd);

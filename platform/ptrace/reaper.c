@@ -71,6 +71,7 @@ static void note_stop(struct platform_thread *thread, enum stop_kind kind)
     list_remove(&thread->expected);
     thread->state = THREAD_STOPPED;
     thread->stop = kind;
+    thread->platform->spell.knocks = 0;
     thread->interrupt_sent = false;
     if (thread->waiter)
         fiber_wake(thread->waiter);

@@ -32,7 +32,7 @@ bool thread_take_regs(struct platform_thread *thread)
 {
     const struct user_regs_struct general = thread->regs;
 
-    thread->continues = false;
+    thread->continues = thread->is_owed_answer = false;
     if (thread->state != THREAD_STOPPED || !load_regs(thread))
         return false;
     if (thread->has_general_regs)
@@ -44,7 +44,6 @@ bool thread_take_regs(struct platform_thread *thread)
 
 bool thread_stop(struct platform_thread *thread)
 {
-
     if (thread->state == THREAD_NOTIFIED)
         listener_withdraw(thread);
     for (thread_await(thread); thread->state == THREAD_STOPPED; thread_await(thread)) {

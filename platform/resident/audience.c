@@ -16,8 +16,11 @@ const uint64_t *platform_held(const struct platform_thread *thread)
 
 bool platform_lend(struct platform_thread *thread, int slot, int host_fd, uint64_t token)
 {
+    /* Only a call that has come through the host can be passed a descriptor. */
+    thread->must_knock |= thread->has_posted;
     /* A child that is being made meanwhile might or might not get it. */
-    if (thread->state != THREAD_NOTIFIED || thread->process->space->turn.held ||
+
+    if (thread->state != THREAD_NOTIFIED || thread->has_posted || thread->process->space->turn.held ||
         listener_donate(thread, host_fd, LENT_FIRST + slot) < 0)
         return false;
     thread->process->resident.held[slot] = token;

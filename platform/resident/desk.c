@@ -141,10 +141,12 @@ static void take_cell(struct platform_thread *thread)
     cell->self = cell_address(thread);
     cell->tenancy = 0;
     cell->fpu = (struct fpu_moves){ 0 };
+    cell->post = POST_NONE;
 }
 
 void desk_leave_cell(struct platform_thread *thread)
 {
+    spell_forget(thread);
     if (TAKE(thread->resident.cell))
         thread->process->space->resident.desk->threads[thread->resident.cell_number] = NULL;
 }

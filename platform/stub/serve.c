@@ -7,6 +7,8 @@
 #include "platform/stub/resident.h"
 
 #define ROBUST_LIST_HEAD_BYTES 24
+/* Some tens of microseconds. */
+#define SPINS_FOR_AN_ANSWER 2000
 
 static int64_t answer_id(struct visit *visit, const uint32_t *id)
 {
@@ -135,6 +137,26 @@ static int64_t answer(struct visit *visit, long number, const uint64_t *args)
     }
 }
 
+/* Returns whether the sentry has put the registers to go on with in the cell. */
+static bool post(struct cell *cell)
+{
+    uint32_t listener = cell->listener, state = POST_MADE;
+
+    if (!listener)
+        return false;
+    if (listener == current_processor() + 1) {
+        cell->post = POST_TOO_NEAR;
+        return false;
+    }
+    cell->post = POST_MADE;
+    for (int spins = 0; spins < SPINS_FOR_AN_ANSWER && (state == POST_TAKEN || (state == POST_MADE && cell->listener));
+         spins++) {
+        spin_pause();
+        state = cell->post;
+    }
+    return state == POST_ANSWERED || atomic_exchange(&cell->post, POST_NONE) == POST_ANSWERED;
+}
+
 bool resident_serve(struct cell *cell)
 {
     const struct desk *desk = the_desk();
@@ -143,12 +165,12 @@ bool resident_serve(struct cell *cell)
     struct visit visit = { cell };
 
     if (way != WAY_ANSWER || (number == SYS_mmap && (cell->call.args[3] & MAP_ANONYMOUS)))
-        return way == WAY_KNOCK;
+        return way == WAY_KNOCK && !post(cell);
     int64_t result = answer(&visit, (long)number, cell->call.args);
     if (result != UNANSWERED) {
         ((volatile struct cell *)cell)->result = result;
         ((volatile struct cell *)cell)->state = CELL_ANSWERED;
     }
     visit_end(&visit);
-    return result == UNANSWERED && desk->unanswered == WAY_KNOCK;
+    return result == UNANSWERED && desk->unanswered == WAY_KNOCK && !post(cell);
 }

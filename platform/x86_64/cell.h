@@ -44,6 +44,15 @@ struct fpu_moves {
     } save, load; /* in this order, and never the first alone */
 };
 
+/* A knock that needs no host call. A thread that tires of waiting takes its post back, and knocks after all. */
+enum {
+    POST_NONE,
+    POST_MADE,
+    POST_TAKEN,
+    POST_ANSWERED,
+    POST_TOO_NEAR, /* none was made, since the thread was on the sentry's processor */
+};
+
 struct cell {
     uint32_t magic; /* if it is not CELL_MAGIC, the thread makes its calls at their sites */
     uint32_t state;
@@ -60,6 +69,8 @@ struct cell {
     };
     struct fpu_moves fpu;
     uint32_t number, tenancy, tid;
+    _Atomic uint32_t listener; /* while the sentry watches `post`: its processor, plus one */
+    _Atomic uint32_t post;
     uint64_t blocked;
     _Alignas(256) char stack[CELL_BYTES - 256];
 };

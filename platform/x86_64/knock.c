@@ -112,6 +112,8 @@ static void leave_resident(struct platform_thread *thread, uint64_t offset)
         offset >= STUB_ONCE_RETURN && offset < STUB_ONCE_END && !is_restart_code(regs_result(regs));
 
     load_cell(regs, cell);
+    cell->post = POST_NONE;
+    thread->is_owed_answer = false;
     thread->resident.fpu = cell->fpu;
     cell->fpu = (struct fpu_moves){ 0 };
     if (offset < STUB_FLAGS_SAVED)

@@ -57,6 +57,7 @@ static int guests_init(struct kernel *kernel, struct error *error)
         .filters = config->filters,
         .fast_path =
             kernel->policy->fast_path && !kernel->policy->testbed.traces && !kernel->policy->testbed.injection_count,
+        .may_spin = kernel->policy->limits.millicpus == 0,
         .open_memory = open_guest_memory,
 
         .owner = kernel,

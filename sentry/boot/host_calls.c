@@ -54,6 +54,7 @@ const struct host_call sentry_host_calls[] = {
     { SCMP_SYS(process_vm_readv), .why = "copy from a guest" },
     { SCMP_SYS(process_vm_writev), .why = "copy to a guest" },
     { SCMP_SYS(sched_getaffinity), .why = "learn which processors guests may use", .only = { ARG_INT_IS(0, 0) } },
+    { SCMP_SYS(sched_setaffinity), .why = "move itself off a guest's processor", .only = { ARG_INT_IS(0, 0) } },
     { SCMP_SYS(pidfd_open), .why = "name a guest to the launcher" },
 
     /* The event loop and its helper threads */

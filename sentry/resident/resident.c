@@ -15,6 +15,9 @@
 /* The longest that a logged change can keep a blocked task waiting. A desk that goes unused for so long is closed. */
 #define TICK (4 * NS_PER_MS)
 
+/* Writing a mirror after each call would only slow a process that has made so many that it was no use for. */
+#define CALLS_TO_DO_WITHOUT 32
+
 static void end_tenancy(struct resident *resident)
 {
     mirror_recall(resident);
@@ -192,17 +195,20 @@ void resident_open(struct task *task)
     struct resident *resident = &task->process->resident;
     struct platform_desk *desk = platform_desk(task->thread);
     struct cell *cell = platform_cell(task->thread);
+    bool is_wanted = desk && resident->calls_for_sentry < CALLS_TO_DO_WITHOUT;
 
-    if (!desk && list_is_empty(&residents->tenants))
+    task->tenancy = 0;
+    if (cell)
+        cell->tenancy = 0;
+    if (!is_wanted && list_is_empty(&residents->tenants))
         return;
     int64_t now = monotonic_now(), time = clock_now(CLOCK_REALTIME);
     atlases_set_clock(kernel, now);
     settle(residents);
     residents->settled_at = time;
-    task->tenancy = 0;
-    if (!cell)
+    if (!cell || !is_wanted)
         return;
-    cell->tenancy = 0;
+
     /* A thread that owns it is still writing there, and will find it closed. */
     uint64_t head = desk->shared->head;
     if (resident->is_barred || !resident_may_answer(task) || desk->tenant || resident->desk || (head & HEAD_OWNER))

@@ -29,11 +29,21 @@ static struct atlas_record *publish_descriptor(struct task *task, int fd, enum f
     return file && fd < DESK_FILES ? atlas_publish_file(task, file, use) : NULL;
 }
 
+static bool transfers_on_a_socket(struct task *task, const struct platform_trap *call)
+{
+    const struct file *file =
+        call->number == SYS_read || call->number == SYS_write ? fd_table_peek(task->fds, (int)call->args[0]) : NULL;
+
+    return file && S_ISSOCK(file->inode->attributes.mode);
+}
+
 void resident_before_call(struct task *task, const struct platform_trap *call)
 {
     const struct syscall_table *table = task->kernel->syscalls;
     bool is_answerable = (size_t)call->number < table->count && table->rows[call->number].resident == RESIDENT_ANSWERS;
+    unsigned *streak = &task->process->resident.calls_for_sentry;
 
+    *streak = is_answerable && !transfers_on_a_socket(task, call) ? 0 : *streak + 1;
     task->teaches = is_answerable && (!is_open(call) || opens_to_read(call)) ? resident_atlas(task) : NULL;
     if (may_make_child(call->number) && task->process->task_count == 1)
         lend_for_children(task);

@@ -30,6 +30,7 @@ struct resident {
     struct tenant tenant;
     uint32_t tenancy;
     struct atlas *atlas;
+    unsigned calls_for_sentry; /* how many in a row that it served were such as no desk could have */
     int file_limit;
     size_t replayed; /* bytes of the log */
     struct resident_output {

@@ -15,6 +15,16 @@ static inline void spin_pause(void)
     __builtin_ia32_pause();
 }
 
+/* Linux keeps it in the limit of a segment, for the vDSO. */
+static inline uint32_t current_processor(void)
+{
+    const uint32_t segment = 0x7b, processor_bits = 0xfff;
+    uint32_t limit = 0;
+
+    __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(segment) : "cc");
+    return limit & processor_bits;
+}
+
 static inline int64_t host_pread(uint64_t fd, void *to, uint64_t size, int64_t offset)
 {
     register int64_t fourth __asm__("r10") = offset;

@@ -54,5 +54,9 @@ def test_a_guest_that_makes_the_stub_loop_can_be_killed(box, platform):
     assert check(box, "loop", "--platform", platform) == (0, "")
 
 
+def test_a_guest_that_forges_a_post_can_be_killed(box):
+    assert check(box, "posts") == (0, "")
+
+
 def test_without_the_fast_path_there_is_no_desk(box):
     assert check(box, "loop", "--no-fast-path") == (NO_DESK, "")

@@ -403,6 +403,39 @@ static void check_loop(void)
     }
 }
 
+/* The sentry takes a thread that has posted a call to be waiting. This one runs on. */
+static void post_and_run_on(long number, volatile long *progress)
+{
+    for (int i = 0; i < 100000 && !cell->listener; i++)
+        getsid(0);
+    memset(cell->call.args, 0, sizeof cell->call.args);
+    cell->call.number = number;
+    cell->post = POST_MADE;
+    for (;;)
+        ++*progress;
+}
+
+static void check_posts(void)
+{
+    static const long calls[] = { SYS_pause, SYS_fork, SYS_getsid, SYS_rt_sigreturn, SYS_exit };
+    volatile long *progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(calls); i++) {
+        *progress = 0;
+        pid_t child = start_child();
+        if (child == 0)
+            post_and_run_on(calls[i % ARRAY_SIZE(calls)], progress);
+        for (int waits = 0; waits < 1000 && !*progress; waits++)
+            usleep(1000);
+        usleep(10000);
+        REQUIRE(kill(child, SIGKILL) == 0);
+        wait_for(child);
+        long reached = *progress;
+        usleep(10000);
+        REQUIRE(*progress == reached);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -412,7 +445,7 @@ int main(int argc, char **argv)
         { "noise", check_noise },   { "entries", check_entries }, { "opens", check_opens },
         { "mirror", check_mirror }, { "sealed", check_sealed },   { "secrets", check_secrets },
         { "setuid", check_setuid }, { "chroot", check_chroot },   { "vfork", check_vfork },
-        { "loop", check_loop },
+        { "loop", check_loop },     { "posts", check_posts },
     };
 
     public_mark = getenv("PUBLIC");

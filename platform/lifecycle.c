@@ -172,6 +172,9 @@ bool platform_exit(struct platform_thread *thread, struct rusage *usage)
     bool last = --process->unexited == 0;
 
     thread->died = NULL;
+    if (last)
+        platform_doom(thread);
+
     if (last && is_in_exit_group(thread))
         listener_continue(thread);
     else

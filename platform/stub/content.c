@@ -1,4 +1,6 @@
 /* The bytes of files, folders and pipes: reading, mapping and writing them. */
+#include <errno.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -13,6 +15,34 @@
 static bool is_plain_range(uint64_t start, uint64_t size)
 {
     return size > 0 && size <= GIB && start <= ADDRESS_LIMIT - size;
+}
+
+/* Returns their size in all, or 0 unless they are plain. */
+static uint64_t size_of(const struct pieces *pieces)
+{
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < pieces->count; i++) {
+        if (pieces->at[i].iov_len && !is_plain_range((uintptr_t)pieces->at[i].iov_base, pieces->at[i].iov_len))
+            return 0;
+        size += pieces->at[i].iov_len;
+    }
+    return size <= GIB ? size : 0;
+}
+
+bool pieces_load(struct pieces *pieces, const struct iovec *vector, uint64_t count)
+{
+    if (count > MOST_PIECES)
+        return false;
+    pieces->count = count;
+    copy_bytes(pieces->at, vector, count * sizeof *vector);
+    for (size_t i = 0; i < count; i++) {
+        const struct iovec *piece = &pieces->at[i];
+        if ((uintptr_t)piece->iov_base > ADDRESS_LIMIT ||
+            overlap(piece->iov_base, piece->iov_len, vector, count * sizeof *vector))
+            return false;
+    }
+    return true;
 }
 
 /* An open file that has all these flags, and whose entry has all of those. */
@@ -39,7 +69,7 @@ static uint64_t lent_descriptor(const struct atlas_facts *facts)
     return is_held ? LENT_MARK | (LENT_FIRST + facts->slot % LENT_COUNT) : 0;
 }
 
-static int64_t take_input(struct visit *visit, int fd, void *to, uint64_t size)
+static int64_t take_input(struct visit *visit, int fd, const struct pieces *to, uint64_t size)
 {
     struct desk_mirror *mirror = the_mirror();
 
@@ -47,29 +77,45 @@ static int64_t take_input(struct visit *visit, int fd, void *to, uint64_t size)
         size > mirror->input_end - mirror->input_start ||
         !log_prepare(visit, (struct log_entry){ LOG_TAKE, .fd = (int16_t)fd, .first = (int64_t)size }, NULL))
         return UNANSWERED;
-    copy_bytes(to, the_desk()->input + mirror->input_start, size);
-    mirror->input_start += size;
+    for (size_t i = 0; i < to->count; i++) {
+        copy_bytes(to->at[i].iov_base, the_desk()->input + mirror->input_start, to->at[i].iov_len);
+        mirror->input_start += to->at[i].iov_len;
+    }
     return log_commit(visit, (int64_t)size);
 }
 
 static int64_t copy_content(const struct atlas_facts *facts, void *to, uint64_t size, int64_t offset)
 {
     if (!has_data(facts))
-
         return lent_descriptor(facts) ? host_pread(lent_descriptor(facts), to, size, offset) : -1;
     size = MIN(size, (uint64_t)MAX(facts->data_size - offset, 0));
     copy_bytes(to, (const char *)atlas_at(the_atlas(), facts->data) + offset, size);
     return (int64_t)size;
 }
 
-/* The desk is not owned while the bytes move, so that threads can read side by side. */
-int64_t answer_read(struct visit *visit, int fd, void *to, uint64_t size, int64_t offset)
+static int64_t scatter_content(const struct atlas_facts *facts, const struct pieces *to, int64_t offset)
 {
+    int64_t done = 0;
+
+    for (size_t i = 0; i < to->count; i++) {
+        int64_t count = copy_content(facts, to->at[i].iov_base, to->at[i].iov_len, offset + done);
+        if (count < (int64_t)to->at[i].iov_len)
+            return count < 0 ? count : done + count;
+        done += count;
+    }
+    return done;
+}
+
+/* The desk is not owned while the bytes move, so that threads can read side by side. */
+int64_t answer_read(struct visit *visit, int fd, const struct pieces *to, int64_t offset)
+{
+    uint64_t size = size_of(to);
+
     bool advances = offset < 0;
     unsigned needed = FILE_IS_READABLE | (advances ? FILE_IS_PRIVATE : 0);
     struct sighting content;
 
-    if (!is_plain_range((uintptr_t)to, size) || !visit_begin(visit) || !open_file(fd))
+    if (!size || !visit_begin(visit) || !open_file(fd))
         return UNANSWERED;
     if (open_file(fd)->flags & FILE_IS_INPUT)
         return advances ? take_input(visit, fd, to, size) : UNANSWERED;
@@ -79,7 +125,7 @@ int64_t answer_read(struct visit *visit, int fd, void *to, uint64_t size, int64_
     const struct desk_file before = *file;
     uint32_t lendings = the_mirror()->lendings;
     offset = advances ? before.position : offset;
-    int64_t count = is_plain_range(offset, size) ? copy_content(&content.facts, to, size, offset) : -1;
+    int64_t count = is_plain_range(offset, size) ? scatter_content(&content.facts, to, offset) : -1;
     const struct log_entry entry = { LOG_READ, .fd = (int16_t)fd, .first = count, advances ? offset + count : -1 };
     if (count < 0 || !visit_own(visit) || !open_file(fd) || file->place.entry != before.place.entry ||
         file->place.identity != content.facts.identity || (file->flags & needed) != needed ||
@@ -107,6 +153,35 @@ int64_t answer_seek(struct visit *visit, int fd, int64_t offset, int whence)
         return UNANSWERED;
     file->position = position;
     return log_commit(visit, position);
+}
+
+/* Whether it is a file or a folder on a disk or in tmpfs, which is always ready. */
+static bool never_waits(int fd)
+{
+    struct sighting content;
+
+    return sight_file(fd, FILE_IS_READABLE, ATLAS_OPENABLE, &content) != NULL;
+}
+
+int64_t answer_poll(struct visit *visit, struct pollfd *asked, uint32_t count)
+{
+    if (count != 1 || !visit_begin(visit) || !the_mirror()->file_limit || asked->events != POLLIN ||
+        !never_waits(asked->fd))
+        return UNANSWERED;
+    asked->revents = POLLIN;
+    return visit_holds(visit) ? 1 : UNANSWERED;
+}
+
+/* Go offers every file that it opens. */
+int64_t answer_epoll_add(struct visit *visit, int epoll, int fd, const void *event)
+{
+    struct epoll_event copy;
+
+    copy_bytes(&copy, event, sizeof copy);
+    return visit_begin(visit) && open_file(epoll) && !(open_file(epoll)->flags & FILE_IS_PLACE) && never_waits(fd) &&
+                   visit_holds(visit)
+               ? -EPERM
+               : UNANSWERED;
 }
 
 /* Only a whole listing is given out, since a position within one means nothing in the next. */
@@ -152,9 +227,10 @@ static struct desk_output *output_of(const struct desk_file *file)
     return file && file->output ? &the_mirror()->outputs[(file->output - 1) % DESK_OUTPUTS] : NULL;
 }
 
-int64_t answer_write(struct visit *visit, int fd, const void *from, uint64_t size, int64_t offset)
+int64_t answer_write(struct visit *visit, int fd, const struct pieces *from, int64_t offset)
 {
-    const struct desk_file *file = is_plain_range((uintptr_t)from, size) && visit_own(visit) ? open_file(fd) : NULL;
+    uint64_t size = size_of(from);
+    const struct desk_file *file = size && visit_own(visit) ? open_file(fd) : NULL;
     struct desk_output *output = output_of(file);
     struct log_entry entry = { LOG_WRITE, .fd = (int16_t)fd, .first = (int64_t)size, offset };
 
@@ -187,5 +263,5 @@ int64_t answer_set_times(struct visit *visit, int fd, const void *times)
     copy_bytes(copy, times, sizeof copy);
     const struct log_entry entry = { LOG_TIMES, .fd = (int16_t)fd, .payload_size = sizeof copy };
     bool is_plain = is_fixed_time(copy[0]) && is_fixed_time(copy[1]) && copy[1].tv_nsec != UTIME_OMIT;
-    return is_plain && log_prepare(visit, entry, copy) ? log_commit(visit, 0) : UNANSWERED;
+    return is_plain && log_prepare(visit, entry, ONE_PIECE(copy, sizeof copy)) ? log_commit(visit, 0) : UNANSWERED;
 }

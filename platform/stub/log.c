@@ -39,7 +39,7 @@ static struct log_entry *log_end(const struct visit *visit)
     return (struct log_entry *)(the_desk()->log + (visit->head & HEAD_LENGTH));
 }
 
-bool log_prepare(const struct visit *visit, struct log_entry entry, const void *payload)
+bool log_prepare(const struct visit *visit, struct log_entry entry, const struct pieces *payload)
 {
     if ((visit->head & HEAD_LENGTH) + sizeof entry + ALIGN_UP(entry.payload_size, sizeof(uint64_t)) > DESK_LOG_BYTES)
         return false;
@@ -48,8 +48,9 @@ bool log_prepare(const struct visit *visit, struct log_entry entry, const void *
     if (entry.kind == LOG_WRITE && entry.payload_size)
         the_desk()->has_held_content = true;
 
-    if (entry.payload_size)
-        copy_bytes(log_end(visit) + 1, payload, entry.payload_size);
+    char *to = (char *)(log_end(visit) + 1);
+    for (size_t i = 0; payload && i < payload->count; to += payload->at[i++].iov_len)
+        copy_bytes(to, payload->at[i].iov_base, payload->at[i].iov_len);
     return true;
 }
 

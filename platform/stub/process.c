@@ -41,7 +41,8 @@ int64_t answer_action(struct visit *visit, int signal, const struct desk_action 
         return visit_holds(visit) ? 0 : UNANSWERED;
     given.flags &= mirror->known_action_flags;
     given.mask &= ~UNBLOCKABLE;
-    if (!log_prepare(visit, (struct log_entry){ LOG_ACTION, .payload_size = sizeof given, .first = signal }, &given))
+    if (!log_prepare(visit, (struct log_entry){ LOG_ACTION, .payload_size = sizeof given, .first = signal },
+                     ONE_PIECE(&given, sizeof given)))
         return UNANSWERED;
     mirror->actions[signal - 1] = given;
     return log_commit(visit, 0);

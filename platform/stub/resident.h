@@ -7,6 +7,9 @@
  */
 #pragma once
 
+#include <poll.h>
+#include <sys/uio.h>
+
 #include "platform/resident/atlas.h"
 #include "platform/resident/desk.h"
 
@@ -39,6 +42,14 @@ struct visit {
     bool owns_desk;
 };
 
+/* The memory of one transfer. A C library's streams use two pieces. */
+#define MOST_PIECES 2
+struct pieces {
+    size_t count;
+    struct iovec at[MOST_PIECES];
+};
+#define ONE_PIECE(start, size) (&(const struct pieces){ 1, { { (void *)(start), (size) } } })
+
 /* serve.c. Returns whether the thread is to knock. */
 bool resident_serve(struct cell *cell);
 
@@ -50,7 +61,7 @@ bool visit_own(struct visit *visit);
 /* Whether the mirror is still as the visit first saw it. */
 bool visit_holds(const struct visit *visit);
 /* Adds an entry behind the log's end, in an owned desk. False if there is no room. */
-bool log_prepare(const struct visit *visit, struct log_entry entry, const void *payload);
+bool log_prepare(const struct visit *visit, struct log_entry entry, const struct pieces *payload);
 /* Makes that entry count, with whatever has been done to the mirror since. Returns `result` or UNANSWERED. */
 int64_t log_commit(struct visit *visit, int64_t result);
 void visit_end(struct visit *visit);
@@ -88,11 +99,15 @@ int64_t answer_fadvise(struct visit *visit, int fd, int64_t length, uint32_t adv
 
 /* content.c. An `offset` of -1 is the file's position. */
 
-int64_t answer_read(struct visit *visit, int fd, void *to, uint64_t size, int64_t offset);
+/* Copies a guest's vector. False if it is unusual. */
+bool pieces_load(struct pieces *pieces, const struct iovec *vector, uint64_t count);
+int64_t answer_read(struct visit *visit, int fd, const struct pieces *to, int64_t offset);
+int64_t answer_poll(struct visit *visit, struct pollfd *asked, uint32_t count);
+int64_t answer_epoll_add(struct visit *visit, int epoll, int fd, const void *event);
 int64_t answer_seek(struct visit *visit, int fd, int64_t offset, int whence);
 int64_t answer_list(struct visit *visit, int fd, void *to, uint32_t size);
 int64_t answer_map(struct visit *visit, const uint64_t *args);
-int64_t answer_write(struct visit *visit, int fd, const void *from, uint64_t size, int64_t offset);
+int64_t answer_write(struct visit *visit, int fd, const struct pieces *from, int64_t offset);
 int64_t answer_set_times(struct visit *visit, int fd, const void *times);
 
 /* process.c */

@@ -1,6 +1,7 @@
 /* Which of the resident's answers each call gets. The syscall table says which calls come here at all. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -97,19 +98,38 @@ static int64_t answer_about_name(struct visit *visit, long number, const uint64_
     }
 }
 
+static int64_t answer_vector(struct visit *visit, long number, const uint64_t *args)
+{
+    struct pieces pieces;
+
+    if (!pieces_load(&pieces, (void *)args[1], args[2]))
+        return UNANSWERED;
+    return number == SYS_readv ? answer_read(visit, (int)args[0], &pieces, -1)
+                               : answer_write(visit, (int)args[0], &pieces, -1);
+}
+
 static int64_t answer(struct visit *visit, long number, const uint64_t *args)
 {
     int fd = (int)args[0], second = (int)args[1];
 
     switch (number) {
     case SYS_read:
-        return answer_read(visit, fd, (void *)args[1], args[2], -1);
+        return answer_read(visit, fd, ONE_PIECE(args[1], args[2]), -1);
     case SYS_pread64:
-        return (int64_t)args[3] < 0 ? UNANSWERED : answer_read(visit, fd, (void *)args[1], args[2], (int64_t)args[3]);
+        return (int64_t)args[3] < 0 ? UNANSWERED
+                                    : answer_read(visit, fd, ONE_PIECE(args[1], args[2]), (int64_t)args[3]);
     case SYS_write:
-        return answer_write(visit, fd, (void *)args[1], args[2], -1);
+        return answer_write(visit, fd, ONE_PIECE(args[1], args[2]), -1);
     case SYS_pwrite64:
-        return (int64_t)args[3] < 0 ? UNANSWERED : answer_write(visit, fd, (void *)args[1], args[2], (int64_t)args[3]);
+        return (int64_t)args[3] < 0 ? UNANSWERED
+                                    : answer_write(visit, fd, ONE_PIECE(args[1], args[2]), (int64_t)args[3]);
+    case SYS_readv:
+    case SYS_writev:
+        return answer_vector(visit, number, args);
+    case SYS_poll:
+        return answer_poll(visit, (void *)args[0], (uint32_t)args[1]);
+    case SYS_epoll_ctl:
+        return second == EPOLL_CTL_ADD ? answer_epoll_add(visit, fd, (int)args[2], (void *)args[3]) : UNANSWERED;
     case SYS_lseek:
         return answer_seek(visit, fd, (int64_t)args[1], (int)args[2]);
     case SYS_getdents64:

@@ -29,10 +29,22 @@ static struct atlas_record *publish_descriptor(struct task *task, int fd, enum f
     return file && fd < DESK_FILES ? atlas_publish_file(task, file, use) : NULL;
 }
 
-static bool transfers_on_a_socket(struct task *task, const struct platform_trap *call)
+static bool is_read(const struct platform_trap *call)
 {
-    const struct file *file =
-        call->number == SYS_read || call->number == SYS_write ? fd_table_peek(task->fds, (int)call->args[0]) : NULL;
+    return call->number == SYS_read || call->number == SYS_readv || call->number == SYS_pread64;
+}
+
+static bool is_write(const struct platform_trap *call)
+{
+    return call->number == SYS_write || call->number == SYS_writev || call->number == SYS_pwrite64;
+}
+
+static bool is_on_a_socket(struct task *task, const struct platform_trap *call)
+{
+    int fd = is_read(call) || is_write(call) ? (int)call->args[0]
+             : call->number == SYS_epoll_ctl ? (int)call->args[2]
+                                             : -1;
+    const struct file *file = fd_table_peek(task->fds, fd);
 
     return file && S_ISSOCK(file->inode->attributes.mode);
 }
@@ -43,7 +55,7 @@ void resident_before_call(struct task *task, const struct platform_trap *call)
     bool is_answerable = (size_t)call->number < table->count && table->rows[call->number].resident == RESIDENT_ANSWERS;
     unsigned *streak = &task->process->resident.calls_for_sentry;
 
-    *streak = is_answerable && !transfers_on_a_socket(task, call) ? 0 : *streak + 1;
+    *streak = is_answerable && call->number != SYS_poll && !is_on_a_socket(task, call) ? 0 : *streak + 1;
     task->teaches = is_answerable && (!is_open(call) || opens_to_read(call)) ? resident_atlas(task) : NULL;
     if (may_make_child(call->number) && task->process->task_count == 1)
         lend_for_children(task);
@@ -70,7 +82,7 @@ static void learn(struct task *task, const struct platform_trap *call, long resu
     if (is_open(call) && result >= 0)
         publish_descriptor(task, (int)result,
                            call->args[call->number == SYS_open ? 1 : 2] & O_PATH ? USE_DESCRIBE : USE_OPEN);
-    else if (call->number == SYS_read || call->number == SYS_pread64)
+    else if (is_read(call))
         learn_from_read(task, call);
     else if (call->number == SYS_getdents64 && result > 0)
         publish_descriptor(task, (int)call->args[0], USE_READ);
@@ -96,7 +108,7 @@ void resident_after_call(struct task *task, const struct platform_trap *call, lo
 {
     struct resident *resident = &task->process->resident;
 
-    if ((call->number == SYS_write || call->number == SYS_pwrite64) && result > 0) {
+    if (is_write(call) && result > 0) {
         task->written_fd = (int)call->args[0] + 1;
         task->written_size = result;
     }

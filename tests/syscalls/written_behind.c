@@ -1,9 +1,12 @@
 /* Writes and reads that are made often enough to be answered in the guest show when and where Linux shows them. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,6 +90,43 @@ static void each_write_to_an_asynchronous_pipe_signals_at_once(void **state)
     OK(close(ends[0]) | close(ends[1]));
 }
 
+static void vectors_are_gathered_and_scattered_in_order(void **state)
+{
+    int fd = open("file", O_WRONLY | O_CREAT, 0600), pair[2];
+    const struct iovec crosswise[] = { { &pair[1], sizeof(int) }, { &pair[0], sizeof(int) } };
+
+    for (int i = 0; i < OFTEN; i++) {
+        pair[0] = i;
+        pair[1] = -i;
+        assert_int_equal(writev(fd, crosswise, 2), sizeof pair);
+    }
+    assert_int_equal(write(fd, "x", 1), 1);
+    OK(close(fd));
+    fd = open("file", O_RDONLY);
+    for (int i = 0; i < OFTEN; i++) {
+        FAILS(EFAULT, readv(fd, (struct iovec[]){ { NULL, 1 } }, 1));
+        assert_true(readv(fd, crosswise, 2) == sizeof pair && pair[0] == i && pair[1] == -i);
+    }
+    assert_int_equal(readv(fd, crosswise, 2), 1);
+}
+
+static void a_file_is_always_ready_and_cannot_join_an_epoll_set(void **state)
+{
+    struct epoll_event event = { EPOLLIN };
+    int epoll = epoll_create1(0);
+
+    OK(close(open("file", O_WRONLY | O_CREAT, 0600)));
+    for (int i = 0; i < OFTEN; i++) {
+        struct pollfd asked = { open("file", O_RDONLY), POLLIN };
+        assert_true(poll(&asked, 1, -1) == 1 && asked.revents == POLLIN);
+        FAILS(EPERM, epoll_ctl(epoll, EPOLL_CTL_ADD, asked.fd, &event));
+        FAILS(EPERM, epoll_ctl(asked.fd, EPOLL_CTL_ADD, asked.fd, &event));
+        FAILS(EBADF, epoll_ctl(-1, EPOLL_CTL_ADD, asked.fd, &event));
+        FAILS(EFAULT, epoll_ctl(epoll, EPOLL_CTL_ADD, asked.fd, NULL));
+        OK(close(asked.fd));
+    }
+}
+
 static void send_blocks(int fd, int count)
 {
     static char block[BLOCK];
@@ -121,6 +161,8 @@ int main(void)
         TEST(writes_at_offsets_leave_the_position_alone),
         TEST(a_pipe_takes_no_write_at_an_offset),
         TEST(a_fifo_forgets_what_was_left_in_it),
+        TEST(vectors_are_gathered_and_scattered_in_order),
+        TEST(a_file_is_always_ready_and_cannot_join_an_epoll_set),
         TEST(each_write_to_an_asynchronous_pipe_signals_at_once),
         TEST(a_long_stream_arrives_in_order_through_a_pipe_of_the_usual_size),
     };

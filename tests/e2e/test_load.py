@@ -23,6 +23,7 @@ GUESTS = Path(__file__).parent / "guests"
 PATIENCE_SECONDS = 300
 REMEMBERED_MAPPINGS = 8192  # the sentry keeps the names of so many mapped files: filling that up is no leak
 REST_FOR_EACH_SECOND_OF_WORK = 6
+SHORTEST_ROUND_SECONDS = 0.2  # some descriptors are closed by the clock, and each quarter of a load must see that
 # What the later half of a load may hold beyond the earlier: allocators round up, and some things are freed lazily.
 SLACK = {"kB": 256, "descriptors": 4, "mappings": 8, "threads": 2}
 WRITER = """exec 2>/dev/null
@@ -125,7 +126,8 @@ def mixed_load(box, loopback, platform, goes_on, rest=0, first_mappings=0):
         play_round(run, len(samples))
         assert box.cli("exec", "load", "--", "cat", "latest").stdout == str(len(samples))
         samples.append(holdings(run))
-        time.sleep(rest * min(time.monotonic() - start, 0.1))
+        worked = time.monotonic() - start
+        time.sleep(max(rest * min(worked, 0.1), SHORTEST_ROUND_SECONDS - worked))
     finish(run)
     print(f"{len(samples)} rounds")
     assert_no_growth(samples)

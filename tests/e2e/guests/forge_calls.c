@@ -46,10 +46,10 @@ static void find_desk(void)
     atlas = (char *)desk + DESK_BYTES;
 }
 
-/* A call that the resident never answers, so the log has been replayed when it returns. */
+/* The log has been replayed when it returns. The resident answers other commands, so the desk is opened again. */
 static void visit_sentry(void)
 {
-    umask(022);
+        fcntl(DESK_FILES, F_GETFD);
 }
 
 static pid_t start_child(void)

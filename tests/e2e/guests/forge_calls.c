@@ -49,7 +49,7 @@ static void find_desk(void)
 /* The log has been replayed when it returns. The resident answers other commands, so the desk is opened again. */
 static void visit_sentry(void)
 {
-        fcntl(DESK_FILES, F_GETFD);
+    fcntl(DESK_FILES, F_GETFD);
 }
 
 static pid_t start_child(void)
